@@ -1,0 +1,1 @@
+//! Emits CUDA C++ and OpenCL C.

@@ -1,0 +1,1 @@
+//! Emits SPIR-V.

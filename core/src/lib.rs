@@ -1,0 +1,1 @@
+//! The vocabulary and back-end traits of falx.

@@ -1,0 +1,1 @@
+//! SYCL for Rust: write a kernel in ordinary Rust, and run it on any device.
