@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Source this to run Vulkan with no GPU. It selects lavapipe, and puts spirv-tools on the PATH and the validation layer
+# where the loader finds it (VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation switches it on).
+# FALX_RADV_ICD names AMD's driver, which compiles for a GPU that is not there.
+
+falx_vulkan_setup() {
+    local prefix="${FALX_DRIVERS:-$PWD/target/drivers}/vulkan" icds=/usr/share/vulkan/icd.d mesa
+    local -a apt=(apt-get -qq)
+    [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+    mkdir -p "$prefix/bin" || return
+
+    # Before Mesa 25, lavapipe silently ends long loops. Debian 12 has a newer one among its backports.
+    mesa=$(dpkg-query -W -f '${Version}' mesa-vulkan-drivers 2>/dev/null) || mesa=0
+    if dpkg --compare-versions "${mesa:-0}" lt 25; then
+        local -a release=()
+        if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+            local mirror
+            # shellcheck disable=SC2016 # apt expands the field
+            mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | head -n 1)
+            echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror bookworm-backports main" \
+                >"$prefix/backports.list"
+            "${apt[@]}" -o "Dir::Etc::sourcelist=$prefix/backports.list" update >&2 || return
+            release=(-o "Dir::Etc::sourcelist=$prefix/backports.list" -t bookworm-backports)
+        else
+            "${apt[@]}" update >&2 || return
+        fi
+        "${apt[@]}" "${release[@]}" install -y --no-install-recommends mesa-vulkan-drivers libvulkan1 >&2 || return
+    fi
+
+    # The distribution's validation layer predates synchronization checks across timeline semaphores.
+    if [ ! -e "$prefix/bin/spirv-val" ]; then
+        micromamba create -q -y -p "$prefix/tools" -c conda-forge vulkan-validation-layers spirv-tools >&2 || return
+        mkdir -p "$prefix/layers"
+        sed "s|\"library_path\": *\"[^\"]*\"|\"library_path\": \"$prefix/tools/lib/libVkLayer_khronos_validation.so\"|" \
+            "$prefix/tools/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json" >"$prefix/layers/validation.json"
+        ln -sf "$prefix"/tools/bin/spirv-{as,dis,val} "$prefix/bin/"
+    fi
+
+    VK_ICD_FILENAMES=$(echo "$icds"/lvp_icd*.json)
+    FALX_RADV_ICD=$(echo "$icds"/radeon_icd*.json)
+    export VK_ICD_FILENAMES FALX_RADV_ICD VK_LAYER_PATH="$prefix/layers" PATH="$prefix/bin:$PATH"
+}
+
+falx_vulkan_setup
