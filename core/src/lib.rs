@@ -1,1 +1,15 @@
-//! The vocabulary and back-end traits of falx.
+//! The vocabulary that falx and its back ends share: errors, device facts, index spaces, and the
+//! traits in [`backend`] that a driver implements.
+//!
+//! Programs use the `falx` crate, which re-exports all of this.
+
+pub mod backend;
+mod error;
+mod facts;
+mod feature;
+mod range;
+
+pub use error::{Error, ErrorKind, Fault, Result};
+pub use facts::{Accuracy, DeviceInfo, DeviceKind, Limits, Vendor};
+pub use feature::{Feature, Features};
+pub use range::{NdRange, Range};

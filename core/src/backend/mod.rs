@@ -1,0 +1,149 @@
+//! What a driver implements to run falx kernels.
+//!
+//! A [`Backend`] lists [`Adapter`]s, and an adapter opens a [`Context`]. That makes [`Memory`], [`Program`]s and
+//! in-order [`Stream`]s, whose progress is seen through [`Mark`]s. A back end is thin: falx validates every
+//! argument, orders the streams, pools the memory and keeps all of it alive, so a back end does none of that.
+//!
+//! Each object is handed back only to the context that made it, so a back end may [`downcast`] it to its own type.
+//! Objects are made, used and dropped on any thread, and in any order: each keeps alive whatever it needs of its
+//! context. Nothing here panics on a driver's error. Once the device is lost, calls fail with
+//! [`DeviceLost`](crate::ErrorKind::DeviceLost), and objects can still be dropped.
+
+mod stream;
+
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub use falx_ir as ir;
+pub use stream::{Access, Binding, Dispatch, Graph, Mark, Op, Region, Stream};
+
+use crate::{DeviceInfo, Error, Feature, Result};
+
+/// A family of devices behind one driver interface. Making one loads nothing.
+pub trait Backend: Send + Sync + 'static {
+    /// The name that selects it: lower case, with hyphens.
+    fn name(&self) -> &'static str;
+
+    /// Loads the driver and lists its devices, in a stable order. falx calls this at most once.
+    ///
+    /// The outer error says why there are none at all. An inner one says why a device is skipped.
+    fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>>;
+
+    /// The libraries and tools that it looks for, for `falx doctor`.
+    fn diagnose(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+}
+
+/// One thing that a back end looked for.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// What was sought, such as `NVRTC`.
+    pub subject: String,
+    /// Whether it is there and usable.
+    pub found: bool,
+    /// Its path, its version and the rule that found it; or where it was sought and what to install.
+    pub detail: String,
+}
+
+/// A device that has been found but not yet opened.
+pub trait Adapter: Send + Sync + 'static {
+    /// Its facts.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Opens it. Each call gives a context that shares no memory with the others.
+    fn open(&self) -> Result<Arc<dyn Context>>;
+}
+
+/// An open device.
+///
+/// # Safety
+///
+/// Safe code relies on the device's facts being true, on [`Memory`] being as large as was asked, and on a
+/// [`Program`] meaning what its IR means, so that it touches no memory that the IR does not.
+pub unsafe trait Context: Any + Send + Sync {
+    /// Allocates `bytes`, usable at once on every stream, with any contents.
+    ///
+    /// `bytes` is a positive multiple of [`ALIGNMENT`] within the device's limit, and the memory's addresses are
+    /// aligned to that too. [`MemoryKind::Mapped`] is asked only of a device with [`Feature::MappedMemory`].
+    /// When the device is full the error is [`OutOfMemory`](crate::ErrorKind::OutOfMemory), and falx frees what
+    /// it can and tries again.
+    fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Box<dyn Memory>>;
+
+    /// Wraps device memory that other code owns. Dropping the wrapper frees nothing.
+    ///
+    /// # Safety
+    ///
+    /// `address` is the start of `bytes` of this device's memory, which outlive the wrapper.
+    unsafe fn adopt(&self, address: u64, bytes: u64) -> Result<Box<dyn Memory>> {
+        let _ = (address, bytes);
+        Err(Error::unsupported(Feature::ForeignMemory, "this device cannot adopt memory by its address"))
+    }
+
+    /// Compiles a kernel in device form, whose features, group size and local memory the device has.
+    ///
+    /// This may be slow, and may run on several threads at once. falx keeps the result.
+    fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>>;
+
+    /// Makes a stream. It should be able to run at the same time as the others.
+    fn stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// Bytes of device memory that no process has allocated, if the driver tells.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// Every allocation's size and address is a multiple of this many bytes.
+pub const ALIGNMENT: u64 = 256;
+
+/// Where an allocation lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    /// On the device.
+    Device,
+    /// On the host, and page-locked where the driver can. Every back end has this kind, since all uploads and
+    /// downloads pass through it. It is only ever one end of a copy whose other end is not pinned.
+    Pinned,
+    /// On the host, coherent, and usable in every way that device memory is.
+    Mapped,
+}
+
+/// One allocation. Dropping it frees it, which may block; falx does so only once no stream uses it.
+///
+/// # Safety
+///
+/// Its addresses never change, and cover the whole allocation.
+pub unsafe trait Memory: Any + Send + Sync {
+    /// Where the host reads and writes it. Pinned and mapped memory must have this.
+    ///
+    /// Device memory should have it only if the host reaches it as fast as its own, with no flush.
+    fn host_address(&self) -> Option<NonNull<u8>>;
+
+    /// Its address as native code on the device sees it, if the driver has such addresses.
+    fn device_address(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// A compiled kernel. Dropping it unloads it, which falx does only once no stream uses it.
+///
+/// Several streams may launch one program at the same time.
+pub trait Program: Any + Send + Sync {
+    /// The most items that a group of this kernel can have, where its registers allow fewer than the device does.
+    fn max_group_items(&self) -> Option<u32> {
+        None
+    }
+}
+
+/// Recovers a back end's own type from a `&dyn Memory`, `Program`, `Mark` or `Graph` that falx handed back.
+///
+/// # Panics
+///
+/// If the object is of another type, which means that the caller broke a contract in this module.
+#[inline]
+#[track_caller]
+pub fn downcast<T: Any>(object: &dyn Any) -> &T {
+    object.downcast_ref().expect("a back end is given only its own objects")
+}
