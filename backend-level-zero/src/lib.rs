@@ -1,1 +1,4 @@
 //! The Level Zero back end of falx.
+
+#[doc(hidden)]
+pub mod sys;
