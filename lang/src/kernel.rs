@@ -1,0 +1,31 @@
+//! What the launcher needs of a kernel.
+
+use falx_ir::Location;
+
+/// One instance of a kernel. `#[kernel]` implements it.
+///
+/// # Safety
+/// The IR that [`Kernel::lower`] gives must declare the parameters and buffers of [`Kernel::Params`], in order, and
+/// must keep every access within its root.
+pub unsafe trait Kernel: 'static {
+    /// [`Item`](crate::Item) or [`NdItem`](crate::NdItem).
+    type Item;
+    /// A tuple of the types of the parameters, as the kernel sees them.
+    type Params;
+    /// The name in faults, logs and profiles.
+    const NAME: &'static str;
+
+    /// The kernel in source form, given the launch-time constants among its arguments.
+    fn lower(constants: &[u64]) -> Result<falx_ir::Kernel, LowerError>;
+}
+
+/// Something in a kernel that cannot run on a device, and that shows only once every call is inlined.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}:{}:{}: {message}", location.file, location.line, location.column)]
+#[non_exhaustive]
+pub struct LowerError {
+    /// Where it is.
+    pub location: Location,
+    /// What it is, and what to do.
+    pub message: String,
+}
