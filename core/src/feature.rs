@@ -30,6 +30,8 @@ features! {
     AtomicF32,
     /// Atomics on `f64`.
     AtomicF64,
+    /// Fences, and atomics with any ordering but `Relaxed`.
+    Fences,
     /// Subgroup ids, shuffles, ballots, reductions and scans.
     Subgroups,
     /// A work-group that has started keeps running while another spins, so a group may wait for an earlier one.
