@@ -1,1 +1,34 @@
 //! The intermediate representation of falx kernels, and its passes.
+//!
+//! A [`Kernel`] is scalar code with structured control flow and no pointers. It has two forms:
+//!
+//! - **Source form** is what the kernel language lowers to, through a [`Builder`]. It speaks of ranges, checks,
+//!   printing and a heap.
+//! - **Device form** is what [`prepare`] makes of that. It has a fixed group size and only hardware ids. Faults,
+//!   printing and the heap have become ordinary memory accesses, so a back end knows nothing of them.
+//!
+//! A back end then runs the [`legalize`] passes that its target needs, and emits the result.
+
+pub mod analysis;
+mod builder;
+mod constant;
+mod eval;
+mod kernel;
+pub mod legalize;
+mod message;
+mod op;
+mod prepare;
+mod print;
+mod rewrite;
+mod verify;
+
+pub use builder::Builder;
+pub use constant::{Const, Scalar};
+pub use kernel::{
+    External, FloatMode, Global, Grid, Kernel, Label, Location, Param, Root, RootInfo, Source, Space, Span, Value, Var,
+    VarInfo,
+};
+pub use message::{Message, MessageError};
+pub use op::{AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Inst, MathOp, Op, Place, Scope, UnaryOp, Unroll};
+pub use prepare::{Dispatch, FaultReport, Options, Prepared, Shape, prepare};
+pub use verify::VerifyError;

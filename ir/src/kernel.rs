@@ -1,0 +1,290 @@
+//! A kernel, and the tables that its instructions refer to.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use crate::{Block, Expr, Inst, Op, Scalar};
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            /// Its position in the kernel's table.
+            pub const fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+handles! {
+    /// A scalar that one instruction defines. It is visible in the rest of that block, nested blocks included.
+    Value;
+    /// A mutable scalar, visible in the whole kernel. It is zero when the kernel starts.
+    Var;
+    /// A piece of memory that is known at compile time.
+    Root;
+    /// Names one block or loop.
+    Label;
+    /// A position in the user's source.
+    Span;
+}
+
+impl Span {
+    /// For code that no line of the user's gave rise to.
+    pub const NONE: Self = Self(0);
+}
+
+/// A kernel, in source form or device form.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Kernel {
+    /// The user's name for it, which need not be an identifier in any other language.
+    pub name: String,
+    /// What it is launched over, and so which form it is in.
+    pub grid: Grid,
+    /// How freely a compiler may treat floats.
+    pub floats: FloatMode,
+    /// The parameter block.
+    pub params: Vec<Param>,
+    /// Indexed by [`Root`]. The global ones, in this order, are the kernel's bindings.
+    pub roots: Vec<RootInfo>,
+    /// The type of each [`Value`]. Passes leave entries that nothing defines.
+    pub values: Vec<Scalar>,
+    /// Indexed by [`Var`].
+    pub vars: Vec<VarInfo>,
+    /// How many [`Label`]s have been made.
+    pub labels: u32,
+    /// Indexed by [`Span`].
+    pub locations: Vec<Location>,
+    /// The functions that [`Op::Call`] names.
+    pub externals: Vec<External>,
+    /// The code. Its end is a return.
+    pub body: Block,
+}
+
+/// What a kernel is launched over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Grid {
+    /// Source form: a `Range` of this many dimensions, 1 to 3.
+    Range(u8),
+    /// Source form: an `NdRange` of this many dimensions, 1 to 3.
+    NdRange(u8),
+    /// Device form: groups of this size on the axes x, y and z. Axis x varies fastest.
+    Groups([u32; 3]),
+}
+
+/// How freely a compiler may treat floats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FloatMode {
+    /// Every operation is rounded as IEEE 754 says.
+    #[default]
+    Exact,
+    /// A product and a sum may be fused.
+    Fused,
+    /// Also, division, roots and math functions may be approximate, and denormals may be flushed.
+    Fast,
+}
+
+/// A field of the parameter block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Param {
+    /// A scalar of 32 or 64 bits.
+    pub ty: Scalar,
+    /// In bytes: the first multiple of its size after the field before it.
+    pub offset: u32,
+}
+
+/// The declaration of a [`Var`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct VarInfo {
+    /// For readers only: it may be empty, repeated, or any Unicode.
+    pub name: String,
+    /// The type.
+    pub ty: Scalar,
+}
+
+/// The declaration of a [`Root`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RootInfo {
+    /// For readers only: it may be empty, repeated, or any Unicode.
+    pub name: String,
+    /// Where it lives.
+    pub space: Space,
+}
+
+/// Where a root lives. All but the global ones are aligned for the widest access made to them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// Device memory that is bound at launch.
+    Global(Global),
+    /// This many bytes that a group shares, at first unspecified. Never zero.
+    Local(u64),
+    /// This many bytes of an item's own, at first unspecified. Never zero.
+    Private(u64),
+    /// A read-only table, little-endian. Never empty.
+    Constant(Arc<[u8]>),
+}
+
+/// A binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Global {
+    /// What the launcher binds to it.
+    pub source: Source,
+    /// Whether the kernel may write it. Nothing writes the others while the kernel runs.
+    pub writable: bool,
+    /// Whether it may be declared `restrict`. [`prepare`](crate::prepare) decides.
+    pub restrict: bool,
+}
+
+/// What the launcher binds to a global root. Arguments come first, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// The next buffer among the kernel's arguments.
+    Argument,
+    /// The launch's heap, whose first [`Prepared::HEAP_HEADER`](crate::Prepared::HEAP_HEADER) bytes start as zero.
+    Heap,
+    /// The launch's print log, whose first 4 bytes start as zero.
+    PrintLog,
+    /// One `u32` for each fault slot, in device memory. It is zero until the slot's launch faults.
+    FaultClaims,
+    /// [`Prepared::FAULT_WORDS`](crate::Prepared::FAULT_WORDS) `u32`s for each fault slot, which kernels only store
+    /// to. The first is zero until the slot's launch faults.
+    FaultRecords,
+}
+
+/// A position in the user's source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// As `file!()` gives it; empty for [`Span::NONE`].
+    pub file: &'static str,
+    /// From 1.
+    pub line: u32,
+    /// From 1.
+    pub column: u32,
+}
+
+/// A function with the C ABI that is linked in from native code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct External {
+    /// The symbol.
+    pub name: String,
+    /// The types of its parameters.
+    pub params: Vec<Scalar>,
+    /// The type of its result.
+    pub result: Option<Scalar>,
+}
+
+impl Kernel {
+    /// The type of a value.
+    pub fn ty(&self, value: Value) -> Scalar {
+        self.values[value.index()]
+    }
+
+    /// The group size on axes x, y and z.
+    ///
+    /// # Panics
+    /// In source form.
+    pub fn group(&self) -> [u32; 3] {
+        match self.grid {
+            Grid::Groups(size) => size,
+            Grid::Range(_) | Grid::NdRange(_) => panic!("kernel `{}` has not been prepared", self.name),
+        }
+    }
+
+    /// The size of the parameter block in bytes, with no padding at its end.
+    pub fn param_bytes(&self) -> u32 {
+        self.params.last().map_or(0, |last| last.offset + last.ty.size())
+    }
+
+    /// Every root.
+    pub fn roots(&self) -> impl Iterator<Item = (Root, &RootInfo)> {
+        (0..).map(Root).zip(&self.roots)
+    }
+
+    /// The global roots, in the order in which they are bound.
+    pub fn bindings(&self) -> impl Iterator<Item = (Root, Global)> {
+        self.roots().filter_map(|(root, info)| match info.space {
+            Space::Global(global) => Some((root, global)),
+            _ => None,
+        })
+    }
+
+    /// The local memory that a group needs, in bytes, with each root padded to 16.
+    pub fn local_bytes(&self) -> u64 {
+        let padded = self.roots.iter().map(|root| match root.space {
+            Space::Local(size) => size.checked_next_multiple_of(16).unwrap_or(u64::MAX),
+            _ => 0,
+        });
+        padded.fold(0, u64::saturating_add)
+    }
+
+    /// The distinct types with which each root is accessed, indexed by [`Root`].
+    pub fn access_types(&self) -> Vec<Vec<Scalar>> {
+        let mut types = vec![Vec::new(); self.roots.len()];
+        self.walk(|inst| {
+            if let Some((place, value)) = inst.op.access() {
+                let seen = &mut types[place.root.index()];
+                if !seen.contains(&self.ty(value)) {
+                    seen.push(self.ty(value));
+                }
+            }
+        });
+        types
+    }
+
+    /// Visits every instruction in the order of the text, each before those nested in it.
+    pub fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Inst)) {
+        self.body.iter().for_each(|inst| inst.walk(&mut visit));
+    }
+
+    /// Whether any operation, however deeply nested, satisfies `test`.
+    pub fn contains(&self, mut test: impl FnMut(&Op) -> bool) -> bool {
+        self.body.iter().any(|inst| inst.contains(&mut test))
+    }
+
+    /// The expression that defines each value, indexed by [`Value`].
+    pub fn definitions(&self) -> Vec<Option<Expr>> {
+        let mut definitions = vec![None; self.values.len()];
+        self.walk(|inst| {
+            if let Op::Let(value, expr) = inst.op {
+                definitions[value.index()] = Some(expr);
+            }
+        });
+        definitions
+    }
+
+    /// A 128-bit hash of the whole kernel, which is stable for one build of falx.
+    pub fn fingerprint(&self) -> u128 {
+        let half = |salt: u8| {
+            let mut hasher = DefaultHasher::new();
+            (salt, self).hash(&mut hasher);
+            u128::from(hasher.finish())
+        };
+        half(0) << 64 | half(1)
+    }
+}
+
+macro_rules! tables {
+    ($($handle:ty => $table:ident: $entry:ty;)*) => {$(
+        impl Index<$handle> for Kernel {
+            type Output = $entry;
+            fn index(&self, handle: $handle) -> &$entry {
+                &self.$table[handle.index()]
+            }
+        }
+
+        impl IndexMut<$handle> for Kernel {
+            fn index_mut(&mut self, handle: $handle) -> &mut $entry {
+                &mut self.$table[handle.index()]
+            }
+        }
+    )*};
+}
+tables! {
+    Root => roots: RootInfo;
+    Var => vars: VarInfo;
+    Span => locations: Location;
+}

@@ -1,0 +1,1 @@
+//! Passes that fill in what a target lacks.

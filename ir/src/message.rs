@@ -1,0 +1,192 @@
+//! Messages of faults and prints. The device records the operands, and the host formats them.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use crate::{Const, Scalar, Value};
+
+/// A Rust format string and its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Message {
+    template: Arc<str>,
+    /// The values that the placeholders refer to.
+    pub operands: Vec<Value>,
+}
+
+/// A format string that falx cannot apply.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot format {template:?}: use `{{}}` or `{{0}}` for each operand, with a literal width and precision")]
+pub struct MessageError {
+    template: String,
+}
+
+impl Message {
+    /// The most operands that the message of a check can have.
+    pub const MAX_FAULT_OPERANDS: usize = 8;
+
+    /// Takes a format string whose placeholders are `{}` or `{0}`, each with an optional specification such as
+    /// `:>+8.2e`. Names, `$` and `*` must have been resolved.
+    pub fn new(template: &str, operands: Vec<Value>) -> Result<Self, MessageError> {
+        match expand(template, |position, _| (position < operands.len()).then(String::new)) {
+            Some(_) => Ok(Self { template: template.into(), operands }),
+            None => Err(MessageError { template: template.into() }),
+        }
+    }
+
+    /// A message with no operands, in which braces are ordinary characters.
+    pub fn text(text: &str) -> Self {
+        Self { template: text.replace('{', "{{").replace('}', "}}").into(), operands: Vec::new() }
+    }
+
+    /// What Rust says of an index past the end of a slice.
+    pub fn out_of_bounds(len: Value, index: Value) -> Self {
+        Self { template: "index out of bounds: the len is {} but the index is {}".into(), operands: vec![len, index] }
+    }
+
+    /// The format string.
+    pub fn template(&self) -> &str {
+        &self.template
+    }
+
+    /// The text, given the value of each operand.
+    pub fn format(&self, operands: &[Const]) -> String {
+        expand(&self.template, |position, spec| operands.get(position).map(|&operand| spec.apply(operand)))
+            .unwrap_or_else(|| self.template.to_string())
+    }
+}
+
+/// Replaces each placeholder with what `fill` gives for its position. `None` if either finds a mistake.
+fn expand(template: &str, mut fill: impl FnMut(usize, Spec) -> Option<String>) -> Option<String> {
+    let (mut text, mut rest, mut implicit) = (String::new(), template, 0..);
+    while let Some(at) = rest.find(['{', '}']) {
+        text += &rest[..at];
+        rest = &rest[at..];
+        if rest.starts_with("{{") || rest.starts_with("}}") {
+            text += &rest[..1];
+            rest = &rest[2..];
+            continue;
+        }
+        let (placeholder, after) = rest.strip_prefix('{')?.split_once('}')?;
+        let (position, spec) = placeholder.split_once(':').unwrap_or((placeholder, ""));
+        let position = if position.is_empty() { implicit.next()? } else { position.parse().ok()? };
+        text += &fill(position, Spec::parse(spec)?)?;
+        rest = after;
+    }
+    Some(text + rest)
+}
+
+/// What follows the colon in a placeholder.
+#[derive(Clone, Copy)]
+struct Spec<'a> {
+    fill: char,
+    align: Option<char>,
+    plus: bool,
+    alternate: bool,
+    zero: bool,
+    width: usize,
+    precision: Option<usize>,
+    style: &'a str,
+}
+
+impl<'a> Spec<'a> {
+    fn parse(mut rest: &'a str) -> Option<Self> {
+        fn eat(rest: &mut &str, flag: char) -> bool {
+            rest.strip_prefix(flag).map(|after| *rest = after).is_some()
+        }
+        fn number(rest: &mut &str) -> Option<usize> {
+            let (digits, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+            *rest = after;
+            digits.parse::<u16>().ok().map(usize::from)
+        }
+        let fill = match rest.chars().take(2).collect::<Vec<_>>()[..] {
+            [fill, '<' | '^' | '>'] if eat(&mut rest, fill) => fill,
+            _ => ' ',
+        };
+        let align = ['<', '^', '>'].into_iter().find(|&align| eat(&mut rest, align));
+        let [plus, _, alternate, zero] = ['+', '-', '#', '0'].map(|flag| eat(&mut rest, flag));
+        let width = number(&mut rest).unwrap_or(0);
+        let precision = if eat(&mut rest, '.') { Some(number(&mut rest)?) } else { None };
+        let known = matches!(rest, "" | "?" | "x" | "X" | "x?" | "X?" | "o" | "b" | "e" | "E");
+        known.then_some(Self { fill, align, plus, alternate, zero, width, precision, style: rest })
+    }
+
+    fn apply(self, operand: Const) -> String {
+        let numeric = operand.ty() != Scalar::Bool;
+        let (prefix, digits) = self.digits(operand);
+        let (sign, digits) = match digits.strip_prefix('-') {
+            Some(magnitude) => ("-", magnitude),
+            None => (if self.plus && numeric && digits != "NaN" { "+" } else { "" }, &*digits),
+        };
+        let padding = self.width.saturating_sub(sign.len() + prefix.len() + digits.len());
+        if self.zero && numeric {
+            return format!("{sign}{prefix}{}{digits}", "0".repeat(padding));
+        }
+        let before = match self.align.unwrap_or(if numeric { '>' } else { '<' }) {
+            '<' => 0,
+            '^' => padding / 2,
+            _ => padding,
+        };
+        let [before, after] = [before, padding - before].map(|count| self.fill.to_string().repeat(count));
+        format!("{before}{sign}{prefix}{digits}{after}")
+    }
+
+    /// The prefix of the radix, and the digits with any minus sign.
+    fn digits(self, operand: Const) -> (&'static str, String) {
+        let prefix = |prefix| if self.alternate { prefix } else { "" };
+        let bits = operand.bits();
+        match (operand.ty(), self.style) {
+            (Scalar::Bool, _) => ("", format!("{:.*}", self.precision.unwrap_or(5), operand.as_bool())),
+            (Scalar::F32, _) => ("", self.decimal(operand.as_float() as f32)),
+            (Scalar::F64, _) => ("", self.decimal(operand.as_float())),
+            (_, "x" | "x?") => (prefix("0x"), format!("{bits:x}")),
+            (_, "X" | "X?") => (prefix("0x"), format!("{bits:X}")),
+            (_, "o") => (prefix("0o"), format!("{bits:o}")),
+            (_, "b") => (prefix("0b"), format!("{bits:b}")),
+            _ => ("", self.decimal(operand.as_int())),
+        }
+    }
+
+    fn decimal(self, number: impl fmt::Display + fmt::Debug + fmt::LowerExp + fmt::UpperExp) -> String {
+        let mut text = String::new();
+        let written = match (self.style, self.precision) {
+            ("e", None) => write!(text, "{number:e}"),
+            ("e", Some(digits)) => write!(text, "{number:.digits$e}"),
+            ("E", None) => write!(text, "{number:E}"),
+            ("E", Some(digits)) => write!(text, "{number:.digits$E}"),
+            ("", None) => write!(text, "{number}"),
+            (_, None) => write!(text, "{number:?}"),
+            (_, Some(digits)) => write!(text, "{number:.digits$}"),
+        };
+        written.map_or_else(|_| String::new(), |()| text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_read_as_they_do_on_the_host() {
+        macro_rules! same {
+            ($($template:literal $(, $operand:expr)*;)*) => {$({
+                let operands = [$(Const::from($operand)),*];
+                let message = Message::new($template, vec![Value(0); operands.len()]).unwrap();
+                assert_eq!(message.format(&operands), format!($template $(, $operand)*));
+            })*};
+        }
+        same! {
+            "{{{}}} {1} {0:?}", -3i8, 7u64;
+            "{} {:?} {:.2} {:+e} {:.1E}", 1.0f32, 1.0f32, 0.126f64, 1234.5f64, 0.05f32;
+            "{:#06x} {:X} {:#b} {:o}", 255u32, -1i16, 5u8, 8i64;
+            "{:5}|{:<5}|{:*^6}|{:>+5}|{:08.2}|{:6}|", 1u32, 2u32, 3u32, 4i32, -1.5f32, true;
+            "{:+} {:+} {:?}", f32::NAN, f64::INFINITY, 1e30f32;
+        }
+    }
+
+    #[test]
+    fn a_malformed_template_is_refused() {
+        for template in ["{", "}", "{name}", "{1}", "{} {}", "{:width$}", "{:.*}", "{:p}"] {
+            assert!(Message::new(template, vec![Value(0)]).is_err(), "{template}");
+        }
+    }
+}

@@ -1,0 +1,489 @@
+//! The instructions, and what each means.
+//!
+//! Every operation means what it does in a release build of Rust, unless it says otherwise.
+
+use crate::{Const, Label, Message, Root, Span, Value, Var};
+
+/// Instructions that run in order. Nothing follows a jump in its block.
+pub type Block = Vec<Inst>;
+
+/// An operation, and where in the user's source it came from.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Inst {
+    /// What it does.
+    pub op: Op,
+    /// Where it came from.
+    pub span: Span,
+}
+
+/// A scalar in memory. It is in bounds whenever it is accessed, and is never a `bool`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// The memory.
+    pub root: Root,
+    /// A `u64` that counts from the start of the root, in units of the type that is accessed.
+    pub index: Value,
+}
+
+/// A statement.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum Op {
+    /// Defines a value.
+    Let(Value, Expr),
+    /// Assigns to a variable.
+    Set(Var, Value),
+    /// Writes to memory.
+    Store(Place, Value),
+    /// Writes to memory as a relaxed atomic.
+    AtomicStore(Place, Value),
+    /// Defines values of one type from consecutive places of a global root. Together they are 8 or 16 bytes, and the
+    /// address of the first is a multiple of that.
+    LoadWide(Vec<Value>, Place),
+    /// The store that matches [`Op::LoadWide`].
+    StoreWide(Place, Vec<Value>),
+    /// Waits for every item of the group, and makes their writes to local and global memory visible to each other.
+    /// In device form, all items of a group reach the same barriers in the same order.
+    Barrier,
+    /// A sequentially consistent fence on local and global memory.
+    Fence(Scope),
+    /// Calls [`Kernel::externals`](crate::Kernel::externals)`[function]`.
+    Call {
+        /// The position of its declaration.
+        function: u32,
+        /// Its arguments.
+        args: Vec<Value>,
+        /// Defined as its result.
+        result: Option<Value>,
+    },
+    /// Source form only: the item faults with the message unless the value is true.
+    Check(Value, Message),
+    /// Source form only: writes the message to the host's standard output.
+    Print(Message),
+    /// Runs the first block if the value is true, else the second.
+    If(Value, Block, Block),
+    /// Runs a block that [`Op::Break`] can leave.
+    Block(Label, Block),
+    /// Runs a block again and again, until a jump leaves it.
+    Loop(Label, Block, Unroll),
+    /// Jumps to just after an enclosing block or loop.
+    Break(Label),
+    /// Jumps to the start of an enclosing loop.
+    Continue(Label),
+    /// Ends the item.
+    Return,
+}
+
+/// What defines a value. The type of the result is that of the value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    /// A constant.
+    Const(Const),
+    /// [`Kernel::params`](crate::Kernel::params)`[n]`.
+    Param(u32),
+    /// An id or a size.
+    Builtin(Builtin),
+    /// What a variable holds now.
+    Get(Var),
+    /// An operation on one value.
+    Unary(UnaryOp, Value),
+    /// An operation on two values of the result's type.
+    Binary(BinaryOp, Value, Value),
+    /// A function of a float, to within the device's stated error.
+    Math(MathOp, Value),
+    /// `a * b + c`, rounded once.
+    Fma(Value, Value, Value),
+    /// Compares two values of one type. `bool`s have only `Eq` and `Ne`.
+    Compare(CompareOp, Value, Value),
+    /// The second value if the first is true, else the third.
+    Select(Value, Value, Value),
+    /// Rust's `as`, to a different type: floats saturate, and NaN becomes 0. A `bool` casts only to integers, and
+    /// nothing casts to it.
+    Cast(Value),
+    /// The same bits, from a float to an integer of its size or back.
+    Bitcast(Value),
+    /// The same integer, with its origin hidden from the driver's compiler, so that it is not loaded a second time
+    /// between its bounds check and its use.
+    Opaque(Value),
+    /// Reads from memory.
+    Load(Place),
+    /// Reads from memory as a relaxed atomic. Atomics are of 32 or 64 bits, in local or global memory.
+    AtomicLoad(Place),
+    /// Updates memory as a relaxed atomic, and gives what it held before.
+    Atomic(AtomicOp, Place, Value),
+    /// Stores the second integer if memory holds the first, and gives what it held before. Relaxed, and never fails
+    /// spuriously.
+    CompareExchange(Place, Value, Value),
+    /// The first `u32`, as the lane named by the second has it; unspecified if there is no such lane.
+    /// In device form, all items of a subgroup reach the same subgroup operations in the same order.
+    Shuffle(Value, Value),
+    /// A `u64` whose bit `n` is the `bool` of lane `n`, and zero where there is no such lane.
+    Ballot(Value),
+    /// Source form only: takes that many bytes (a `u64`) from the heap, and gives their offset in the heap's root.
+    /// That is a multiple of 16, or `u64::MAX` if there is no room.
+    Alloc(Value),
+}
+
+/// An id or a size. Dimensions count as the user does, the last fastest; axes are x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Builtin {
+    /// Source form: the item's `u64` id in a dimension of the whole range.
+    Id(u8),
+    /// Source form: the `u64` size of a dimension of the whole range.
+    Range(u8),
+    /// Source form, `NdRange`: the item's `u64` id in a dimension of its group.
+    IdInGroup(u8),
+    /// Source form, `NdRange`: the `u64` size of a dimension of the group.
+    GroupSize(u8),
+    /// Source form, `NdRange`: the group's `u64` id in a dimension.
+    Group(u8),
+    /// Source form, `NdRange`: the `u64` number of groups in a dimension.
+    GroupCount(u8),
+    /// Device form: the item's `u32` id on an axis of its group.
+    LocalId(u8),
+    /// Device form: the group's `u32` id on an axis of the dispatch.
+    GroupId(u8),
+    /// The `u32` number of lanes in a full subgroup: a power of two, at most 64.
+    SubgroupSize,
+    /// The item's `u32` lane. A partial subgroup has the lowest lanes.
+    SubgroupLane,
+    /// The `u32` id of the item's subgroup in its group.
+    SubgroupId,
+}
+
+/// An operation on one value. The result has the operand's type, except in the `f16` conversions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    /// Negates a float, or an integer with wrapping.
+    Neg,
+    /// Inverts a `bool`, or the bits of an integer.
+    Not,
+    /// The absolute value of a float.
+    Abs,
+    /// The correctly rounded square root.
+    Sqrt,
+    /// Rounds a float down.
+    Floor,
+    /// Rounds a float up.
+    Ceil,
+    /// Rounds a float towards zero.
+    Trunc,
+    /// Rounds a float to the nearest integer, ties to even.
+    RoundEven,
+    /// The number of set bits.
+    CountOnes,
+    /// The number of zeros above the highest set bit; the width for 0.
+    LeadingZeros,
+    /// The number of zeros below the lowest set bit; the width for 0.
+    TrailingZeros,
+    /// The bits in reverse order.
+    ReverseBits,
+    /// The `f32` that equals the `f16` in the low half of a `u32`.
+    FromF16,
+    /// A `u32` that holds the `f16` nearest to an `f32`, ties to even.
+    ToF16,
+}
+
+/// An operation on two values of one type. Integers wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    /// The sum.
+    Add,
+    /// The difference.
+    Sub,
+    /// The product.
+    Mul,
+    /// The upper half of the double-width product of unsigned integers.
+    MulHigh,
+    /// The quotient. For integers it is never reached with a divisor of 0, nor as `MIN / -1`.
+    Div,
+    /// The remainder, with the sign of the dividend, under the same rule. For floats it is C's `fmod`.
+    Rem,
+    /// Bitwise and, also of `bool`s.
+    And,
+    /// Bitwise or, also of `bool`s.
+    Or,
+    /// Bitwise exclusive or, also of `bool`s.
+    Xor,
+    /// Shifts left, by the count modulo the width.
+    Shl,
+    /// Shifts right, by the count modulo the width; arithmetic if the type is signed.
+    Shr,
+    /// The lesser. Of a NaN and a number it is the number; of two zeros, either.
+    Min,
+    /// The greater, likewise.
+    Max,
+    /// `powf`, to within the device's stated error.
+    Pow,
+    /// `atan2`, likewise.
+    Atan2,
+    /// `hypot`, likewise.
+    Hypot,
+}
+
+/// A function of one float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is the method of `f64` of the same name")]
+pub enum MathOp {
+    Exp,
+    Exp2,
+    ExpM1,
+    Ln,
+    Ln1p,
+    Log2,
+    Log10,
+    Cbrt,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+}
+
+/// A comparison. With a NaN, only `Ne` is true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CompareOp {
+    /// `==`
+    Eq,
+    /// `!=`
+    Ne,
+    /// `<`
+    Lt,
+    /// `<=`
+    Le,
+}
+
+/// An atomic update. Floats have only `Add`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is the `fetch_` method, or `swap`, of Rust's atomics")]
+pub enum AtomicOp {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    Swap,
+}
+
+/// The items that a fence orders memory for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// Those of the group.
+    Group,
+    /// All on the device.
+    Device,
+}
+
+/// A hint to the driver's compiler, which an emitter may ignore.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Unroll {
+    /// The compiler decides.
+    #[default]
+    Auto,
+    /// Unroll completely.
+    Full,
+    /// Unroll this many times; 1 keeps the loop as it is.
+    By(u32),
+}
+
+/// Calls `$visit` on each operand of an expression, by shared or by mutable reference.
+macro_rules! expr_operands {
+    ($expr:expr, $visit:ident) => {
+        match $expr {
+            Expr::Const(_) | Expr::Param(_) | Expr::Builtin(_) | Expr::Get(_) => {}
+            Expr::Unary(_, a)
+            | Expr::Math(_, a)
+            | Expr::Cast(a)
+            | Expr::Bitcast(a)
+            | Expr::Opaque(a)
+            | Expr::Ballot(a)
+            | Expr::Alloc(a)
+            | Expr::Load(Place { index: a, .. })
+            | Expr::AtomicLoad(Place { index: a, .. }) => $visit(a),
+            Expr::Binary(_, a, b)
+            | Expr::Compare(_, a, b)
+            | Expr::Shuffle(a, b)
+            | Expr::Atomic(_, Place { index: a, .. }, b) => [a, b].into_iter().for_each($visit),
+            Expr::Fma(a, b, c) | Expr::Select(a, b, c) | Expr::CompareExchange(Place { index: a, .. }, b, c) => {
+                [a, b, c].into_iter().for_each($visit)
+            }
+        }
+    };
+}
+
+/// The same for an operation.
+macro_rules! op_operands {
+    ($op:expr, $visit:ident, $iter:ident) => {
+        match $op {
+            Op::Let(_, expr) => expr_operands!(expr, $visit),
+            Op::Set(_, a) | Op::If(a, ..) | Op::LoadWide(_, Place { index: a, .. }) => $visit(a),
+            Op::Store(Place { index, .. }, a) | Op::AtomicStore(Place { index, .. }, a) => {
+                [index, a].into_iter().for_each($visit)
+            }
+            Op::StoreWide(Place { index, .. }, values) => [index].into_iter().chain(values).for_each($visit),
+            Op::Call { args, .. } => args.$iter().for_each($visit),
+            Op::Check(a, message) => [a].into_iter().chain(message.operands.$iter()).for_each($visit),
+            Op::Print(message) => message.operands.$iter().for_each($visit),
+            Op::Barrier | Op::Fence(_) | Op::Block(..) | Op::Loop(..) => {}
+            Op::Break(_) | Op::Continue(_) | Op::Return => {}
+        }
+    };
+}
+
+impl Expr {
+    /// Visits each value that it reads.
+    pub fn operands(&self, mut visit: impl FnMut(Value)) {
+        let mut visit = |value: &Value| visit(*value);
+        expr_operands!(self, visit);
+    }
+
+    /// Visits each value that it reads, to change it.
+    pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+        expr_operands!(self, visit);
+    }
+
+    /// Whether the result depends on the operands alone, and nothing else happens.
+    pub fn is_pure(&self) -> bool {
+        !self.has_effect() && !matches!(self, Self::Get(_) | Self::Load(_))
+    }
+
+    /// Whether it must run even if nothing uses its result.
+    pub fn has_effect(&self) -> bool {
+        matches!(
+            self,
+            Self::AtomicLoad(_)
+                | Self::Atomic(..)
+                | Self::CompareExchange(..)
+                | Self::Shuffle(..)
+                | Self::Ballot(_)
+                | Self::Alloc(_)
+        )
+    }
+}
+
+impl Op {
+    /// Visits each value that it reads, but not those that nested instructions read.
+    pub fn operands(&self, mut visit: impl FnMut(Value)) {
+        let mut visit = |value: &Value| visit(*value);
+        op_operands!(self, visit, iter);
+    }
+
+    /// Visits each value that it reads, to change it.
+    pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+        op_operands!(self, visit, iter_mut);
+    }
+
+    /// The values that it defines.
+    pub fn results(&self) -> &[Value] {
+        match self {
+            Self::Let(value, _) => std::slice::from_ref(value),
+            Self::LoadWide(values, _) => values,
+            Self::Call { result, .. } => result.as_slice(),
+            _ => &[],
+        }
+    }
+
+    /// The values that it defines, to change them.
+    pub fn results_mut(&mut self) -> &mut [Value] {
+        match self {
+            Self::Let(value, _) => std::slice::from_mut(value),
+            Self::LoadWide(values, _) => values,
+            Self::Call { result, .. } => result.as_mut_slice(),
+            _ => &mut [],
+        }
+    }
+
+    /// The blocks nested in it.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let blocks = match self {
+            Self::If(_, then, otherwise) => [Some(then), Some(otherwise)],
+            Self::Block(_, body) | Self::Loop(_, body, _) => [Some(body), None],
+            _ => [None, None],
+        };
+        blocks.into_iter().flatten()
+    }
+
+    /// The blocks nested in it, to change them.
+    pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let blocks = match self {
+            Self::If(_, then, otherwise) => [Some(then), Some(otherwise)],
+            Self::Block(_, body) | Self::Loop(_, body, _) => [Some(body), None],
+            _ => [None, None],
+        };
+        blocks.into_iter().flatten()
+    }
+
+    /// The place that it accesses, and a value that has the type of the access.
+    pub fn access(&self) -> Option<(Place, Value)> {
+        match *self {
+            Self::Store(place, value)
+            | Self::AtomicStore(place, value)
+            | Self::Let(
+                value,
+                Expr::Load(place)
+                | Expr::AtomicLoad(place)
+                | Expr::Atomic(_, place, _)
+                | Expr::CompareExchange(place, ..),
+            ) => Some((place, value)),
+            Self::LoadWide(ref values, place) | Self::StoreWide(place, ref values) => Some((place, *values.first()?)),
+            _ => None,
+        }
+    }
+
+    /// Whether it may change the place that it accesses.
+    pub fn writes(&self) -> bool {
+        matches!(
+            self,
+            Self::Store(..)
+                | Self::StoreWide(..)
+                | Self::AtomicStore(..)
+                | Self::Let(_, Expr::Atomic(..) | Expr::CompareExchange(..))
+        )
+    }
+
+    /// Whether it is an atomic access.
+    pub fn is_atomic(&self) -> bool {
+        matches!(
+            self,
+            Self::AtomicStore(..) | Self::Let(_, Expr::AtomicLoad(_) | Expr::Atomic(..) | Expr::CompareExchange(..))
+        )
+    }
+
+    /// Whether it is a shuffle or a ballot.
+    pub fn is_subgroup(&self) -> bool {
+        matches!(self, Self::Let(_, Expr::Shuffle(..) | Expr::Ballot(_)))
+    }
+
+    /// Whether several items must reach it together.
+    pub fn is_collective(&self) -> bool {
+        self.is_subgroup() || matches!(self, Self::Barrier)
+    }
+
+    /// Whether it is a break, a continue or a return.
+    pub fn is_jump(&self) -> bool {
+        matches!(self, Self::Break(_) | Self::Continue(_) | Self::Return)
+    }
+}
+
+impl Inst {
+    /// Visits it, and then every instruction nested in it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.op.blocks().flatten().for_each(|inst| inst.walk(visit));
+    }
+
+    /// Visits it, and then every instruction nested in it, to change them.
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        self.op.blocks_mut().flatten().for_each(|inst| inst.walk_mut(visit));
+    }
+
+    /// Whether its operation, or any nested in it, satisfies `test`.
+    pub fn contains(&self, test: &mut impl FnMut(&Op) -> bool) -> bool {
+        test(&self.op) || self.op.blocks().flatten().any(|inst| inst.contains(test))
+    }
+}

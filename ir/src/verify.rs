@@ -1,0 +1,257 @@
+//! Checks that a kernel is well formed: scopes, types, jumps and form.
+
+use crate::{
+    AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Grid, Kernel, Label, Location, Message, Op, Place, Scalar,
+    Space, Span, UnaryOp, Value, Var,
+};
+
+/// A kernel that is not well formed, which is a bug in whatever built it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("kernel `{kernel}` is malformed at {}:{}: {problem}", location.file, location.line)]
+#[non_exhaustive]
+pub struct VerifyError {
+    /// The kernel's name.
+    pub kernel: String,
+    /// Where the instruction came from.
+    pub location: Location,
+    /// The rule that it breaks.
+    pub problem: String,
+}
+
+type Checked<T = ()> = Result<T, String>;
+
+macro_rules! ensure {
+    ($holds:expr, $($problem:tt)*) => {
+        if $holds { Ok(()) } else { Err(format!($($problem)*)) }
+    };
+}
+
+impl Kernel {
+    /// Checks that the kernel keeps every rule that can be seen without running it.
+    pub fn verify(&self) -> Result<(), VerifyError> {
+        let mut verifier = Verifier {
+            kernel: self,
+            scopes: vec![Scope::Undefined; self.values.len()],
+            labels: vec![Target::Unused; self.labels as usize],
+            span: Span::NONE,
+        };
+        verifier.header().and_then(|()| verifier.block(&self.body)).map_err(|problem| VerifyError {
+            kernel: self.name.clone(),
+            location: self.locations.get(verifier.span.index()).copied().unwrap_or_default(),
+            problem,
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Undefined,
+    Visible,
+    Ended,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    Unused,
+    Block,
+    Loop,
+    Ended,
+}
+
+struct Verifier<'a> {
+    kernel: &'a Kernel,
+    scopes: Vec<Scope>,
+    labels: Vec<Target>,
+    span: Span,
+}
+
+impl Verifier<'_> {
+    fn header(&self) -> Checked {
+        let mut end = 0u32;
+        for param in &self.kernel.params {
+            let size = param.ty.size();
+            ensure!(size >= 4 && param.offset == end.next_multiple_of(size), "{param:?} is misplaced")?;
+            end = param.offset + size;
+        }
+        match self.kernel.grid {
+            Grid::Range(dims) | Grid::NdRange(dims) => ensure!((1..=3).contains(&dims), "it has {dims} dimensions"),
+            Grid::Groups(size) => ensure!(!size.contains(&0), "its groups are empty"),
+        }
+    }
+
+    fn block(&mut self, block: &Block) -> Checked {
+        for (at, inst) in block.iter().enumerate() {
+            self.span = inst.span;
+            ensure!(inst.span.index() < self.kernel.locations.len(), "a span is not declared")?;
+            ensure!(!inst.op.is_jump() || at + 1 == block.len(), "an instruction follows a jump")?;
+            self.scoped(&inst.op)?;
+            self.op(&inst.op)?;
+        }
+        for result in block.iter().flat_map(|inst| inst.op.results()) {
+            self.scopes[result.index()] = Scope::Ended;
+        }
+        Ok(())
+    }
+
+    /// Checks that the operands are visible, and then makes the results so.
+    fn scoped(&mut self, op: &Op) -> Checked {
+        let mut hidden = None;
+        op.operands(|value| {
+            hidden = hidden.or((self.scopes.get(value.index()) != Some(&Scope::Visible)).then_some(value))
+        });
+        if let Some(value) = hidden {
+            return Err(format!("{value} is not in scope in {op:?}"));
+        }
+        for result in op.results() {
+            ensure!(self.scopes.get(result.index()) == Some(&Scope::Undefined), "{result} cannot be defined here")?;
+            self.scopes[result.index()] = Scope::Visible;
+        }
+        Ok(())
+    }
+
+    fn op(&mut self, op: &Op) -> Checked {
+        if let Some((place, value)) = op.access() {
+            self.access(op, place, self.kernel.ty(value))?;
+        }
+        match op {
+            Op::Let(value, expr) => {
+                let ty = self.kernel.ty(*value);
+                ensure!(self.expr(ty, *expr)?, "`{value}: {ty} = {expr}` is ill-typed or out of place")
+            }
+            Op::Set(var, value) => self.expect(*value, self.var(*var)?),
+            Op::LoadWide(values, place) | Op::StoreWide(place, values) => self.wide(*place, values),
+            Op::Store(..) | Op::AtomicStore(..) | Op::Barrier | Op::Fence(_) | Op::Return => Ok(()),
+            Op::Call { function, args, result } => {
+                let external = self.kernel.externals.get(*function as usize).ok_or("a function is not declared")?;
+                let ty = |value: &Value| self.kernel.ty(*value);
+                let fits = args.iter().map(ty).eq(external.params.iter().copied());
+                ensure!(fits && result.as_ref().map(ty) == external.result, "`{}` is called wrongly", external.name)
+            }
+            Op::Check(holds, message) => {
+                ensure!(self.in_source_form(), "a check is left in device form")?;
+                ensure!(message.operands.len() <= Message::MAX_FAULT_OPERANDS, "a check has too many operands")?;
+                self.expect(*holds, Scalar::Bool)
+            }
+            Op::Print(_) => ensure!(self.in_source_form(), "a print is left in device form"),
+            Op::If(condition, then, otherwise) => {
+                self.expect(*condition, Scalar::Bool)?;
+                self.block(then)?;
+                self.block(otherwise)
+            }
+            Op::Block(label, body) => self.labelled(*label, Target::Block, body),
+            Op::Loop(label, body, _) => self.labelled(*label, Target::Loop, body),
+            Op::Break(label) => {
+                ensure!(
+                    matches!(self.target(*label), Target::Block | Target::Loop),
+                    "{label} does not enclose its break"
+                )
+            }
+            Op::Continue(label) => ensure!(self.target(*label) == Target::Loop, "{label} is not an enclosing loop"),
+        }
+    }
+
+    fn labelled(&mut self, label: Label, target: Target, body: &Block) -> Checked {
+        ensure!(self.target(label) == Target::Unused, "{label} cannot be used here")?;
+        self.labels[label.index()] = target;
+        self.block(body)?;
+        self.labels[label.index()] = Target::Ended;
+        Ok(())
+    }
+
+    fn access(&self, op: &Op, Place { root, index }: Place, ty: Scalar) -> Checked {
+        self.expect(index, Scalar::U64)?;
+        ensure!(ty != Scalar::Bool, "{root} is accessed as bool")?;
+        let (writable, shared) = match self.kernel.roots.get(root.index()).ok_or("a root is not declared")?.space {
+            Space::Global(global) => (global.writable, true),
+            Space::Local(_) => (true, true),
+            Space::Private(_) => (true, false),
+            Space::Constant(_) => (false, false),
+        };
+        ensure!(writable || !op.writes(), "{root} is read-only")?;
+        ensure!(!op.is_atomic() || (shared && ty.bits() >= 32), "{root} has no atomics of {ty}")
+    }
+
+    fn wide(&self, place: Place, values: &[Value]) -> Checked {
+        let ty = self.kernel.ty(*values.first().ok_or("a wide access is empty")?);
+        values.iter().try_for_each(|&value| self.expect(value, ty))?;
+        ensure!(matches!(self.kernel[place.root].space, Space::Global(_)), "a wide access is not global")?;
+        ensure!(matches!(values.len() * ty.size() as usize, 8 | 16), "a wide access is not of 8 or 16 bytes")
+    }
+
+    /// Whether `expr` can define a value of type `ty`.
+    fn expr(&self, ty: Scalar, expr: Expr) -> Checked<bool> {
+        use Scalar::{Bool, F32, U32, U64};
+        let of = |value| self.kernel.ty(value);
+        Ok(match expr {
+            Expr::Const(constant) => constant.ty() == ty,
+            Expr::Param(index) => self.kernel.params.get(index as usize).is_some_and(|param| param.ty == ty),
+            Expr::Builtin(builtin) => builtin.ty() == ty && self.has(builtin),
+            Expr::Get(var) => self.var(var)? == ty,
+            Expr::Unary(UnaryOp::FromF16, a) => (of(a), ty) == (U32, F32),
+            Expr::Unary(UnaryOp::ToF16, a) => (of(a), ty) == (F32, U32),
+            Expr::Unary(op, a) => of(a) == ty && unary_applies(op, ty),
+            Expr::Binary(op, a, b) => of(a) == ty && of(b) == ty && binary_applies(op, ty),
+            Expr::Math(_, a) => of(a) == ty && ty.is_float(),
+            Expr::Fma(a, b, c) => [a, b, c].map(of) == [ty; 3] && ty.is_float(),
+            Expr::Compare(op, a, b) => {
+                ty == Bool && of(a) == of(b) && (of(a) != Bool || matches!(op, CompareOp::Eq | CompareOp::Ne))
+            }
+            Expr::Select(condition, a, b) => [condition, a, b].map(of) == [Bool, ty, ty],
+            Expr::Cast(a) => of(a) != ty && ty != Bool && (of(a) != Bool || ty.is_int()),
+            Expr::Bitcast(a) => of(a).bits() == ty.bits() && of(a).is_float() != ty.is_float(),
+            Expr::Opaque(a) => of(a) == ty && ty.is_int(),
+            Expr::Load(_) | Expr::AtomicLoad(_) => true,
+            Expr::Atomic(op, _, a) => of(a) == ty && (ty.is_int() || op == AtomicOp::Add),
+            Expr::CompareExchange(_, expected, new) => [expected, new].map(of) == [ty; 2] && ty.is_int(),
+            Expr::Shuffle(a, lane) => [of(a), of(lane), ty] == [U32; 3],
+            Expr::Ballot(a) => (of(a), ty) == (Bool, U64),
+            Expr::Alloc(bytes) => (of(bytes), ty) == (U64, U64) && self.in_source_form(),
+        })
+    }
+
+    fn has(&self, builtin: Builtin) -> bool {
+        use Builtin::{Group, GroupCount, GroupId, GroupSize, Id, IdInGroup, LocalId, Range};
+        match (builtin, self.kernel.grid) {
+            (Id(dim) | Range(dim), Grid::Range(dims) | Grid::NdRange(dims))
+            | (IdInGroup(dim) | GroupSize(dim) | Group(dim) | GroupCount(dim), Grid::NdRange(dims)) => dim < dims,
+            (LocalId(axis) | GroupId(axis), Grid::Groups(_)) => axis < 3,
+            (Builtin::SubgroupSize | Builtin::SubgroupLane | Builtin::SubgroupId, _) => true,
+            _ => false,
+        }
+    }
+
+    fn in_source_form(&self) -> bool {
+        !matches!(self.kernel.grid, Grid::Groups(_))
+    }
+
+    fn target(&self, label: Label) -> Target {
+        self.labels.get(label.index()).copied().unwrap_or(Target::Ended)
+    }
+
+    fn var(&self, var: Var) -> Checked<Scalar> {
+        self.kernel.vars.get(var.index()).map(|info| info.ty).ok_or_else(|| format!("{var} is not declared"))
+    }
+
+    fn expect(&self, value: Value, ty: Scalar) -> Checked {
+        ensure!(self.kernel.ty(value) == ty, "{value} is {}, where {ty} is needed", self.kernel.ty(value))
+    }
+}
+
+fn unary_applies(op: UnaryOp, ty: Scalar) -> bool {
+    match op {
+        UnaryOp::Neg => ty != Scalar::Bool,
+        UnaryOp::Not => !ty.is_float(),
+        UnaryOp::CountOnes | UnaryOp::LeadingZeros | UnaryOp::TrailingZeros | UnaryOp::ReverseBits => ty.is_int(),
+        _ => ty.is_float(),
+    }
+}
+
+fn binary_applies(op: BinaryOp, ty: Scalar) -> bool {
+    match op {
+        BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => !ty.is_float(),
+        BinaryOp::Shl | BinaryOp::Shr => ty.is_int(),
+        BinaryOp::MulHigh => ty.is_unsigned(),
+        BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => ty.is_float(),
+        _ => ty != Scalar::Bool,
+    }
+}
