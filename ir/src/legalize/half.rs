@@ -1,0 +1,46 @@
+//! `f16` conversions in integer operations. A shading language's own may round either way and flush subnormals.
+
+use super::term::Term;
+use crate::{Expr, Kernel, Scalar, UnaryOp};
+
+/// The difference between the two exponent biases, in the place of an `f32`'s exponent.
+const REBIAS: u32 = (127 - 15) << 23;
+const INFINITY: u32 = 0x7f80_0000;
+const QUIET: u32 = 0x0040_0000;
+
+/// Expands [`UnaryOp::FromF16`] and [`UnaryOp::ToF16`].
+pub fn half(kernel: &mut Kernel) {
+    kernel.replace_exprs(|b, _, expr| match expr {
+        Expr::Unary(UnaryOp::FromF16, bits) => Some(b.formula([bits], |[bits]| widen(bits))),
+        Expr::Unary(UnaryOp::ToF16, float) => Some(b.formula([float], |[float]| shorten(float))),
+        _ => None,
+    });
+}
+
+fn widen(half: Term<'_>) -> Term<'_> {
+    let magnitude = half & 0x7fff;
+    let aligned = magnitude << 13;
+    // A subnormal is its mantissa, as a float, with 24 taken from the exponent.
+    let subnormal = magnitude.cast(Scalar::F32).bitcast(Scalar::U32) - (24 << 23);
+    let bits = (aligned + REBIAS)
+        .unless(magnitude.lt(0x0400), subnormal)
+        .unless(magnitude.eq(0), 0)
+        .unless(magnitude.eq(0x7c00), INFINITY)
+        .unless(magnitude.gt(0x7c00), aligned | (INFINITY | QUIET));
+    (bits | ((half & 0x8000) << 16)).bitcast(Scalar::F32)
+}
+
+fn shorten(float: Term<'_>) -> Term<'_> {
+    let bits = float.bitcast(Scalar::U32);
+    let magnitude = bits & 0x7fff_ffff;
+    let exponent = magnitude >> 23;
+    let subnormal = exponent.lt(113);
+    let exact = (magnitude - REBIAS).unless(subnormal, (magnitude & 0x007f_ffff) | 0x0080_0000);
+    let dropped = bits.like(13).unless(subnormal, bits.like(126) - exponent);
+    let below_half = (bits.like(1) << (dropped - 1)) - 1;
+    let half = ((exact + below_half + ((exact >> dropped) & 1)) >> dropped)
+        .unless(exponent.lt(102), 0)
+        .unless(exponent.gt(142), 0x7c00)
+        .unless(magnitude.gt(INFINITY), ((magnitude >> 13) & 0x03ff) | 0x7e00);
+    half | ((bits >> 16) & 0x8000)
+}
