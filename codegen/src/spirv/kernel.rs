@@ -1,0 +1,259 @@
+//! The Kernel flavour: SPIR-V 1.2 with physical pointers and OpenCL's library.
+
+use std::collections::HashMap;
+
+use falx_ir::{BinaryOp, Builtin, Expr, FloatMode, Kernel, MathOp, Root, Scalar, Space, UnaryOp, Value, legalize};
+use rspirv::dr::Operand;
+use rspirv::spirv::{
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute,
+    GroupOperation, LinkageType, MemoryModel, MemorySemantics, Op, OpenclStd100Op as Cl, Scope, StorageClass, Word,
+};
+
+use super::Error;
+use super::access::{Access, Pointer};
+use super::function::{self, Flavour};
+use super::writer::{Writer, ids};
+
+/// What the device of a [`kernel`] has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KernelOptions {
+    /// The subgroup size to require of a kernel that uses subgroups, which it does through `SPV_INTEL_subgroups`.
+    pub subgroup_size: Option<u32>,
+    /// Whether floats can be added atomically by `SPV_EXT_shader_atomic_float_add`, rather than by a loop.
+    pub atomic_float_add: bool,
+}
+
+/// Translates a kernel in device form for Level Zero or OpenCL.
+///
+/// The entry point is [`ENTRY`](super::ENTRY). It takes one pointer for each binding, then each parameter. The driver
+/// decides whether `f32` division and square roots are correctly rounded.
+pub fn kernel(kernel: &Kernel, options: &KernelOptions) -> Result<Vec<u32>, Error> {
+    let kernel = &legalized(kernel, options);
+    let mut w = Writer::new(2, "OpenCL.std");
+    w.require(Capability::Addresses);
+    w.require(Capability::Kernel);
+    w.module.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
+    w.mode(ExecutionMode::LocalSize, kernel.group());
+    if kernel.floats == FloatMode::Exact {
+        w.mode(ExecutionMode::ContractionOff, []);
+    }
+
+    let mut flavour = OpenCl::begin(&mut w, kernel)?;
+    function::body(&mut w, kernel, &mut flavour)?;
+
+    if let Some(size) = options.subgroup_size.filter(|_| flavour.uses_subgroups) {
+        w.require(Capability::SubgroupDispatch);
+        w.mode(ExecutionMode::SubgroupSize, [size]);
+    }
+    Ok(w.finish(ExecutionModel::Kernel))
+}
+
+fn legalized(kernel: &Kernel, options: &KernelOptions) -> Kernel {
+    let mut kernel = kernel.clone();
+    legalize::float_atomics(&mut kernel, |_, _| options.atomic_float_add);
+    legalize::half(&mut kernel);
+    legalize::saturating_casts(&mut kernel);
+    legalize::reverse_bits(&mut kernel);
+    legalize::masked_shifts(&mut kernel);
+    kernel
+}
+
+struct OpenCl<'a> {
+    kernel: &'a Kernel,
+    /// The start of each root that is accessed.
+    roots: HashMap<Root, (Word, StorageClass)>,
+    params: Vec<Word>,
+    builtins: HashMap<BuiltIn, Word>,
+    uses_subgroups: bool,
+}
+
+impl<'a> OpenCl<'a> {
+    /// Opens the function, and declares its memory.
+    fn begin(w: &mut Writer, kernel: &'a Kernel) -> Result<Self, Error> {
+        let byte = w.ty(Scalar::U8);
+        let mut types = vec![w.pointer(StorageClass::CrossWorkgroup, byte); kernel.bindings().count()];
+        types.extend(kernel.params.iter().map(|param| w.ty(param.ty)));
+        let mut arguments = w.begin(&types).into_iter();
+
+        let mut roots = HashMap::new();
+        for ((root, global), pointer) in kernel.bindings().zip(&mut arguments) {
+            use FunctionParameterAttribute::{NoAlias, NoWrite};
+            for attribute in [global.restrict.then_some(NoAlias), (!global.writable).then_some(NoWrite)] {
+                let Some(attribute) = attribute else { continue };
+                w.module.decorate(pointer, Decoration::FuncParamAttr, [attribute.into()]);
+            }
+            w.name(pointer, &kernel[root].name);
+            roots.insert(root, (pointer, StorageClass::CrossWorkgroup));
+        }
+        for ((root, info), types) in kernel.roots().zip(kernel.access_types()) {
+            if let Some(&widest) = types.iter().max_by_key(|ty| ty.size())
+                && !roots.contains_key(&root)
+            {
+                roots.insert(root, declare(w, &info.name, &info.space, widest)?);
+            }
+        }
+        Ok(Self { kernel, roots, params: arguments.collect(), builtins: HashMap::new(), uses_subgroups: false })
+    }
+
+    fn builtin(&mut self, w: &mut Writer, builtin: Builtin) -> Word {
+        let (which, axis) = match builtin {
+            Builtin::LocalId(axis) => (BuiltIn::LocalInvocationId, Some(axis)),
+            Builtin::GroupId(axis) => (BuiltIn::WorkgroupId, Some(axis)),
+            Builtin::SubgroupSize => (BuiltIn::SubgroupMaxSize, None),
+            Builtin::SubgroupLane => (BuiltIn::SubgroupLocalInvocationId, None),
+            Builtin::SubgroupId => (BuiltIn::SubgroupId, None),
+            _ => unreachable!("{builtin:?} is not of device form"),
+        };
+        self.uses_subgroups |= axis.is_none();
+        let ty = if axis.is_some() { w.vector(Scalar::U64, 3) } else { w.ty(Scalar::U32) };
+        let variable = *self.builtins.entry(which).or_insert_with(|| {
+            // Imported by this name, as clang has it: readers built on LLVM take anything else for a private variable.
+            let (variable, name) = (w.variable(StorageClass::Input, ty, None), format!("__spirv_BuiltIn{which:?}"));
+            w.require(Capability::Linkage);
+            w.name(variable, &name);
+            w.flag(variable, Decoration::Constant);
+            w.module.decorate(variable, Decoration::BuiltIn, [which.into()]);
+            w.module.decorate(variable, Decoration::LinkageAttributes, [name.into(), LinkageType::Import.into()]);
+            w.interface.push(variable);
+            variable
+        });
+        let value = w.inst(Op::Load, ty, ids(&[variable]));
+        axis.map_or(value, |axis| {
+            let id = w.extract(Scalar::U64, value, axis.into());
+            w.op(Op::UConvert, Scalar::U32, &[id])
+        })
+    }
+
+    /// This version has no ballot, but the sum of each lane's own bit is one.
+    fn ballot(&mut self, w: &mut Writer, vote: Word) -> Word {
+        w.require(Capability::Groups);
+        let lane = self.builtin(w, Builtin::SubgroupLane);
+        let [one, zero] = [1_u64, 0].map(|value| w.constant(value));
+        let (bit, lane) = (w.op(Op::Select, Scalar::U64, &[vote, one, zero]), w.op(Op::UConvert, Scalar::U64, &[lane]));
+        let placed = w.op(Op::ShiftLeftLogical, Scalar::U64, &[bit, lane]);
+        let (ty, scope) = (w.ty(Scalar::U64), w.scope(Scope::Subgroup));
+        w.inst(Op::GroupIAdd, ty, [Operand::IdScope(scope), GroupOperation::Reduce.into(), Operand::IdRef(placed)])
+    }
+}
+
+impl Flavour for OpenCl<'_> {
+    const STRUCTURED: bool = false;
+    const FENCE: MemorySemantics = MemorySemantics::SEQUENTIALLY_CONSISTENT
+        .union(MemorySemantics::WORKGROUP_MEMORY)
+        .union(MemorySemantics::CROSS_WORKGROUP_MEMORY);
+
+    fn expr(&mut self, w: &mut Writer, result: Value, expr: Expr, values: &[Word]) -> Option<Word> {
+        let (ty, mut operands) = (self.kernel.ty(result), Vec::new());
+        expr.operands(|operand| operands.push(values[operand.index()]));
+        Some(match expr {
+            Expr::Param(n) => self.params[n as usize],
+            Expr::Builtin(builtin) => self.builtin(w, builtin),
+            Expr::Ballot(_) => self.ballot(w, operands[0]),
+            Expr::Shuffle(..) => {
+                self.uses_subgroups = true;
+                w.extension("SPV_INTEL_subgroups");
+                w.require(Capability::SubgroupShuffleINTEL);
+                w.op(Op::SubgroupShuffleINTEL, ty, &operands)
+            }
+            _ => w.call(library(ty, expr)? as u32, ty, &operands),
+        })
+    }
+
+    fn pointer(&mut self, w: &mut Writer, root: Root, index: Word, access: Access) -> Pointer {
+        let (start, class) = self.roots[&root];
+        let unit = w.ty(access.unit);
+        let unit = w.pointer(class, unit);
+        let first = w.inst(Op::Bitcast, unit, ids(&[start]));
+        let mut id = w.inst(Op::InBoundsPtrAccessChain, unit, ids(&[first, index]));
+        if access.lanes > 1 {
+            let vector = w.vector(access.element, access.lanes);
+            let vector = w.pointer(class, vector);
+            id = w.inst(Op::Bitcast, vector, ids(&[id]));
+        }
+        Pointer { id, element: access.element }
+    }
+
+    /// Contraction is switched off for the whole module instead.
+    fn is_exact(&self, _: Value) -> bool {
+        false
+    }
+}
+
+/// Declares a root that is not an argument, as an array of the widest type with which it is accessed.
+fn declare(w: &mut Writer, name: &str, space: &Space, widest: Scalar) -> Result<(Word, StorageClass), Error> {
+    /// An instruction has at most 65,535 words, three of which are not elements.
+    const TABLE_WORDS: u64 = 65_532;
+    let (class, element, bytes, limit) = match space {
+        Space::Local(bytes) => (StorageClass::Workgroup, widest, *bytes, u32::MAX.into()),
+        Space::Private(bytes) => (StorageClass::Function, widest, *bytes, u32::MAX.into()),
+        Space::Constant(table) => (StorageClass::UniformConstant, Scalar::U64, table.len() as u64, TABLE_WORDS * 8),
+        Space::Global(_) => unreachable!("a binding is a parameter"),
+    };
+    if bytes > limit {
+        return Err(Error::TooLarge { name: name.into(), bytes, limit });
+    }
+    let array = w.array(element, bytes.div_ceil(element.size().into()) as u32);
+    let initial = if let Space::Constant(table) = space {
+        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        let words: Vec<_> = table.chunks(8).map(|bytes| w.constant(word(bytes))).collect();
+        Some(w.module.constant_composite(array, words))
+    } else {
+        None
+    };
+    let variable = w.variable(class, array, initial);
+    w.name(variable, name);
+    w.module.decorate(variable, Decoration::Alignment, [Operand::LiteralBit32(element.size())]);
+    if initial.is_some() {
+        w.flag(variable, Decoration::Constant);
+    }
+    Ok((variable, class))
+}
+
+/// The function of `OpenCL.std` that computes an expression from its operands.
+fn library(ty: Scalar, expr: Expr) -> Option<Cl> {
+    Some(match expr {
+        Expr::Fma(..) => Cl::fma,
+        Expr::Unary(op, _) => match op {
+            UnaryOp::Abs => Cl::fabs,
+            UnaryOp::Sqrt => Cl::sqrt,
+            UnaryOp::Floor => Cl::floor,
+            UnaryOp::Ceil => Cl::ceil,
+            UnaryOp::Trunc => Cl::trunc,
+            UnaryOp::RoundEven => Cl::rint,
+            UnaryOp::CountOnes => Cl::popcount,
+            UnaryOp::LeadingZeros => Cl::clz,
+            UnaryOp::TrailingZeros => Cl::ctz,
+            _ => return None,
+        },
+        Expr::Binary(op, ..) => match op {
+            BinaryOp::Rem if ty.is_float() => Cl::fmod,
+            BinaryOp::Min if ty.is_float() => Cl::fmin,
+            BinaryOp::Max if ty.is_float() => Cl::fmax,
+            BinaryOp::MulHigh => Cl::u_mul_hi,
+            BinaryOp::Pow => Cl::pow,
+            BinaryOp::Atan2 => Cl::atan2,
+            BinaryOp::Hypot => Cl::hypot,
+            _ => return None,
+        },
+        Expr::Math(op, _) => match op {
+            MathOp::Exp => Cl::exp,
+            MathOp::Exp2 => Cl::exp2,
+            MathOp::ExpM1 => Cl::expm1,
+            MathOp::Ln => Cl::log,
+            MathOp::Ln1p => Cl::log1p,
+            MathOp::Log2 => Cl::log2,
+            MathOp::Log10 => Cl::log10,
+            MathOp::Cbrt => Cl::cbrt,
+            MathOp::Sin => Cl::sin,
+            MathOp::Cos => Cl::cos,
+            MathOp::Tan => Cl::tan,
+            MathOp::Asin => Cl::asin,
+            MathOp::Acos => Cl::acos,
+            MathOp::Atan => Cl::atan,
+            MathOp::Sinh => Cl::sinh,
+            MathOp::Cosh => Cl::cosh,
+            MathOp::Tanh => Cl::tanh,
+        },
+        _ => return None,
+    })
+}

@@ -1,0 +1,92 @@
+//! What `GLSL.std.450` computes as Rust does, or closely enough for a kernel that asks for speed.
+
+use falx_ir::{BinaryOp, Expr, FloatMode, Kernel, MathOp, Scalar, UnaryOp, Value};
+use rspirv::spirv::{Decoration, GlslStd450Op as Gl, Op, Word};
+
+use crate::spirv::writer::Writer;
+
+/// The device's own form of a function of `f32`, which is accurate only over part of its domain.
+pub(super) fn approximation(op: MathOp) -> Option<Gl> {
+    Some(match op {
+        MathOp::Exp => Gl::Exp,
+        MathOp::Exp2 => Gl::Exp2,
+        MathOp::Ln => Gl::Log,
+        MathOp::Log2 => Gl::Log2,
+        MathOp::Sin => Gl::Sin,
+        MathOp::Cos => Gl::Cos,
+        MathOp::Tan => Gl::Tan,
+        _ => return None,
+    })
+}
+
+pub(super) struct Library<'a> {
+    /// The kernel as the user wrote it.
+    original: &'a Kernel,
+    legal: &'a Kernel,
+    definitions: Vec<Option<Expr>>,
+}
+
+impl<'a> Library<'a> {
+    pub(super) fn new(original: &'a Kernel, legal: &'a Kernel) -> Self {
+        Self { original, legal, definitions: legal.definitions() }
+    }
+
+    /// How freely a value may be computed. Those that the passes added rest on exact rounding.
+    pub(super) fn mode(&self, value: Value) -> FloatMode {
+        if value.index() < self.original.values.len() { self.original.floats } else { FloatMode::Exact }
+    }
+
+    pub(super) fn expr(&self, w: &mut Writer, result: Value, expr: Expr, values: &[Word]) -> Option<Word> {
+        let (ty, id) = (self.legal.ty(result), |value: Value| values[value.index()]);
+        let function = match expr {
+            Expr::Unary(UnaryOp::LeadingZeros, a) => {
+                // The position of no bit is -1.
+                let (top, position) = (w.constant(31_u32), w.call(Gl::FindUMsb as u32, ty, &[id(a)]));
+                return Some(w.op(Op::ISub, ty, &[top, position]));
+            }
+            Expr::Unary(UnaryOp::TrailingZeros, a) => {
+                let (width, position) = (w.constant(32_u32), w.call(Gl::FindILsb as u32, ty, &[id(a)]));
+                return Some(w.call(Gl::UMin as u32, ty, &[width, position]));
+            }
+            Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b) if ty.is_float() => {
+                return self.fuse(w, result, op == BinaryOp::Sub, [a, b], values);
+            }
+            Expr::Fma(a, b, c) => return Some(fma(w, ty, [a, b, c].map(id))),
+            Expr::Math(op, _) => approximation(op)?,
+            Expr::Unary(UnaryOp::Abs, _) => Gl::FAbs,
+            Expr::Unary(UnaryOp::Sqrt, _) => Gl::Sqrt,
+            Expr::Unary(UnaryOp::Floor, _) => Gl::Floor,
+            Expr::Unary(UnaryOp::Ceil, _) => Gl::Ceil,
+            Expr::Unary(UnaryOp::Trunc, _) => Gl::Trunc,
+            Expr::Unary(UnaryOp::RoundEven, _) => Gl::RoundEven,
+            Expr::Binary(BinaryOp::Min, ..) if ty.is_float() => Gl::NMin,
+            Expr::Binary(BinaryOp::Max, ..) if ty.is_float() => Gl::NMax,
+            _ => return None,
+        };
+        let mut operands = Vec::new();
+        expr.operands(|operand| operands.push(id(operand)));
+        Some(w.call(function as u32, ty, &operands))
+    }
+
+    /// Fuses a sum with a product here, since a driver that is left free to do so may also reassociate.
+    fn fuse(&self, w: &mut Writer, result: Value, subtracts: bool, [a, b]: [Value; 2], ids: &[Word]) -> Option<Word> {
+        let (ty, id) = (self.legal.ty(result), |value: Value| ids[value.index()]);
+        let factors = |value: Value| match self.definitions[value.index()] {
+            Some(Expr::Binary(BinaryOp::Mul, x, y)) if self.mode(result) == FloatMode::Fused => Some((id(x), id(y))),
+            _ => None,
+        };
+        let mut second = |value| if subtracts { w.op(Op::FNegate, ty, &[value]) } else { value };
+        let operands = match (factors(a), factors(b)) {
+            (Some((x, y)), _) => [x, y, second(id(b))],
+            (None, Some((x, y))) => [second(x), y, id(a)],
+            (None, None) => return None,
+        };
+        Some(fma(w, ty, operands))
+    }
+}
+
+fn fma(w: &mut Writer, ty: Scalar, operands: [Word; 3]) -> Word {
+    let id = w.call(Gl::Fma as u32, ty, &operands);
+    w.flag(id, Decoration::NoContraction);
+    id
+}

@@ -1,0 +1,189 @@
+//! A shader's arguments and roots, and the pointers into them.
+
+use std::collections::HashMap;
+
+use falx_ir::{self as ir, Kernel, Param, Root, Scalar, Space};
+use rspirv::dr::Operand;
+use rspirv::spirv::StorageClass::{self, PhysicalStorageBuffer, PushConstant};
+use rspirv::spirv::{Capability, Decoration, MemoryAccess, Op, Word};
+
+use super::ShaderOptions;
+use crate::spirv::Error;
+use crate::spirv::access::{Access, Pointer};
+use crate::spirv::writer::{Writer, ids};
+
+#[derive(Clone, Copy)]
+enum Home {
+    /// A device address, and what the driver is told of the memory there.
+    Address(Word, Option<Decoration>),
+    /// An array variable, and the type of its elements.
+    Variable(Word, StorageClass, Scalar),
+}
+
+pub(super) struct Memory {
+    /// The value of each parameter.
+    pub(super) params: Vec<Word>,
+    pub(super) tables: Vec<u8>,
+    pub(super) argument_bytes: u32,
+    pub(super) spilled: bool,
+    homes: HashMap<Root, Home>,
+    /// Pointer types to blocks of one member, by its type and decoration.
+    cells: HashMap<(Word, Option<Decoration>), Word>,
+}
+
+impl Memory {
+    /// Reads the arguments, of which `passed` are the parameters, and declares the variables.
+    pub(super) fn declare(
+        w: &mut Writer,
+        kernel: &Kernel,
+        passed: &[Param],
+        options: &ShaderOptions,
+    ) -> Result<Self, Error> {
+        let bindings = kernel.bindings().count();
+        let has_tables = kernel.roots.iter().any(|root| matches!(root.space, Space::Constant(_)));
+        let addresses = (bindings + usize::from(has_tables)) as u32;
+        let fields: Vec<_> = (0..addresses)
+            .map(|n| Param { ty: Scalar::U64, offset: 8 * n })
+            .chain(passed.iter().map(|param| Param { offset: 8 * addresses + param.offset, ..*param }))
+            .collect();
+        let argument_bytes = fields.last().map_or(0, |last| last.offset + last.ty.size());
+        let spilled = argument_bytes > options.push_constant_bytes;
+        let mut addresses = if spilled { read_spilled(w, &fields) } else { read_pushed(w, &fields) };
+        let mut params = addresses.split_off(fields.len() - passed.len());
+
+        if !options.narrow_integers {
+            let within_word = w.constant(3_u64);
+            for address in &mut addresses[..bindings] {
+                let skew = w.op(Op::BitwiseAnd, Scalar::U64, &[*address, within_word]);
+                *address = w.op(Op::ISub, Scalar::U64, &[*address, skew]);
+                params.push(skew);
+            }
+        }
+
+        // Items can see each other's ordinary writes only across a barrier or a fence.
+        let shares = kernel.contains(|op| matches!(op, ir::Op::Barrier | ir::Op::Fence(_)));
+        let (mut homes, mut tables) = (HashMap::new(), Vec::new());
+        for ((root, global), &address) in kernel.bindings().zip(&addresses) {
+            w.name(address, &kernel[root].name);
+            let kind = if global.writable { shares.then_some(Decoration::Coherent) } else { READ_ONLY };
+            homes.insert(root, Home::Address(address, kind));
+        }
+        for ((root, info), types) in kernel.roots().zip(kernel.access_types()).filter(|(_, types)| !types.is_empty()) {
+            let home = match &info.space {
+                Space::Global(_) => continue,
+                Space::Local(bytes) => variable(w, &info.name, StorageClass::Workgroup, *bytes, &types)?,
+                Space::Private(bytes) => variable(w, &info.name, StorageClass::Function, *bytes, &types)?,
+                // As a variable, some drivers would copy a table for every item.
+                Space::Constant(table) => {
+                    let offset = w.constant(tables.len() as u64);
+                    tables.extend_from_slice(table);
+                    tables.resize(tables.len().next_multiple_of(16), 0);
+                    Home::Address(w.op(Op::IAdd, Scalar::U64, &[addresses[bindings], offset]), READ_ONLY)
+                }
+            };
+            homes.insert(root, home);
+        }
+        if has_tables && tables.is_empty() {
+            tables.resize(16, 0);
+        }
+        Ok(Self { params, tables, argument_bytes, spilled, homes, cells: HashMap::new() })
+    }
+
+    pub(super) fn pointer(&mut self, w: &mut Writer, root: Root, index: Word, access: Access) -> Pointer {
+        match self.homes[&root] {
+            Home::Variable(array, class, element) => {
+                let (ty, index) = (w.ty(element), w.op(Op::UConvert, Scalar::U32, &[index]));
+                let ty = w.pointer(class, ty);
+                Pointer { id: w.inst(Op::AccessChain, ty, ids(&[array, index])), element }
+            }
+            // The address is worked out by hand, because drivers cut the index of an access chain to 32 bits.
+            Home::Address(start, kind) => {
+                match access.element.size() {
+                    1 => w.require(Capability::StorageBuffer8BitAccess),
+                    2 => w.require(Capability::StorageBuffer16BitAccess),
+                    _ => {}
+                }
+                let size = w.constant(u64::from(access.unit.size()));
+                let offset = w.op(Op::IMul, Scalar::U64, &[index, size]);
+                let address = w.op(Op::IAdd, Scalar::U64, &[start, offset]);
+
+                let ty = w.vector(access.element, access.lanes);
+                let kind = if access.atomic { Some(Decoration::Volatile) } else { kind };
+                let cell = *self.cells.entry((ty, kind)).or_insert_with(|| {
+                    let cell = block(w, &[(ty, 0)], kind);
+                    w.pointer(PhysicalStorageBuffer, cell)
+                });
+                let cell = w.inst(Op::ConvertUToPtr, cell, ids(&[address]));
+                Pointer { id: member(w, PhysicalStorageBuffer, ty, cell, 0), element: access.element }
+            }
+        }
+    }
+}
+
+const READ_ONLY: Option<Decoration> = Some(Decoration::NonWritable);
+
+/// Declares an array for a root that is accessed with `types`, which are all of one size.
+fn variable(w: &mut Writer, name: &str, class: StorageClass, bytes: u64, types: &[Scalar]) -> Result<Home, Error> {
+    let limit = u32::MAX.into();
+    if bytes > limit {
+        return Err(Error::TooLarge { name: name.into(), bytes, limit });
+    }
+    let element = if let [only] = *types { only } else { types[0].unsigned() };
+    let array = w.array(element, bytes.div_ceil(element.size().into()) as u32);
+    let variable = w.variable(class, array, None);
+    w.name(variable, name);
+    if class != StorageClass::Function {
+        w.interface.push(variable);
+    }
+    Ok(Home::Variable(variable, class, element))
+}
+
+/// Declares a struct of members with these types and offsets.
+fn block(w: &mut Writer, members: &[(Word, u32)], each: Option<Decoration>) -> Word {
+    let id = w.module.id();
+    w.module.type_struct_id(Some(id), members.iter().map(|&(ty, _)| ty));
+    w.flag(id, Decoration::Block);
+    for (member, &(_, offset)) in (0..).zip(members) {
+        w.module.member_decorate(id, member, Decoration::Offset, [Operand::LiteralBit32(offset)]);
+        if let Some(decoration) = each {
+            w.module.member_decorate(id, member, decoration, []);
+        }
+    }
+    id
+}
+
+fn member(w: &mut Writer, class: StorageClass, ty: Word, block: Word, position: u32) -> Word {
+    let (ty, position) = (w.pointer(class, ty), w.constant(position));
+    w.inst(Op::AccessChain, ty, ids(&[block, position]))
+}
+
+fn read_pushed(w: &mut Writer, fields: &[Param]) -> Vec<Word> {
+    if fields.is_empty() {
+        return Vec::new();
+    }
+    let members: Vec<_> = fields.iter().map(|field| (w.ty(field.ty), field.offset)).collect();
+    let ty = block(w, &members, None);
+    let arguments = w.variable(PushConstant, ty, None);
+    w.name(arguments, "arguments");
+    w.interface.push(arguments);
+    let read = |(position, (ty, _))| {
+        let field = member(w, PushConstant, ty, arguments, position);
+        w.inst(Op::Load, ty, ids(&[field]))
+    };
+    (0..).zip(members).map(read).collect()
+}
+
+fn read_spilled(w: &mut Writer, fields: &[Param]) -> Vec<Word> {
+    let address = read_pushed(w, &[Param { ty: Scalar::U64, offset: 0 }]);
+    let members: Vec<_> = fields.iter().map(|field| (w.ty(field.ty), field.offset)).collect();
+    let ty = block(w, &members, READ_ONLY);
+    let ty = w.pointer(PhysicalStorageBuffer, ty);
+    let arguments = w.inst(Op::ConvertUToPtr, ty, ids(&address));
+    let read = |(position, field): (u32, &Param)| {
+        let ty = w.ty(field.ty);
+        let pointer = member(w, PhysicalStorageBuffer, ty, arguments, position);
+        let aligned = [Operand::MemoryAccess(MemoryAccess::ALIGNED), Operand::LiteralBit32(field.ty.size())];
+        w.inst(Op::Load, ty, ids(&[pointer]).chain(aligned))
+    };
+    (0..).zip(fields).map(read).collect()
+}

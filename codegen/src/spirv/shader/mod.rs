@@ -1,0 +1,200 @@
+//! The Shader flavour: SPIR-V 1.5 for Vulkan 1.2, with buffers reached by device address.
+
+mod library;
+mod memory;
+mod passes;
+
+use std::collections::HashMap;
+
+use falx_ir::{Builtin, Expr, FloatMode, Kernel, Root, Scalar, Value};
+use rspirv::spirv::{
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, MemorySemantics, Op,
+    Scope, StorageClass, Word,
+};
+
+use super::Error;
+use super::access::{Access, Pointer};
+use super::function::{self, Flavour};
+use super::writer::{Writer, ids};
+use library::Library;
+use memory::Memory;
+
+/// What the device of a [`shader`] has. The default is the least that any has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ShaderOptions {
+    /// `maxPushConstantsSize`.
+    pub push_constant_bytes: u32,
+    /// Whether it has 8- and 16-bit integers, in arithmetic and in buffers. If not, it works on whole words.
+    pub narrow_integers: bool,
+    /// Whether it adds to an `f32` in a buffer atomically, rather than by a loop.
+    pub atomic_f32_add: bool,
+    /// The same for `f64`.
+    pub atomic_f64_add: bool,
+    /// Whether its `Fma` rounds once, which Vulkan does not promise.
+    pub fused_fma: bool,
+    /// Whether it has `VK_KHR_shader_maximal_reconvergence`.
+    pub maximal_reconvergence: bool,
+    /// What it can be told about `f32`.
+    pub f32: FloatControls,
+    /// What it can be told about `f64`.
+    pub f64: FloatControls,
+}
+
+impl Default for ShaderOptions {
+    fn default() -> Self {
+        Self {
+            push_constant_bytes: 128,
+            narrow_integers: false,
+            atomic_f32_add: false,
+            atomic_f64_add: false,
+            fused_fma: false,
+            maximal_reconvergence: false,
+            f32: FloatControls::default(),
+            f64: FloatControls::default(),
+        }
+    }
+}
+
+/// The rules of IEEE 754 that a device can be told to keep for one type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FloatControls {
+    /// Keep NaN, the infinities and the sign of zero.
+    pub special_values: bool,
+    /// Keep subnormal numbers.
+    pub subnormals: bool,
+    /// Round to nearest, ties to even.
+    pub round_to_even: bool,
+}
+
+/// A compute shader, and how to call it.
+///
+/// Its arguments are one block of bytes: the `u64` device address of each binding, then that of
+/// [`tables`](Self::tables) if there are any, then the kernel's parameters. It needs no descriptors.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shader {
+    /// The module, whose entry point is [`ENTRY`](super::ENTRY).
+    pub words: Vec<u32>,
+    /// The kernel's constant tables, to be put in a buffer that is aligned to 16.
+    pub tables: Vec<u8>,
+    /// The size of the block.
+    pub argument_bytes: u32,
+    /// Whether the block is too large to be the push constants. They then hold only its address, a multiple of 8.
+    pub spilled: bool,
+    /// Whether it depends on the size of a subgroup.
+    pub uses_subgroups: bool,
+}
+
+/// Translates a kernel in device form for Vulkan.
+pub fn shader(kernel: &Kernel, options: &ShaderOptions) -> Result<Shader, Error> {
+    let legal = &passes::legalized(kernel, options);
+    let mut w = Writer::new(5, "GLSL.std.450");
+    w.require(Capability::Shader);
+    w.require(Capability::PhysicalStorageBufferAddresses);
+    w.module.memory_model(AddressingModel::PhysicalStorageBuffer64, MemoryModel::GLSL450);
+    w.mode(ExecutionMode::LocalSize, kernel.group());
+    w.begin(&[]);
+
+    let memory = Memory::declare(&mut w, legal, &kernel.params, options)?;
+    let library = Library::new(kernel, legal);
+    let mut flavour = Vulkan { memory, library, builtins: HashMap::new() };
+    function::body(&mut w, legal, &mut flavour)?;
+
+    float_controls(&mut w, 32, options.f32, kernel.floats);
+    if w.requires(Capability::Float64) {
+        float_controls(&mut w, 64, options.f64, kernel.floats);
+    }
+    let uses_subgroups = w.requires(Capability::GroupNonUniform);
+    if uses_subgroups && options.maximal_reconvergence {
+        w.extension("SPV_KHR_maximal_reconvergence");
+        w.mode(ExecutionMode::MaximallyReconvergesKHR, []);
+    }
+    let Memory { tables, argument_bytes, spilled, .. } = flavour.memory;
+    Ok(Shader { words: w.finish(ExecutionModel::GLCompute), tables, argument_bytes, spilled, uses_subgroups })
+}
+
+fn float_controls(w: &mut Writer, width: u32, controls: FloatControls, floats: FloatMode) {
+    let modes = [
+        (controls.special_values, Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
+        (controls.subnormals && floats != FloatMode::Fast, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
+        (controls.round_to_even, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+    ];
+    for (_, capability, mode) in modes.into_iter().filter(|(wanted, ..)| *wanted) {
+        w.require(capability);
+        w.mode(mode, [width]);
+    }
+}
+
+struct Vulkan<'a> {
+    memory: Memory,
+    library: Library<'a>,
+    builtins: HashMap<BuiltIn, Word>,
+}
+
+impl Vulkan<'_> {
+    fn builtin(&mut self, w: &mut Writer, builtin: Builtin) -> Word {
+        let (which, axis) = match builtin {
+            Builtin::LocalId(axis) => (BuiltIn::LocalInvocationId, Some(axis)),
+            Builtin::GroupId(axis) => (BuiltIn::WorkgroupId, Some(axis)),
+            Builtin::SubgroupSize => (BuiltIn::SubgroupSize, None),
+            Builtin::SubgroupLane => (BuiltIn::SubgroupLocalInvocationId, None),
+            Builtin::SubgroupId => (BuiltIn::SubgroupId, None),
+            _ => unreachable!("{builtin:?} is not of device form"),
+        };
+        if axis.is_none() {
+            w.require(Capability::GroupNonUniform);
+        }
+        let ty = w.vector(Scalar::U32, if axis.is_some() { 3 } else { 1 });
+        let variable = *self.builtins.entry(which).or_insert_with(|| {
+            let variable = w.variable(StorageClass::Input, ty, None);
+            w.module.decorate(variable, Decoration::BuiltIn, [which.into()]);
+            w.interface.push(variable);
+            variable
+        });
+        let value = w.inst(Op::Load, ty, ids(&[variable]));
+        axis.map_or(value, |axis| w.extract(Scalar::U32, value, axis.into()))
+    }
+}
+
+impl Flavour for Vulkan<'_> {
+    const STRUCTURED: bool = true;
+    /// Vulkan has nothing stronger.
+    const FENCE: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE
+        .union(MemorySemantics::WORKGROUP_MEMORY)
+        .union(MemorySemantics::UNIFORM_MEMORY);
+
+    fn expr(&mut self, w: &mut Writer, result: Value, expr: Expr, values: &[Word]) -> Option<Word> {
+        Some(match expr {
+            Expr::Param(n) => self.memory.params[n as usize],
+            Expr::Builtin(builtin) => self.builtin(w, builtin),
+            Expr::Shuffle(value, lane) => {
+                let scope = subgroup(w, Capability::GroupNonUniformShuffle);
+                w.op(Op::GroupNonUniformShuffle, Scalar::U32, &[scope, values[value.index()], values[lane.index()]])
+            }
+            Expr::Ballot(vote) => {
+                let scope = subgroup(w, Capability::GroupNonUniformBallot);
+                let (four, two) = (w.vector(Scalar::U32, 4), w.vector(Scalar::U32, 2));
+                let lanes = w.inst(Op::GroupNonUniformBallot, four, ids(&[scope, values[vote.index()]]));
+                let halves = [0, 1].map(|half| w.extract(Scalar::U32, lanes, half));
+                let pair = w.inst(Op::CompositeConstruct, two, ids(&halves));
+                w.op(Op::Bitcast, Scalar::U64, &[pair])
+            }
+            _ => return self.library.expr(w, result, expr, values),
+        })
+    }
+
+    fn pointer(&mut self, w: &mut Writer, root: Root, index: Word, access: Access) -> Pointer {
+        self.memory.pointer(w, root, index, access)
+    }
+
+    fn is_exact(&self, result: Value) -> bool {
+        self.library.mode(result) != FloatMode::Fast
+    }
+}
+
+/// The scope of a subgroup operation that needs `capability`.
+fn subgroup(w: &mut Writer, capability: Capability) -> Word {
+    w.require(Capability::GroupNonUniform);
+    w.require(capability);
+    w.scope(Scope::Subgroup)
+}
