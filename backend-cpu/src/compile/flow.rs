@@ -1,0 +1,206 @@
+//! A kernel as a graph of straight-line nodes, cut into stages wherever an item pauses.
+
+use falx_ir::{Expr, Inst, Kernel, Op, Root, Source, Space, Value};
+
+/// A position in [`Flow::nodes`].
+pub(super) type NodeId = usize;
+
+pub(super) struct Flow<'k> {
+    pub nodes: Vec<Node<'k>>,
+    /// The first is the kernel's start.
+    pub stages: Vec<Stage>,
+}
+
+/// Operations with no control flow among them.
+pub(super) struct Node<'k> {
+    pub ops: Vec<&'k Op>,
+    pub end: End,
+    /// Whether only an item that has faulted gets here.
+    pub cold: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum End {
+    Jump(NodeId),
+    Branch(Value, NodeId, NodeId),
+    /// The item goes on in this stage.
+    Pause(usize),
+    Return,
+}
+
+/// All that an item can do from one node until it next pauses. Stages may share nodes.
+pub(super) struct Stage {
+    pub start: NodeId,
+    /// `None` for the kernel's start.
+    pub after: Option<Pause>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pause {
+    /// Until every item has reached the barrier.
+    Barrier,
+    /// Until the other items have had a turn, since this one may be waiting for one of them.
+    Yield,
+}
+
+impl End {
+    /// The nodes that come next without a pause.
+    fn targets(self) -> impl DoubleEndedIterator<Item = NodeId> {
+        let targets = match self {
+            Self::Jump(to) => [Some(to), None],
+            Self::Branch(_, then, otherwise) => [Some(then), Some(otherwise)],
+            Self::Pause(_) | Self::Return => [None, None],
+        };
+        targets.into_iter().flatten()
+    }
+}
+
+impl<'k> Flow<'k> {
+    pub(super) fn of(kernel: &'k Kernel) -> Self {
+        let mut used = vec![false; kernel.values.len()];
+        kernel.walk(|inst| inst.op.operands(|value| used[value.index()] = true));
+        let flow = Self { nodes: Vec::new(), stages: vec![Stage { start: 0, after: None }] };
+        let mut cutter = Cutter { kernel, used, flow, labels: vec![Targets::default(); kernel.labels as usize] };
+        let start = cutter.node();
+        cutter.block(&kernel.body, start, End::Return);
+        cutter.flow.spread_cold();
+        cutter.flow
+    }
+
+    /// The nodes that may run next, pause or no pause.
+    pub(super) fn successors(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let end = self.nodes[node].end;
+        let resumed = if let End::Pause(stage) = end { Some(self.stages[stage].start) } else { None };
+        end.targets().chain(resumed)
+    }
+
+    /// The nodes of a stage in reverse postorder, in which each comes after those that dominate it.
+    pub(super) fn nodes_of(&self, stage: usize) -> Vec<NodeId> {
+        let start = self.stages[stage].start;
+        let mut seen = vec![false; self.nodes.len()];
+        seen[start] = true;
+        let (mut path, mut order) = (vec![start], Vec::new());
+        while let Some(&node) = path.last() {
+            match self.nodes[node].end.targets().rfind(|&next| !seen[next]) {
+                Some(next) => {
+                    seen[next] = true;
+                    path.push(next);
+                }
+                None => order.extend(path.pop()),
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// Marks the nodes that lead only to cold ones.
+    fn spread_cold(&mut self) {
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for id in (1..self.nodes.len()).rev() {
+                let mut targets = self.nodes[id].end.targets().peekable();
+                if !self.nodes[id].cold && targets.peek().is_some() && targets.all(|next| self.nodes[next].cold) {
+                    (self.nodes[id].cold, changed) = (true, true);
+                }
+            }
+        }
+    }
+}
+
+/// Where a break from a label, and a continue of it, lead.
+#[derive(Clone, Copy, Default)]
+struct Targets {
+    exit: NodeId,
+    again: NodeId,
+}
+
+struct Cutter<'k> {
+    kernel: &'k Kernel,
+    /// Whether anything reads each value.
+    used: Vec<bool>,
+    flow: Flow<'k>,
+    labels: Vec<Targets>,
+}
+
+impl<'k> Cutter<'k> {
+    fn node(&mut self) -> NodeId {
+        self.flow.nodes.push(Node { ops: Vec::new(), end: End::Return, cold: false });
+        self.flow.nodes.len() - 1
+    }
+
+    fn pause(&mut self, pause: Pause, resume: NodeId) -> End {
+        self.flow.stages.push(Stage { start: resume, after: Some(pause) });
+        End::Pause(self.flow.stages.len() - 1)
+    }
+
+    /// Appends `block` to the node `at`, and goes on to `last` if the block runs to its end.
+    fn block(&mut self, block: &'k [Inst], mut at: NodeId, mut last: End) {
+        for inst in block {
+            match inst.op {
+                Op::Break(label) => last = End::Jump(self.labels[label.index()].exit),
+                Op::Continue(label) => last = End::Jump(self.labels[label.index()].again),
+                Op::Return => last = End::Return,
+                Op::Barrier | Op::If(..) | Op::Block(..) | Op::Loop(..) => {
+                    let after = self.node();
+                    self.flow.nodes[at].end = self.construct(inst, after);
+                    at = after;
+                }
+                ref op => {
+                    let records_fault = op.writes() && op.access().is_some_and(|(place, _)| self.is_fault_table(place.root));
+                    self.flow.nodes[at].cold |= records_fault;
+                    self.flow.nodes[at].ops.push(op);
+                }
+            }
+        }
+        self.flow.nodes[at].end = last;
+    }
+
+    /// Adds the nodes of a barrier or of nested blocks, which lead to `after`, and gives the way into them.
+    fn construct(&mut self, inst: &'k Inst, after: NodeId) -> End {
+        match inst.op {
+            Op::If(condition, ref then, ref otherwise) => {
+                let [then, otherwise] = [then, otherwise].map(|block| {
+                    let start = self.node();
+                    self.block(block, start, End::Jump(after));
+                    start
+                });
+                End::Branch(condition, then, otherwise)
+            }
+            Op::Block(label, ref body) => {
+                let start = self.node();
+                self.labels[label.index()].exit = after;
+                self.block(body, start, End::Jump(after));
+                End::Jump(start)
+            }
+            Op::Loop(label, ref body, _) => {
+                let start = self.node();
+                let mut again = start;
+                if inst.contains(&mut |op| self.may_wait(op)) {
+                    again = self.node();
+                    self.flow.nodes[again].end = self.pause(Pause::Yield, start);
+                }
+                self.labels[label.index()] = Targets { exit: after, again };
+                self.block(body, start, End::Jump(again));
+                End::Jump(start)
+            }
+            _ => self.pause(Pause::Barrier, after),
+        }
+    }
+
+    /// Whether `op` reads an atomic through which items can signal to each other.
+    fn may_wait(&self, op: &Op) -> bool {
+        let Op::Let(value, Expr::AtomicLoad(place) | Expr::Atomic(_, place, _) | Expr::CompareExchange(place, ..)) = *op
+        else {
+            return false;
+        };
+        self.used[value.index()] && matches!(self.source(place.root), None | Some(Source::Argument))
+    }
+
+    fn is_fault_table(&self, root: Root) -> bool {
+        matches!(self.source(root), Some(Source::FaultClaims | Source::FaultRecords))
+    }
+
+    fn source(&self, root: Root) -> Option<Source> {
+        if let Space::Global(global) = self.kernel[root].space { Some(global.source) } else { None }
+    }
+}

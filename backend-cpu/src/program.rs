@@ -1,0 +1,141 @@
+//! A compiled kernel, and how its stages make a work-group run.
+//!
+//! A kernel is cut wherever an item may have to pause: at each barrier, and at each turn of a loop that may be waiting
+//! on an atomic. A *stage* is a function that takes every item of a group from one such cut to its next.
+
+use std::sync::Arc;
+
+use cranelift_jit::JITModule;
+use falx_core::backend::{Dispatch, Program};
+
+use crate::stream::Address;
+use crate::team::{self, Scratch};
+
+/// What a stage is given, and where it says how its items ended.
+#[repr(C)]
+pub(crate) struct Frame {
+    pub parameters: *const u8,
+    pub bindings: *const Address,
+    /// Local memory, then each item's record.
+    pub scratch: *mut u8,
+    pub group: [u32; 3],
+    /// Set to the stage after the barrier that the items reach. No barrier leads to stage 0.
+    pub next: u32,
+    /// Set to 1 when an item gives way in a loop.
+    pub yielded: u32,
+}
+
+pub(crate) type Stage = unsafe extern "C" fn(*mut Frame);
+
+/// Machine code, and the tables that it points to.
+pub(crate) struct Code {
+    /// `None` only while it is dropped.
+    pub module: Option<JITModule>,
+    /// The first is the kernel's start.
+    pub stages: Vec<Stage>,
+    /// The stages that resume a loop. Each runs only the items that gave way there.
+    pub resumptions: Vec<Stage>,
+    pub scratch_bytes: u64,
+    pub _tables: Vec<Box<[u64]>>,
+}
+
+// SAFETY: nothing uses the module through a shared reference, and its code is immutable.
+unsafe impl Sync for Code {}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        if let Some(module) = self.module.take() {
+            // SAFETY: the stages go with `self`, and whoever runs one borrows it.
+            unsafe { module.free_memory() };
+        }
+    }
+}
+
+impl Code {
+    /// # Safety
+    ///
+    /// The frame holds this kernel's parameters and bindings, and scratch space of its own that is large enough.
+    unsafe fn run_group(&self, frame: &mut Frame) {
+        let mut stage = 0;
+        loop {
+            frame.next = 0;
+            // SAFETY: the caller's promise; and the items all paused where this stage starts.
+            unsafe { self.stages[stage](frame) };
+            let mut rounds = 0u32;
+            while std::mem::take(&mut frame.yielded) != 0 {
+                // SAFETY: the caller's promise; and the stage above noted where each item is.
+                self.resumptions.iter().for_each(|resume| unsafe { resume(frame) });
+                rounds = rounds.wrapping_add(1);
+                if rounds.is_multiple_of(256) {
+                    // They may be waiting for a group whose thread has no core.
+                    std::thread::yield_now();
+                }
+            }
+            match frame.next {
+                0 => return,
+                next => stage = next as usize,
+            }
+        }
+    }
+}
+
+pub(crate) struct CpuProgram(pub Arc<Code>);
+
+impl CpuProgram {
+    pub(crate) fn scratch_bytes(&self) -> u64 {
+        self.0.scratch_bytes
+    }
+}
+
+impl Program for CpuProgram {}
+
+/// A dispatch that owns its description.
+pub(crate) struct Launch {
+    code: Arc<Code>,
+    groups: [u32; 3],
+    parameters: Box<[u8]>,
+    bindings: Box<[Address]>,
+}
+
+impl Launch {
+    pub(crate) fn new(program: &CpuProgram, dispatch: &Dispatch<'_>) -> Self {
+        Self {
+            code: Arc::clone(&program.0),
+            groups: dispatch.groups,
+            parameters: dispatch.parameters.into(),
+            bindings: dispatch.bindings.iter().map(|binding| Address::of(binding.region)).collect(),
+        }
+    }
+
+    /// Runs every group.
+    ///
+    /// # Safety
+    ///
+    /// The dispatch was valid and its memory is alive. `scratch` has as many bytes as the program needs.
+    pub(crate) unsafe fn run(&self, scratch: *mut u8) {
+        let [width, height, depth] = self.groups.map(u64::from);
+        let scratch = Scratch { start: scratch, bytes: self.code.scratch_bytes };
+        team::spread(width * height * depth, scratch, &|groups, scratch| {
+            let (parameters, bindings) = (self.parameters.as_ptr(), self.bindings.as_ptr());
+            let first = [groups.start % width, groups.start / width % height, groups.start / width / height];
+            let group = first.map(|id| id as u32);
+            let mut frame = Frame { parameters, bindings, scratch, group, next: 0, yielded: 0 };
+            for _ in groups {
+                // SAFETY: the caller's promise; and `spread` gives each thread as much scratch space of its own.
+                unsafe { self.code.run_group(&mut frame) };
+                advance(&mut frame.group, self.groups);
+            }
+        });
+    }
+}
+
+/// Steps to the next id, with x varying fastest.
+fn advance(id: &mut [u32; 3], counts: [u32; 3]) {
+    for (id, count) in id.iter_mut().zip(counts) {
+        *id += 1;
+        if *id < count {
+            return;
+        }
+        *id = 0;
+    }
+}
