@@ -43,6 +43,7 @@ fn facts() -> DeviceInfo {
         Feature::LocalAtomic64,
         Feature::AtomicF32,
         Feature::AtomicF64,
+        Feature::Fences,
         Feature::Subgroups,
         Feature::ForwardProgress,
         Feature::MappedMemory,

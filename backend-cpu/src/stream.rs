@@ -25,8 +25,16 @@ enum Command {
     /// Replaces the thread's scratch space. The caller allocates it, so that a failure is the launch's error.
     Scratch(HostMemory),
     Launch(Launch),
-    Copy { from: Address, to: Address, bytes: usize },
-    Fill { to: Address, bytes: usize, word: u32 },
+    Copy {
+        from: Address,
+        to: Address,
+        bytes: usize,
+    },
+    Fill {
+        to: Address,
+        bytes: usize,
+        word: u32,
+    },
     Reach(Arc<Point>),
     Wait(Arc<Point>),
 }
@@ -78,7 +86,9 @@ impl Command {
         match self {
             Self::Scratch(larger) => *scratch = Some(larger),
             // SAFETY: the caller's promise; and `launch` sent enough scratch space ahead.
-            Self::Launch(launch) => unsafe { launch.run(scratch.as_ref().map_or(std::ptr::null_mut(), HostMemory::start)) },
+            Self::Launch(launch) => unsafe {
+                launch.run(scratch.as_ref().map_or(std::ptr::null_mut(), HostMemory::start))
+            },
             Self::Copy { from, to, bytes } => in_pieces(bytes, |offset, len| {
                 // SAFETY: the piece lies within both regions, which do not overlap.
                 unsafe { to.at(offset).copy_from_nonoverlapping(from.at(offset), len) }
@@ -113,7 +123,8 @@ unsafe impl Stream for CpuStream {
         let program = downcast::<CpuProgram>(dispatch.program);
         let bytes = program.scratch_bytes();
         if bytes > self.scratch_bytes {
-            let scratch = HostMemory::allocate(bytes).map_err(|error| error.context("a work-group's private arrays"))?;
+            let scratch =
+                HostMemory::allocate(bytes).map_err(|error| error.context("a work-group's private arrays"))?;
             self.send(Command::Scratch(scratch))?;
             self.scratch_bytes = bytes;
         }

@@ -146,7 +146,8 @@ impl<'k> Cutter<'k> {
                     at = after;
                 }
                 ref op => {
-                    let records_fault = op.writes() && op.access().is_some_and(|(place, _)| self.is_fault_table(place.root));
+                    let records_fault =
+                        op.writes() && op.access().is_some_and(|(place, _)| self.is_fault_table(place.root));
                     self.flow.nodes[at].cold |= records_fault;
                     self.flow.nodes[at].ops.push(op);
                 }
@@ -189,7 +190,8 @@ impl<'k> Cutter<'k> {
 
     /// Whether `op` reads an atomic through which items can signal to each other.
     fn may_wait(&self, op: &Op) -> bool {
-        let Op::Let(value, Expr::AtomicLoad(place) | Expr::Atomic(_, place, _) | Expr::CompareExchange(place, ..)) = *op
+        let Op::Let(value, Expr::AtomicLoad(place) | Expr::Atomic(_, place, _) | Expr::CompareExchange(place, ..)) =
+            *op
         else {
             return false;
         };

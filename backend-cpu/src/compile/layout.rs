@@ -106,7 +106,10 @@ impl Layout {
         let (records, record) = (reserve(&mut local, 0), reserve(&mut record, 0));
         let (stride, count) = if flow.stages.len() > 1 { (record, kernel.group().iter().product()) } else { (0, 1) };
         let Some(scratch_bytes) = record.checked_mul(count.into()).and_then(|all| all.checked_add(records)) else {
-            return Err(Error::new(ErrorKind::OutOfMemory, "its private arrays exceed the address space; use a buffer"));
+            return Err(Error::new(
+                ErrorKind::OutOfMemory,
+                "its private arrays exceed the address space; use a buffer",
+            ));
         };
         Ok(Self { free, live, slots, homes, tables, records, stride, scratch_bytes })
     }

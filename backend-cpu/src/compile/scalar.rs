@@ -102,7 +102,11 @@ pub(super) fn compare(b: &mut FunctionBuilder<'_>, op: CompareOp, ty: Scalar, x:
         CompareOp::Lt => (FloatCC::LessThan, IntCC::SignedLessThan, IntCC::UnsignedLessThan),
         CompareOp::Le => (FloatCC::LessThanOrEqual, IntCC::SignedLessThanOrEqual, IntCC::UnsignedLessThanOrEqual),
     };
-    if ty.is_float() { b.ins().fcmp(float, x, y) } else { b.ins().icmp(if ty.is_signed() { signed } else { unsigned }, x, y) }
+    if ty.is_float() {
+        b.ins().fcmp(float, x, y)
+    } else {
+        b.ins().icmp(if ty.is_signed() { signed } else { unsigned }, x, y)
+    }
 }
 
 pub(super) fn cast(b: &mut FunctionBuilder<'_>, from: Scalar, to: Scalar, x: Value) -> Value {
@@ -122,7 +126,8 @@ pub(super) fn cast(b: &mut FunctionBuilder<'_>, from: Scalar, to: Scalar, x: Val
         // Processors saturate only to 32 and 64 bits.
         (true, false) if to.size() < 4 => {
             let wide = b.ins().fcvt_to_sint_sat(types::I32, x);
-            let [low, high] = [Const::min(to), Const::max(to)].map(|end| constant(b, Const::int(Scalar::I32, end.as_int())));
+            let [low, high] =
+                [Const::min(to), Const::max(to)].map(|end| constant(b, Const::int(Scalar::I32, end.as_int())));
             let wide = b.ins().smax(wide, low);
             let wide = b.ins().smin(wide, high);
             b.ins().ireduce(target, wide)

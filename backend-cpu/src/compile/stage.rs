@@ -57,7 +57,8 @@ impl Group {
         let mut load = |ty, base, offset: usize| b.ins().load(ty, IN_BOUNDS, base, offset as i32);
         let id = [0, 4, 8].map(|axis| load(types::I32, frame, offset_of!(Frame, group) + axis));
         let block = load(types::I64, frame, offset_of!(Frame, parameters));
-        let parameters = kernel.params.iter().map(|param| load(type_of(param.ty), block, param.offset as usize)).collect();
+        let parameters =
+            kernel.params.iter().map(|param| load(type_of(param.ty), block, param.offset as usize)).collect();
         let bindings = load(types::I64, frame, offset_of!(Frame, bindings));
         let scratch = load(types::I64, frame, offset_of!(Frame, scratch));
         let roots = layout.homes.iter().map(|&home| match home {
