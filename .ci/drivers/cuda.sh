@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# NVRTC, nvJitLink and the runtime's headers, for CUDA 12 and 13. They compile and link with no driver or GPU.
+# Source this file. falx finds CUDA 13 through PYTHONPATH, as it would a user's pip wheels.
+
+cuda_wheels="${FALX_DRIVERS:-$PWD/target/drivers}"
+
+install_cuda_wheels() {
+    local folder=$1
+    shift
+    [[ -e $folder/.installed ]] && return
+    rm -rf "$folder"
+    python3 -m pip install --quiet --disable-pip-version-check --root-user-action ignore --no-deps \
+        --target "$folder" "$@" && touch "$folder/.installed"
+}
+
+install_cuda_wheels "$cuda_wheels/cuda13" \
+    'nvidia-cuda-nvrtc==13.0.*' 'nvidia-nvjitlink==13.0.*' 'nvidia-cuda-runtime==13.0.*' || return
+install_cuda_wheels "$cuda_wheels/cuda12" \
+    'nvidia-cuda-nvrtc-cu12==12.9.*' 'nvidia-nvjitlink-cu12==12.9.*' 'nvidia-cuda-runtime-cu12==12.9.*' || return
+
+export PYTHONPATH="$cuda_wheels/cuda13:$cuda_wheels/cuda12${PYTHONPATH:+:$PYTHONPATH}"
