@@ -4,9 +4,12 @@
 //! Programs use the `falx` crate, which re-exports all of this.
 
 pub mod backend;
+pub mod cache;
+pub mod dump;
 mod error;
 mod facts;
 mod feature;
+pub mod native;
 mod range;
 
 pub use error::{Error, ErrorKind, Fault, Result};

@@ -1,0 +1,233 @@
+//! Code in a driver's own language, and what a back end makes of it.
+
+use std::any::Any;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use falx_ir::Scalar;
+
+use crate::backend::{Memory, Program};
+use crate::{Error, ErrorKind, Result};
+
+/// A language or binary format of device code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// CUDA C++ source: `.cu`.
+    Cuda,
+    /// PTX text: `.ptx`.
+    Ptx,
+    /// Machine code for one NVIDIA architecture: `.cubin`.
+    Cubin,
+    /// Code for several NVIDIA architectures: `.fatbin`.
+    Fatbin,
+    /// A host object file from `nvcc`: `.o` or `.obj`.
+    Object,
+    /// A static library of those: `.a` or `.lib`.
+    Archive,
+    /// NVIDIA's input to link-time optimisation: `.ltoir`.
+    LtoIr,
+    /// OpenCL C source: `.cl`.
+    OpenCl,
+    /// A SPIR-V module, for Vulkan or for Level Zero: `.spv`.
+    SpirV,
+    /// WGSL source: `.wgsl`.
+    Wgsl,
+}
+
+impl Format {
+    const EXTENSIONS: [(&str, Self); 12] = [
+        ("cu", Self::Cuda),
+        ("ptx", Self::Ptx),
+        ("cubin", Self::Cubin),
+        ("fatbin", Self::Fatbin),
+        ("o", Self::Object),
+        ("obj", Self::Object),
+        ("a", Self::Archive),
+        ("lib", Self::Archive),
+        ("ltoir", Self::LtoIr),
+        ("cl", Self::OpenCl),
+        ("spv", Self::SpirV),
+        ("wgsl", Self::Wgsl),
+    ];
+
+    /// The format that a file's extension stands for.
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default();
+        let known = Self::EXTENSIONS.iter().find(|(name, _)| extension.eq_ignore_ascii_case(name));
+        known.map(|&(_, format)| format).ok_or_else(|| {
+            let all = Self::EXTENSIONS.map(|(name, _)| format!(".{name}")).join(", ");
+            let message = format!("cannot tell what kind of code {} holds; the extensions are {all}", path.display());
+            Error::new(ErrorKind::InvalidArgument, message)
+        })
+    }
+
+    /// Whether it is text.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Cuda | Self::Ptx | Self::OpenCl | Self::Wgsl)
+    }
+
+    /// The back ends that take it.
+    pub fn backends(self) -> &'static [&'static str] {
+        match self {
+            Self::Cuda | Self::Ptx | Self::Cubin | Self::Fatbin | Self::Object | Self::Archive | Self::LtoIr => {
+                &["cuda"]
+            }
+            Self::OpenCl => &["opencl"],
+            Self::SpirV => &["vulkan", "level-zero"],
+            Self::Wgsl => &["wgpu"],
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cuda => "CUDA C++",
+            Self::Ptx => "PTX",
+            Self::Cubin => "a cubin",
+            Self::Fatbin => "a fatbin",
+            Self::Object => "a CUDA object file",
+            Self::Archive => "a CUDA static library",
+            Self::LtoIr => "LTO-IR",
+            Self::OpenCl => "OpenCL C",
+            Self::SpirV => "SPIR-V",
+            Self::Wgsl => "WGSL",
+        })
+    }
+}
+
+/// One piece of native code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Input {
+    /// What it is.
+    pub format: Format,
+    /// What messages call it: its path, if it came from a file.
+    pub name: String,
+    /// The folder of its file, where its headers are sought first.
+    pub folder: Option<PathBuf>,
+    /// Its contents. Text has no byte-order mark.
+    pub bytes: Arc<[u8]>,
+}
+
+impl Input {
+    /// Code that is in memory.
+    pub fn new(format: Format, name: impl Into<String>, bytes: &[u8]) -> Self {
+        let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).filter(|_| format.is_text());
+        Self { format, name: name.into(), folder: None, bytes: unmarked.unwrap_or(bytes).into() }
+    }
+
+    /// Reads a file, whose extension gives its format.
+    pub fn read(path: &Path) -> Result<Self> {
+        let format = Format::of(path)?;
+        let failed = |error| Error::new(ErrorKind::InvalidArgument, format!("cannot read {}: {error}", path.display()));
+        let bytes = std::fs::read(path).map_err(failed)?;
+        let folder = std::path::absolute(path).map_err(failed)?.parent().map(Path::to_owned);
+        Ok(Self { folder, ..Self::new(format, path.display().to_string(), &bytes) })
+    }
+
+    /// The error for contents that are not what the format says.
+    pub fn malformed(&self, why: impl fmt::Display) -> Error {
+        Error::new(ErrorKind::InvalidArgument, format!("{} is not {}: {why}", self.name, self.format))
+    }
+}
+
+/// Inputs that are linked together, and how to build them. A back end ignores an option that it has no use for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Build {
+    /// The code.
+    pub inputs: Vec<Input>,
+    /// Where headers are sought.
+    pub include_paths: Vec<PathBuf>,
+    /// Macros, as name and value.
+    pub defines: Vec<(String, String)>,
+    /// The instruction set, such as `sm_90a`, if not the device's own.
+    pub architecture: Option<String>,
+    /// The most registers that an item may use.
+    pub max_registers: Option<u32>,
+    /// Whether tools can map instructions to source lines.
+    pub line_info: bool,
+    /// Whether the code is unoptimised, with full information for a debugger.
+    pub debug: bool,
+    /// Passed to the compiler as they are.
+    pub flags: Vec<String>,
+}
+
+/// One parameter of a native kernel.
+///
+/// In a [`Dispatch`](crate::backend::Dispatch), the buffers are the bindings, in order, and the others are the
+/// parameter block, in order. Nothing else is passed: no lengths, and no fault table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Parameter {
+    /// A pointer to device memory.
+    Buffer {
+        /// Whether the kernel may write it.
+        writable: bool,
+    },
+    /// A number. One that is narrower than 32 bits travels widened to that.
+    Scalar(Scalar),
+    /// A struct of this many bytes, by value. It travels as 32-bit words.
+    Struct(u32),
+}
+
+impl Parameter {
+    /// Each parameter's position: among the bindings for a buffer, and else in bytes in the parameter block.
+    pub fn positions(signature: &[Self]) -> Vec<u32> {
+        let (mut bindings, mut bytes) = (0, 0u32);
+        let position = |parameter: &Self| {
+            let (counter, step, alignment) = match *parameter {
+                Self::Buffer { .. } => (&mut bindings, 1, 1),
+                Self::Scalar(ty) => (&mut bytes, ty.size().max(4), ty.size().max(4)),
+                Self::Struct(size) => (&mut bytes, size.next_multiple_of(4), 4),
+            };
+            *counter = counter.next_multiple_of(alignment) + step;
+            *counter - step
+        };
+        signature.iter().map(position).collect()
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Buffer { writable: false } => f.write_str("a buffer"),
+            Self::Buffer { writable: true } => f.write_str("a writable buffer"),
+            Self::Scalar(ty) => write!(f, "{ty}"),
+            Self::Struct(size) => write!(f, "a struct of {size} bytes"),
+        }
+    }
+}
+
+/// Native code that a context has loaded. Each program and global that it gives keeps it loaded.
+pub trait Module: Any + Send + Sync {
+    /// What the compiler and the linker printed.
+    fn log(&self) -> &str;
+
+    /// The kernel of that name. It is launched with any group size, unless the code itself fixes one.
+    ///
+    /// `signature` is checked against the code as far as the driver or the format tells. The errors are
+    /// [`missing_symbol`] and [`wrong_signature`].
+    fn kernel(self: Arc<Self>, name: &str, signature: &[Parameter]) -> Result<Box<dyn Program>>;
+
+    /// The memory of a global variable, and its size in bytes. Unlike an allocation, it may have any alignment.
+    fn global(self: Arc<Self>, name: &str) -> Result<(Box<dyn Memory>, u64)> {
+        Err(missing_symbol("global variable", name, &[]))
+    }
+}
+
+/// The error for a kernel or a variable that a module does not have.
+pub fn missing_symbol(what: &str, name: &str, present: &[String]) -> Error {
+    let others = match present {
+        [] => String::new(),
+        names => format!("; it has `{}`", names.join("`, `")),
+    };
+    Error::new(ErrorKind::InvalidArgument, format!("the module has no {what} `{name}`{others}"))
+}
+
+/// The error for a signature that the code contradicts. `detail` says how.
+pub fn wrong_signature(kernel: &str, detail: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidArgument, format!("the signature given for kernel `{kernel}` is wrong: {detail}"))
+}
