@@ -1,1 +1,150 @@
-//! Emits CUDA C++ and OpenCL C.
+//! One emitter with two dialects: CUDA C++ and OpenCL C 1.2. Neither needs a header.
+//!
+//! The entry point takes the bindings in order, and then each parameter as a scalar of its own. In CUDA a binding is
+//! one pointer. In OpenCL it is a buffer and a `ulong` offset in bytes, since a `cl_mem` has no offset.
+//!
+//! C leaves undefined much that Rust defines, so the text does its arithmetic in unsigned types, masks its shift
+//! counts and saturates its casts. To keep floats exact the compiler also needs `--fmad=false` (NVRTC) or
+//! `-cl-fp32-correctly-rounded-divide-sqrt` (OpenCL).
+
+mod entry;
+mod expression;
+mod helpers;
+mod memory;
+mod names;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::collections::BTreeSet;
+
+use falx_ir::{Kernel, Label, Scalar, Span};
+
+use helpers::Helper;
+use names::Names;
+use text::Text;
+
+/// A language of the C family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// CUDA C++, for NVRTC.
+    Cuda,
+    /// OpenCL C 1.2.
+    OpenCl,
+}
+
+/// How to emit a kernel.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The language.
+    pub dialect: Dialect,
+    /// Whether `#line` directives tie each statement to its line of Rust.
+    pub line_info: bool,
+    /// CUDA only, for a GPU with programmatic dependent launch: the most groups of a launch that will start early.
+    /// See [`Source::chained`].
+    pub chain: Option<u32>,
+}
+
+impl Options {
+    /// Plain text in `dialect`.
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, line_info: false, chain: None }
+    }
+}
+
+/// A kernel as text, and what it takes to build and launch it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Source {
+    /// The whole translation unit.
+    pub text: String,
+    /// The name of the entry point.
+    pub entry: String,
+    /// The OpenCL extensions that the text enables.
+    pub extensions: Vec<&'static str>,
+    /// The dynamic shared memory that a CUDA launch must ask for, where there is too much to declare statically.
+    pub dynamic_local_bytes: u64,
+    /// Whether the kernel itself waits for the one before it, so that CUDA may start it early.
+    pub chained: bool,
+}
+
+/// What a dialect cannot express.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Unsupported {
+    /// A subgroup id or operation.
+    #[error("OpenCL C 1.2 has no subgroups")]
+    Subgroups,
+    /// A call to a function in native code.
+    #[error("OpenCL C kernels cannot call external functions")]
+    ExternalFunctions,
+}
+
+/// Emits a verified kernel in device form.
+pub fn emit(kernel: &Kernel, options: &Options) -> Result<Source, Unsupported> {
+    if options.dialect == Dialect::OpenCl {
+        if kernel.contains(expression::needs_subgroups) {
+            return Err(Unsupported::Subgroups);
+        }
+        if kernel.contains(|op| matches!(op, falx_ir::Op::Call { .. })) {
+            return Err(Unsupported::ExternalFunctions);
+        }
+    }
+    Ok(Emitter::new(kernel, *options).kernel())
+}
+
+/// The state of one translation. Its methods are in the sibling modules, by subject.
+struct Emitter<'k> {
+    kernel: &'k Kernel,
+    options: Options,
+    names: Names,
+    /// The type that each root is declared with.
+    elements: Vec<Scalar>,
+    /// How each value is written where it is used: as its name, or as the expression itself.
+    values: Vec<Option<Text>>,
+    /// Whether each value is used just once, in the block and on the line that define it.
+    foldable: Vec<bool>,
+    /// The enclosing loops, the innermost last.
+    loops: Vec<Label>,
+    /// The labels that a `goto` has named so far.
+    targets: BTreeSet<String>,
+    helpers: BTreeSet<Helper>,
+    span: Span,
+    depth: usize,
+    body: String,
+}
+
+impl<'k> Emitter<'k> {
+    fn new(kernel: &'k Kernel, options: Options) -> Self {
+        Self {
+            kernel,
+            options,
+            names: Names::new(kernel),
+            elements: memory::elements(kernel),
+            values: vec![None; kernel.values.len()],
+            foldable: statement::foldable(kernel),
+            loops: Vec::new(),
+            targets: BTreeSet::new(),
+            helpers: BTreeSet::new(),
+            span: Span::NONE,
+            depth: 1,
+            body: String::new(),
+        }
+    }
+
+    /// The first for CUDA, the second for OpenCL.
+    fn pick<T>(&self, cuda: T, opencl: T) -> T {
+        self.options.dialect.pick(cuda, opencl)
+    }
+}
+
+impl Dialect {
+    fn pick<T>(self, cuda: T, opencl: T) -> T {
+        match self {
+            Self::Cuda => cuda,
+            Self::OpenCl => opencl,
+        }
+    }
+}
