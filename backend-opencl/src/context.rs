@@ -1,0 +1,84 @@
+//! An open device.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use falx_core::backend::{self, MemoryKind, ir};
+use falx_core::{Error, ErrorKind, Result};
+use opencl_sys::*;
+
+use crate::api::{Api, create};
+use crate::device::Device;
+use crate::handle;
+use crate::memory::Memory;
+use crate::program::Program;
+use crate::status::Failure;
+use crate::stream::Stream;
+
+pub struct Context(pub Arc<Shared>);
+
+/// What every object of a context keeps alive.
+pub struct Shared {
+    pub api: Api,
+    pub device: Device,
+    /// Places and maps new memory, so that allocating never waits behind a stream's work.
+    pub service: handle::Queue,
+    pub context: handle::Context,
+    lost: AtomicBool,
+}
+
+impl Context {
+    pub fn open(device: Device) -> Result<Self> {
+        let api = device.id.platform.api;
+        let properties = [CL_CONTEXT_PLATFORM, device.id.platform.raw as cl_context_properties, 0];
+        // SAFETY: the properties end in zero, and name the one device's platform.
+        let context = unsafe {
+            let raw = create!(api, clCreateContext(properties.as_ptr(), 1, &device.id.raw, None, null_mut()))?;
+            handle::Context::own(api, raw)
+        };
+        let service = new_queue(&context, &device, 0)?;
+        Ok(Self(Arc::new(Shared { api, device, service, context, lost: AtomicBool::new(false) })))
+    }
+}
+
+/// Makes an in-order queue.
+pub fn new_queue(
+    context: &handle::Context,
+    device: &Device,
+    properties: cl_command_queue_properties,
+) -> Result<handle::Queue> {
+    // SAFETY: the context was made for the device.
+    unsafe {
+        let raw = create!(context.api, clCreateCommandQueue(context.raw(), device.id.raw, properties))?;
+        Ok(handle::Queue::own(context.api, raw))
+    }
+}
+
+impl Shared {
+    /// Records that work which the driver had accepted has failed. OpenCL promises nothing of a context after that.
+    #[cold]
+    pub fn lose(&self, failure: Failure) -> Error {
+        self.lost.store(true, Ordering::Relaxed);
+        Error::new(ErrorKind::DeviceLost, format!("{} is lost: {failure}; open it again", self.device.info.name))
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.lost.load(Ordering::Relaxed)
+    }
+}
+
+// SAFETY: the facts are the driver's, buffers have the size that is asked, and programs are emitted from the IR.
+unsafe impl backend::Context for Context {
+    fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Box<dyn backend::Memory>> {
+        Ok(Box::new(Memory::new(&self.0, bytes, kind)?))
+    }
+
+    fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn backend::Program>> {
+        Ok(Box::new(Program::from_ir(&self.0, kernel)?))
+    }
+
+    fn stream(&self) -> Result<Box<dyn backend::Stream>> {
+        Ok(Box::new(Stream::new(&self.0)?))
+    }
+}

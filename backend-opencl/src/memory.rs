@@ -1,0 +1,191 @@
+//! Device, pinned and mapped memory.
+
+use std::alloc::Layout;
+use std::ffi::c_void;
+use std::ptr::{NonNull, null, null_mut};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use falx_core::backend::{self, ALIGNMENT, MemoryKind};
+use falx_core::{DeviceKind, Error, ErrorKind, Result};
+use opencl_sys::*;
+
+use crate::api::{call, create, invoke};
+use crate::context::Shared;
+use crate::handle::Buffer;
+use crate::status::Failure;
+
+const ALIGN: usize = ALIGNMENT as usize;
+
+pub struct Memory {
+    /// Never zero and never reused, as a `cl_mem` may be.
+    pub serial: u64,
+    /// What kernels and copies name. Pinned memory has none: it is the host's end of a read or a write.
+    buffer: Option<Buffer>,
+    /// How far into the buffer the memory starts.
+    skipped: usize,
+    /// Dropped after the buffer that may lie in it.
+    host: Option<Host>,
+}
+
+/// Memory that the host can reach.
+struct Host {
+    shared: Arc<Shared>,
+    start: NonNull<u8>,
+    source: Source,
+}
+
+enum Source {
+    Heap(Layout),
+    /// A buffer that stays mapped, which is how a driver is asked for page-locked memory.
+    Mapping(Buffer, *mut c_void),
+    /// Fine-grained shared virtual memory.
+    Svm(*mut c_void),
+}
+
+// SAFETY: the pointers are only handed on; falx orders all access to what they point at.
+unsafe impl Send for Host {}
+// SAFETY: as above.
+unsafe impl Sync for Host {}
+
+impl Memory {
+    pub fn new(shared: &Arc<Shared>, bytes: u64, kind: MemoryKind) -> Result<Self> {
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
+
+        let full = |cause: Failure| match Error::from(cause) {
+            error if error.kind() == ErrorKind::OutOfMemory || cause.code == CL_OUT_OF_RESOURCES => {
+                Error::new(ErrorKind::OutOfMemory, format!("the driver has no room for {bytes} bytes: {cause}"))
+            }
+            error => error,
+        };
+        let size = usize::try_from(bytes).unwrap_or(usize::MAX);
+        let (buffer, skipped, host) = match kind {
+            MemoryKind::Device => (Some(on_device(shared, size).map_err(full)?), 0, None),
+            MemoryKind::Pinned => (None, 0, Some(Host::pinned(shared, size).map_err(full)?)),
+            MemoryKind::Mapped => {
+                let (host, base) = Host::svm(shared, size).map_err(full)?;
+                let skipped = host.start.addr().get() - base.addr();
+                // SAFETY: the host memory is this large, and outlives the buffer. As it is SVM, it is never copied.
+                let buffer = unsafe { new_buffer(shared, CL_MEM_USE_HOST_PTR, skipped + size, base) };
+                (Some(buffer.map_err(full)?), skipped, Some(host))
+            }
+        };
+        Ok(Self { serial: SERIALS.fetch_add(1, Ordering::Relaxed), buffer, skipped, host })
+    }
+
+    /// The `cl_mem` that holds a byte, and the byte's offset in it. The former is null for pinned memory.
+    #[inline]
+    pub fn locate(&self, offset: u64) -> (cl_mem, usize) {
+        (self.buffer.as_ref().map_or(null_mut(), Buffer::raw), self.skipped + offset as usize)
+    }
+
+    /// The host's address of a byte, if this is pinned memory.
+    pub fn pinned(&self, offset: u64) -> Option<*mut c_void> {
+        let host = self.host.as_ref().filter(|_| self.buffer.is_none())?;
+        Some(host.start.as_ptr().wrapping_add(offset as usize).cast())
+    }
+}
+
+// SAFETY: host memory is neither moved nor freed until the drop.
+unsafe impl backend::Memory for Memory {
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        self.host.as_ref().map(|host| host.start)
+    }
+}
+
+/// # Safety
+/// `host` is as `flags` require.
+unsafe fn new_buffer(shared: &Shared, flags: cl_mem_flags, size: usize, host: *mut c_void) -> Result<Buffer, Failure> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let flags = CL_MEM_READ_WRITE | flags;
+        let raw = create!(shared.api, clCreateBuffer(shared.context.raw(), flags, size, host))?;
+        Ok(Buffer::own(shared.api, raw))
+    }
+}
+
+fn on_device(shared: &Shared, size: usize) -> Result<Buffer, Failure> {
+    // SAFETY: there is no host pointer.
+    let buffer = unsafe { new_buffer(shared, 0, size, null_mut()) }?;
+    // Drivers put off allocating until the first use. A full device has to be an error here, where falx can make room.
+    if shared.device.info.kind != DeviceKind::Cpu {
+        let (queue, flags) = (shared.service.raw(), CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+        // SAFETY: the queue and the buffer are of one context.
+        unsafe {
+            call!(shared.api, clEnqueueMigrateMemObjects(queue, 1, &buffer.raw(), flags, 0, null(), null_mut()))?;
+            call!(shared.api, clFinish(queue))?;
+        }
+    }
+    Ok(buffer)
+}
+
+/// The first address from `base` on that is as aligned as falx asks, which is more than a driver promises.
+fn align(base: *mut c_void) -> Option<NonNull<u8>> {
+    NonNull::new(base.map_addr(|address| address.next_multiple_of(ALIGN)).cast())
+}
+
+impl Host {
+    /// Page-locked memory where that helps and the driver has it, and otherwise ordinary memory.
+    fn pinned(shared: &Arc<Shared>, size: usize) -> Result<Self, Failure> {
+        let locked = (shared.device.info.kind != DeviceKind::Cpu).then(|| Self::mapping(shared, size)).flatten();
+        locked.or_else(|| Self::heap(shared, size)).ok_or(Failure { function: "malloc", code: CL_OUT_OF_HOST_MEMORY })
+    }
+
+    fn mapping(shared: &Arc<Shared>, size: usize) -> Option<Self> {
+        let padded = size.checked_add(ALIGN)?;
+        // SAFETY: there is no host pointer.
+        let buffer = unsafe { new_buffer(shared, CL_MEM_ALLOC_HOST_PTR, padded, null_mut()) }.ok()?;
+        let (queue, flags) = (shared.service.raw(), CL_MAP_READ | CL_MAP_WRITE);
+        // SAFETY: the range is the whole buffer.
+        let mapped = unsafe {
+            create!(
+                shared.api,
+                clEnqueueMapBuffer(queue, buffer.raw(), CL_TRUE, flags, 0, padded, 0, null(), null_mut())
+            )
+        };
+        let mapped = mapped.ok()?;
+        let start = align(mapped)?;
+        Some(Self { shared: shared.clone(), start, source: Source::Mapping(buffer, mapped) })
+    }
+
+    fn heap(shared: &Arc<Shared>, size: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size, ALIGN).ok()?;
+        // SAFETY: sizes are positive.
+        let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })?;
+        Some(Self { shared: shared.clone(), start, source: Source::Heap(layout) })
+    }
+
+    /// Also gives the address that the driver chose.
+    fn svm(shared: &Arc<Shared>, size: usize) -> Result<(Self, *mut c_void), Failure> {
+        let (flags, padded) = (CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, size.saturating_add(ALIGN));
+        // SAFETY: the device has fine-grained buffers, or mapped memory would not be asked of it.
+        let base = unsafe { invoke!(shared.api, clSVMAlloc(shared.context.raw(), flags, padded, 0)) }?;
+        let start = align(base).ok_or(Failure { function: "clSVMAlloc", code: CL_OUT_OF_RESOURCES })?;
+        Ok((Self { shared: shared.clone(), start, source: Source::Svm(base) }, base))
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let Shared { api, context, service, .. } = &*self.shared;
+        // One queue's failure does not say that the others have stopped, so what they might touch is never freed.
+        if self.shared.is_lost() {
+            if let Source::Mapping(buffer, _) = std::mem::replace(&mut self.source, Source::Svm(null_mut())) {
+                std::mem::forget(buffer);
+            }
+            return;
+        }
+        // SAFETY: each is released in the way that it was made, and falx drops only memory that no stream uses.
+        unsafe {
+            match &self.source {
+                Source::Heap(layout) => std::alloc::dealloc(self.start.as_ptr(), *layout),
+                Source::Mapping(buffer, mapped) => {
+                    let queue = service.raw();
+                    let _ = call!(api, clEnqueueUnmapMemObject(queue, buffer.raw(), *mapped, 0, null(), null_mut()));
+                    let _ = call!(api, clFinish(queue));
+                }
+                Source::Svm(base) => _ = invoke!(api, clSVMFree(context.raw(), *base)),
+            }
+        }
+    }
+}

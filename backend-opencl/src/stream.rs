@@ -1,0 +1,149 @@
+//! An in-order command queue, and the events that mark its progress.
+
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+use std::time::Duration;
+
+use falx_core::Result;
+use falx_core::backend::{self, Dispatch, Region, downcast};
+use opencl_sys::*;
+
+use crate::api::{call, query};
+use crate::context::{Shared, new_queue};
+use crate::handle::{Event, Queue};
+use crate::memory::Memory;
+use crate::program::Program;
+use crate::status::Failure;
+
+pub struct Stream {
+    /// The event of the last command, if that was a read. A mark nearly always follows one, and can then be that event.
+    last_read: Option<Event>,
+    queue: Queue,
+    /// Whether the queue times its commands. That slows them, so it starts with the first timed mark.
+    profiling: bool,
+    shared: Arc<Shared>,
+}
+
+impl Stream {
+    pub fn new(shared: &Arc<Shared>) -> Result<Self> {
+        let queue = new_queue(&shared.context, &shared.device, 0)?;
+        Ok(Self { last_read: None, queue, profiling: false, shared: shared.clone() })
+    }
+
+    /// The queue, for one more command.
+    #[inline]
+    fn next(&mut self) -> cl_command_queue {
+        self.last_read = None;
+        self.queue.raw()
+    }
+
+    /// Starts all work so far, and gives an event that ends with it.
+    fn flush(&mut self) -> Result<Event> {
+        let (api, queue) = (self.shared.api, self.queue.raw());
+        let event = match self.last_read.take() {
+            Some(event) => event,
+            // SAFETY: the queue is valid, and the marker's event is ours.
+            None => unsafe {
+                let mut raw = null_mut();
+                call!(api, clEnqueueMarkerWithWaitList(queue, 0, null(), &raw mut raw))?;
+                Event::own(api, raw)
+            },
+        };
+        // SAFETY: the queue is valid.
+        unsafe { call!(api, clFlush(queue)) }.map_err(|failure| self.shared.lose(failure))?;
+        Ok(event)
+    }
+
+    /// Carries on in a queue that times its commands, since no queue can change that.
+    #[cold]
+    fn start_profiling(&mut self) -> Result<()> {
+        let queue = new_queue(&self.shared.context, &self.shared.device, CL_QUEUE_PROFILING_ENABLE)?;
+        wait_for(&queue, &self.flush()?)?;
+        // The driver keeps the old queue until its work has ended.
+        self.queue = queue;
+        self.profiling = true;
+        Ok(())
+    }
+}
+
+/// Holds a queue's later commands until an event of the same context, whose own queue has been flushed.
+fn wait_for(queue: &Queue, event: &Event) -> Result<()> {
+    // SAFETY: both are valid, and the driver keeps the event for as long as it needs it.
+    Ok(unsafe { call!(queue.api, clEnqueueBarrierWithWaitList(queue.raw(), 1, &event.raw(), null_mut())) }?)
+}
+
+// SAFETY: the queue is in order, and each command names only the caller's regions.
+unsafe impl backend::Stream for Stream {
+    unsafe fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { downcast::<Program>(dispatch.program).enqueue(self.next(), dispatch) }
+    }
+
+    unsafe fn copy(&mut self, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        let (api, queue, len) = (self.shared.api, self.next(), from.len as usize);
+        let (source, target) = (downcast::<Memory>(from.memory), downcast::<Memory>(to.memory));
+        let ((a, a_offset), (b, b_offset)) = (source.locate(from.offset), target.locate(to.offset));
+        // SAFETY: the regions are in bounds and apart, and outlive the command.
+        unsafe {
+            if let Some(host) = source.pinned(from.offset) {
+                call!(api, clEnqueueWriteBuffer(queue, b, CL_FALSE, b_offset, len, host, 0, null(), null_mut()))?;
+            } else if let Some(host) = target.pinned(to.offset) {
+                let mut event = null_mut();
+                call!(api, clEnqueueReadBuffer(queue, a, CL_FALSE, a_offset, len, host, 0, null(), &raw mut event))?;
+                self.last_read = Some(Event::own(api, event));
+            } else {
+                call!(api, clEnqueueCopyBuffer(queue, a, b, a_offset, b_offset, len, 0, null(), null_mut()))?;
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn fill(&mut self, to: Region<'_>, word: u32) -> Result<()> {
+        let (api, queue, len) = (self.shared.api, self.next(), to.len as usize);
+        let (buffer, offset) = downcast::<Memory>(to.memory).locate(to.offset);
+        let pattern = (&raw const word).cast();
+        // SAFETY: the region is in bounds and of whole words, and the driver copies the pattern.
+        unsafe { call!(api, clEnqueueFillBuffer(queue, buffer, pattern, 4, offset, len, 0, null(), null_mut())) }?;
+        Ok(())
+    }
+
+    fn mark(&mut self, timed: bool) -> Result<Arc<dyn backend::Mark>> {
+        if timed && !self.profiling {
+            self.start_profiling()?;
+        }
+        Ok(Arc::new(Mark { event: self.flush()?, shared: self.shared.clone() }))
+    }
+
+    unsafe fn wait(&mut self, mark: &dyn backend::Mark) -> Result<()> {
+        self.last_read = None;
+        wait_for(&self.queue, &downcast::<Mark>(mark).event)
+    }
+}
+
+struct Mark {
+    event: Event,
+    shared: Arc<Shared>,
+}
+
+impl Mark {
+    fn nanoseconds(&self) -> Result<u64, Failure> {
+        // SAFETY: the event is valid.
+        unsafe { query!(self.event.api, clGetEventProfilingInfo(self.event.raw(), CL_PROFILING_COMMAND_END)) }
+    }
+}
+
+// SAFETY: a command's effects are visible once its event is complete. After a failure, host memory is never freed.
+unsafe impl backend::Mark for Mark {
+    fn is_complete(&self) -> Result<bool> {
+        // SAFETY: the event is valid.
+        match unsafe { query!(self.event.api, clGetEventInfo(self.event.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS)) } {
+            Ok(code @ ..CL_COMPLETE) => Err(self.shared.lose(Failure { function: "a queued command", code })),
+            Ok(status) => Ok(status == CL_COMPLETE),
+            Err(failure) => Err(self.shared.lose(failure)),
+        }
+    }
+
+    fn since(&self, earlier: &dyn backend::Mark) -> Result<Duration> {
+        Ok(Duration::from_nanos(self.nanoseconds()?.saturating_sub(downcast::<Self>(earlier).nanoseconds()?)))
+    }
+}
