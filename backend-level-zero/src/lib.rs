@@ -1,4 +1,61 @@
-//! The Level Zero back end of falx.
+//! The Level Zero back end of falx, for Intel's GPUs.
+//!
+//! Kernels are compiled from SPIR-V, and run on immediate command lists. The loader is opened at run time. Programs
+//! use this through the `level-zero` feature of `falx`.
+//!
+//! It has run on Intel's loader, validation layer and compilers, but not yet on Intel hardware.
 
+mod api;
+mod context;
+mod device;
+mod events;
+mod facts;
+mod memory;
+mod module;
+mod program;
+mod stream;
 #[doc(hidden)]
 pub mod sys;
+
+use falx_core::Result;
+use falx_core::backend::{Adapter, Backend, Finding};
+
+#[doc(hidden)]
+pub use module::Source;
+
+/// The back end. This loads nothing.
+pub fn backend() -> impl Backend {
+    LevelZero
+}
+
+struct LevelZero;
+
+impl Backend for LevelZero {
+    fn name(&self) -> &'static str {
+        "level-zero"
+    }
+
+    fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>> {
+        let drivers = device::drivers(&api::Loader::get()?.api)?;
+        let devices = drivers.iter().flat_map(|driver| driver.devices().unwrap_or_else(|error| vec![Err(error)]));
+        Ok(devices.map(|device| Ok(Box::new(device?) as _)).collect())
+    }
+
+    fn diagnose(&self) -> Vec<Finding> {
+        let finding = |subject: &str, outcome: Result<String>| Finding {
+            subject: subject.to_owned(),
+            found: outcome.is_ok(),
+            detail: outcome.unwrap_or_else(|error| error.to_string()),
+        };
+        let loader = match api::Loader::get() {
+            Ok(loader) => loader,
+            Err(error) => return vec![finding("Level Zero loader", Err(error))],
+        };
+        let drivers = match device::drivers(&loader.api) {
+            Ok(drivers) => drivers.iter().map(device::Driver::describe).collect(),
+            Err(error) => vec![Err(error)],
+        };
+        let drivers = drivers.into_iter().map(|driver| finding("Level Zero driver", driver));
+        [finding("Level Zero loader", Ok(loader.origin.clone()))].into_iter().chain(drivers).collect()
+    }
+}

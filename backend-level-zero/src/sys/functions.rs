@@ -56,6 +56,7 @@ functions! {
         count: *mut u32,
         mem_properties: *mut ze_device_memory_properties_t,
     );
+    zeDeviceGetMemoryAccessProperties(device: ze_device_handle_t, access: *mut ze_device_memory_access_properties_t);
     zeContextCreate(driver: ze_driver_handle_t, desc: *const ze_context_desc_t, context: *mut ze_context_handle_t);
     zeContextDestroy(context: ze_context_handle_t);
     zeContextMakeMemoryResident(

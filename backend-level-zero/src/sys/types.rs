@@ -172,6 +172,16 @@ structures! {
         name: [c_char; 256],
     }
 
+    ze_device_memory_access_properties_t = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES {
+        stype: u32,
+        pNext: *mut c_void,
+        hostAllocCapabilities: u32,
+        deviceAllocCapabilities: u32,
+        sharedSingleDeviceAllocCapabilities: u32,
+        sharedCrossDeviceAllocCapabilities: u32,
+        sharedSystemAllocCapabilities: u32,
+    }
+
     ze_context_desc_t = ZE_STRUCTURE_TYPE_CONTEXT_DESC {
         stype: u32,
         pNext: *const c_void,

@@ -1,0 +1,123 @@
+//! Opens the loader, calls through it, and turns its result codes into errors.
+
+use std::ffi::c_char;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use falx_core::{Error, ErrorKind, Result};
+use libloading::Library;
+
+use crate::sys::*;
+
+/// Names a loader to use in place of the system's.
+const OVERRIDE: &str = "FALX_LEVEL_ZERO_LIBRARY";
+
+const SYSTEM_LOADER: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
+
+/// The loader, which stays open for the life of the process.
+pub struct Loader {
+    pub api: Api,
+    /// Which file it is, and why that one.
+    pub origin: String,
+}
+
+impl Loader {
+    pub fn get() -> Result<&'static Self> {
+        static LOADER: OnceLock<Result<Loader>> = OnceLock::new();
+        LOADER.get_or_init(Self::open).as_ref().map_err(Error::clone)
+    }
+
+    fn open() -> Result<Self> {
+        let (file, rule) = match std::env::var_os(OVERRIDE).filter(|file| !file.is_empty()) {
+            Some(file) => (file, format!("named by {OVERRIDE}")),
+            None => (SYSTEM_LOADER.into(), "on the system's library path".to_owned()),
+        };
+        let origin = format!("{} ({rule})", file.display());
+        let unavailable = |problem: String| {
+            let cure = "for an Intel GPU, install its compute runtime and the loader (libze1)";
+            Error::new(ErrorKind::Unavailable, format!("the Level Zero loader {origin} {problem}; {cure}"))
+        };
+        // SAFETY: the loader's initialisers have no preconditions.
+        let library = unsafe { Library::new(&file) }.map_err(|error| {
+            let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+            unavailable(format!("cannot be opened: {cause}"))
+        })?;
+        // SAFETY: a library of this name is a loader.
+        let api = unsafe { Api::new(Box::leak(Box::new(library))) };
+        Ok(Self { api: api.map_err(|missing| unavailable(format!("has no {missing}")))?, origin })
+    }
+}
+
+/// Calls a function, and gives an error unless it succeeds. Unsafe.
+macro_rules! call {
+    ($api:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $crate::api::check(stringify!($function), ($api.$function)($($argument),*))
+    };
+}
+
+/// Calls a function, supplies its last argument, and gives what it wrote there. Unsafe.
+macro_rules! get {
+    ($api:expr, $function:ident($($argument:expr),* $(,)?)) => {{
+        let mut value = Default::default();
+        $crate::api::call!($api, $function($($argument,)* &raw mut value)).map(|()| value)
+    }};
+}
+
+/// Calls a function that lists things, supplies its last two arguments, and gives the list. Unsafe.
+macro_rules! list {
+    ($api:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $crate::api::read_list(|count, items| $crate::api::call!($api, $function($($argument,)* count, items)))
+    };
+}
+
+pub(crate) use {call, get, list};
+
+#[inline]
+pub fn check(function: &str, code: u32) -> Result<()> {
+    if code == ZE_RESULT_SUCCESS { Ok(()) } else { Err(error(function, code)) }
+}
+
+#[cold]
+pub fn error(function: &str, code: u32) -> Error {
+    let kind = match code {
+        ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => ErrorKind::DeviceLost,
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY
+        | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+        | ZE_RESULT_ERROR_UNSUPPORTED_SIZE => ErrorKind::OutOfMemory,
+        ZE_RESULT_ERROR_MODULE_BUILD_FAILURE
+        | ZE_RESULT_ERROR_MODULE_LINK_FAILURE
+        | ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED => ErrorKind::Compile,
+        ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION | ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION => {
+            ErrorKind::InvalidLaunch
+        }
+        ZE_RESULT_ERROR_UNINITIALIZED | ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE => ErrorKind::Unavailable,
+        _ => ErrorKind::Driver,
+    };
+    match RESULTS.iter().find(|(_, known)| *known == code) {
+        Some((name, _)) => Error::new(kind, format!("{function} failed with {name}")),
+        None => Error::new(kind, format!("{function} failed with result {code:#x}")),
+    }
+}
+
+/// Asks first how many items there are, then for the items.
+pub fn read_list<N, T>(read: impl Fn(*mut N, *mut T) -> Result<()>) -> Result<Vec<T>>
+where
+    N: Copy + Default + TryInto<usize>,
+    T: Clone + Default,
+{
+    let length = |count: N| count.try_into().unwrap_or(0);
+    let mut count = N::default();
+    read(&raw mut count, null_mut())?;
+    let mut items = vec![T::default(); length(count)];
+    if !items.is_empty() {
+        read(&raw mut count, items.as_mut_ptr())?;
+        items.truncate(length(count));
+    }
+    Ok(items)
+}
+
+/// The text up to the first zero.
+pub fn text(chars: &[c_char]) -> String {
+    let bytes: Vec<u8> = chars.iter().map(|char| char.to_ne_bytes()[0]).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,113 @@
+//! A built kernel, and its launch.
+
+use std::ffi::CString;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use falx_codegen::spirv;
+use falx_core::backend::{self, Dispatch, ir};
+use falx_core::dump::Dump;
+use falx_core::{DeviceInfo, Error, ErrorKind, Result};
+use parking_lot::Mutex;
+
+use crate::api::{call, get};
+use crate::context::Shared;
+use crate::memory::address;
+use crate::module::{Module, Source};
+use crate::sys::*;
+
+pub struct Program {
+    /// Kernel objects that no thread is using. Each holds its arguments, so two launches cannot share one.
+    idle: Mutex<Vec<ze_kernel_handle_t>>,
+    entry: CString,
+    params: Vec<ir::Param>,
+    module: Module,
+}
+
+impl Program {
+    pub fn from_ir(shared: &Arc<Shared>, kernel: &ir::Kernel) -> Result<Self> {
+        check_argument_bytes(kernel, &shared.device.info)?;
+        let build = || {
+            let source = Source::new(kernel, &shared.device.info)?;
+            if let Some(dump) = Dump::new(&kernel.name, &source.spirv) {
+                dump.write("spv", &source.spirv);
+            }
+            Self::new(Module::build(shared, &source)?, spirv::ENTRY, kernel.params.clone())
+        };
+        build().map_err(|error| error.context(format_args!("kernel `{}`", kernel.name)))
+    }
+
+    fn new(module: Module, entry: &str, params: Vec<ir::Param>) -> Result<Self> {
+        let entry = CString::new(entry).expect("an identifier has no zero byte");
+        let mut program = Self { idle: Mutex::default(), entry, params, module };
+        program.idle = Mutex::new(vec![program.instantiate()?]);
+        Ok(program)
+    }
+
+    #[cold]
+    fn instantiate(&self) -> Result<ze_kernel_handle_t> {
+        let description = ze_kernel_desc_t { pKernelName: self.entry.as_ptr(), ..Default::default() };
+        // SAFETY: the module is built, and the description outlives the call.
+        unsafe { get!(self.module.shared.api, zeKernelCreate(self.module.raw, &description)) }
+    }
+
+    /// # Safety
+    /// As for [`backend::Stream::launch`], on a stream whose list this is.
+    pub unsafe fn append(&self, list: ze_command_list_handle_t, dispatch: &Dispatch<'_>) -> Result<()> {
+        let idle = self.idle.lock().pop();
+        let kernel = idle.map_or_else(|| self.instantiate(), Ok)?;
+        // SAFETY: the caller's promise, and no other thread has this kernel.
+        let appended = unsafe { self.append_with(kernel, list, dispatch) };
+        self.idle.lock().push(kernel);
+        appended
+    }
+
+    unsafe fn append_with(
+        &self,
+        kernel: ze_kernel_handle_t,
+        list: ze_command_list_handle_t,
+        dispatch: &Dispatch<'_>,
+    ) -> Result<()> {
+        let api = self.module.shared.api;
+        let ([x, y, z], [count_x, count_y, count_z]) = (dispatch.group_size, dispatch.groups);
+        let groups = ze_group_count_t { groupCountX: count_x, groupCountY: count_y, groupCountZ: count_z };
+        // SAFETY: each value has its argument's type, and the list copies them all. Every address is an argument, so
+        // the kernel needs no indirect access.
+        unsafe {
+            call!(api, zeKernelSetGroupSize(kernel, x, y, z))?;
+            for (index, binding) in (0..).zip(dispatch.bindings) {
+                let start = address(binding.region);
+                call!(api, zeKernelSetArgumentValue(kernel, index, size_of_val(&start), (&raw const start).cast()))?;
+            }
+            for (index, param) in (dispatch.bindings.len() as u32..).zip(&self.params) {
+                let bytes = &dispatch.parameters[param.offset as usize..][..param.ty.size() as usize];
+                call!(api, zeKernelSetArgumentValue(kernel, index, bytes.len(), bytes.as_ptr().cast()))?;
+            }
+            call!(api, zeCommandListAppendLaunchKernel(list, kernel, &groups, Default::default(), 0, null_mut()))
+        }
+    }
+}
+
+impl backend::Program for Program {}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        for &kernel in &*self.idle.get_mut() {
+            // SAFETY: falx drops only a program that no stream uses.
+            self.module.shared.destroy(|api| unsafe { call!(api, zeKernelDestroy(kernel)) });
+        }
+    }
+}
+
+/// The device's limit covers the addresses of buffers too.
+fn check_argument_bytes(kernel: &ir::Kernel, info: &DeviceInfo) -> Result<()> {
+    let (bytes, limit) = (8 * kernel.bindings().count() as u32 + kernel.param_bytes(), info.limits.parameter_bytes);
+    if bytes <= limit {
+        return Ok(());
+    }
+    let message = format!(
+        "kernel `{}` takes {bytes} bytes of arguments, but {} allows {limit}; pass the large ones in a buffer",
+        kernel.name, info.name
+    );
+    Err(Error::new(ErrorKind::InvalidLaunch, message))
+}
