@@ -8,6 +8,8 @@ mod arithmetic;
 mod function;
 mod kernel;
 mod shader;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use rspirv::binary::Disassemble;

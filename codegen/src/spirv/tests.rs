@@ -1,0 +1,96 @@
+use falx_ir::{AtomicOp, BinaryOp, Builder, Builtin, Grid, Kernel, Op, Place, Scalar, Value};
+
+use super::*;
+
+fn local_id(b: &mut Builder) -> Value {
+    let id = b.builtin(Builtin::LocalId(0));
+    b.cast(Scalar::U64, id)
+}
+
+fn saxpy() -> Kernel {
+    let mut b = Builder::new("saxpy", Grid::Groups([256, 1, 1]));
+    let (x, y, a, len) = (b.argument("x", false), b.argument("y", true), b.param(Scalar::F32), b.param(Scalar::U64));
+    let index = local_id(&mut b);
+    let past_the_end = b.le(len, index);
+    b.when(past_the_end, |b| b.push(Op::Return));
+    let [x_i, y_i] = [x, y].map(|root| b.load(Scalar::F32, Place { root, index }));
+    let product = b.mul(a, x_i);
+    let sum = b.add(y_i, product);
+    b.store(Place { root: y, index }, sum);
+    b.finish()
+}
+
+/// Local memory, a barrier, an atomic, and a break out of two loops.
+fn search() -> Kernel {
+    let mut b = Builder::new("search", Grid::Groups([64, 1, 1]));
+    let (found, tile, index) = (b.argument("found", true), b.local("tile", 256), local_id(&mut b));
+    let (own, at) = (b.cast(Scalar::U32, index), b.var("at", Scalar::U64));
+    b.store(Place { root: tile, index }, own);
+    b.push(Op::Barrier);
+    b.repeat(|b, outer| {
+        b.repeat(|b, _| {
+            let index = b.get(at);
+            let seen = b.load(Scalar::U32, Place { root: tile, index });
+            let (hit, next) = (b.eq(seen, own), b.binary_imm(BinaryOp::Add, index, 1));
+            b.break_if(hit, outer);
+            b.set(at, next);
+        });
+    });
+    let index = b.get(at);
+    b.atomic(AtomicOp::Add, Place { root: found, index }, own);
+    b.finish()
+}
+
+#[test]
+fn shaders_read_as_expected() {
+    let options = ShaderOptions { narrow_integers: true, ..ShaderOptions::default() };
+    for ir in [saxpy(), search()] {
+        let text = disassemble(&shader(&ir, &options).unwrap().words).unwrap();
+        insta::assert_snapshot!(format!("{}_shader", ir.name), text);
+    }
+}
+
+#[test]
+fn kernels_read_as_expected() {
+    for ir in [saxpy(), search()] {
+        let text = disassemble(&kernel(&ir, &KernelOptions::default()).unwrap()).unwrap();
+        insta::assert_snapshot!(format!("{}_kernel", ir.name), text);
+    }
+}
+
+#[test]
+fn arguments_spill_only_past_the_push_constants() {
+    let spilled = |push_constant_bytes| {
+        let shader = shader(&saxpy(), &ShaderOptions { push_constant_bytes, ..ShaderOptions::default() }).unwrap();
+        (shader.argument_bytes, shader.spilled)
+    };
+    assert_eq!([spilled(32), spilled(28)], [(32, false), (32, true)]);
+}
+
+#[test]
+fn a_load_is_volatile_just_when_a_checked_index_comes_from_it() {
+    let volatile_loads = |writable| {
+        let mut b = Builder::new("gather", Grid::Groups([1; 3]));
+        let (root, index) = (b.argument("indices", writable), local_id(&mut b));
+        let [loaded, _unchecked] = [(); 2].map(|()| b.load(Scalar::U32, Place { root, index }));
+        let carried = b.var_from("carried", loaded);
+        let narrow = b.get(carried);
+        let wide = b.cast(Scalar::U64, narrow);
+        b.emit(Scalar::U64, falx_ir::Expr::Opaque(wide));
+        disassemble(&shader(&b.finish(), &ShaderOptions::default()).unwrap().words).unwrap().matches("Volatile").count()
+    };
+    assert_eq!([volatile_loads(true), volatile_loads(false)], [1, 0]);
+}
+
+#[test]
+fn what_has_no_translation_is_an_error() {
+    let mut b = Builder::new("calls", Grid::Groups([1; 3]));
+    b.call("native", Vec::new(), None);
+    assert_eq!(shader(&b.finish(), &ShaderOptions::default()), Err(Error::External("native".into())));
+
+    let mut b = Builder::new("looks_up", Grid::Groups([1; 3]));
+    let (root, index) = (b.table("TABLE", &vec![0; 1 << 20]), local_id(&mut b));
+    b.load(Scalar::U8, Place { root, index });
+    let too_large = Error::TooLarge { name: "TABLE".into(), bytes: 1 << 20, limit: 524_256 };
+    assert_eq!(kernel(&b.finish(), &KernelOptions::default()), Err(too_large));
+}
