@@ -1,1 +1,62 @@
-//! The Vulkan back end of falx.
+//! The Vulkan back end of falx, for any device with Vulkan 1.2, device addresses and 64-bit integers.
+//!
+//! Kernels become SPIR-V that reaches its buffers by address and takes its arguments as push constants, so there are
+//! no descriptors. A stream records into a command buffer, with a barrier only at a hazard, and submits it at each
+//! mark. A mark is a value of the stream's timeline semaphore.
+
+mod adapter;
+mod commands;
+mod context;
+mod device;
+mod error;
+mod facts;
+mod hazards;
+mod instance;
+mod memory;
+mod physical;
+mod program;
+mod stream;
+mod timeline;
+
+use falx_core::Result;
+use falx_core::backend::{Adapter, Backend, Finding};
+
+use crate::adapter::VulkanAdapter;
+use crate::instance::Instance;
+
+/// The back end. Making it loads nothing.
+pub fn backend() -> impl Backend {
+    Vulkan { minimal: false }
+}
+
+/// The same devices under the name `vulkan-minimal`, with none of the abilities that falx can do without.
+///
+/// They have 128 bytes of push constants, no narrow integers and no float atomics, as the least capable hardware
+/// does. This is how the fallbacks for those are tested on hardware that has no need of them.
+pub fn minimal() -> impl Backend {
+    Vulkan { minimal: true }
+}
+
+struct Vulkan {
+    minimal: bool,
+}
+
+impl Backend for Vulkan {
+    fn name(&self) -> &'static str {
+        if self.minimal { "vulkan-minimal" } else { "vulkan" }
+    }
+
+    fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>> {
+        let instance = Instance::shared()?;
+        let adapter = |handle| Ok(Box::new(VulkanAdapter::new(instance, handle, self.minimal)?) as _);
+        Ok(instance.physical_devices()?.into_iter().map(adapter).collect())
+    }
+
+    fn diagnose(&self) -> Vec<Finding> {
+        let (found, detail) = match Instance::shared() {
+            Ok(instance) => (true, instance.describe()),
+            Err(error) => (false, error.to_string()),
+        };
+        vec![Finding { subject: "Vulkan loader".into(), found, detail }]
+    }
+}

@@ -1,0 +1,96 @@
+//! A physical device that falx can use.
+
+use std::sync::Arc;
+
+use ash::{ext, khr, vk};
+use falx_codegen::spirv::ShaderOptions;
+use falx_core::backend::{Adapter, Context};
+use falx_core::{DeviceInfo, Result};
+
+use crate::context::VulkanContext;
+use crate::device::Device;
+use crate::error::failed;
+use crate::facts;
+use crate::instance::Instance;
+use crate::physical::{Features, Physical, on};
+
+#[derive(Clone)]
+pub(crate) struct VulkanAdapter {
+    pub(crate) instance: &'static ash::Instance,
+    pub(crate) handle: vk::PhysicalDevice,
+    pub(crate) physical: Physical,
+    pub(crate) options: ShaderOptions,
+    pub(crate) info: DeviceInfo,
+    enabled: Features,
+}
+
+impl VulkanAdapter {
+    pub(crate) fn new(instance: &'static Instance, handle: vk::PhysicalDevice, minimal: bool) -> Result<Self> {
+        let physical = Physical::query(&instance.raw, handle);
+        facts::check(&physical)?;
+        let enabled = physical.features.wanted(minimal);
+        let options = facts::shader_options(&physical, &enabled, minimal);
+        let info = facts::device_info(&physical, &options);
+        Ok(Self { instance: &instance.raw, handle, physical, options, info, enabled })
+    }
+
+    /// The index and properties of the queue family.
+    pub(crate) fn family(&self) -> (u32, &vk::QueueFamilyProperties) {
+        self.physical.family().expect("a device with no compute queue is skipped")
+    }
+
+    /// Creates a logical device with `queues` queues, and every feature that falx has a use for.
+    pub(crate) fn create_device(&self, queues: u32) -> Result<ash::Device> {
+        let priorities = vec![1.0; queues as usize];
+        let queues =
+            [vk::DeviceQueueCreateInfo::default().queue_family_index(self.family().0).queue_priorities(&priorities)];
+        let (mut enabled, mut extensions) = (self.enabled, Vec::new());
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_features(&enabled.core)
+            .push_next(&mut enabled.v11)
+            .push_next(&mut enabled.v12);
+        if self.options.atomic_f32_add || self.options.atomic_f64_add {
+            extensions.push(ext::shader_atomic_float::NAME.as_ptr());
+            info = info.push_next(&mut enabled.float_atomics);
+        }
+        if on(self.enabled.subgroup_sizes.subgroup_size_control) {
+            extensions.push(ext::subgroup_size_control::NAME.as_ptr());
+            info = info.push_next(&mut enabled.subgroup_sizes);
+        }
+        if self.options.maximal_reconvergence {
+            extensions.push(khr::shader_maximal_reconvergence::NAME.as_ptr());
+            info = info.push_next(&mut enabled.reconvergence);
+        }
+        // A device that has this one requires it.
+        if self.physical.has(khr::portability_subset::NAME) {
+            extensions.push(khr::portability_subset::NAME.as_ptr());
+        }
+        let info = info.enabled_extension_names(&extensions);
+        // SAFETY: the handle came from this instance, and `info` asks only for what the device reported.
+        unsafe { self.instance.create_device(self.handle, &info, None) }.map_err(|code| failed("vkCreateDevice", code))
+    }
+
+    /// The bytes of the device's heap that this process could still allocate.
+    pub(crate) fn free_memory(&self) -> Option<u64> {
+        if !self.physical.has(ext::memory_budget::NAME) {
+            return None;
+        }
+        let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+        let mut properties = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut budget);
+        // SAFETY: the handle came from this instance, and the device has the extension.
+        unsafe { self.instance.get_physical_device_memory_properties2(self.handle, &mut properties) };
+        let (heap, size) = self.physical.heap();
+        Some(budget.heap_budget[heap].saturating_sub(budget.heap_usage[heap]).min(size))
+    }
+}
+
+impl Adapter for VulkanAdapter {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self) -> Result<Arc<dyn Context>> {
+        Ok(Arc::new(VulkanContext(Arc::new(Device::open(self.clone())?))))
+    }
+}

@@ -1,0 +1,36 @@
+//! An open device, as falx sees it.
+
+use std::sync::Arc;
+
+use falx_core::Result;
+use falx_core::backend::{Context, Memory, MemoryKind, Program, Stream, ir};
+use gpu_allocator::MemoryLocation;
+
+use crate::device::Device;
+use crate::memory::Buffer;
+use crate::program::Pipeline;
+use crate::stream::VulkanStream;
+
+pub(crate) struct VulkanContext(pub(crate) Arc<Device>);
+
+// SAFETY: the facts are the driver's own, a buffer is created with the size that was asked, and the SPIR-V of a kernel
+// accesses memory only where its IR does.
+unsafe impl Context for VulkanContext {
+    fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Box<dyn Memory>> {
+        // The host reads pinned memory as often as it writes it, so it must be cached.
+        let location = if kind == MemoryKind::Device { MemoryLocation::GpuOnly } else { MemoryLocation::GpuToCpu };
+        Ok(Box::new(Buffer::new(&self.0, bytes, location)?))
+    }
+
+    fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>> {
+        Ok(Box::new(Pipeline::compile(&self.0, kernel)?))
+    }
+
+    fn stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(VulkanStream::new(&self.0)?))
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        self.0.adapter.free_memory()
+    }
+}

@@ -1,0 +1,130 @@
+//! A logical device, which everything made from it keeps alive.
+
+use std::ops::Deref;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ash::vk;
+use falx_core::{Error, ErrorKind, Result};
+use gpu_allocator::vulkan::Allocator;
+use parking_lot::Mutex;
+
+use crate::adapter::VulkanAdapter;
+use crate::error::failed;
+use crate::memory;
+
+/// Each queue adds to the time that opening a device takes. Further streams share these.
+const MAX_QUEUES: u32 = 4;
+
+pub(crate) struct Device {
+    pub(crate) adapter: VulkanAdapter,
+    /// Declared before `handles`, so that it frees its blocks before the device is destroyed.
+    pub(crate) allocator: Mutex<Allocator>,
+    /// Query pools of one timestamp each, that no mark or command buffer holds.
+    pub(crate) idle_queries: Mutex<Vec<vk::QueryPool>>,
+    queues: Vec<Mutex<vk::Queue>>,
+    streams: AtomicUsize,
+    lost: OnceLock<Error>,
+    handles: Handles,
+}
+
+struct Handles {
+    raw: ash::Device,
+    layout: vk::PipelineLayout,
+}
+
+impl Device {
+    pub(crate) fn open(adapter: VulkanAdapter) -> Result<Self> {
+        let (family, count) = (adapter.family().0, adapter.family().1.queue_count.min(MAX_QUEUES));
+        let mut handles = Handles { raw: adapter.create_device(count)?, layout: vk::PipelineLayout::null() };
+
+        let range = vk::PushConstantRange::default().size(adapter.options.push_constant_bytes);
+        let ranges = [range.stage_flags(vk::ShaderStageFlags::COMPUTE)];
+        let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
+        // SAFETY: the range is within the device's limit.
+        handles.layout = unsafe { handles.raw.create_pipeline_layout(&info, None) }
+            .map_err(|code| failed("vkCreatePipelineLayout", code))?;
+
+        // SAFETY: the device was created with this many queues of the family.
+        let queues = (0..count).map(|index| Mutex::new(unsafe { handles.raw.get_device_queue(family, index) }));
+        Ok(Self {
+            allocator: Mutex::new(memory::allocator(&adapter, &handles.raw)?),
+            idle_queries: Mutex::default(),
+            queues: queues.collect(),
+            streams: AtomicUsize::new(0),
+            lost: OnceLock::new(),
+            adapter,
+            handles,
+        })
+    }
+
+    /// The layout of every pipeline: push constants, and no descriptors.
+    pub(crate) fn layout(&self) -> vk::PipelineLayout {
+        self.handles.layout
+    }
+
+    /// The queue for a new stream.
+    pub(crate) fn next_queue(&self) -> usize {
+        self.streams.fetch_add(1, Ordering::Relaxed) % self.queues.len()
+    }
+
+    /// # Safety
+    ///
+    /// `work` is valid, and what it names lives until it has run.
+    pub(crate) unsafe fn submit(&self, queue: usize, work: vk::SubmitInfo<'_>) -> Result<()> {
+        // SAFETY: the caller vouches for the work, and the lock is held for the call.
+        let submitted = unsafe { self.queue_submit(*self.queues[queue].lock(), &[work], vk::Fence::null()) };
+        submitted.map_err(|code| self.lose("vkQueueSubmit", code))
+    }
+
+    /// Fails if the device has been lost.
+    #[inline]
+    pub(crate) fn usable(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// The error for a call that returned `code`.
+    pub(crate) fn failed(&self, call: &str, code: vk::Result) -> Error {
+        if code == vk::Result::ERROR_DEVICE_LOST { self.lose(call, code) } else { failed(call, code) }
+    }
+
+    /// Gives the device up, after a failure that lost accepted work or the means to tell when it ends.
+    #[cold]
+    pub(crate) fn lose(&self, call: &str, code: vk::Result) -> Error {
+        let give_up = || {
+            // falx frees all memory once it hears of this, so nothing may still be running.
+            let _queues: Vec<_> = self.queues.iter().map(Mutex::lock).collect();
+            // SAFETY: every queue is locked. If this fails, the device is lost to the driver too and runs nothing.
+            let _ = unsafe { self.device_wait_idle() };
+            Error::new(ErrorKind::DeviceLost, format!("{}; open the device again", failed(call, code)))
+        };
+        self.lost.get_or_init(give_up).clone()
+    }
+}
+
+impl Deref for Device {
+    type Target = ash::Device;
+
+    fn deref(&self) -> &ash::Device {
+        &self.handles.raw
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        for pool in std::mem::take(self.idle_queries.get_mut()) {
+            // SAFETY: nothing holds an idle pool.
+            unsafe { self.destroy_query_pool(pool, None) };
+        }
+    }
+}
+
+impl Drop for Handles {
+    fn drop(&mut self) {
+        // SAFETY: every other object of the device held a reference to it, so all are gone.
+        unsafe {
+            self.raw.destroy_pipeline_layout(self.layout, None);
+            self.raw.destroy_device(None);
+        }
+    }
+}

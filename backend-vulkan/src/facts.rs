@@ -1,0 +1,194 @@
+//! From what a driver reports to what falx may rely on.
+
+use ash::vk;
+use falx_codegen::spirv::{FloatControls, ShaderOptions};
+use falx_core::backend::ALIGNMENT;
+use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendor};
+
+use crate::instance::show_version;
+use crate::physical::{Features, Physical, on};
+
+/// The most push constants that falx uses, however many a device has.
+pub(crate) const MAX_PUSH_BYTES: usize = 256;
+
+/// Says why falx cannot use a device, if it cannot.
+pub(crate) fn check(physical: &Physical) -> Result<()> {
+    let refuse = |reason: String| Err(Error::new(ErrorKind::Unavailable, format!("{} {reason}", physical.name())));
+    if physical.core.api_version < vk::API_VERSION_1_2 {
+        let version = show_version(physical.core.api_version);
+        return refuse(format!("has Vulkan {version}, but falx needs 1.2; update its driver"));
+    }
+    let needs = [
+        ("shaderInt64", on(physical.features.core.shader_int64)),
+        ("bufferDeviceAddress", on(physical.features.v12.buffer_device_address)),
+        ("timelineSemaphore", on(physical.features.v12.timeline_semaphore)),
+        ("a compute queue", physical.family().is_some()),
+    ];
+    if let Some((name, _)) = needs.iter().find(|(_, met)| !met) {
+        return refuse(format!("lacks {name}, which falx needs; a newer driver may have it"));
+    }
+    let version = physical.driver_version();
+    let mesa = version.strip_prefix("Mesa ").and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
+    if physical.v12.driver_id == vk::DriverId::MESA_LLVMPIPE && mesa.is_some_and(|major| major < 25) {
+        return refuse(format!("is from {version}, which silently ends long loops; install Mesa 25 or later"));
+    }
+    Ok(())
+}
+
+/// How to emit shaders for a device with the `enabled` features.
+pub(crate) fn shader_options(physical: &Physical, enabled: &Features, minimal: bool) -> ShaderOptions {
+    let v12 = &physical.v12;
+    // Where the two types cannot be given different modes, they get a mode only if both can.
+    let each = |independence, single, double| match independence {
+        vk::ShaderFloatControlsIndependence::NONE => [on(single) && on(double); 2],
+        _ => [on(single), on(double)],
+    };
+    let special_values =
+        [v12.shader_signed_zero_inf_nan_preserve_float32, v12.shader_signed_zero_inf_nan_preserve_float64].map(on);
+    let subnormals =
+        each(v12.denorm_behavior_independence, v12.shader_denorm_preserve_float32, v12.shader_denorm_preserve_float64);
+    let round_to_even = each(
+        v12.rounding_mode_independence,
+        v12.shader_rounding_mode_rte_float32,
+        v12.shader_rounding_mode_rte_float64,
+    );
+    let [f32, f64] = [0, 1].map(|ty| FloatControls {
+        special_values: special_values[ty],
+        subnormals: subnormals[ty],
+        round_to_even: round_to_even[ty],
+    });
+    let push_constant_bytes = physical.core.limits.max_push_constants_size.min(MAX_PUSH_BYTES as u32);
+    ShaderOptions {
+        push_constant_bytes: if minimal { ShaderOptions::default().push_constant_bytes } else { push_constant_bytes },
+        narrow_integers: on(enabled.v12.shader_int8),
+        atomic_f32_add: on(enabled.float_atomics.shader_buffer_float32_atomic_add),
+        atomic_f64_add: on(enabled.float_atomics.shader_buffer_float64_atomic_add),
+        // No query tells. This is the one driver on which the matrix has shown it.
+        fused_fma: !minimal && v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+        maximal_reconvergence: on(enabled.reconvergence.shader_maximal_reconvergence),
+        f32,
+        f64,
+    }
+}
+
+pub(crate) fn device_info(physical: &Physical, options: &ShaderOptions) -> DeviceInfo {
+    let kind = match physical.core.device_type {
+        vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,
+        vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
+        vk::PhysicalDeviceType::OTHER => DeviceKind::Accelerator,
+        _ => DeviceKind::Gpu,
+    };
+    let mut info = DeviceInfo::new(physical.name(), kind);
+    info.vendor = Vendor::from_id(physical.core.vendor_id);
+    info.driver = physical.driver();
+    info.software = kind == DeviceKind::Cpu;
+    info.uuid = (!info.software).then_some(physical.v11.device_uuid);
+    info.memory = physical.heap().1;
+    info.compute_units = physical.nvidia.shader_sm_count.max(physical.amd.active_compute_unit_count);
+    info.subgroup_size = subgroup_size(physical);
+
+    let limits = &physical.core.limits;
+    let largest = [physical.v11.max_memory_allocation_size, physical.buffers.max_buffer_size, info.memory];
+    info.limits.allocation = largest.into_iter().filter(|&bytes| bytes > 0).min().unwrap_or(0) / ALIGNMENT * ALIGNMENT;
+    info.limits.group_items = limits.max_compute_work_group_invocations;
+    info.limits.group_size = limits.max_compute_work_group_size;
+    info.limits.group_count = limits.max_compute_work_group_count;
+    info.limits.local_memory = limits.max_compute_shared_memory_size.into();
+    info.limits.parameter_bytes = 32 << 10;
+
+    let has = &physical.features;
+    let f64 = on(has.core.shader_float64);
+    let [atomic64, local_atomic64] = [has.v12.shader_buffer_int64_atomics, has.v12.shader_shared_int64_atomics].map(on);
+    let lavapipe = physical.v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+    for (feature, present) in [
+        (Feature::F64, f64),
+        (Feature::Atomic64, atomic64),
+        (Feature::LocalAtomic64, local_atomic64),
+        (Feature::AtomicF32, true),
+        (Feature::AtomicF64, f64 && atomic64 && local_atomic64),
+        (Feature::Fences, true),
+        (Feature::Subgroups, info.subgroup_size.is_some()),
+        // Vulkan promises nothing of this. These never take a running group off the device for another.
+        (Feature::ForwardProgress, lavapipe || matches!(info.vendor, Vendor::Nvidia | Vendor::Amd)),
+        (Feature::MappedMemory, true),
+        (Feature::Timestamps, physical.family().is_some_and(|(_, family)| family.timestamp_valid_bits > 0)),
+    ] {
+        info.features.set(feature, present);
+    }
+
+    // Vulkan allows division and roots an error, but lavapipe does them with the host's own instructions.
+    info.accuracy.exact_division = lavapipe;
+    info.accuracy.exact_sqrt = lavapipe;
+    info.accuracy.subnormal_f32 = options.f32.subnormals;
+    info.accuracy.subnormal_f64 = options.f64.subnormals;
+    info.accuracy.special_values = options.f32.special_values && (options.f64.special_values || !f64);
+    info
+}
+
+/// The size of a subgroup, if kernels can shuffle and vote in one.
+fn subgroup_size(physical: &Physical) -> Option<u32> {
+    use vk::SubgroupFeatureFlags as Operations;
+    let v11 = &physical.v11;
+    let usable = v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+        && v11.subgroup_supported_operations.contains(Operations::BASIC | Operations::BALLOT | Operations::SHUFFLE);
+    (usable && v11.subgroup_size <= 64).then_some(v11.subgroup_size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn capable() -> Physical {
+        let mut physical = Physical::default();
+        physical.core = physical.core.api_version(vk::API_VERSION_1_2).device_name(c"Example GPU").unwrap();
+        physical.features.core.shader_int64 = vk::TRUE;
+        physical.features.v12 = physical.features.v12.buffer_device_address(true).timeline_semaphore(true);
+        physical.families.push(vk::QueueFamilyProperties::default().queue_flags(vk::QueueFlags::COMPUTE));
+        physical
+    }
+
+    fn refusal(change: impl FnOnce(&mut Physical)) -> Option<String> {
+        let mut physical = capable();
+        change(&mut physical);
+        let error = check(&physical).err()?;
+        assert_eq!(error.kind(), ErrorKind::Unavailable);
+        Some(error.to_string())
+    }
+
+    #[test]
+    fn a_device_that_is_too_old_is_skipped_with_its_version() {
+        assert_eq!(refusal(|_| {}), None);
+        assert_eq!(
+            refusal(|it| it.core.api_version = vk::make_api_version(0, 1, 1, 126)).unwrap(),
+            "Example GPU has Vulkan 1.1.126, but falx needs 1.2; update its driver"
+        );
+    }
+
+    #[test]
+    fn a_device_is_skipped_with_the_name_of_what_it_lacks() {
+        assert!(refusal(|it| it.features.core.shader_int64 = 0).unwrap().contains("lacks shaderInt64"));
+        assert!(refusal(|it| it.features.v12.buffer_device_address = 0).unwrap().contains("lacks bufferDeviceAddress"));
+        assert!(refusal(|it| it.families.clear()).unwrap().contains("lacks a compute queue"));
+    }
+
+    #[test]
+    fn lavapipe_is_refused_before_mesa_25() {
+        let lavapipe = |version| {
+            refusal(|it| it.v12 = it.v12.driver_id(vk::DriverId::MESA_LLVMPIPE).driver_info(version).unwrap())
+        };
+        assert!(lavapipe(c"Mesa 22.3.6 (LLVM 15.0.6)").unwrap().contains("silently ends long loops"));
+        assert_eq!(lavapipe(c"Mesa 25.0.7 (LLVM 15.0.6)"), None);
+    }
+
+    #[test]
+    fn narrow_integers_are_used_only_where_arithmetic_and_storage_both_have_them() {
+        let narrow = |storage| {
+            let mut it = capable();
+            it.features.core.shader_int16 = vk::TRUE;
+            it.features.v11.storage_buffer16_bit_access = vk::TRUE;
+            it.features.v12 = it.features.v12.shader_int8(true).storage_buffer8_bit_access(storage);
+            shader_options(&it, &it.features.wanted(false), false).narrow_integers
+        };
+        assert_eq!([narrow(true), narrow(false)], [true, false]);
+    }
+}

@@ -1,0 +1,86 @@
+//! The loader, and the one instance that a process needs.
+
+use std::sync::OnceLock;
+
+use ash::vk;
+use falx_core::{Error, ErrorKind, Result};
+
+use crate::error::failed;
+
+const LOADER: &str = cfg_select! {
+    windows => "vulkan-1.dll",
+    target_vendor = "apple" => "libvulkan.1.dylib",
+    target_os = "android" => "libvulkan.so",
+    _ => "libvulkan.so.1",
+};
+
+/// It is never destroyed: drivers do not reliably survive being unloaded.
+pub(crate) struct Instance {
+    pub(crate) raw: ash::Instance,
+    version: u32,
+    _loader: ash::Entry,
+}
+
+impl Instance {
+    pub(crate) fn shared() -> Result<&'static Self> {
+        static SHARED: OnceLock<Result<Instance>> = OnceLock::new();
+        SHARED.get_or_init(|| Self::new(LOADER)).as_ref().map_err(Error::clone)
+    }
+
+    fn new(library: &str) -> Result<Self> {
+        let unavailable = |message| Error::new(ErrorKind::Unavailable, message);
+        // SAFETY: the library of this name is the Vulkan loader, which is fit to load into any process.
+        let loader = unsafe { ash::Entry::load_from(library) }.map_err(|error| {
+            unavailable(format!(
+                "cannot load the Vulkan loader `{library}` ({error}); install your GPU's driver, or the package \
+                 `libvulkan1` or `vulkan-loader`"
+            ))
+        })?;
+        // SAFETY: neither query has a precondition.
+        let (version, extensions) =
+            unsafe { (loader.try_enumerate_instance_version(), loader.enumerate_instance_extension_properties(None)) };
+        let version = version.ok().flatten().unwrap_or(vk::API_VERSION_1_0);
+        if version < vk::API_VERSION_1_2 {
+            let version = show_version(version);
+            return Err(unavailable(format!("the Vulkan loader is version {version}, but falx needs 1.2; update it")));
+        }
+
+        // The loader hides drivers that are layered on another API, such as MoltenVK, unless they are asked for.
+        let portability = ash::khr::portability_enumeration::NAME;
+        let application = vk::ApplicationInfo::default().engine_name(c"falx").api_version(vk::API_VERSION_1_2);
+        let (mut info, names) =
+            (vk::InstanceCreateInfo::default().application_info(&application), [portability.as_ptr()]);
+        if extensions.unwrap_or_default().iter().any(|known| known.extension_name_as_c_str() == Ok(portability)) {
+            info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR).enabled_extension_names(&names);
+        }
+        // SAFETY: `info` is complete, and names only an extension that is there.
+        let raw = unsafe { loader.create_instance(&info, None) }.map_err(|code| failed("vkCreateInstance", code))?;
+        Ok(Self { raw, version, _loader: loader })
+    }
+
+    pub(crate) fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>> {
+        // SAFETY: the instance is alive.
+        unsafe { self.raw.enumerate_physical_devices() }.map_err(|code| failed("vkEnumeratePhysicalDevices", code))
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        format!("{LOADER}, version {}, found by the system's library search", show_version(self.version))
+    }
+}
+
+pub(crate) fn show_version(version: u32) -> String {
+    let parts = [vk::api_version_major, vk::api_version_minor, vk::api_version_patch];
+    parts.map(|part| part(version).to_string()).join(".")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_loader_is_an_error_that_says_what_to_install() {
+        let error = Instance::new("libfalx-no-such-loader.so").err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::Unavailable);
+        assert!(error.message().contains("`libfalx-no-such-loader.so`") && error.message().contains("libvulkan1"));
+    }
+}

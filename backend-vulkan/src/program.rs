@@ -1,0 +1,152 @@
+//! From a kernel to a compute pipeline.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use ash::vk;
+use falx_codegen::spirv;
+use falx_core::backend::{ALIGNMENT, Program, ir};
+use falx_core::cache::{DiskCache, Key};
+use falx_core::dump::Dump;
+use falx_core::{Error, ErrorKind, Result};
+use gpu_allocator::MemoryLocation;
+
+use crate::device::Device;
+use crate::memory::Buffer;
+use crate::physical::on;
+
+pub(crate) struct Pipeline {
+    pub(crate) handle: vk::Pipeline,
+    /// The kernel's constant tables, whose address follows those of the bindings.
+    pub(crate) tables: Option<Buffer>,
+    /// Whether the arguments go in memory, and only their address in the push constants.
+    pub(crate) spilled: bool,
+    device: Arc<Device>,
+}
+
+impl Program for Pipeline {}
+
+impl Pipeline {
+    pub(crate) fn compile(device: &Arc<Device>, kernel: &ir::Kernel) -> Result<Self> {
+        device.usable()?;
+        let named = |error: Error| error.context(format_args!("cannot compile kernel `{}`", kernel.name));
+        let shader = spirv::shader(kernel, &device.adapter.options)
+            .map_err(|error| named(Error::new(ErrorKind::Compile, error.to_string())))?;
+        if let Some(dump) = Dump::new(&kernel.name, bytemuck::cast_slice(&shader.words)) {
+            dump.write("spv", bytemuck::cast_slice(&shader.words));
+            dump.write("spvasm", spirv::disassemble(&shader.words).unwrap_or_default());
+        }
+
+        let tables = (!shader.tables.is_empty()).then(|| upload(device, &shader.tables)).transpose()?;
+        let entry = CString::new(spirv::ENTRY).expect("the name has no NUL");
+        let subgroups = shader.uses_subgroups.then(|| kernel.group());
+        // SAFETY: the emitter writes valid SPIR-V for a device with these options.
+        let handle = unsafe { create(device, &shader.words, &entry, subgroups) }.map_err(named)?;
+        Ok(Self { handle, tables, spilled: shader.spilled, device: device.clone() })
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // SAFETY: no work that uses the pipeline is in flight.
+        unsafe { self.device.destroy_pipeline(self.handle, None) };
+    }
+}
+
+fn upload(device: &Arc<Device>, bytes: &[u8]) -> Result<Buffer> {
+    let mut buffer = Buffer::new(device, (bytes.len() as u64).next_multiple_of(ALIGNMENT), MemoryLocation::CpuToGpu)?;
+    // SAFETY: the device has not yet heard of the buffer.
+    let contents = unsafe { buffer.contents() };
+    contents[..bytes.len()].copy_from_slice(bytes);
+    Ok(buffer)
+}
+
+/// Has the driver compile a module, or load what it made of it before. `subgroups` is the group size of a kernel that
+/// depends on how its groups are divided.
+///
+/// # Safety
+///
+/// The module is valid for the device and its pipeline layout, and has a compute entry point of this name.
+unsafe fn create(device: &Device, words: &[u32], entry: &CStr, subgroups: Option<[u32; 3]>) -> Result<vk::Pipeline> {
+    let cache = Cache::open(device, words, entry)?;
+    // SAFETY: the caller vouches for the module.
+    let module = unsafe { device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) }
+        .map_err(|code| device.failed("vkCreateShaderModule", code))?;
+
+    let physical = &device.adapter.physical;
+    let (size, sizes) = (physical.v11.subgroup_size, &physical.subgroup_sizes);
+    let mut fixed_size = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(size);
+    let mut stage =
+        vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE).module(module).name(entry);
+    // Left alone, some drivers run narrower subgroups than they report.
+    if let Some(group) = subgroups
+        && on(physical.features.subgroup_sizes.subgroup_size_control)
+    {
+        if on(physical.features.subgroup_sizes.compute_full_subgroups) && group[0].is_multiple_of(size) {
+            stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+        }
+        if sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && group.iter().product::<u32>().div_ceil(size) <= sizes.max_compute_workgroup_subgroups
+        {
+            stage = stage.push_next(&mut fixed_size);
+        }
+    }
+
+    let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(device.layout());
+    // SAFETY: as above; and a pipeline does not need its module once it is made.
+    let created = unsafe {
+        let created = device.create_compute_pipelines(cache.handle, &[info], None);
+        device.destroy_shader_module(module, None);
+        created
+    };
+    let pipelines = created.map_err(|(_, code)| match device.failed("vkCreateComputePipelines", code) {
+        error if error.kind() == ErrorKind::Driver => Error::new(ErrorKind::Compile, error.message()),
+        error => error,
+    })?;
+    cache.save();
+    Ok(pipelines[0])
+}
+
+/// A pipeline cache for one module, kept in the disk cache.
+struct Cache<'a> {
+    handle: vk::PipelineCache,
+    key: Key,
+    was_on_disk: bool,
+    device: &'a Device,
+}
+
+impl<'a> Cache<'a> {
+    fn open(device: &'a Device, words: &[u32], entry: &CStr) -> Result<Self> {
+        let adapter = &device.adapter;
+        let key = Key::new("vulkan")
+            .with(bytemuck::cast_slice(words))
+            .with(entry.to_bytes())
+            .with(adapter.options.push_constant_bytes.to_le_bytes())
+            .with(adapter.physical.core.pipeline_cache_uuid)
+            .with(&adapter.info.name)
+            .with(&adapter.info.driver);
+        let saved = DiskCache::global().get(&key);
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(saved.as_deref().unwrap_or_default());
+        // SAFETY: the data, whose checksum held, came from this driver.
+        let handle = unsafe { device.create_pipeline_cache(&info, None) }
+            .map_err(|code| device.failed("vkCreatePipelineCache", code))?;
+        Ok(Self { handle, key, was_on_disk: saved.is_some(), device })
+    }
+
+    fn save(&self) {
+        if !self.was_on_disk
+            // SAFETY: the cache is alive.
+            && let Ok(data) = unsafe { self.device.get_pipeline_cache_data(self.handle) }
+            && data.len() > size_of::<vk::PipelineCacheHeaderVersionOne>()
+        {
+            DiskCache::global().put(&self.key, &data);
+        }
+    }
+}
+
+impl Drop for Cache<'_> {
+    fn drop(&mut self) {
+        // SAFETY: a pipeline does not need its cache once it is made.
+        unsafe { self.device.destroy_pipeline_cache(self.handle, None) };
+    }
+}
