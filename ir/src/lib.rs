@@ -17,6 +17,7 @@ mod kernel;
 pub mod legalize;
 mod message;
 mod op;
+mod optimize;
 mod prepare;
 mod print;
 mod rewrite;

@@ -482,6 +482,16 @@ impl Inst {
         self.op.blocks_mut().flatten().for_each(|inst| inst.walk_mut(visit));
     }
 
+    /// Visits each break and continue, in it or nested in it, whose target lies outside it.
+    pub fn exits(&self, mut visit: impl FnMut(&Op)) {
+        let mut inner = Vec::new();
+        self.walk(&mut |inst| match inst.op {
+            Op::Block(label, _) | Op::Loop(label, ..) => inner.push(label),
+            Op::Break(label) | Op::Continue(label) if !inner.contains(&label) => visit(&inst.op),
+            _ => {}
+        });
+    }
+
     /// Whether its operation, or any nested in it, satisfies `test`.
     pub fn contains(&self, test: &mut impl FnMut(&Op) -> bool) -> bool {
         test(&self.op) || self.op.blocks().flatten().any(|inst| inst.contains(test))

@@ -1,5 +1,8 @@
 //! Facts about a kernel that more than one pass needs.
 
+mod slice;
 mod uniformity;
+
+pub(crate) use slice::Slice;
 
 pub use uniformity::Uniformity;

@@ -10,6 +10,7 @@ use crate::{Block, Builtin, Expr, Kernel, Label, Op, Space, Value, Var};
 pub struct Uniformity {
     varying_values: Vec<bool>,
     varying_vars: Vec<bool>,
+    split_loops: Vec<bool>,
 }
 
 impl Uniformity {
@@ -20,8 +21,8 @@ impl Uniformity {
             found: Self {
                 varying_values: vec![false; kernel.values.len()],
                 varying_vars: vec![false; kernel.vars.len()],
+                split_loops: vec![false; kernel.labels as usize],
             },
-            split_loops: vec![false; kernel.labels as usize],
             enclosing: Vec::new(),
             changed: true,
         };
@@ -40,13 +41,16 @@ impl Uniformity {
     pub fn var(&self, var: Var) -> bool {
         self.varying_vars.get(var.index()) == Some(&false)
     }
+
+    /// Whether items that enter a loop together take every turn together, and leave it together.
+    pub fn turns(&self, label: Label) -> bool {
+        self.split_loops.get(label.index()) == Some(&false)
+    }
 }
 
 struct Search<'a> {
     kernel: &'a Kernel,
     found: Uniformity,
-    /// The loops whose turns some items may take while others do not.
-    split_loops: Vec<bool>,
     /// The labels around the current instruction, outermost first, each with whether items have parted inside it.
     enclosing: Vec<(Label, bool)>,
     changed: bool,
@@ -68,11 +72,11 @@ impl Search<'_> {
                     self.block(otherwise, branch);
                 }
                 Op::Block(label, body) | Op::Loop(label, body, _) => {
-                    self.enclosing.push((*label, self.split_loops[label.index()]));
+                    self.enclosing.push((*label, self.found.split_loops[label.index()]));
                     self.block(body, branch);
                     let parted = self.enclosing.pop().is_some_and(|(_, parted)| parted);
                     if parted && matches!(inst.op, Op::Loop(..)) {
-                        self.changed |= !std::mem::replace(&mut self.split_loops[label.index()], true);
+                        self.changed |= !std::mem::replace(&mut self.found.split_loops[label.index()], true);
                     }
                 }
                 Op::Break(label) | Op::Continue(label) => {

@@ -1,6 +1,20 @@
 //! From source form to device form.
 
-use crate::{Kernel, Location, VerifyError};
+mod checks;
+mod dispatch;
+mod grid;
+mod heap;
+mod lockstep;
+mod print_log;
+mod record;
+mod vote;
+
+pub use dispatch::Dispatch;
+pub use record::FaultReport;
+
+use self::dispatch::{Field, Fields};
+use self::record::Site;
+use crate::{Kernel, VerifyError, optimize};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,68 +64,45 @@ impl Options {
     }
 }
 
-/// What a kernel in device form must be told at each dispatch, beyond its arguments.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Dispatch {
-    /// The size of the whole range on axes x, y and z.
-    pub range: [u64; 3],
-    /// The id, in the whole launch, of this dispatch's first group.
-    pub first_group: [u64; 3],
-    /// The launch's entry in the fault table.
-    pub fault_slot: u32,
-    /// The size of the heap, header included.
-    pub heap_bytes: u64,
-    /// The size of the print log.
-    pub print_bytes: u32,
-}
-
-/// A fault, as read from its record.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct FaultReport {
-    /// What Rust would have panicked with.
-    pub message: String,
-    /// The check that failed.
-    pub location: Location,
-    /// The item's id in each dimension of the range.
-    pub id: Vec<u64>,
-}
-
 /// A kernel in device form, with what it takes to launch it and to read what it reports.
 #[derive(Clone, Debug)]
 pub struct Prepared {
     /// What a back end compiles. Its parameters and bindings start with those of the source form.
     pub kernel: Kernel,
-}
-
-impl Prepared {
-    /// The `u32`s in one fault record.
-    pub const FAULT_WORDS: usize = 24;
-    /// The bytes at the start of a heap that are not handed out.
-    pub const HEAP_HEADER: u64 = 16;
-
-    /// How many groups cover a range, both on axes x, y and z.
-    pub fn groups(&self, range: [u64; 3]) -> [u64; 3] {
-        todo!()
-    }
-
-    /// Completes a parameter block of [`Kernel::param_bytes`] bytes that starts with the arguments' scalars.
-    pub fn write_dispatch(&self, params: &mut [u8], dispatch: &Dispatch) {
-        todo!()
-    }
-
-    /// The fault in a record, if there is one.
-    pub fn fault(&self, record: &[u32; Self::FAULT_WORDS]) -> Option<FaultReport> {
-        todo!()
-    }
-
-    /// The text in a print log, and whether more was printed than fitted.
-    pub fn printed(&self, log: &[u32]) -> (String, bool) {
-        todo!()
-    }
+    /// The items that one group covers on each axis.
+    tile: [u64; 3],
+    dimensions: usize,
+    /// The parameters that follow the arguments', each with its offset.
+    fields: Vec<(Field, u32)>,
+    faults: Vec<Site>,
+    prints: Vec<Site>,
 }
 
 /// Verifies a kernel in source form, optimises it, and turns it into device form.
 pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prepared, VerifyError> {
-    todo!()
+    source.verify()?;
+    let dimensions = grid::dimensions(source)?;
+    let mut kernel = source.clone();
+    let fields = &mut Fields::default();
+
+    run(&mut kernel, |kernel| grid::fix_group_size(kernel, shape));
+    run(&mut kernel, |kernel| heap::lower(kernel, fields));
+    let prints = run(&mut kernel, |kernel| print_log::lower(kernel, fields));
+    let items = optimize::source_form(&mut kernel, shape, options);
+    let faults = run(&mut kernel, |kernel| checks::lower(kernel, fields, items.current));
+    run(&mut kernel, |kernel| grid::lower(kernel, fields, shape, items.per_thread));
+    optimize::device_form(&mut kernel, options);
+    kernel.verify()?;
+
+    let mut tile = shape.group.map(u64::from);
+    tile[0] *= u64::from(items.per_thread);
+    Ok(Prepared { kernel, tile, dimensions, fields: fields.offsets(), faults, prints })
+}
+
+/// Runs a pass. A debug build verifies the result, so that a mistake is blamed on the pass that made it.
+#[track_caller]
+pub(crate) fn run<T>(kernel: &mut Kernel, pass: impl FnOnce(&mut Kernel) -> T) -> T {
+    let result = pass(kernel);
+    debug_assert_eq!(kernel.verify(), Ok(()));
+    result
 }

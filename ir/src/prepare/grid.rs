@@ -1,0 +1,104 @@
+//! Lays a range over the hardware's groups: the last dimension on axis x.
+
+use super::{Field, Fields};
+use crate::{BinaryOp, Builder, Builtin, Expr, Grid, Kernel, Location, Op, Scalar, Shape, Value, VerifyError};
+
+/// How many dimensions a kernel in source form has.
+pub(super) fn dimensions(kernel: &Kernel) -> Result<usize, VerifyError> {
+    match kernel.grid {
+        Grid::Range(dims) | Grid::NdRange(dims) => Ok(dims.into()),
+        Grid::Groups(_) => Err(VerifyError {
+            kernel: kernel.name.clone(),
+            location: Location::default(),
+            problem: "it is in device form already".into(),
+        }),
+    }
+}
+
+/// Makes the size of an `NdRange`'s groups a constant, for the optimiser's sake.
+pub(super) fn fix_group_size(kernel: &mut Kernel, shape: &Shape) {
+    let Grid::NdRange(dims) = kernel.grid else { return };
+    kernel.replace_exprs(|b, ty, expr| match expr {
+        Expr::Builtin(Builtin::GroupSize(dim)) => Some(b.int(ty, shape.group[usize::from(dims - 1 - dim)])),
+        _ => None,
+    });
+}
+
+/// Replaces the ids of a range with those of the hardware, and sends padding threads home.
+///
+/// Where a thread does several items, its id is that of the first.
+pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, shape: &Shape, items_per_thread: u32) {
+    let (Grid::Range(dims) | Grid::NdRange(dims)) = kernel.grid else { return };
+    let padded = matches!(kernel.grid, Grid::Range(_));
+    kernel.grid = Grid::Groups(shape.group);
+    kernel.rebuild(|b, body| {
+        let mut axes = Axes { fields, shape, items_per_thread };
+        let ids: Vec<_> = (0..dims).map(|axis| axes.id(b, axis)).collect();
+        if padded {
+            let mut outside = b.constant(false);
+            for (axis, &id) in (0..).zip(&ids) {
+                let range = axes.range(b, axis);
+                let past = b.le(range, id);
+                outside = b.or(outside, past);
+            }
+            b.when(outside, |b| b.push(Op::Return));
+        }
+        b.rewrite(body, &mut |b, op| {
+            let Op::Let(old, Expr::Builtin(builtin)) = op else { return b.push(op) };
+            let new = match builtin {
+                Builtin::Id(dim) => ids[usize::from(dims - 1 - dim)],
+                Builtin::Range(dim) => axes.range(b, dims - 1 - dim),
+                Builtin::IdInGroup(dim) => axes.local_id(b, dims - 1 - dim),
+                Builtin::Group(dim) => axes.group(b, dims - 1 - dim),
+                Builtin::GroupCount(dim) => {
+                    let range = axes.range(b, dims - 1 - dim);
+                    b.binary_imm(BinaryOp::Div, range, axes.size(dims - 1 - dim))
+                }
+                _ => return b.push(op),
+            };
+            let new = b.cast(Scalar::U64, new);
+            b.alias(old, new);
+        });
+    });
+}
+
+/// Computes ids and sizes, in 32 bits where the range is small.
+struct Axes<'a> {
+    fields: &'a mut Fields,
+    shape: &'a Shape,
+    items_per_thread: u32,
+}
+
+impl Axes<'_> {
+    fn fit(&self, b: &mut Builder, value: Value) -> Value {
+        b.cast(if self.shape.small { Scalar::U32 } else { Scalar::U64 }, value)
+    }
+
+    fn size(&self, axis: u8) -> u32 {
+        self.shape.group[usize::from(axis)]
+    }
+
+    fn range(&mut self, b: &mut Builder, axis: u8) -> Value {
+        let range = self.fields.read(b, if self.shape.small { Field::SmallRange(axis) } else { Field::Range(axis) });
+        self.fit(b, range)
+    }
+
+    fn local_id(&self, b: &mut Builder, axis: u8) -> Value {
+        let id = if self.size(axis) == 1 { b.constant(0u32) } else { b.builtin(Builtin::LocalId(axis)) };
+        self.fit(b, id)
+    }
+
+    fn group(&mut self, b: &mut Builder, axis: u8) -> Value {
+        let in_dispatch = b.builtin(Builtin::GroupId(axis));
+        let first = if self.shape.split { self.fields.read(b, Field::FirstGroup(axis)) } else { b.constant(0u64) };
+        let (first, in_dispatch) = (self.fit(b, first), self.fit(b, in_dispatch));
+        b.add(first, in_dispatch)
+    }
+
+    fn id(&mut self, b: &mut Builder, axis: u8) -> Value {
+        let (group, local) = (self.group(b, axis), self.local_id(b, axis));
+        let start = b.binary_imm(BinaryOp::Mul, group, self.size(axis));
+        let thread = b.add(start, local);
+        b.binary_imm(BinaryOp::Mul, thread, if axis == 0 { self.items_per_thread } else { 1 })
+    }
+}

@@ -1,0 +1,334 @@
+//! Faults in a kernel with barriers or subgroup operations, which every item must go on reaching.
+//!
+//! Each item has a state: running, faulted, or skipping to the target of a jump that not all have taken. The kernel is
+//! cut into its [`Spine`], which every item runs, and the stretches in between, which only running items do.
+//!
+//! Where items may have parted, a branch around a barrier is flattened, so that all pass through both sides, and a loop
+//! around one turns until a vote finds nobody running. The barrier itself is a vote, and faults if some items run while
+//! others skip. A kernel whose barriers are all under uniform control needs no such votes.
+
+mod spine;
+
+use std::collections::{BTreeSet, HashMap};
+
+use self::spine::Spine;
+use super::Fields;
+use super::checks::{every, replace_checks};
+use super::record::{Recorder, Site};
+use super::vote::{Among, Urn};
+use crate::{Block, Builder, CompareOp, Inst, Kernel, Label, Message, Op, Scalar, Span, Unroll, Value, Var};
+
+const RUNNING: u32 = 0;
+const FAULTED: u32 = 1;
+
+/// How many turns a uniform loop takes between two votes on whether anyone has faulted. Its bound may be the very
+/// mistake that the fault has found, so it cannot be left to run out.
+const TURNS_BETWEEN_VOTES: u32 = 1024;
+
+/// The state of an item that skips to the end of `label`.
+fn breaking(label: Label) -> u32 {
+    2 + 2 * label.0
+}
+
+/// The state of an item that skips to the next turn of `label`.
+fn continuing(label: Label) -> u32 {
+    3 + 2 * label.0
+}
+
+pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, watched: bool) -> Vec<Site> {
+    returns_to_breaks(kernel);
+    let spine = Spine::of(kernel);
+    let mut uses = HashMap::new();
+    count_uses(&kernel.body, &mut uses);
+    kernel.rebuild(|b, body| {
+        let mut pass = Lockstep {
+            spine,
+            uses,
+            widest: Among::needed_by(&body).unwrap_or(Among::Subgroup),
+            recorder: Recorder::new(b, fields, watched),
+            state: b.var("state", Scalar::U32),
+            end: b.label(),
+            urn: Urn::default(),
+            group_votes: false,
+            may_fault: body.iter().any(|inst| inst.contains(&mut |op| matches!(op, Op::Check(..)))),
+            skipping: BTreeSet::new(),
+            agreed: None,
+        };
+        let body = b.nested(|b| pass.block(b, body));
+        if pass.group_votes {
+            pass.urn.empty(b);
+        }
+        b.push(Op::Block(pass.end, body));
+        b.set_span(Span::NONE);
+        pass.recorder.finish(b, None)
+    })
+}
+
+/// An item that returns early parts from its group like one that breaks.
+fn returns_to_breaks(kernel: &mut Kernel) {
+    kernel.rebuild(|b, body| {
+        b.block(|b, end| b.rewrite(body, &mut |b, op| b.push(if op == Op::Return { Op::Break(end) } else { op })));
+    });
+}
+
+fn count_uses(block: &[Inst], uses: &mut HashMap<Value, usize>) {
+    for inst in block {
+        inst.walk(&mut |inst| inst.op.operands(|value| *uses.entry(value).or_default() += 1));
+    }
+}
+
+struct Lockstep<'a> {
+    spine: Spine,
+    uses: HashMap<Value, usize>,
+    /// The widest set of items that the kernel needs together anywhere.
+    widest: Among,
+    recorder: Recorder<'a>,
+    state: Var,
+    /// Left by a whole group at once, when it has faulted.
+    end: Label,
+    urn: Urn,
+    /// Whether a vote relies on the urn having been emptied at the start.
+    group_votes: bool,
+    may_fault: bool,
+    /// The skipping states that an item may be in here. If there are none, the group is together.
+    skipping: BTreeSet<u32>,
+    /// The items that are known, since the last change of state, not to be a mix of running and skipping ones.
+    agreed: Option<Among>,
+}
+
+impl Lockstep<'_> {
+    fn block(&mut self, b: &mut Builder, block: Block) {
+        let mut stretch = Block::new();
+        for inst in block {
+            let shared = self.skipping.is_empty() && self.spine.includes(&inst);
+            if !shared && !inst.contains(&mut Op::is_collective) {
+                inst.exits(|jump| self.part(target_state(jump)));
+                stretch.push(inst);
+                continue;
+            }
+            // A value on the spine depends on nothing in a stretch, so it need not cut one short.
+            if !(shared && matches!(inst.op, Op::Let(..))) {
+                self.stretch(b, std::mem::take(&mut stretch));
+            }
+            let Inst { mut op, span } = inst;
+            op.operands_mut(|value| *value = b.resolve(*value));
+            b.set_span(span);
+            if shared { self.together(b, op) } else { self.apart(b, op) }
+        }
+        self.stretch(b, stretch);
+    }
+
+    /// Appends code that only running items run.
+    fn stretch(&mut self, b: &mut Builder, mut stretch: Block) {
+        let Some(first) = stretch.first() else { return };
+        b.set_span(first.span);
+        let mut inside = HashMap::new();
+        count_uses(&stretch, &mut inside);
+        let results = stretch.iter().flat_map(|inst| inst.op.results());
+        let escaping = results.filter(|value| self.uses.get(value) != inside.get(value));
+        let escaping: Vec<_> = escaping.map(|&value| (value, b.var("", b.ty(value)))).collect();
+        let keep = escaping.iter().map(|&(value, var)| Inst { op: Op::Set(var, value), span: Span::NONE });
+        let kept = stretch.len() - usize::from(stretch.last().is_some_and(|last| last.op.is_jump()));
+        stretch.splice(kept..kept, keep);
+
+        let running = self.is(b, RUNNING);
+        b.when(running, |b| {
+            b.block(|b, done| {
+                let mut inner = BTreeSet::from([done]);
+                for inst in &stretch {
+                    inst.walk(&mut |inst| {
+                        if let Op::Block(label, _) | Op::Loop(label, ..) = inst.op {
+                            inner.insert(label);
+                        }
+                    });
+                }
+                let stretch = replace_checks(b, stretch, &mut |b, message| {
+                    self.fault(b, message);
+                    b.push(Op::Break(done));
+                });
+                b.rewrite(stretch, &mut |b, op| match op {
+                    Op::Break(label) | Op::Continue(label) if !inner.contains(&label) => {
+                        self.enter(b, target_state(&op));
+                        b.push(Op::Break(done));
+                    }
+                    op => b.push(op),
+                });
+            });
+        });
+        for (value, var) in escaping {
+            let kept = b.get(var);
+            b.alias(value, kept);
+        }
+    }
+
+    /// Appends an operation of the spine.
+    fn together(&mut self, b: &mut Builder, op: Op) {
+        match op {
+            Op::Check(holds, message) => {
+                let fails = b.not(holds);
+                b.when(fails, |b| {
+                    let running = self.is(b, RUNNING);
+                    b.when(running, |b| self.fault(b, message));
+                    b.push(Op::Break(self.end));
+                });
+            }
+            Op::If(condition, then, otherwise) => {
+                let then = b.nested(|b| self.block(b, then));
+                let mut skipping = std::mem::take(&mut self.skipping);
+                let otherwise = b.nested(|b| self.block(b, otherwise));
+                self.skipping.append(&mut skipping);
+                self.agreed = None;
+                b.push(Op::If(condition, then, otherwise));
+            }
+            Op::Block(label, body) => {
+                let body = b.nested(|b| self.block(b, body));
+                b.push(Op::Block(label, body));
+                self.resume(b, breaking(label));
+            }
+            Op::Loop(label, body, unroll) => {
+                let body = b.nested(|b| self.block(b, body));
+                let watch = self.may_fault && unroll != Unroll::Full;
+                let vote =
+                    if watch { every(b, TURNS_BETWEEN_VOTES, |b| self.leave_if_faulted(b)) } else { Block::new() };
+                b.push(Op::Loop(label, [vote, body].concat(), unroll));
+            }
+            op => b.push(op),
+        }
+    }
+
+    /// Appends an operation that is or holds a collective one, and that items may reach or leave in different states.
+    fn apart(&mut self, b: &mut Builder, op: Op) {
+        match op {
+            Op::If(condition, then, otherwise) => {
+                let (skip_then, skip_otherwise) = (breaking(b.label()), breaking(b.label()));
+                let (running, fails) = (self.is(b, RUNNING), b.not(condition));
+                let skips = b.and(running, fails);
+                b.when(skips, |b| self.enter(b, skip_then));
+                self.part(skip_then);
+                self.flattened(b, then);
+                if !otherwise.is_empty() {
+                    let running = self.is(b, RUNNING);
+                    b.when(running, |b| self.enter(b, skip_otherwise));
+                    self.part(skip_otherwise);
+                }
+                self.resume(b, skip_then);
+                self.flattened(b, otherwise);
+                self.resume(b, skip_otherwise);
+            }
+            Op::Block(label, body) => {
+                self.block(b, body);
+                self.resume(b, breaking(label));
+            }
+            Op::Loop(label, body, unroll) => {
+                let among = Among::needed_by(&body).unwrap_or(Among::Subgroup);
+                self.part(breaking(label));
+                let body = b.nested(|b| {
+                    let claims = [self.is(b, RUNNING), self.is(b, FAULTED)];
+                    let [running, faulted] = self.vote(b, among, claims);
+                    // The others may be waiting for something that a faulted item was to do.
+                    b.when(faulted, |b| self.enter(b, FAULTED));
+                    let idle = b.not(running);
+                    let over = b.or(idle, faulted);
+                    b.break_if(over, label);
+                    self.block(b, body);
+                    self.resume(b, continuing(label));
+                });
+                b.push(Op::Loop(label, body, unroll));
+                self.resume(b, breaking(label));
+            }
+            Op::Barrier if self.must_vote(Among::Group) => self.require_agreement(b, Among::Group),
+            Op::Barrier => b.push(op),
+            op => {
+                if self.must_vote(Among::Subgroup) {
+                    self.require_agreement(b, Among::Subgroup);
+                }
+                b.push(op);
+            }
+        }
+    }
+
+    /// Appends one side of a branch that items may disagree on. A subgroup with nothing to do there passes it by.
+    fn flattened(&mut self, b: &mut Builder, side: Block) {
+        if Among::needed_by(&side) != Some(Among::Subgroup) {
+            return self.block(b, side);
+        }
+        let running = self.is(b, RUNNING);
+        let [wanted] = self.vote(b, Among::Subgroup, [running]);
+        b.when(wanted, |b| self.block(b, side));
+        self.agreed = None;
+    }
+
+    fn must_vote(&self, among: Among) -> bool {
+        !self.skipping.is_empty() && self.agreed < Some(among)
+    }
+
+    /// Faults the running items if others are skipping. Among a group, this is a barrier.
+    fn require_agreement(&mut self, b: &mut Builder, among: Among) {
+        let state = b.get(self.state);
+        let faulted = b.constant(FAULTED);
+        let skipping = b.lt(faulted, state);
+        let [some_skip] = self.vote(b, among, [skipping]);
+        let running = self.is(b, RUNNING);
+        let alone = b.and(running, some_skip);
+        let message = Message::text(match among {
+            Among::Group => "only some items of the work-group reached this barrier; all must reach it, or none",
+            Among::Subgroup => "only some items of the subgroup reached this operation; all must reach it, or none",
+        });
+        b.when(alone, |b| self.fault(b, message));
+        self.may_fault = true;
+        self.agreed = Some(among);
+    }
+
+    fn leave_if_faulted(&mut self, b: &mut Builder) {
+        if self.widest == Among::Group {
+            self.urn.empty(b);
+        }
+        let faulted = self.is(b, FAULTED);
+        let [any] = self.urn.any(b, self.widest, [faulted]);
+        b.break_if(any, self.end);
+    }
+
+    fn vote<const N: usize>(&mut self, b: &mut Builder, among: Among, claims: [Value; N]) -> [Value; N] {
+        self.group_votes |= among == Among::Group;
+        self.urn.any(b, among, claims)
+    }
+
+    fn fault(&mut self, b: &mut Builder, message: Message) {
+        self.recorder.note(b, message);
+        self.enter(b, FAULTED);
+    }
+
+    /// Notes that from here on some items may be in a skipping state.
+    fn part(&mut self, state: u32) {
+        self.skipping.insert(state);
+        self.agreed = None;
+    }
+
+    /// Sets the items that were skipping to here running again.
+    fn resume(&mut self, b: &mut Builder, state: u32) {
+        if self.skipping.remove(&state) {
+            let arrived = self.is(b, state);
+            b.when(arrived, |b| self.enter(b, RUNNING));
+        }
+        self.agreed = None;
+    }
+
+    fn is(&self, b: &mut Builder, wanted: u32) -> Value {
+        let state = b.get(self.state);
+        b.compare_imm(CompareOp::Eq, state, wanted)
+    }
+
+    fn enter(&self, b: &mut Builder, state: u32) {
+        let state = b.constant(state);
+        b.set(self.state, state);
+    }
+}
+
+/// The state of an item that has taken a break or a continue.
+fn target_state(jump: &Op) -> u32 {
+    match *jump {
+        Op::Break(label) => breaking(label),
+        Op::Continue(label) => continuing(label),
+        _ => unreachable!("returns have become breaks"),
+    }
+}
