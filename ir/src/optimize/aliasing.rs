@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::analysis::Slice;
-use crate::{Expr, Kernel, Op, Source, Space};
+use crate::{Expr, Global, Kernel, Op, Scalar, Source, Space, Value};
 
 /// Marks the arguments that may be declared `restrict`.
 ///
@@ -19,17 +19,22 @@ pub(super) fn mark_restrict(kernel: &mut Kernel) {
     }
 }
 
-/// Makes opaque each value that is loaded from memory which another item may write, and that an index depends on.
+/// Makes opaque each value that is loaded from memory which another item may write, and that an index or a length
+/// depends on.
 ///
 /// A compiler assumes that there are no races, and so may load such a value once for its check and again for its use.
 pub(super) fn hide_racy_indices(kernel: &mut Kernel) {
     let mut indices = Vec::new();
-    kernel.walk(|inst| indices.extend(inst.op.access().map(|(place, _)| place.index)));
+    kernel.walk(|inst| match inst.op {
+        // Whatever keeps an index in bounds is such a comparison.
+        Op::Let(_, Expr::Compare(_, a, b)) if kernel.ty(a) == Scalar::U64 => indices.extend([a, b]),
+        _ => indices.extend(inst.op.access().map(|(place, _)| place.index)),
+    });
     let feeding = Slice::of(kernel, indices);
-    let mut racy = HashSet::new();
+    let mut racy = HashSet::<Value>::new();
     kernel.walk(|inst| {
         if let Op::Let(_, Expr::Load(place)) | Op::LoadWide(_, place) = inst.op
-            && matches!(kernel[place.root].space, Space::Local(_) | Space::Global(crate::Global { writable: true, .. }))
+            && matches!(kernel[place.root].space, Space::Local(_) | Space::Global(Global { writable: true, .. }))
         {
             racy.extend(inst.op.results().iter().filter(|&&value| feeding.has_value(value)));
         }
