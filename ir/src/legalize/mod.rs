@@ -13,6 +13,8 @@ mod math;
 mod min_max;
 mod mul_high;
 mod narrow;
+#[cfg(test)]
+mod pure;
 mod remainder;
 mod shifts;
 mod term;

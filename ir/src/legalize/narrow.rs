@@ -69,3 +69,56 @@ fn wrap(x: Term<'_>, ty: Scalar) -> Term<'_> {
     let spare = 32 - ty.bits();
     if ty.is_signed() { (x << spare) >> spare } else { x & (u32::MAX >> spare) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::CompareOp;
+    use crate::legalize::pure::Function;
+
+    const NARROW: [Scalar; 4] = [Scalar::I8, Scalar::U8, Scalar::I16, Scalar::U16];
+
+    fn edges(ty: Scalar) -> Vec<Const> {
+        let values = [0, 1, 7, 8, 17, 100, 127, 128, 255, 300, 32_767, 32_768, 70_000, -1, -7, -200, -70_000];
+        values.map(|value| Const::int(ty, value)).into()
+    }
+
+    fn assert_unchanged(ty: Scalar, build: impl Fn(&mut Builder, &[Value]) -> Value) {
+        let before = Function::new(&[ty, ty], build);
+        let after = before.after(|kernel| {
+            narrow_integers(kernel);
+            assert!(!kernel.values.iter().any(|ty| NARROW.contains(ty)));
+        });
+        for (x, y) in edges(ty).into_iter().flat_map(|x| edges(ty).into_iter().map(move |y| (x, y))) {
+            if let Some(expected) = before.call(&[x, y]) {
+                assert_eq!(after.call(&[x, y]).map(Const::as_int), Some(expected.as_int()), "{ty}: {x}, {y}");
+            }
+        }
+    }
+
+    #[test]
+    fn operations_give_what_they_gave_in_the_narrow_type() {
+        use BinaryOp::{Add, And, Div, Max, Min, Mul, MulHigh, Or, Rem, Shl, Shr, Sub, Xor};
+        use UnaryOp::{CountOnes, LeadingZeros, Neg, Not, ReverseBits, TrailingZeros};
+        for ty in NARROW {
+            let mul_high = ty.is_unsigned().then_some(MulHigh);
+            for op in [Add, Sub, Mul, Div, Rem, And, Or, Xor, Shl, Shr, Min, Max].into_iter().chain(mul_high) {
+                assert_unchanged(ty, |b, x| b.binary(op, x[0], x[1]));
+            }
+            for op in [Neg, Not, CountOnes, LeadingZeros, TrailingZeros, ReverseBits] {
+                assert_unchanged(ty, |b, x| b.unary(op, x[0]));
+            }
+            assert_unchanged(ty, |b, x| b.compare_imm(CompareOp::Lt, x[0], -100));
+        }
+    }
+
+    #[test]
+    fn casts_wrap_extend_and_saturate_as_before() {
+        for narrow in NARROW {
+            for other in NARROW.into_iter().chain([Scalar::I32, Scalar::U32, Scalar::U64, Scalar::F32]) {
+                assert_unchanged(narrow, |b, x| b.cast(other, x[0]));
+                assert_unchanged(other, |b, x| b.cast(narrow, x[0]));
+            }
+        }
+    }
+}

@@ -7,8 +7,8 @@
 //! | function | largest error, in units in the last place |
 //! |---|---|
 //! | `%`, `mul_add` | 0 |
-//! | `exp`, `exp2`, `ln`, `log10`, `ln_1p`, `powf`, `cbrt`, `hypot`, `sin`, `cos` | 1 |
-//! | `exp_m1`, `log2`, `cosh`, `atan`, `atan2` | 2 |
+//! | `exp`, `exp2`, `ln`, `ln_1p`, `powf`, `cbrt`, `hypot`, `sin`, `cos` | 1 |
+//! | `exp_m1`, `log2`, `log10`, `cosh`, `atan`, `atan2` | 2 |
 //! | `tan`, `asin`, `acos`, `sinh`, `tanh` | 3 |
 //!
 //! That is against the host's results, with exact division and square root. Each ends in at most one of each, so a
@@ -21,6 +21,8 @@ mod float;
 mod logarithm;
 mod pair;
 mod roots;
+#[cfg(test)]
+mod tests;
 mod wide;
 
 use super::term::Term;
