@@ -1,1 +1,59 @@
-//! SYCL for Rust: write a kernel in ordinary Rust, and run it on any device.
+//! SYCL for Rust: write a kernel in ordinary, stable Rust, and run it on any device.
+//!
+//! ```
+//! use falx::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(item: Item<1>, a: f32, x: &[f32], y: &mut [f32]) {
+//!     let [i] = item.id();
+//!     y[i] += a * x[i];
+//! }
+//!
+//! let queue = Device::best()?.queue()?;
+//! let x = queue.upload(&[1.0, 2.0, 3.0])?;
+//! let mut y = queue.zeros::<f32>(3)?;
+//! let event = saxpy(2.0, &x, &mut y).range(3).submit()?;
+//! drop(x); // the queue keeps it alive until the event completes
+//! event.wait()?; // or `event.await?`
+//! assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]);
+//! # falx::Result::Ok(())
+//! ```
+//!
+//! A [`Device`] has [`Queue`]s, which make [`Buffer`]s. Calling a kernel gives a [`Launch`], and submitting that
+//! gives an [`Event`]. Every failure, a kernel's panic included, comes back as an [`Error`].
+
+#[doc(hidden)]
+#[path = "lang.rs"]
+pub mod __lang;
+mod buffer;
+mod device;
+mod event;
+mod failure;
+mod graph;
+mod launch;
+mod memory;
+mod process;
+mod queue;
+mod settings;
+mod workers;
+
+pub use __lang::exports::*;
+pub use buffer::{AsView, AsViewMut, Buffer, ReadGuard, View, ViewMut, WriteGuard};
+pub use bytemuck::{self, Pod};
+pub use device::{Device, Driver};
+pub use event::{Event, EventFuture, Events, Times};
+pub use falx_core::backend::{self, MemoryKind, ir};
+pub use falx_core::{
+    Accuracy, DeviceInfo, DeviceKind, Error, ErrorKind, Fault, Feature, Features, Limits, NdRange, Range, Result,
+    Vendor,
+};
+pub use graph::Graph;
+pub use launch::{Arg, AsSlice, AsSliceMut, Extent, IndexSpace, Launch, Packer};
+pub use memory::{Allocator, MemInfo, MemoryStats, WeakMemInfo};
+pub use queue::Queue;
+
+/// What nearly every program uses.
+pub mod prelude {
+    pub use crate::__lang::prelude::*;
+    pub use crate::{Arg, Buffer, Device, ErrorKind, Event, Feature, Launch, NdRange, Queue, Range, View, ViewMut};
+}

@@ -1,0 +1,106 @@
+//! Typed memory: buffers, views of them, and moving data in and out.
+
+mod copy;
+mod create;
+mod guard;
+mod span;
+pub(crate) mod staging;
+mod view;
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+pub use guard::{ReadGuard, WriteGuard};
+pub(crate) use span::Span;
+pub use view::{View, ViewMut};
+
+use crate::{Error, ErrorKind, MemInfo, Queue, Result, graph};
+
+/// An array of plain data on a device, or in pinned or mapped host memory. A [`Queue`] makes one.
+///
+/// A kernel takes `&buffer` for a `&[T]` and `&mut buffer` for a `&mut [T]`. The borrow ends when the launch is
+/// submitted: from then on falx keeps the memory alive, and orders later work on it, on any queue.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let queue = Device::best()?.queue()?;
+/// let mut buffer = queue.upload(&[1, 2, 3, 4])?;
+/// buffer.slice_mut(2..).fill(0)?;
+/// assert_eq!(buffer.to_vec()?, [1, 2, 0, 0]);
+/// # falx::Result::Ok(())
+/// ```
+pub struct Buffer<T> {
+    memory: MemInfo,
+    home: Queue,
+    len: usize,
+    /// What it was allocated with, for `resize`.
+    align: u64,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T> Buffer<T> {
+    #[inline]
+    pub(crate) fn span(&self) -> Span<'_> {
+        Span::whole(&self.memory, &self.home)
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// A buffer over all of an existing allocation on `queue`'s device. Other buffers may share it.
+    pub fn from_meminfo(memory: MemInfo, queue: &Queue) -> Result<Self> {
+        if !memory.is_from(&queue.0.open.pool) {
+            let message = format!("this memory is not on {}; use a queue of its own device", queue.device().describe());
+            return Err(Error::new(ErrorKind::DeviceMismatch, message));
+        }
+        let len = Span::whole(&memory, queue).len_as::<T>()?;
+        Ok(Self { memory, home: queue.clone(), len, align: align_of::<T>() as u64, element: PhantomData })
+    }
+
+    /// Moves it to a new allocation of `len` elements, keeping those that fit and zeroing the rest.
+    ///
+    /// Work already submitted goes on using the old allocation. If this fails, the buffer is as it was.
+    pub fn resize(&mut self, len: usize) -> Result<()> {
+        let mut new = self.successor(len)?;
+        let kept = len.min(self.len);
+        new.slice_mut(..kept).copy_from(&self.slice(..kept))?;
+        new.slice_mut(kept..).fill(T::zeroed())?;
+        self.replace(new);
+        Ok(())
+    }
+
+    /// As [`resize`](Self::resize), but all the elements are then unspecified.
+    pub fn resize_discarding(&mut self, len: usize) -> Result<()> {
+        self.successor(len).map(|new| self.replace(new))
+    }
+
+    fn successor(&self, len: usize) -> Result<Self> {
+        graph::refuse("a resize")?;
+        self.home.new_buffer(len, self.memory.kind(), self.align)
+    }
+
+    fn replace(&mut self, new: Self) {
+        std::mem::replace(self, new).memory.allocation.set_resized();
+    }
+}
+
+pub(crate) mod sealed {
+    /// Memory of a device, however it is held.
+    pub trait Spanned<T> {
+        fn device_span(&self) -> super::Span<'_>;
+    }
+}
+
+/// A [`Buffer`], [`View`] or [`ViewMut`] of `T`s.
+pub trait AsView<T>: sealed::Spanned<T> {}
+
+/// A [`Buffer`] or [`ViewMut`] of `T`s.
+pub trait AsViewMut<T>: AsView<T> {}
+
+/// Fails unless the two sides of a copy have the same length.
+fn check_lengths(from: usize, to: usize) -> Result<()> {
+    if from != to {
+        let message = format!("cannot copy {from} elements into {to}; slice one side so that the lengths are equal");
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! A borrowed run of bytes in an allocation: what buffers and views of every element type come down to.
+
+use crate::backend::MemoryKind;
+use crate::memory::Use;
+use crate::{Error, ErrorKind, MemInfo, Queue, Result};
+
+/// Public only so that sealed traits can name it.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    pub(crate) memory: &'a MemInfo,
+    /// The queue that work on it goes to by default.
+    pub(crate) home: &'a Queue,
+    /// From the start of `memory`.
+    pub(crate) offset: u64,
+    pub(crate) len: u64,
+}
+
+impl<'a> Span<'a> {
+    #[inline]
+    pub(crate) fn whole(memory: &'a MemInfo, home: &'a Queue) -> Self {
+        Self { memory, home, offset: 0, len: memory.size() as u64 }
+    }
+
+    /// Up to `len` bytes from `start`.
+    pub(crate) fn part(self, start: u64, len: u64) -> Self {
+        assert!(start <= self.len);
+        Self { offset: self.offset + start, len: len.min(self.len - start), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn used(self, write: bool) -> Use {
+        Use::new(&self.memory.allocation, self.memory.offset + self.offset, self.len, write)
+    }
+
+    /// What its alignment is judged by.
+    #[inline]
+    pub(crate) fn address(self) -> u64 {
+        self.memory.allocation.address + self.memory.offset + self.offset
+    }
+
+    #[inline]
+    pub(crate) fn overlaps(self, other: Span<'_>) -> bool {
+        let (start, other_start) = (self.address(), other.address());
+        self.memory == other.memory && start.max(other_start) < (start + self.len).min(other_start + other.len)
+    }
+
+    #[inline]
+    pub(crate) fn is_pinned(self) -> bool {
+        self.memory.allocation.kind == MemoryKind::Pinned
+    }
+
+    /// How many `U`s it holds, if it is aligned for them and holds a whole number.
+    pub(crate) fn len_as<U>(self) -> Result<usize> {
+        let (name, size, align) = (std::any::type_name::<U>(), size_of::<U>() as u64, align_of::<U>() as u64);
+        let problem = if size == 0 || !self.len.is_multiple_of(size) {
+            format!("{} bytes are no whole number of `{name}`s, which have {size} each", self.len)
+        } else if !self.address().is_multiple_of(align) {
+            format!("memory that starts at byte {} is not aligned to the {align} bytes of `{name}`", self.offset)
+        } else {
+            return Ok((self.len / size) as usize);
+        };
+        Err(Error::new(ErrorKind::InvalidArgument, format!("{problem}; slice it so that it is")))
+    }
+
+    /// Fails unless it is on the device of `queue`.
+    #[inline]
+    pub(crate) fn check_on(self, queue: &Queue) -> Result<()> {
+        if self.home.device() == queue.device() { Ok(()) } else { Err(mismatch(self.home, queue)) }
+    }
+}
+
+#[cold]
+fn mismatch(home: &Queue, queue: &Queue) -> Error {
+    let (there, here) = (home.device().describe(), queue.device().describe());
+    let message = format!("a buffer on {there} is used by work on {here}; copy it over first, with `copy_from`");
+    Error::new(ErrorKind::DeviceMismatch, message)
+}

@@ -1,0 +1,195 @@
+//! The back ends of this process, and choosing among their devices. A driver is loaded only when it is asked about.
+
+use std::fmt::{self, Write};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::selector::{KINDS, Selector};
+use crate::backend::{Backend, Finding};
+use crate::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result, process, settings};
+
+/// In order of preference.
+static BACKENDS: LazyLock<Mutex<Vec<Driver>>> = LazyLock::new(|| {
+    Mutex::new(vec![
+        #[cfg(feature = "vulkan")]
+        Driver::new(falx_backend_vulkan::backend()),
+        #[cfg(feature = "level-zero")]
+        Driver::new(falx_backend_level_zero::backend()),
+        #[cfg(feature = "opencl")]
+        Driver::new(falx_backend_opencl::backend()),
+        #[cfg(feature = "cpu")]
+        Driver::new(falx_backend_cpu::backend()),
+    ])
+});
+
+/// Back ends that [`Device::best`] passes over, since they have yet to run on real hardware.
+const UNPROVEN: [&str; 1] = ["level-zero"];
+
+/// A back end as this process finds it: its devices, or why it has none.
+#[derive(Clone)]
+pub struct Driver(Arc<(Box<dyn Backend>, OnceLock<Result<Vec<Result<Device>>>>)>);
+
+impl Driver {
+    fn new(backend: impl Backend) -> Self {
+        Self(Arc::new((Box::new(backend), OnceLock::new())))
+    }
+
+    /// Every back end that was compiled in or registered. This loads none of them.
+    pub fn all() -> Vec<Self> {
+        BACKENDS.lock().clone()
+    }
+
+    /// Adds a back end from another crate, whose devices can then be listed and selected like any other.
+    pub fn register(backend: impl Backend) -> Result<Self> {
+        let (driver, mut drivers) = (Self::new(backend), BACKENDS.lock());
+        if drivers.iter().any(|known| known.name() == driver.name()) {
+            let message = format!("a back end named `{}` exists already; choose another name", driver.name());
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        drivers.push(driver.clone());
+        Ok(driver)
+    }
+
+    /// The name that selects it.
+    pub fn name(&self) -> &'static str {
+        self.0.0.name()
+    }
+
+    /// Loads the driver, and gives its usable devices or the reason why it cannot be used.
+    pub fn devices(&self) -> Result<Vec<Device>> {
+        Ok(self.load()?.iter().flatten().cloned().collect())
+    }
+
+    /// Why each of its other devices is not usable.
+    pub fn skipped(&self) -> Vec<Error> {
+        self.load().into_iter().flatten().filter_map(|device| device.clone().err()).collect()
+    }
+
+    /// The libraries and tools that it looks for, and what it finds.
+    pub fn diagnose(&self) -> Vec<Finding> {
+        self.0.0.diagnose()
+    }
+
+    fn load(&self) -> Result<&[Result<Device>]> {
+        process::check()?;
+        let loaded = self.0.1.get_or_init(|| {
+            process::watch_for_fork();
+            let mut indices = 0..;
+            let mut device = |adapter| Device::listed(self.name(), indices.next().unwrap_or_default(), adapter);
+            Ok(self.0.0.adapters()?.into_iter().map(|adapter| adapter.map(&mut device)).collect())
+        });
+        loaded.as_deref().map_err(Error::clone)
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Driver").field(&self.name()).finish()
+    }
+}
+
+/// Every usable device, loading each driver only as it is reached.
+fn devices() -> impl Iterator<Item = Device> {
+    Driver::all().into_iter().flat_map(|driver| driver.devices().unwrap_or_default())
+}
+
+impl Device {
+    /// The device that `FALX_DEVICE` selects, or else the fastest that works: CUDA, another GPU, then the CPU.
+    ///
+    /// It never chooses a software driver or Level Zero by itself. The choice is made once.
+    pub fn best() -> Result<Self> {
+        static BEST: OnceLock<Device> = OnceLock::new();
+        process::check()?;
+        if let Some(device) = BEST.get() {
+            return Ok(device.clone());
+        }
+        let device = match &settings::get().device {
+            Some(selector) => Self::select(selector).map_err(|error| error.context("FALX_DEVICE"))?,
+            None => fastest()?,
+        };
+        Ok(BEST.get_or_init(|| device).clone())
+    }
+
+    /// The device that `selector` names: `BACKEND`, `BACKEND:INDEX`, `BACKEND:KIND` or `BACKEND:KIND:INDEX`, where a
+    /// kind is `gpu`, `cpu` or `accelerator`. Letter case, spaces and `_` for `-` make no difference.
+    ///
+    /// ```
+    /// # use falx::prelude::*;
+    /// assert_eq!(Device::select("CPU")?.to_string(), "cpu:0");
+    /// assert_eq!(Device::select("abacus").unwrap_err().kind(), ErrorKind::NoDevice);
+    /// # falx::Result::Ok(())
+    /// ```
+    pub fn select(selector: &str) -> Result<Self> {
+        process::check()?;
+        let drivers = Driver::all();
+        let names: Vec<_> = drivers.iter().map(Driver::name).collect();
+        let Some(parsed) = Selector::parse(selector, &names) else {
+            let (names, kinds) = (names.join(", "), KINDS.join(", "));
+            return Err(none(&format!(
+                "`{selector}` names no device; write BACKEND[:KIND][:INDEX], where BACKEND is one of {names} and KIND \
+                 is one of {kinds}"
+            )));
+        };
+        let candidates = match drivers.iter().find(|driver| Some(driver.name()) == parsed.backend) {
+            Some(driver) => driver.devices().map_err(|error| error.context(format_args!("cannot use `{selector}`")))?,
+            None => Self::all(),
+        };
+        let found = candidates.into_iter().filter(|d| parsed.admits(d.info().kind)).nth(parsed.index.unwrap_or(0));
+        found.ok_or_else(|| none(&format!("no device matches `{selector}`")))
+    }
+
+    /// The first device, in the order of [`all`](Self::all), whose facts satisfy `wanted`.
+    ///
+    /// ```
+    /// # use falx::prelude::*;
+    /// let device = Device::find(|info| info.has(Feature::F64) && !info.software)?;
+    /// # falx::Result::Ok(())
+    /// ```
+    pub fn find(mut wanted: impl FnMut(&DeviceInfo) -> bool) -> Result<Self> {
+        process::check()?;
+        devices().find(|device| wanted(device.info())).ok_or_else(|| none("no device satisfies the predicate"))
+    }
+
+    /// Every usable device of every back end. [`Driver`] says why others are missing.
+    pub fn all() -> Vec<Self> {
+        devices().collect()
+    }
+}
+
+fn fastest() -> Result<Device> {
+    let works =
+        |device: &Device| device.open().inspect_err(|error| tracing::warn!("skipping {device}: {error}")).is_ok();
+    let mut others = Vec::new();
+    for driver in Driver::all().iter().filter(|driver| !UNPROVEN.contains(&driver.name())) {
+        let devices = driver.devices().inspect_err(|error| tracing::debug!("skipping {}: {error}", driver.name()));
+        for device in devices.into_iter().flatten().filter(|device| !device.info().software) {
+            match device.info().kind {
+                DeviceKind::Gpu if works(&device) => return Ok(device),
+                DeviceKind::IntegratedGpu => others.push(device),
+                DeviceKind::Cpu if device.backend() == "cpu" => others.push(device),
+                _ => {}
+            }
+        }
+    }
+    others.sort_by_key(|device| !device.info().kind.is_gpu());
+    let fallback = others.into_iter().find(works);
+    fallback.ok_or_else(|| none("there is no GPU to use, and falx was built without its `cpu` feature"))
+}
+
+/// An error that lists what there is.
+fn none(problem: &str) -> Error {
+    let mut message = format!("{problem}. The devices here are:");
+    for driver in Driver::all() {
+        let lines = match driver.load() {
+            Ok([]) => vec![format!("{}: none", driver.name())],
+            Ok(devices) => {
+                let skipped = |error| format!("{}: skipped: {error}", driver.name());
+                devices.iter().map(|device| device.as_ref().map_or_else(skipped, Device::describe)).collect()
+            }
+            Err(error) => vec![format!("{}: none: {}", driver.name(), error.message())],
+        };
+        lines.iter().for_each(|line| write!(message, "\n  {line}").expect("a string grows"));
+    }
+    Error::new(ErrorKind::NoDevice, message)
+}

@@ -1,0 +1,161 @@
+//! A graph's commands, its own fault table, and the back end's form of them if it has one.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::unrecordable;
+use crate::backend::{self, MemoryKind, Op, Region, Stream};
+use crate::launch::{self, Bindings, Call, Compiled, Scalars};
+use crate::memory::{Request, Use};
+use crate::queue::{CLAIM_BYTES, Command, FaultSlot, RECORD_BYTES, Uses, Work};
+use crate::{Fault, MemInfo, Queue, Result, ir};
+
+pub(super) struct Step {
+    action: Action,
+    uses: Uses,
+    /// Handles, so that the pool does not take the blocks for spare between replays.
+    _memory: Vec<MemInfo>,
+}
+
+enum Action {
+    Launch(Box<Call>, Arc<Compiled>),
+    Copy,
+    Fill(u32),
+}
+
+impl Step {
+    /// The step for a command, or none if it does nothing.
+    pub fn new(Command { work, kept }: Command) -> Result<Option<Self>> {
+        let action = match work {
+            Work::Nothing => return Ok(None),
+            Work::Launch(call) => Action::Launch(Box::new(call), kept.kernel.expect("a launch has a kernel")),
+            Work::Copy => Action::Copy,
+            Work::Fill(word) => Action::Fill(word),
+            Work::Replay => return Err(unrecordable("a replay")),
+            Work::Native(_) => return Err(unrecordable("native work")),
+            Work::Host(_) => return Err(unrecordable("a host task")),
+        };
+        let _memory = kept.uses.iter().map(|used| MemInfo::new(used.allocation.clone(), 0, 0)).collect();
+        Ok(Some(Self { action, uses: kept.uses, _memory }))
+    }
+
+    fn faulting_kernel(&self) -> Option<&Compiled> {
+        match &self.action {
+            Action::Launch(_, kernel) if kernel.can_fault => Some(kernel),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) struct Recording {
+    /// First, so that it is dropped before what it refers to.
+    native: Option<Box<dyn backend::Graph>>,
+    steps: Vec<Step>,
+    /// The records and then the claims of the launches that can fault. Each replay begins by zeroing them.
+    faults: Option<(MemInfo, u64)>,
+    /// One for each allocation, written if any step writes it.
+    pub(super) uses: Vec<Use>,
+}
+
+impl Recording {
+    pub(super) fn new(queue: &Queue, steps: Vec<Step>) -> Result<Self> {
+        let mut merged = FxHashMap::<_, Use>::default();
+        let mut reads_pinned = false;
+        for used in steps.iter().flat_map(|step| &step.uses) {
+            let known = merged.entry(Arc::as_ptr(&used.allocation)).or_insert_with(|| used.clone());
+            if used.allocation.kind == MemoryKind::Pinned {
+                reads_pinned |= !used.write;
+                if known.write != used.write {
+                    return Err(unrecordable("pinned memory that is both read and written"));
+                }
+            }
+            known.write |= used.write;
+        }
+        let uses = merged.into_values().collect();
+
+        let slots = steps.iter().filter_map(Step::faulting_kernel).count() as u64;
+        let table =
+            || queue.0.open.allocate(Request::internal(slots * (RECORD_BYTES + CLAIM_BYTES), MemoryKind::Device));
+        let faults = (slots > 0).then(|| table().map(|table| (table, slots))).transpose()?;
+        let mut recording = Self { native: None, steps, faults, uses };
+        if !reads_pinned && !recording.steps.is_empty() {
+            // SAFETY: the ops were checked as commands, and the recording holds their objects for longer than this.
+            let native = recording.with_ops(|ops| queue.0.with_stream(|stream| unsafe { stream.record(ops) }));
+            recording.native = native.map_err(|error| queue.0.open.observe(error))?;
+        }
+        Ok(recording)
+    }
+
+    /// How much pinned memory a replay needs for its fault records, if it has any.
+    pub(super) fn report_bytes(&self) -> Option<u64> {
+        self.faults.as_ref().map(|(_, slots)| slots * RECORD_BYTES)
+    }
+
+    fn slot(&self, index: u32) -> Option<FaultSlot<'_>> {
+        let (table, slots) = self.faults.as_ref().map(|(table, slots)| (table.region(), slots))?;
+        let records = Region { len: slots * RECORD_BYTES, ..table };
+        let claims = Region { offset: table.offset + records.len, len: slots * CLAIM_BYTES, ..table };
+        Some(FaultSlot { claims, records, index })
+    }
+
+    /// Lends out all the ops of one replay.
+    fn with_ops<T>(&self, visit: impl FnOnce(&[Op<'_>]) -> Result<T>) -> Result<T> {
+        // An op only borrows, so first make what the launches' ops will point into.
+        let mut launches = Vec::<(Bindings<'_>, Vec<([u32; 3], Scalars)>)>::new();
+        let mut slots = 0..;
+        for step in &self.steps {
+            if let Action::Launch(call, kernel) = &step.action {
+                let slot = step.faulting_kernel().and_then(|_| self.slot(slots.next()?));
+                let mut parts = Vec::new();
+                call.for_each_part(kernel, slot, |groups, scalars| {
+                    parts.push((groups, scalars.clone()));
+                    Ok(())
+                })?;
+                launches.push((launch::bindings(kernel, &step.uses, slot), parts));
+            }
+        }
+
+        let mut ops = Vec::from_iter(self.faults.as_ref().map(|(table, _)| Op::Fill { to: table.region(), word: 0 }));
+        let mut launches = launches.iter();
+        for Step { action, uses, .. } in &self.steps {
+            match action {
+                Action::Copy => ops.push(Op::Copy { from: uses[0].region(), to: uses[1].region() }),
+                Action::Fill(word) => ops.push(Op::Fill { to: uses[0].region(), word: *word }),
+                Action::Launch(call, kernel) => {
+                    let (bindings, parts) = launches.next().expect("each launch was visited above");
+                    let dispatches =
+                        parts.iter().map(|(groups, scalars)| call.dispatch(kernel, *groups, scalars, bindings));
+                    ops.extend(dispatches.map(Op::Launch));
+                }
+            }
+        }
+        visit(&ops)
+    }
+
+    /// Issues one replay, and then the copy of its fault records to the last of `uses`.
+    ///
+    /// # Safety
+    ///
+    /// `stream` recorded it, and the promises of [`Stream`] hold for it and for `uses`.
+    pub unsafe fn replay(&self, stream: &mut dyn Stream, uses: &[Use]) -> Result<()> {
+        // SAFETY: the caller's promise. The report is as long as the records, and is the only pinned side.
+        unsafe {
+            match &self.native {
+                Some(graph) => stream.replay(&**graph)?,
+                None => self.with_ops(|ops| ops.iter().try_for_each(|op| op.issue(stream)))?,
+            }
+            self.slot(0).zip(uses.last()).map_or(Ok(()), |(slot, report)| stream.copy(slot.records, report.region()))
+        }
+    }
+
+    /// The first fault of a replay that the device has finished, given its uses.
+    pub fn fault(&self, uses: &[Use]) -> Option<Fault> {
+        let (slots, report) = (self.faults.as_ref()?.1, uses.last()?);
+        let start = report.host_bytes().cast::<[u32; ir::Prepared::FAULT_WORDS]>();
+        // SAFETY: the report is aligned host memory with a record for each slot, and the device is done with it.
+        let records = unsafe { std::slice::from_raw_parts(start, slots as usize) };
+        let first = records.iter().position(|record| record[0] != 0)?;
+        self.steps.iter().filter_map(Step::faulting_kernel).nth(first)?.fault(&records[first])
+    }
+}

@@ -1,0 +1,288 @@
+//! Packing a launch's arguments: scalars into a parameter block, buffers into bindings, and constants into a key.
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use crate::buffer::Span;
+use crate::{Buffer, View, ViewMut};
+
+/// A host value that serves as a kernel's parameter of type `P`. It borrows host data for `'a`.
+///
+/// Scalars serve as themselves; `&` and `&mut` of buffers, views, slices, arrays and `Vec`s serve as slices; and
+/// tuples, arrays and `Option`s of arguments are arguments. `#[derive(Arg)]` does the same for a struct.
+///
+/// # Safety
+///
+/// Both methods pack exactly the scalars, slices and constants that `P` flattens to, depth first. The simplest way
+/// is to call those of another type that serves as `P`.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be passed to a kernel as `{P}`")]
+pub unsafe trait Arg<'a, P> {
+    /// Packs this value.
+    fn pack(self, packer: &mut Packer<'a>);
+
+    /// Packs placeholders of the same layout, which stand in an `Option` that is `None`.
+    fn pack_absent(packer: &mut Packer<'a>);
+}
+
+/// Gathers the arguments of one launch.
+#[derive(Default)]
+pub struct Packer<'a> {
+    pub(crate) scalars: Scalars,
+    pub(crate) slices: SmallVec<[Slice<'a>; 4]>,
+    pub(crate) constants: Constants,
+}
+
+pub(crate) type Constants = SmallVec<[u64; 2]>;
+
+/// The memory behind one slice. Public only so that sealed traits can name it.
+pub enum Slice<'a> {
+    Device { span: Span<'a>, write: bool },
+    Host(&'a [u8]),
+    HostMut(&'a mut [u8]),
+}
+
+/// A parameter block: fields at their natural alignment, in storage that is aligned for all of them.
+#[derive(Clone, Default)]
+pub(crate) struct Scalars {
+    words: SmallVec<[u64; 16]>,
+    len: usize,
+}
+
+impl Scalars {
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.len]
+    }
+
+    /// Pads it with zeros to `len` bytes, and gives them all.
+    #[inline]
+    pub fn grow(&mut self, len: usize) -> &mut [u8] {
+        self.words.resize(len.div_ceil(8), 0);
+        self.len = len;
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..len]
+    }
+
+    #[inline]
+    fn push<const N: usize>(&mut self, field: [u8; N]) {
+        let start = self.len.next_multiple_of(N);
+        if start.is_multiple_of(8) {
+            self.words.push(0);
+        }
+        self.len = start + N;
+        bytemuck::cast_slice_mut(&mut self.words)[start..start + N].copy_from_slice(&field);
+    }
+}
+
+impl<'a> Packer<'a> {
+    /// A scalar of 32 bits, or a narrower one that has been widened.
+    #[inline]
+    pub fn u32(&mut self, bits: u32) {
+        self.scalars.push(bits.to_ne_bytes());
+    }
+
+    /// A scalar of 64 bits.
+    #[inline]
+    pub fn u64(&mut self, bits: u64) {
+        self.scalars.push(bits.to_ne_bytes());
+    }
+
+    /// A value that the kernel is compiled for.
+    #[inline]
+    pub fn constant(&mut self, value: u64) {
+        self.constants.push(value);
+    }
+
+    /// A slice that the kernel reads: its memory, and its length.
+    #[inline]
+    pub fn slice<T: Pod>(&mut self, elements: &'a (impl AsSlice<T> + ?Sized)) {
+        self.slice_of::<T>(elements.slice_memory());
+    }
+
+    /// A slice that the kernel may write.
+    #[inline]
+    pub fn slice_mut<T: Pod>(&mut self, elements: &'a mut (impl AsSliceMut<T> + ?Sized)) {
+        self.slice_of::<T>(elements.slice_memory_mut());
+    }
+
+    /// An empty slice, for [`Arg::pack_absent`].
+    pub fn absent_slice(&mut self) {
+        self.slice_of::<u8>(Slice::Host(&[]));
+    }
+
+    #[inline]
+    fn slice_of<T>(&mut self, slice: Slice<'a>) {
+        const { assert!(size_of::<T>() > 0, "a slice's elements cannot have a size of zero") };
+        let bytes = match &slice {
+            Slice::Device { span, .. } => span.len,
+            Slice::Host(bytes) => bytes.len() as u64,
+            Slice::HostMut(bytes) => bytes.len() as u64,
+        };
+        self.slices.push(slice);
+        self.u64(bytes / size_of::<T>() as u64);
+    }
+}
+
+/// What a kernel can take as `&[T]`: a [`Buffer`], [`View`] or [`ViewMut`], or a host slice, array or `Vec`, which
+/// is copied to the device.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a buffer, view, slice, array or `Vec` of `{T}`")]
+pub trait AsSlice<T>: sealed::Read<T> {}
+
+/// What a kernel can take as `&mut [T]`: a [`Buffer`] or [`ViewMut`], or a host slice, array or `Vec`, which is
+/// copied to the device and back.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a writable buffer, view, slice, array or `Vec` of `{T}`")]
+pub trait AsSliceMut<T>: AsSlice<T> + sealed::Write<T> {}
+
+mod sealed {
+    pub trait Read<T> {
+        fn slice_memory(&self) -> super::Slice<'_>;
+    }
+
+    pub trait Write<T> {
+        fn slice_memory_mut(&mut self) -> super::Slice<'_>;
+    }
+}
+
+macro_rules! slices {
+    ($([$($generics:tt)*] $type:ty, |$this:ident| $read:expr $(, $write:expr)?;)*) => {$(
+        impl<T: Pod, $($generics)*> AsSlice<T> for $type {}
+
+        impl<T: Pod, $($generics)*> sealed::Read<T> for $type {
+            #[inline]
+            fn slice_memory(&self) -> Slice<'_> {
+                let $this = self;
+                $read
+            }
+        }
+
+        slices!(@write [$($generics)*] $type, $this $(, $write)?);
+    )*};
+    (@write $generics:tt $type:ty, $this:ident) => {};
+    (@write [$($generics:tt)*] $type:ty, $this:ident, $write:expr) => {
+        impl<T: Pod, $($generics)*> AsSliceMut<T> for $type {}
+
+        impl<T: Pod, $($generics)*> sealed::Write<T> for $type {
+            #[inline]
+            fn slice_memory_mut(&mut self) -> Slice<'_> {
+                let $this = self;
+                $write
+            }
+        }
+    };
+}
+slices! {
+    [] Buffer<T>, |it| Slice::Device { span: it.span(), write: false }, Slice::Device { span: it.span(), write: true };
+    [] ViewMut<'_, T>, |it| Slice::Device { span: it.span(), write: false }, Slice::Device { span: it.span(), write: true };
+    [] View<'_, T>, |it| Slice::Device { span: it.span(), write: false };
+    [] [T], |it| Slice::Host(bytemuck::cast_slice(it)), Slice::HostMut(bytemuck::cast_slice_mut(it));
+    [const N: usize] [T; N], |it| it[..].slice_memory(), it[..].slice_memory_mut();
+    [] Vec<T>, |it| it[..].slice_memory(), it[..].slice_memory_mut();
+    [S: AsSlice<T> + ?Sized] &S, |it| S::slice_memory(it);
+    [S: AsSliceMut<T> + ?Sized] &mut S, |it| S::slice_memory(it), S::slice_memory_mut(it);
+    [S: AsSlice<T> + ?Sized] std::sync::Arc<S>, |it| S::slice_memory(it);
+    [] Box<[T]>, |it| it[..].slice_memory(), it[..].slice_memory_mut();
+}
+
+// SAFETY: a slice flattens to what `Packer::slice` packs.
+unsafe impl<'a, T: Pod, S: AsSlice<T> + ?Sized> Arg<'a, &[T]> for &'a S {
+    #[inline]
+    fn pack(self, packer: &mut Packer<'a>) {
+        packer.slice(self);
+    }
+
+    fn pack_absent(packer: &mut Packer<'a>) {
+        packer.absent_slice();
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<'a, T: Pod, S: AsSliceMut<T> + ?Sized> Arg<'a, &mut [T]> for &'a mut S {
+    #[inline]
+    fn pack(self, packer: &mut Packer<'a>) {
+        packer.slice_mut(self);
+    }
+
+    fn pack_absent(packer: &mut Packer<'a>) {
+        packer.absent_slice();
+    }
+}
+
+macro_rules! scalars {
+    ($($field:ident: $($type:ty),+ => |$value:ident| $bits:expr;)*) => {$($(
+        // SAFETY: a scalar is one field, of 32 bits or 64.
+        unsafe impl Arg<'_, $type> for $type {
+            #[inline]
+            fn pack(self, packer: &mut Packer<'_>) {
+                let $value = self;
+                packer.$field($bits);
+            }
+
+            fn pack_absent(packer: &mut Packer<'_>) {
+                packer.$field(0);
+            }
+        }
+    )+)*};
+}
+scalars! {
+    u32: bool, u8, u16, u32, i8, i16, i32 => |value| value as u32;
+    u64: u64, i64, usize, isize => |value| value as u64;
+    u32: f32 => |value| value.to_bits();
+    u64: f64 => |value| value.to_bits();
+}
+
+// SAFETY: an `Option` flattens to a tag and then its payload, whether or not there is one.
+unsafe impl<'a, P, A: Arg<'a, P>> Arg<'a, Option<P>> for Option<A> {
+    fn pack(self, packer: &mut Packer<'a>) {
+        packer.u32(self.is_some().into());
+        match self {
+            Some(payload) => payload.pack(packer),
+            None => A::pack_absent(packer),
+        }
+    }
+
+    fn pack_absent(packer: &mut Packer<'a>) {
+        Self::pack(None, packer);
+    }
+}
+
+// SAFETY: an array flattens to its elements in order.
+unsafe impl<'a, P, A: Arg<'a, P>, const N: usize> Arg<'a, [P; N]> for [A; N] {
+    #[inline]
+    fn pack(self, packer: &mut Packer<'a>) {
+        self.into_iter().for_each(|element| element.pack(packer));
+    }
+
+    fn pack_absent(packer: &mut Packer<'a>) {
+        (0..N).for_each(|_| A::pack_absent(packer));
+    }
+}
+
+macro_rules! tuples {
+    () => {
+        // SAFETY: it flattens to nothing.
+        unsafe impl Arg<'_, ()> for () {
+            fn pack(self, _: &mut Packer<'_>) {}
+
+            fn pack_absent(_: &mut Packer<'_>) {}
+        }
+    };
+    ($a:ident $p:ident $($A:ident $P:ident)*) => {
+        // SAFETY: a tuple flattens to its fields in order.
+        unsafe impl<'a, $p, $a: Arg<'a, $p>, $($P, $A: Arg<'a, $P>),*> Arg<'a, ($p, $($P,)*)> for ($a, $($A,)*) {
+            #[inline]
+            #[expect(non_snake_case, reason = "each field is named after its type")]
+            fn pack(self, packer: &mut Packer<'a>) {
+                let ($a, $($A,)*) = self;
+                $a.pack(packer);
+                $($A.pack(packer);)*
+            }
+
+            fn pack_absent(packer: &mut Packer<'a>) {
+                $a::pack_absent(packer);
+                $($A::pack_absent(packer);)*
+            }
+        }
+
+        tuples!($($A $P)*);
+    };
+}
+tuples!(A0 P0 A1 P1 A2 P2 A3 P3 A4 P4 A5 P5 A6 P6 A7 P7 A8 P8 A9 P9 A10 P10 A11 P11 A12 P12 A13 P13 A14 P14 A15 P15);

@@ -1,0 +1,45 @@
+//! `FALX_LOG=launch`: a line for each launch.
+
+use std::io::Write;
+
+use super::{Call, Compiled, Geometry};
+use crate::Device;
+use crate::ir::{self, Scalar, Source};
+use crate::memory::Use;
+
+#[cold]
+pub(super) fn launch(name: &str, device: &Device, geometry: &Geometry, kernel: &Compiled, call: &Call, uses: &[Use]) {
+    let declared = kernel.prepared.as_ref().map(|prepared| &prepared.kernel);
+    let bytes = call.scalars.bytes();
+    let scalars: Vec<_> = match declared {
+        Some(kernel) => kernel.params.iter().filter_map(|param| scalar(param, bytes)).collect(),
+        None => vec![format!("{} bytes", bytes.len())],
+    };
+    let mut names = declared.into_iter().flat_map(|kernel| {
+        kernel.bindings().filter(|(_, global)| global.source == Source::Argument).map(|(root, _)| &*kernel[root].name)
+    });
+    let describe = |used: &Use| {
+        let (name, access) = (names.next().unwrap_or("_"), if used.write { "&mut " } else { "&" });
+        format!("{name}: {access}[{} bytes at {}]", used.len, used.offset)
+    };
+    let slices: Vec<_> = uses.iter().map(describe).collect();
+    let (range, group) = (geometry.sizes(geometry.range), geometry.sizes(call.group_size.map(u64::from)));
+    let (scalars, slices) = (scalars.join(", "), slices.join(", "));
+    let line =
+        format!("falx: launch `{name}` on {device} over {range:?} in groups of {group:?}: ({scalars}) ({slices})");
+    // A closed stderr is no reason for a launch to fail.
+    drop(writeln!(std::io::stderr(), "{line}"));
+}
+
+/// A parameter's value, unless it is one of those that follow the arguments.
+fn scalar(param: &ir::Param, bytes: &[u8]) -> Option<String> {
+    let field = bytes.get(param.offset as usize..)?.get(..param.ty.size() as usize)?;
+    Some(match param.ty {
+        Scalar::F32 => format!("{:?}", bytemuck::pod_read_unaligned::<f32>(field)),
+        Scalar::F64 => format!("{:?}", bytemuck::pod_read_unaligned::<f64>(field)),
+        Scalar::I32 => bytemuck::pod_read_unaligned::<i32>(field).to_string(),
+        Scalar::I64 => bytemuck::pod_read_unaligned::<i64>(field).to_string(),
+        Scalar::U64 => bytemuck::pod_read_unaligned::<u64>(field).to_string(),
+        _ => bytemuck::pod_read_unaligned::<u32>(field).to_string(),
+    })
+}

@@ -1,0 +1,157 @@
+//! The launch builder, and all that lies between it and a queue.
+
+mod args;
+mod call;
+mod compile;
+mod log;
+mod plan;
+mod requirements;
+mod scratch;
+mod space;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+
+pub use args::{Arg, AsSlice, AsSliceMut, Packer};
+pub(crate) use args::{Scalars, Slice};
+pub(crate) use call::{Bindings, Call, Options, bindings};
+pub(crate) use compile::{Compiled, Compiler, DeviceKernels, QueueKernels, Source};
+use falx_lang::Kernel;
+pub(crate) use plan::{Code, Plan};
+pub(crate) use space::Geometry;
+pub use space::{Extent, IndexSpace};
+
+use crate::{Error, ErrorKind, Event, Events, Queue, Result, ir};
+
+/// A kernel with its arguments, ready to be given a range and run. Calling a `#[kernel]` function makes one.
+///
+/// End it with [`submit`](Self::submit), [`run`](Self::run) or `.await`. The kernel is compiled at its first launch.
+/// `I` is the kernel's first parameter, which says what it can be launched over.
+///
+/// ```
+/// use falx::prelude::*;
+///
+/// #[kernel]
+/// fn scale(item: Item<1>, by: f32, values: &mut [f32]) {
+///     let [i] = item.id();
+///     values[i] *= by;
+/// }
+///
+/// let queue = Device::best()?.queue()?;
+/// let mut values = queue.upload(&[1.0, 2.0])?;
+/// let event = scale(3.0, &mut values).range(2).submit()?;
+/// scale(0.5, &mut values).range(2).after(&event).run()?;
+/// assert_eq!(values.to_vec()?, [1.5, 3.0]);
+/// # falx::Result::Ok(())
+/// ```
+#[must_use = "a launch does nothing until it is submitted, run or awaited"]
+pub struct Launch<'a, I> {
+    pub(crate) plan: Plan<'a>,
+    item: PhantomData<fn() -> I>,
+}
+
+impl<'a, I> Launch<'a, I> {
+    /// A launch of a kernel value, with a tuple of its arguments. A `#[kernel]` function is sugar for this.
+    #[inline]
+    pub fn new<K: Kernel<Item = I>>(_kernel: K, args: impl Arg<'a, K::Params>) -> Self {
+        let mut launch = Self::of(Code::Rust(Source::of::<K>()));
+        args.pack(&mut launch.plan.args);
+        launch
+    }
+
+    /// A launch with no arguments packed yet.
+    #[inline]
+    pub(crate) fn of(code: Code) -> Self {
+        Self { plan: Plan::new(code), item: PhantomData }
+    }
+
+    /// Sets the work-items to run: a count, a [`Range`](crate::Range) or an [`NdRange`](crate::NdRange).
+    #[inline]
+    pub fn range(mut self, space: impl IndexSpace<I>) -> Self {
+        self.plan.geometry = Some(space.extent().0);
+        self
+    }
+
+    /// Runs it on `queue`. Otherwise it runs on the queue of its first written buffer, else of its first buffer,
+    /// else on [`Queue::global`].
+    #[inline]
+    pub fn on(mut self, queue: &Queue) -> Self {
+        self.plan.queue = Some(queue.clone());
+        self
+    }
+
+    /// Runs it after `events`, which may be on any device. If one of them fails, so does this launch.
+    ///
+    /// Work that uses the same buffers is ordered without this.
+    pub fn after(mut self, events: impl Events) -> Self {
+        events.append_to(&mut self.plan.after);
+        self
+    }
+
+    /// Has the device note when it starts and ends, for [`Event::times`].
+    pub fn timed(mut self) -> Self {
+        self.plan.timed = true;
+        self
+    }
+
+    /// Sets how many bytes the kernel may allocate, over all its items. They are released with the launch.
+    pub fn heap(mut self, bytes: usize) -> Self {
+        self.plan.scratch.heap = bytes as u64;
+        self
+    }
+
+    /// Sets how many bytes hold what the kernel prints, until the launch ends. The default is 1 MiB.
+    pub fn print_log(mut self, bytes: usize) -> Self {
+        self.plan.scratch.print = bytes.clamp(16, 1 << 30).next_multiple_of(4) as u32;
+        self
+    }
+
+    /// Queues it, and gives its event without waiting for it to run.
+    ///
+    /// An error here means that nothing was launched. One with `&mut` host data must use [`run`](Self::run) or
+    /// `.await` instead, since that data is written back at the end.
+    #[inline]
+    pub fn submit(self) -> Result<Event> {
+        if self.plan.writes_host_data() {
+            let name = self.plan.name();
+            let message = format!("kernel `{name}` writes host data, so end its launch with `.run()` or `.await`");
+            return Err(Error::new(ErrorKind::InvalidLaunch, message));
+        }
+        self.plan.submit().map(|(event, _)| event)
+    }
+
+    /// Queues it, waits for it, and writes back any `&mut` host data unless it failed.
+    #[inline]
+    pub fn run(self) -> Result<()> {
+        self.plan.run()
+    }
+
+    /// Compiles it now, so that the first launch like it does not have to. Nothing runs.
+    pub fn compile(&self) -> Result<()> {
+        self.plan.compile().map(drop)
+    }
+
+    /// The IR that a back end would be given for it. If its arguments are all host data, this needs no device.
+    pub fn ir(&self) -> Result<ir::Kernel> {
+        self.plan.device_form()
+    }
+}
+
+/// Awaiting a launch is [`run`](Launch::run) without blocking, on any executor. If the future is dropped after the
+/// launch has been queued, the kernel still runs, but host data is not written back.
+impl<'a, I> IntoFuture for Launch<'a, I> {
+    type Output = Result<()>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.plan.run_async())
+    }
+}
+
+impl<I> fmt::Debug for Launch<'_, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let range = self.plan.geometry.map(|geometry| geometry.sizes(geometry.range));
+        f.debug_struct("Launch").field("kernel", &self.plan.name()).field("range", &range).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,83 @@
+//! The two ends of a process that drivers and threads do not survive: `fork` and `exit`.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::{Arc, Once, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::device::OpenDevice;
+use crate::{Error, ErrorKind, Result, memory, queue, workers};
+
+const RUNNING: u8 = 0;
+const FORKED: u8 = 1;
+const EXITING: u8 = 2;
+static STATE: AtomicU8 = AtomicU8::new(RUNNING);
+
+static DEVICES: Mutex<Vec<Weak<OpenDevice>>> = Mutex::new(Vec::new());
+
+/// How long `exit` waits for work that is still on a device.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Fails if drivers may no longer be called.
+#[inline]
+pub(crate) fn check() -> Result<()> {
+    let message = match STATE.load(Relaxed) {
+        RUNNING => return Ok(()),
+        FORKED => {
+            "this process was forked after falx had started, and drivers do not survive a fork; fork first, or exec"
+        }
+        _ => "the process is exiting, so falx takes no more work",
+    };
+    Err(Error::new(ErrorKind::InvalidState, message))
+}
+
+/// In a forked child any lock may be held by a thread that no longer exists, so destructors leak instead.
+#[inline]
+pub(crate) fn is_forked() -> bool {
+    STATE.load(Relaxed) == FORKED
+}
+
+/// Call before a driver is loaded.
+pub(crate) fn watch_for_fork() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        #[cfg(unix)]
+        {
+            extern "C" fn in_child() {
+                STATE.store(FORKED, Relaxed);
+            }
+            // SAFETY: the handler only stores to an atomic, which is async-signal-safe.
+            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        }
+    });
+}
+
+/// Has `exit` let this device's work end before its driver is torn down.
+pub(crate) fn drain_at_exit(device: &Arc<OpenDevice>) {
+    let mut devices = DEVICES.lock();
+    devices.retain(|device| device.strong_count() > 0);
+    devices.push(Arc::downgrade(device));
+    precede_exit_handlers();
+}
+
+/// Handlers run last to first, so call this after anything that may have made a driver register its own.
+pub(crate) fn precede_exit_handlers() {
+    // SAFETY: `at_exit` is an ordinary function that lives as long as the process.
+    unsafe { libc::atexit(at_exit) };
+}
+
+extern "C" fn at_exit() {
+    if STATE.load(Relaxed) != RUNNING {
+        return;
+    }
+    let deadline = Instant::now() + GRACE;
+    let devices: Vec<_> = DEVICES.lock().iter().filter_map(Weak::upgrade).collect();
+    devices.iter().for_each(|device| device.drain(Some(deadline)));
+    STATE.store(EXITING, Relaxed);
+    queue::stop_watcher(GRACE);
+    workers::DESTRUCTORS.settle(GRACE);
+    workers::CHORES.settle(GRACE);
+    memory::debug::list_leaks();
+    std::mem::forget(devices);
+}
