@@ -351,6 +351,16 @@ impl Expr {
         !self.has_effect() && !matches!(self, Self::Get(_) | Self::Load(_))
     }
 
+    /// Whether it is pure, quick, and defined for any operands, so that it can run where it was not asked for.
+    pub fn is_cheap(&self) -> bool {
+        use BinaryOp::{Atan2, Div, Hypot, Pow, Rem};
+        self.is_pure()
+            && !matches!(
+                self,
+                Self::Math(..) | Self::Unary(UnaryOp::Sqrt, _) | Self::Binary(Div | Rem | Pow | Atan2 | Hypot, ..)
+            )
+    }
+
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(&self) -> bool {
         matches!(
@@ -489,6 +499,15 @@ impl Inst {
             Op::Block(label, _) | Op::Loop(label, ..) => inner.push(label),
             Op::Break(label) | Op::Continue(label) if !inner.contains(&label) => visit(&inst.op),
             _ => {}
+        });
+    }
+
+    /// Visits the variable of each assignment that is it, or is nested in it.
+    pub fn assignments(&self, mut visit: impl FnMut(Var)) {
+        self.walk(&mut |inst| {
+            if let Op::Set(var, _) = inst.op {
+                visit(var);
+            }
         });
     }
 

@@ -1,9 +1,20 @@
-//! The passes that make a kernel faster. None changes what it computes.
+//! The passes that make a kernel faster. None changes what it computes, nor which fault an item meets first.
 
 mod aliasing;
+mod dead;
+mod gather;
+mod hoist;
+mod interval;
+mod propagate;
+mod structure;
+mod sweep;
+mod vectorize;
 
 use crate::prepare::run;
 use crate::{Kernel, Options, Shape, Var};
+
+/// Each round of simplification opens the way for the next, but late rounds gain little.
+const MAX_ROUNDS: usize = 6;
 
 /// How a range's items are shared among threads.
 pub(crate) struct Items {
@@ -14,13 +25,40 @@ pub(crate) struct Items {
 }
 
 /// Optimises a kernel that still has its checks and its range.
-pub(crate) fn source_form(kernel: &mut Kernel, _shape: &Shape, options: &Options) -> Items {
+pub(crate) fn source_form(kernel: &mut Kernel, shape: &Shape, options: &Options) -> Items {
+    run(kernel, aliasing::hide_racy_indices);
     if options.restrict {
         aliasing::mark_restrict(kernel);
     }
-    run(kernel, aliasing::hide_racy_indices);
-    Items { per_thread: 1, current: None }
+    if options.simplify {
+        simplify(kernel, shape);
+    }
+    if options.hoist {
+        run(kernel, hoist::version_loops);
+        run(kernel, gather::gather_checks);
+    }
+    let vectorized = (options.vectorize && shape.aligned).then(|| run(kernel, vectorize::vectorize));
+    vectorized.flatten().unwrap_or(Items { per_thread: 1, current: None })
 }
 
 /// Cleans up after the passes that lead to device form.
-pub(crate) fn device_form(_kernel: &mut Kernel, _options: &Options) {}
+pub(crate) fn device_form(kernel: &mut Kernel, shape: &Shape, options: &Options) {
+    if options.simplify {
+        simplify(kernel, shape);
+        run(kernel, dead::remove_unused_vars);
+    }
+}
+
+fn simplify(kernel: &mut Kernel, shape: &Shape) {
+    let mut size = usize::MAX;
+    for _ in 0..MAX_ROUNDS {
+        run(kernel, structure::tidy);
+        run(kernel, |kernel| propagate::propagate(kernel, shape));
+        run(kernel, dead::remove_dead_code);
+        let before = std::mem::take(&mut size);
+        kernel.walk(|_| size += 1);
+        if size == before {
+            break;
+        }
+    }
+}

@@ -91,7 +91,7 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
     let items = optimize::source_form(&mut kernel, shape, options);
     let faults = run(&mut kernel, |kernel| checks::lower(kernel, fields, items.current));
     run(&mut kernel, |kernel| grid::lower(kernel, fields, shape, items.per_thread));
-    optimize::device_form(&mut kernel, options);
+    optimize::device_form(&mut kernel, shape, options);
     kernel.verify()?;
 
     let mut tile = shape.group.map(u64::from);

@@ -1,0 +1,89 @@
+//! Bounds on integers.
+
+use crate::{BinaryOp, Builtin, CompareOp, Const, Expr, Grid, Scalar, Shape, Value};
+
+/// An integer lies between these, inclusive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Interval {
+    pub low: i128,
+    pub high: i128,
+}
+
+impl Interval {
+    /// Every value of an integer type.
+    pub fn all(ty: Scalar) -> Self {
+        Self { low: Const::min(ty).as_int(), high: Const::max(ty).as_int() }
+    }
+
+    fn below(end: impl Into<i128>) -> Self {
+        Self { low: 0, high: end.into() - 1 }
+    }
+
+    /// Bounds on an expression of integer type `ty`, from those on its integer operands.
+    pub fn of(ty: Scalar, expr: Expr, launch: (Grid, &Shape), known: impl Fn(Value) -> Option<Self>) -> Self {
+        let exact = match expr {
+            Expr::Const(constant) => Some(Self { low: constant.as_int(), high: constant.as_int() }),
+            Expr::Builtin(builtin) => Self::of_builtin(builtin, launch.0, launch.1),
+            Expr::Cast(a) => known(a),
+            Expr::Select(_, a, b) => {
+                known(a).zip(known(b)).map(|(a, b)| Self { low: a.low.min(b.low), high: a.high.max(b.high) })
+            }
+            Expr::Binary(op, a, b) => known(a).zip(known(b)).and_then(|(a, b)| a.binary(op, b, ty)),
+            _ => None,
+        };
+        let all = Self::all(ty);
+        // An exact result that does not fit has wrapped, and may be anything.
+        exact.filter(|exact| all.low <= exact.low && exact.high <= all.high).unwrap_or(all)
+    }
+
+    fn of_builtin(builtin: Builtin, grid: Grid, shape: &Shape) -> Option<Self> {
+        match (builtin, grid) {
+            (Builtin::IdInGroup(dim), Grid::NdRange(dims)) => {
+                Some(Self::below(shape.group[usize::from(dims - 1 - dim)]))
+            }
+            (Builtin::LocalId(axis), _) => Some(Self::below(shape.group[usize::from(axis)])),
+            (Builtin::Id(_) | Builtin::Range(_) | Builtin::Group(_), _) => {
+                shape.small.then_some(Self::below(1u32 << 31))
+            }
+            (Builtin::SubgroupLane, _) => Some(Self::below(64)),
+            (Builtin::SubgroupSize, _) => Some(Self { low: 1, high: 64 }),
+            (Builtin::SubgroupId, _) => {
+                Some(Self::below(shape.group.iter().map(|&size| i128::from(size)).product::<i128>()))
+            }
+            _ => None,
+        }
+    }
+
+    fn binary(self, op: BinaryOp, other: Self, ty: Scalar) -> Option<Self> {
+        let natural = self.low >= 0 && other.low >= 0;
+        let shift = (natural && other.high < ty.bits().into()).then_some((other.low as u32, other.high as u32));
+        let (low, high) = match op {
+            BinaryOp::Add => (self.low + other.low, self.high + other.high),
+            BinaryOp::Sub => (self.low - other.high, self.high - other.low),
+            BinaryOp::Min => (self.low.min(other.low), self.high.min(other.high)),
+            BinaryOp::Max => (self.low.max(other.low), self.high.max(other.high)),
+            BinaryOp::Mul if natural => (self.low.checked_mul(other.low)?, self.high.checked_mul(other.high)?),
+            BinaryOp::Div if natural => (self.low / other.high.max(1), self.high / other.low.max(1)),
+            BinaryOp::Rem if natural => (0, self.high.min(other.high.max(1) - 1)),
+            BinaryOp::And => (0, [self, other].iter().filter(|side| side.low >= 0).map(|side| side.high).min()?),
+            BinaryOp::Or | BinaryOp::Xor if natural => {
+                (0, (self.high.max(other.high) as u128 + 1).next_power_of_two() as i128 - 1)
+            }
+            BinaryOp::Shl => shift.map(|(least, most)| (self.low << least, self.high << most))?,
+            BinaryOp::Shr => shift.map(|(least, most)| (self.low >> most, self.high >> least))?,
+            _ => return None,
+        };
+        Some(Self { low, high })
+    }
+
+    /// The result of a comparison, if the bounds decide it.
+    pub fn compare(self, op: CompareOp, other: Self) -> Option<bool> {
+        let (always, never) = match op {
+            CompareOp::Lt => (self.high < other.low, self.low >= other.high),
+            CompareOp::Le => (self.high <= other.low, self.low > other.high),
+            CompareOp::Eq => (self.low == self.high && self == other, self.high < other.low || other.high < self.low),
+            CompareOp::Ne => return self.compare(CompareOp::Eq, other).map(|equal| !equal),
+        };
+        (always || never).then_some(always)
+    }
+}

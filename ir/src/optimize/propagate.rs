@@ -1,0 +1,302 @@
+//! Carries what is known forward through a kernel: constants, variables' values, expressions that have been computed,
+//! conditions that have been tested, and bounds on integers. This is what removes the checks that cannot fail.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use super::interval::Interval;
+use crate::{
+    BinaryOp, Block, Builder, Builtin, CompareOp, Const, Expr, Global, Inst, Kernel, Op, Scalar, Shape, Space, UnaryOp,
+    Value, Var,
+};
+
+pub(super) fn propagate(kernel: &mut Kernel, shape: &Shape) {
+    let mut assigned = vec![false; kernel.vars.len()];
+    kernel.body.iter().for_each(|inst| inst.assignments(|var| assigned[var.index()] = true));
+    kernel.rebuild(|b, body| {
+        let (vars, computed, tested, bounds) = Default::default();
+        Known { shape, assigned, vars, computed, tested, bounds }.block(b, body);
+    });
+}
+
+/// A map whose changes can be undone at the end of a block.
+struct Scoped<K, V> {
+    map: HashMap<K, V>,
+    undo: Vec<(K, Option<V>)>,
+}
+
+impl<K, V> Default for Scoped<K, V> {
+    fn default() -> Self {
+        Self { map: HashMap::new(), undo: Vec::new() }
+    }
+}
+
+impl<K: Copy + Eq + Hash, V: Copy> Scoped<K, V> {
+    fn get(&self, key: K) -> Option<V> {
+        self.map.get(&key).copied()
+    }
+
+    fn set(&mut self, key: K, value: Option<V>) {
+        let old = self.replace(key, value);
+        self.undo.push((key, old));
+    }
+
+    fn replace(&mut self, key: K, value: Option<V>) -> Option<V> {
+        match value {
+            Some(value) => self.map.insert(key, value),
+            None => self.map.remove(&key),
+        }
+    }
+
+    fn rewind(&mut self, changes: usize) {
+        for (key, old) in self.undo.split_off(changes).into_iter().rev() {
+            self.replace(key, old);
+        }
+    }
+}
+
+struct Known<'a> {
+    shape: &'a Shape,
+    /// The variables that are assigned anywhere. The others stay zero.
+    assigned: Vec<bool>,
+    vars: Scoped<Var, Value>,
+    computed: Scoped<(Scalar, Expr), Value>,
+    /// The outcomes of conditions, by the expression that defines them.
+    tested: Scoped<Condition, bool>,
+    bounds: Scoped<Value, Interval>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Condition {
+    Value(Value),
+    Compare(CompareOp, Value, Value),
+}
+
+impl Known<'_> {
+    fn block(&mut self, b: &mut Builder, block: Block) {
+        for Inst { mut op, span } in block {
+            if b.has_jumped() {
+                return;
+            }
+            op.operands_mut(|value| *value = b.resolve(*value));
+            b.set_span(span);
+            self.op(b, op);
+        }
+    }
+
+    /// Rewrites a nested block, and then forgets what was learnt in it.
+    fn nested(&mut self, b: &mut Builder, block: Block, given: Option<(Value, bool)>) -> Block {
+        let changes = [self.vars.undo.len(), self.computed.undo.len(), self.tested.undo.len(), self.bounds.undo.len()];
+        if let Some((condition, outcome)) = given {
+            self.branch_on(b, condition, outcome);
+        }
+        let block = b.nested(|b| self.block(b, block));
+        self.vars.rewind(changes[0]);
+        self.computed.rewind(changes[1]);
+        self.tested.rewind(changes[2]);
+        self.bounds.rewind(changes[3]);
+        block
+    }
+
+    fn forget_assigned(&mut self, block: &Block) {
+        block.iter().for_each(|inst| inst.assignments(|var| self.vars.set(var, None)));
+    }
+
+    fn op(&mut self, b: &mut Builder, op: Op) {
+        match op {
+            Op::Let(old, expr) => {
+                let new = self.value(b, old, expr);
+                b.alias(old, new);
+            }
+            Op::Set(var, value) if self.vars.get(var) == Some(value) => {}
+            Op::Set(var, value) => {
+                self.vars.set(var, Some(value));
+                b.push(op);
+            }
+            Op::Check(holds, _) if self.outcome(b, holds) == Some(true) => {}
+            Op::Check(holds, _) => {
+                self.assume(b, holds, true);
+                b.push(op);
+            }
+            Op::If(condition, then, otherwise) => match self.outcome(b, condition) {
+                Some(outcome) => self.block(b, if outcome { then } else { otherwise }),
+                None => self.branch(b, condition, then, otherwise),
+            },
+            Op::Block(label, body) => {
+                let body = self.nested(b, body, None);
+                self.forget_assigned(&body);
+                b.push(Op::Block(label, body));
+            }
+            Op::Loop(label, body, unroll) => {
+                self.forget_assigned(&body);
+                let body = self.nested(b, body, None);
+                b.push(Op::Loop(label, body, unroll));
+            }
+            op => b.push(op),
+        }
+    }
+
+    fn branch(&mut self, b: &mut Builder, condition: Value, then: Block, otherwise: Block) {
+        let then = self.nested(b, then, Some((condition, true)));
+        let otherwise = self.nested(b, otherwise, Some((condition, false)));
+        for (side, outcome) in [(&then, true), (&otherwise, false)] {
+            if side.last().is_some_and(|last| last.op.is_jump()) {
+                self.branch_on(b, condition, !outcome);
+            } else {
+                self.forget_assigned(side);
+            }
+        }
+        b.push(Op::If(condition, then, otherwise));
+    }
+
+    /// Defines `value`, or finds another that equals it.
+    fn value(&mut self, b: &mut Builder, value: Value, expr: Expr) -> Value {
+        let ty = b.ty(value);
+        let expr = self.fold(b, ty, expr);
+        let repeatable = match expr {
+            Expr::Load(place) => {
+                matches!(
+                    b.kernel()[place.root].space,
+                    Space::Constant(_) | Space::Global(Global { writable: false, .. })
+                )
+            }
+            _ => expr.is_pure(),
+        };
+        let known = match expr {
+            Expr::Get(var) => self.vars.get(var),
+            _ => b.identity(ty, expr).or_else(|| self.computed.get((ty, expr))),
+        };
+        if let Some(known) = known {
+            return known;
+        }
+        b.push(Op::Let(value, expr));
+        if let Expr::Get(var) = expr {
+            self.vars.set(var, Some(value));
+        } else if repeatable {
+            self.computed.set((ty, expr), Some(value));
+        }
+        if ty.is_int() {
+            let bounds = Interval::of(ty, expr, (b.kernel().grid, self.shape), |operand| self.interval(b, operand));
+            self.bounds.set(value, Some(bounds));
+        }
+        value
+    }
+
+    /// The simplest expression that equals `expr` here.
+    fn fold(&self, b: &Builder, ty: Scalar, expr: Expr) -> Expr {
+        let known = |value| b.as_const(value).or_else(|| self.outcome(b, value).map(Const::from));
+        if let Some(constant) = expr.evaluate(ty, known) {
+            return Expr::Const(constant);
+        }
+        match expr {
+            Expr::Get(var) if !self.assigned[var.index()] => Expr::Const(Const::from_bits(ty, 0)),
+            Expr::Compare(op, x, y) => self.compare(b, op, x, y).map_or(expr, |outcome| Expr::Const(outcome.into())),
+            Expr::Unary(UnaryOp::Not, inner) => match b.definition(inner) {
+                Some(Expr::Compare(op, x, y)) if b.ty(x).is_int() => {
+                    let (op, x, y) = opposite(op, x, y);
+                    self.fold(b, ty, Expr::Compare(op, x, y))
+                }
+                _ => expr,
+            },
+            Expr::Select(condition, x, y) => match (self.outcome(b, condition), b.as_const(x), b.as_const(y)) {
+                (Some(outcome), ..) => Expr::Cast(if outcome { x } else { y }),
+                (_, _, Some(no)) if no == false.into() => Expr::Binary(BinaryOp::And, condition, x),
+                (_, Some(yes), _) if yes == true.into() => Expr::Binary(BinaryOp::Or, condition, y),
+                _ => expr,
+            },
+            _ => expr,
+        }
+    }
+
+    fn compare(&self, b: &Builder, op: CompareOp, x: Value, y: Value) -> Option<bool> {
+        if let (Some(Expr::Builtin(Builtin::Id(of))), CompareOp::Lt, Some(Expr::Builtin(Builtin::Range(along)))) =
+            (b.definition(x), op, b.definition(y))
+            && of == along
+        {
+            return Some(true);
+        }
+        self.tested.get(Condition::Compare(op, x, y)).or_else(|| self.interval(b, x)?.compare(op, self.interval(b, y)?))
+    }
+
+    fn outcome(&self, b: &Builder, condition: Value) -> Option<bool> {
+        if b.ty(condition) != Scalar::Bool {
+            return None;
+        }
+        self.tested.get(Condition::Value(condition)).or_else(|| match b.definition(condition)? {
+            Expr::Const(constant) => Some(constant.as_bool()),
+            Expr::Compare(op, x, y) => self.compare(b, op, x, y),
+            _ => None,
+        })
+    }
+
+    fn interval(&self, b: &Builder, value: Value) -> Option<Interval> {
+        let ty = b.ty(value);
+        ty.is_int().then(|| self.bounds.get(value).unwrap_or(Interval::all(ty)))
+    }
+
+    /// Learns from the outcome of a branch, and from those of the conditions that it combines.
+    fn branch_on(&mut self, b: &Builder, condition: Value, outcome: bool) {
+        if self.tested.get(Condition::Value(condition)).is_some() {
+            return;
+        }
+        self.assume(b, condition, outcome);
+        match (b.definition(condition), outcome) {
+            (Some(Expr::Unary(UnaryOp::Not, inner)), _) => self.branch_on(b, inner, !outcome),
+            (Some(Expr::Binary(BinaryOp::And, x, y)), true) | (Some(Expr::Binary(BinaryOp::Or, x, y)), false) => {
+                self.branch_on(b, x, outcome);
+                self.branch_on(b, y, outcome);
+            }
+            _ => {}
+        }
+    }
+
+    /// Learns the outcome of one condition.
+    ///
+    /// A faulted item goes on computing its group's uniform values, so a check that varies must teach nothing about
+    /// them. Hence this neither takes a condition apart, nor narrows a value by anything but a constant.
+    fn assume(&mut self, b: &Builder, condition: Value, outcome: bool) {
+        let definition = b.definition(condition);
+        if matches!(definition, Some(Expr::Const(_))) {
+            return;
+        }
+        self.tested.set(Condition::Value(condition), Some(outcome));
+        let Some(Expr::Compare(op, x, y)) = definition else { return };
+        let (Some(of_x), Some(of_y)) = (self.interval(b, x), self.interval(b, y)) else { return };
+        let (op, x, y, of_x, of_y) = match outcome {
+            true => (op, x, y, of_x, of_y),
+            false => (opposite(op, x, y).0, y, x, of_y, of_x),
+        };
+        self.holds(op, x, y);
+        if op == CompareOp::Lt {
+            self.holds(CompareOp::Le, x, y);
+        }
+        if let CompareOp::Lt | CompareOp::Le = op {
+            let gap = i128::from(op == CompareOp::Lt);
+            let narrowed = match (b.as_const(x), b.as_const(y)) {
+                (_, Some(_)) => Some((x, Interval { high: of_x.high.min(of_y.high - gap), ..of_x })),
+                (Some(_), _) => Some((y, Interval { low: of_y.low.max(of_x.low + gap), ..of_y })),
+                _ => None,
+            };
+            if let Some((value, bounds)) = narrowed.filter(|(_, bounds)| bounds.low <= bounds.high) {
+                self.bounds.set(value, Some(bounds));
+            }
+        }
+    }
+
+    fn holds(&mut self, op: CompareOp, x: Value, y: Value) {
+        self.tested.set(Condition::Compare(op, x, y), Some(true));
+        let (op, x, y) = opposite(op, x, y);
+        self.tested.set(Condition::Compare(op, x, y), Some(false));
+    }
+}
+
+/// The comparison of integers that holds exactly where this one does not.
+pub(super) fn opposite(op: CompareOp, x: Value, y: Value) -> (CompareOp, Value, Value) {
+    let op = match op {
+        CompareOp::Eq => CompareOp::Ne,
+        CompareOp::Ne => CompareOp::Eq,
+        CompareOp::Lt => CompareOp::Le,
+        CompareOp::Le => CompareOp::Lt,
+    };
+    (op, y, x)
+}

@@ -1,0 +1,120 @@
+//! Flattens control flow, so that the other passes see long straight runs and loops that test at the top.
+
+use std::collections::HashSet;
+
+use crate::{Block, Builder, Expr, Inst, Kernel, Op, Value, Var};
+
+/// A branch whose sides hold no more instructions than this, all cheap, becomes selects.
+const MAX_SPECULATED: usize = 10;
+
+pub(super) fn tidy(kernel: &mut Kernel) {
+    drop_final_jump(&mut kernel.body, &Op::Return);
+    kernel.rewrite(|b, op| match op {
+        Op::If(condition, then, otherwise) => branch(b, condition, then, otherwise),
+        Op::Block(label, mut body) => {
+            drop_final_jump(&mut body, &Op::Break(label));
+            if body.iter().any(|inst| inst.contains(&mut |op| *op == Op::Break(label))) {
+                b.push(Op::Block(label, body));
+            } else {
+                append(b, body);
+            }
+        }
+        Op::Loop(label, mut body, unroll) => {
+            drop_final_jump(&mut body, &Op::Continue(label));
+            b.push(Op::Loop(label, body, unroll));
+        }
+        op => b.push(op),
+    });
+}
+
+/// Removes `jump` wherever it is the last thing that `block` does.
+fn drop_final_jump(block: &mut Block, jump: &Op) {
+    block.pop_if(|last| last.op == *jump);
+    if let Some(Inst { op: op @ (Op::If(..) | Op::Block(..)), .. }) = block.last_mut() {
+        op.blocks_mut().for_each(|nested| drop_final_jump(nested, jump));
+    }
+}
+
+fn branch(b: &mut Builder, mut condition: Value, mut then: Block, mut otherwise: Block) {
+    let jumps = |block: &Block| block.last().is_some_and(|last| last.op.is_jump());
+    let swap = match (jumps(&then), jumps(&otherwise)) {
+        (true, true) => otherwise.len() < then.len(),
+        (false, false) => then.is_empty() || panics(b, &otherwise),
+        (_, otherwise_jumps) => otherwise_jumps,
+    };
+    if swap {
+        condition = b.not(condition);
+        std::mem::swap(&mut then, &mut otherwise);
+    }
+    if panics(b, &then) {
+        // `if c { panic!() }` is an assertion, which the passes on checks know how to move.
+        let holds = b.not(condition);
+        for Inst { op, span } in then.into_iter().filter(|inst| !inst.op.is_jump()) {
+            b.set_span(span);
+            b.push(if let Op::Check(_, message) = op { Op::Check(holds, message) } else { op });
+        }
+        append(b, otherwise);
+    } else if jumps(&then) {
+        b.push(Op::If(condition, then, Block::new()));
+        append(b, otherwise);
+    } else if then.len() + otherwise.len() <= MAX_SPECULATED && then.iter().chain(&otherwise).all(is_cheap) {
+        select(b, condition, then, otherwise);
+    } else {
+        b.push(Op::If(condition, then, otherwise));
+    }
+}
+
+/// Whether `block` does nothing but fault.
+fn panics(b: &Builder, block: &Block) -> bool {
+    let before_jump = block.split_last().filter(|(last, _)| last.op.is_jump()).map_or(&block[..], |(_, before)| before);
+    match before_jump.split_last() {
+        Some((Inst { op: Op::Check(holds, _), .. }, before)) => {
+            b.as_const(*holds) == Some(false.into())
+                && before.iter().all(|inst| matches!(inst.op, Op::Let(..)) && is_cheap(inst))
+        }
+        _ => false,
+    }
+}
+
+fn is_cheap(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Let(_, expr) => matches!(expr, Expr::Get(_)) || expr.is_cheap(),
+        ref op => matches!(op, Op::Set(..)),
+    }
+}
+
+/// Computes both sides, and assigns to each variable what the chosen side would have.
+fn select(b: &mut Builder, condition: Value, then: Block, otherwise: Block) {
+    let span = b.span();
+    let (then, otherwise) = (speculate(b, then), speculate(b, otherwise));
+    b.set_span(span);
+    let mut done = HashSet::new();
+    for &(var, _) in then.iter().chain(&otherwise).filter(|(var, _)| done.insert(*var)) {
+        let [first, second] = [&then, &otherwise].map(|side| last_assigned(side, var).unwrap_or_else(|| b.get(var)));
+        let chosen = b.select(condition, first, second);
+        b.set(var, chosen);
+    }
+}
+
+/// Appends the values of a cheap block, and gives its assignments instead of making them.
+fn speculate(b: &mut Builder, block: Block) -> Vec<(Var, Value)> {
+    let mut assignments = Vec::new();
+    b.rewrite(block, &mut |b, op| match op {
+        Op::Set(var, value) => assignments.push((var, value)),
+        Op::Let(old, Expr::Get(var)) if let Some(new) = last_assigned(&assignments, var) => b.alias(old, new),
+        op => b.push(op),
+    });
+    assignments
+}
+
+fn last_assigned(assignments: &[(Var, Value)], var: Var) -> Option<Value> {
+    assignments.iter().rev().find(|(assigned, _)| *assigned == var).map(|&(_, value)| value)
+}
+
+/// Appends instructions that have been rewritten already.
+fn append(b: &mut Builder, block: Block) {
+    for Inst { op, span } in block {
+        b.set_span(span);
+        b.push(op);
+    }
+}

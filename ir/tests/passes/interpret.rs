@@ -1,0 +1,244 @@
+//! Runs a kernel in either form, and refuses whatever would be undefined on a device.
+
+use std::collections::HashMap;
+
+use falx_ir::{AtomicOp, Builtin, Const, Expr, Grid, Inst, Kernel, Label, Op, Place, Root, Scalar, Space, Value};
+
+const SUBGROUP: usize = 4;
+const MAX_STEPS: u64 = 20_000_000;
+
+/// What the kernel did wrong, in source form: the first fault of each item that had one.
+#[derive(Debug, Default)]
+pub struct Faults {
+    pub checks: Vec<(u64, String)>,
+    /// Some items reached a barrier or a subgroup operation, and others did not.
+    pub diverged: bool,
+}
+
+/// A launch in one dimension.
+pub struct Launch<'a> {
+    pub kernel: &'a Kernel,
+    pub params: &'a [u8],
+    /// The memory of every root that is not private.
+    pub memory: HashMap<Root, Vec<u8>>,
+    pub range: u64,
+    pub group_size: usize,
+}
+
+struct Frame<'a> {
+    block: &'a [Inst],
+    next: usize,
+    label: Option<Label>,
+    /// For a loop, how many turns have ended.
+    turns: Option<u64>,
+}
+
+struct Item<'a> {
+    group: u64,
+    lane: usize,
+    values: Vec<Option<Const>>,
+    vars: Vec<Const>,
+    frames: Vec<Frame<'a>>,
+}
+
+impl<'a> Item<'a> {
+    fn get(&self, value: Value) -> Const {
+        self.values[value.index()].expect("a value is read before it is defined")
+    }
+
+    fn current(&mut self) -> Option<&'a Inst> {
+        loop {
+            let frame = self.frames.last_mut()?;
+            match (frame.block.get(frame.next), &mut frame.turns) {
+                (Some(inst), _) => return Some(inst),
+                (None, Some(turns)) => (frame.next, *turns) = (0, *turns + 1),
+                (None, None) => _ = self.frames.pop(),
+            }
+        }
+    }
+
+    /// Where it is, down to the turn of each loop.
+    fn position(&self) -> Vec<(*const Inst, usize, Option<u64>)> {
+        self.frames.iter().map(|frame| (frame.block.as_ptr(), frame.next, frame.turns)).collect()
+    }
+
+    fn advance(&mut self) {
+        self.frames.last_mut().unwrap().next += 1;
+    }
+
+    fn enter(&mut self, block: &'a [Inst], label: Option<Label>, turns: Option<u64>) {
+        self.frames.push(Frame { block, next: 0, label, turns });
+    }
+
+    fn unwind_to(&mut self, label: Label) {
+        self.frames.truncate(self.frames.iter().rposition(|frame| frame.label == Some(label)).unwrap() + 1);
+    }
+}
+
+impl<'a> Launch<'a> {
+    /// Runs `groups` groups. Panics on an access out of bounds, an undefined operation, or a kernel that does not end.
+    pub fn run(&mut self, groups: u64) -> Faults {
+        let (mut faults, mut steps) = (Faults::default(), 0);
+        for group in 0..groups {
+            for (root, info) in self.kernel.roots() {
+                match &info.space {
+                    Space::Local(size) => _ = self.memory.insert(root, vec![0xA5; *size as usize]),
+                    Space::Constant(bytes) => _ = self.memory.insert(root, bytes.to_vec()),
+                    Space::Global(_) => {}
+                    Space::Private(_) => panic!("private memory is not interpreted"),
+                }
+            }
+            let in_source_form = !matches!(self.kernel.grid, Grid::Groups(_));
+            let lanes = (0..self.group_size).filter(|&lane| !in_source_form || self.id(group, lane) < self.range);
+            let mut items: Vec<_> = lanes.map(|lane| self.item(group, lane)).collect();
+            while items.iter_mut().any(|item| item.current().is_some()) {
+                let mut moved = false;
+                for item in &mut items {
+                    // A few steps each, so that one item can wait for another.
+                    for _ in 0..50 {
+                        let Some(inst) = item.current().filter(|inst| !inst.op.is_collective()) else { break };
+                        self.step(item, inst, &mut faults);
+                        (moved, steps) = (true, steps + 1);
+                    }
+                }
+                assert!(steps < MAX_STEPS, "the kernel does not end");
+                moved |= items.chunks_mut(SUBGROUP).fold(false, |moved, lanes| subgroup_step(lanes) | moved);
+                if !moved && together(&mut items).is_some() {
+                    items.iter_mut().for_each(Item::advance);
+                } else if !moved {
+                    assert!(in_source_form, "items disagree on a barrier or a subgroup operation");
+                    faults.diverged = true;
+                    break;
+                }
+            }
+        }
+        faults
+    }
+
+    fn id(&self, group: u64, lane: usize) -> u64 {
+        group * self.group_size as u64 + lane as u64
+    }
+
+    fn item(&self, group: u64, lane: usize) -> Item<'a> {
+        let vars = self.kernel.vars.iter().map(|var| Const::from_bits(var.ty, 0)).collect();
+        let mut item = Item { group, lane, values: vec![None; self.kernel.values.len()], vars, frames: Vec::new() };
+        item.enter(&self.kernel.body, None, None);
+        item
+    }
+
+    fn step(&mut self, item: &mut Item<'a>, inst: &'a Inst, faults: &mut Faults) {
+        item.advance();
+        match &inst.op {
+            Op::Let(value, expr) => item.values[value.index()] = Some(self.expr(item, self.kernel.ty(*value), *expr)),
+            Op::Set(var, value) => item.vars[var.index()] = item.get(*value),
+            Op::Store(place, value) | Op::AtomicStore(place, value) => self.store(item, *place, 0, item.get(*value)),
+            Op::LoadWide(values, place) => {
+                assert_eq!(item.get(place.index).bits() % values.len() as u64, 0, "a wide load is not aligned");
+                for (at, &value) in values.iter().enumerate() {
+                    item.values[value.index()] = Some(self.load(item, *place, at, self.kernel.ty(value)));
+                }
+            }
+            Op::StoreWide(place, values) => {
+                assert_eq!(item.get(place.index).bits() % values.len() as u64, 0, "a wide store is not aligned");
+                values.iter().enumerate().for_each(|(at, &value)| self.store(item, *place, at, item.get(value)));
+            }
+            Op::Check(holds, message) if !item.get(*holds).as_bool() => {
+                let operands: Vec<_> = message.operands.iter().map(|&operand| item.get(operand)).collect();
+                faults.checks.push((self.id(item.group, item.lane), message.format(&operands)));
+                item.frames.clear();
+            }
+            Op::Check(..) | Op::Fence(_) => {}
+            Op::If(condition, then, otherwise) => {
+                item.enter(if item.get(*condition).as_bool() { then } else { otherwise }, None, None);
+            }
+            Op::Block(label, body) => item.enter(body, Some(*label), None),
+            Op::Loop(label, body, _) => item.enter(body, Some(*label), Some(0)),
+            Op::Break(label) => {
+                item.unwind_to(*label);
+                item.frames.pop();
+            }
+            Op::Continue(label) => {
+                item.unwind_to(*label);
+                item.frames.last_mut().unwrap().next = usize::MAX;
+            }
+            Op::Return => item.frames.clear(),
+            op @ (Op::Barrier | Op::Call { .. } | Op::Print(_)) => panic!("{op:?} is not interpreted"),
+        }
+    }
+
+    fn expr(&mut self, item: &Item<'a>, ty: Scalar, expr: Expr) -> Const {
+        let mut update = |place, new: &dyn Fn(u64) -> u64| {
+            let old = self.load(item, place, 0, ty);
+            self.store(item, place, 0, Const::from_bits(ty, new(old.bits())));
+            old
+        };
+        match expr {
+            Expr::Atomic(AtomicOp::Add, place, value) => update(place, &|old| old.wrapping_add(item.get(value).bits())),
+            Expr::Atomic(AtomicOp::Or, place, value) => update(place, &|old| old | item.get(value).bits()),
+            Expr::Atomic(AtomicOp::Swap, place, value) => update(place, &|_| item.get(value).bits()),
+            Expr::CompareExchange(place, expected, new) => {
+                update(place, &|old| if old == item.get(expected).bits() { item.get(new).bits() } else { old })
+            }
+            Expr::Load(place) | Expr::AtomicLoad(place) => self.load(item, place, 0, ty),
+            Expr::Param(index) => decode(ty, &self.params[self.kernel.params[index as usize].offset as usize..]),
+            Expr::Get(var) => item.vars[var.index()],
+            Expr::Builtin(builtin) => Const::from_bits(ty, self.builtin(item, builtin)),
+            _ => expr.evaluate(ty, |value| Some(item.get(value))).unwrap_or_else(|| panic!("`{expr}` is undefined")),
+        }
+    }
+
+    fn builtin(&self, item: &Item<'a>, builtin: Builtin) -> u64 {
+        match builtin {
+            Builtin::Id(_) => self.id(item.group, item.lane),
+            Builtin::Range(_) => self.range,
+            Builtin::IdInGroup(_) | Builtin::LocalId(_) => item.lane as u64,
+            Builtin::GroupSize(_) => self.group_size as u64,
+            Builtin::Group(_) | Builtin::GroupId(_) => item.group,
+            Builtin::GroupCount(_) => self.range / self.group_size as u64,
+            Builtin::SubgroupSize => SUBGROUP as u64,
+            Builtin::SubgroupLane => (item.lane % SUBGROUP) as u64,
+            Builtin::SubgroupId => (item.lane / SUBGROUP) as u64,
+        }
+    }
+
+    fn bytes(&mut self, item: &Item<'a>, place: Place, after: usize, ty: Scalar) -> &mut [u8] {
+        let index = item.get(place.index).bits() as usize + after;
+        let mut elements = self.memory.get_mut(&place.root).unwrap().chunks_exact_mut(ty.size() as usize);
+        elements.nth(index).unwrap_or_else(|| panic!("{place} is out of bounds at {index}"))
+    }
+
+    fn load(&mut self, item: &Item<'a>, place: Place, after: usize, ty: Scalar) -> Const {
+        decode(ty, self.bytes(item, place, after, ty))
+    }
+
+    fn store(&mut self, item: &Item<'a>, place: Place, after: usize, value: Const) {
+        let bytes = self.bytes(item, place, after, value.ty());
+        bytes.copy_from_slice(&value.bits().to_le_bytes()[..bytes.len()]);
+    }
+}
+
+/// The collective operation at which all of `items` wait, if there is one.
+fn together<'a>(items: &mut [Item<'a>]) -> Option<&'a Op> {
+    let op = &items[0].current()?.op;
+    let position = items[0].position();
+    (op.is_collective() && items.iter_mut().all(|item| item.current().is_some() && item.position() == position)).then_some(op)
+}
+
+fn subgroup_step(lanes: &mut [Item<'_>]) -> bool {
+    let Some(&Op::Let(value, expr)) = together(lanes) else { return false };
+    let result = |item: &Item<'_>| match expr {
+        Expr::Shuffle(shared, from) => lanes[item.get(from).bits() as usize % lanes.len()].get(shared),
+        Expr::Ballot(vote) => lanes.iter().rev().fold(0, |bits, lane| bits << 1 | lane.get(vote).bits()).into(),
+        _ => unreachable!("{expr} is not collective"),
+    };
+    let results: Vec<_> = lanes.iter().map(result).collect();
+    for (item, result) in lanes.iter_mut().zip(results) {
+        item.values[value.index()] = Some(result);
+        item.advance();
+    }
+    true
+}
+
+fn decode(ty: Scalar, bytes: &[u8]) -> Const {
+    Const::from_bits(ty, bytes[..ty.size() as usize].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+}

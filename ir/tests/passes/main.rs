@@ -1,0 +1,6 @@
+//! The passes of `prepare`, judged by an interpreter that runs a kernel both before and after them.
+
+mod generate;
+mod interpret;
+mod random;
+mod shapes;

@@ -1,0 +1,221 @@
+//! What the passes make of particular kernels.
+
+use falx_ir::{
+    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, Message, Op, Options, Place, Prepared, Root, Scalar, Shape,
+    Space, Value, prepare,
+};
+
+use crate::random::{Arguments, count};
+
+fn optimised(b: Builder) -> Prepared {
+    let mut shape = Shape::new([8, 1, 1]);
+    (shape.aligned, shape.small) = (true, true);
+    prepare(&b.finish(), &shape, &Options::ALL).unwrap()
+}
+
+fn slice(b: &mut Builder, name: &str, writable: bool) -> (Root, Value) {
+    (b.argument(name, writable), b.param(Scalar::U64))
+}
+
+fn at(b: &mut Builder, (root, len): (Root, Value), index: Value) -> Place {
+    let in_bounds = b.lt(index, len);
+    b.check(in_bounds, Message::out_of_bounds(len, index));
+    Place { root, index }
+}
+
+fn read(b: &mut Builder, slice: (Root, Value), index: Value) -> Value {
+    let place = at(b, slice, index);
+    b.load(Scalar::U32, place)
+}
+
+fn for_each(b: &mut Builder, end: Value, body: impl FnOnce(&mut Builder, Value)) {
+    let zero = b.constant(0u64);
+    let counter = b.var_from("k", zero);
+    b.repeat(|b, label| {
+        let k = b.get(counter);
+        let done = b.le(end, k);
+        b.break_if(done, label);
+        let next = b.binary_imm(BinaryOp::Add, k, 1);
+        b.set(counter, next);
+        body(b, k);
+    });
+}
+
+/// `out[i] = (0..n).map(|k| term(k)).sum()`, over `(x, out, n)`.
+fn summing(term: impl FnOnce(&mut Builder, (Root, Value), Value, Value) -> Value) -> Prepared {
+    let mut b = Builder::new("sum", Grid::Range(1));
+    let (x, out, n) = (slice(&mut b, "x", false), slice(&mut b, "out", true), b.param(Scalar::U64));
+    let sum = b.var("sum", Scalar::U32);
+    for_each(&mut b, n, |b, k| {
+        let (term, old) = (term(b, x, k, n), b.get(sum));
+        let new = b.add(old, term);
+        b.set(sum, new);
+    });
+    let i = b.builtin(Builtin::Id(0));
+    let (place, sum) = (at(&mut b, out, i), b.get(sum));
+    b.store(place, sum);
+    optimised(b)
+}
+
+/// How many branches each loop holds.
+fn branches_in_loops(kernel: &Kernel) -> Vec<usize> {
+    let mut branches = Vec::new();
+    kernel.walk(|inst| {
+        if let Op::Loop(_, body, _) = &inst.op {
+            branches.push(body.iter().filter(|inst| matches!(inst.op, Op::If(..))).count());
+        }
+    });
+    branches
+}
+
+#[test]
+fn an_element_wise_kernel_moves_sixteen_bytes_at_a_time() {
+    let mut b = Builder::new("double", Grid::Range(1));
+    let (data, i) = (slice(&mut b, "data", true), b.builtin(Builtin::Id(0)));
+    let old = read(&mut b, data, i);
+    let (new, place) = (b.add(old, old), at(&mut b, data, i));
+    b.store(place, new);
+    insta::assert_snapshot!("before", b.kernel());
+    insta::assert_snapshot!("after", optimised(b).kernel);
+}
+
+#[test]
+fn a_strided_loop_has_a_twin_with_only_its_exit_test() {
+    let prepared = summing(|b, x, k, n| {
+        let (row, column) = (b.mul(k, n), b.builtin(Builtin::Id(0)));
+        let index = b.add(row, column);
+        read(b, x, index)
+    });
+    assert_eq!(branches_in_loops(&prepared.kernel), [1, 2]);
+}
+
+#[test]
+fn a_stride_that_wraps_back_into_bounds_still_faults() {
+    let prepared = summing(|b, x, k, _| {
+        let index = b.binary_imm(BinaryOp::Mul, k, 1u64 << 62);
+        read(b, x, index)
+    });
+    let (fault, _) = Arguments { buffers: vec![vec![0; 4], vec![0]], scalars: vec![4, 1, 5], range: 1 }.launch(&prepared);
+    assert_eq!(fault.unwrap().message, "index out of bounds: the len is 4 but the index is 4611686018427387904");
+}
+
+#[test]
+fn a_gather_in_a_loop_is_checked_without_a_branch_and_still_reports_its_index() {
+    let prepared = summing(|b, x, k, _| {
+        let column = read(b, x, k);
+        let column = b.cast(Scalar::U64, column);
+        read(b, x, column)
+    });
+    assert_eq!(branches_in_loops(&prepared.kernel), [1, 3]);
+    let launch = |x: [u32; 3]| Arguments { buffers: vec![x.into(), vec![0]], scalars: vec![3, 1, 3], range: 1 }.launch(&prepared);
+    assert_eq!(launch([2, 2, 1]).1[1], [4]);
+    assert_eq!(launch([2, 9, 1]).0.unwrap().message, "index out of bounds: the len is 3 but the index is 9");
+}
+
+#[test]
+fn a_check_that_the_group_size_proves_is_removed() {
+    let mut b = Builder::new("tile", Grid::NdRange(1));
+    let (tile, lane) = ((b.local("tile", 8 * 8), b.constant(8u64)), b.builtin(Builtin::IdInGroup(0)));
+    let place = at(&mut b, tile, lane);
+    b.store(place, lane);
+    b.push(Op::Barrier);
+    let kernel = optimised(b).kernel;
+    assert_eq!((kernel.bindings().count(), count(&kernel, |op| matches!(op, Op::If(..)))), (0, 0));
+}
+
+#[test]
+fn a_fault_ends_a_barrier_loop_whose_bound_is_absurd() {
+    let mut b = Builder::new("absurd", Grid::NdRange(1));
+    let (x, n) = (slice(&mut b, "x", false), b.param(Scalar::U64));
+    for_each(&mut b, n, |b, _| {
+        let i = b.builtin(Builtin::Id(0));
+        read(b, x, i);
+        b.push(Op::Barrier);
+    });
+    let (fault, _) = Arguments { buffers: vec![vec![0; 7]], scalars: vec![7, u64::MAX], range: 8 }.launch(&optimised(b));
+    assert_eq!(fault.unwrap().id, [7]);
+}
+
+#[test]
+fn items_that_wait_for_a_faulted_one_give_up() {
+    for barrier in [false, true] {
+        let mut b = Builder::new("wait", Grid::NdRange(1));
+        let (flag, i) = (slice(&mut b, "flag", true), b.builtin(Builtin::Id(0)));
+        let healthy = b.compare_imm(CompareOp::Ne, i, 3);
+        b.check(healthy, Message::text("item 3 is unwell"));
+        b.repeat(|b, label| {
+            let index = b.constant(0u64);
+            let seen = b.emit(Scalar::U32, Expr::AtomicLoad(Place { root: flag.0, index }));
+            let raised = b.compare_imm(CompareOp::Ne, seen, 0);
+            b.break_if(raised, label);
+        });
+        if barrier {
+            b.push(Op::Barrier);
+        }
+        let (fault, _) = Arguments { buffers: vec![vec![0]], scalars: vec![1], range: 8 }.launch(&optimised(b));
+        assert_eq!(fault.unwrap().message, "item 3 is unwell");
+    }
+}
+
+#[test]
+fn an_index_from_writable_memory_is_opaque_and_nothing_is_restrict_across_a_barrier() {
+    let mut b = Builder::new("chase", Grid::NdRange(1));
+    let (data, i) = (slice(&mut b, "data", true), b.builtin(Builtin::Id(0)));
+    let link = read(&mut b, data, i);
+    b.push(Op::Barrier);
+    let index = b.cast(Scalar::U64, link);
+    let place = at(&mut b, data, index);
+    b.store(place, link);
+    let kernel = optimised(b).kernel;
+    assert_eq!(count(&kernel, |op| matches!(op, Op::Let(_, Expr::Opaque(_)))), 1);
+    assert!(matches!(kernel[data.0].space, Space::Global(global) if !global.restrict));
+}
+
+#[test]
+fn a_refused_allocation_leaves_room_for_smaller_ones() {
+    let mut b = Builder::new("allocate", Grid::Range(1));
+    let out = b.argument("out", true);
+    for (index, bytes) in [17, u64::MAX, 209, 208, 1].into_iter().enumerate() {
+        let (index, bytes) = (b.constant(index as u64), b.constant(bytes));
+        let offset = b.emit(Scalar::U64, Expr::Alloc(bytes));
+        let offset = b.cast(Scalar::U32, offset);
+        b.store(Place { root: out, index }, offset);
+    }
+    let (_, buffers) = Arguments { buffers: vec![vec![0; 5]], scalars: vec![], range: 1 }.launch(&optimised(b));
+    assert_eq!(buffers[0], [16, u32::MAX, u32::MAX, 48, u32::MAX]);
+}
+
+#[test]
+fn a_full_print_log_keeps_whole_lines_and_says_that_it_is_full() {
+    let mut b = Builder::new("count", Grid::Range(1));
+    let n = b.param(Scalar::U64);
+    for_each(&mut b, n, |b, k| b.push(Op::Print(Message::new("{:02} ", vec![k]).unwrap())));
+    let prepared = optimised(b);
+    let printed = |n| prepared.printed(&Arguments { buffers: vec![], scalars: vec![n], range: 1 }.launch(&prepared).1[0][..16]);
+    assert_eq!(printed(5), ("00 01 02 03 04 ".into(), false));
+    assert_eq!(printed(9), ("00 01 02 03 04 ".into(), true));
+}
+
+#[test]
+fn a_malformed_kernel_is_refused_with_the_rule_that_it_breaks() {
+    let problem = |build: fn(&mut Builder)| {
+        let mut b = Builder::new("wrong", Grid::Range(1));
+        build(&mut b);
+        prepare(&b.finish(), &Shape::new([1; 3]), &Options::ALL).unwrap_err().problem
+    };
+    let write_to_input = |b: &mut Builder| {
+        let (root, index) = (b.argument("x", false), b.constant(0u64));
+        b.store(Place { root, index }, index);
+    };
+    let mix_types = |b: &mut Builder| {
+        let (x, y) = (b.param(Scalar::U32), b.param(Scalar::F32));
+        b.add(x, y);
+    };
+    let stray_break = |b: &mut Builder| {
+        let label = b.label();
+        b.push(Op::Break(label));
+    };
+    assert_eq!(problem(write_to_input), "@0 is read-only");
+    assert_eq!(problem(mix_types), "`v2: u32 = add v0, v1` is ill-typed or out of place");
+    assert_eq!(problem(stray_break), "'l0 does not enclose its break");
+}
