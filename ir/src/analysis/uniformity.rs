@@ -62,9 +62,8 @@ impl Search<'_> {
         for inst in block {
             match &inst.op {
                 Op::Set(var, value) => {
-                    if !self.found.value(*value) || self.parted_within(branch).is_some() {
-                        self.changed |= !std::mem::replace(&mut self.found.varying_vars[var.index()], true);
-                    }
+                    let varies = !self.found.value(*value) || self.parted_within(branch).is_some();
+                    self.changed |= varies && !std::mem::replace(&mut self.found.varying_vars[var.index()], true);
                 }
                 Op::If(condition, then, otherwise) => {
                     let branch = if self.found.value(*condition) { branch } else { Some(self.enclosing.len()) };

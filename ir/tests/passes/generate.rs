@@ -74,7 +74,8 @@ impl Generator<'_> {
                 self.read(b, index)
             }
             10 => {
-                let (wide, ty) = (self.value(b, depth - 1), self.pick(&[Scalar::U8, Scalar::I8, Scalar::I32, Scalar::U32]));
+                let (wide, ty) =
+                    (self.value(b, depth - 1), self.pick(&[Scalar::U8, Scalar::I8, Scalar::I32, Scalar::U32]));
                 let narrow = b.cast(ty, wide);
                 let narrow = b.binary_imm(self.pick(&[Add, Sub, Mul]), narrow, self.pick(&[1, 2, 3, 120, -1]));
                 b.cast(Scalar::U64, narrow)

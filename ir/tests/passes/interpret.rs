@@ -221,7 +221,8 @@ impl<'a> Launch<'a> {
 fn together<'a>(items: &mut [Item<'a>]) -> Option<&'a Op> {
     let op = &items[0].current()?.op;
     let position = items[0].position();
-    (op.is_collective() && items.iter_mut().all(|item| item.current().is_some() && item.position() == position)).then_some(op)
+    (op.is_collective() && items.iter_mut().all(|item| item.current().is_some() && item.position() == position))
+        .then_some(op)
 }
 
 fn subgroup_step(lanes: &mut [Item<'_>]) -> bool {

@@ -39,9 +39,11 @@ impl Arguments {
             memory.entry(root).or_insert_with(|| vec![0; 256]);
         }
         params.resize(kernel.param_bytes() as usize, 0);
-        let dispatch = Dispatch { range, fault_slot: SLOT as u32, heap_bytes: 256, print_bytes: 64, ..Default::default() };
+        let dispatch =
+            Dispatch { range, fault_slot: SLOT as u32, heap_bytes: 256, print_bytes: 64, ..Default::default() };
         prepared.write_dispatch(&mut params, &dispatch);
-        let mut launch = Launch { kernel, params: &params, memory, range: self.range, group_size: kernel.group()[0] as usize };
+        let mut launch =
+            Launch { kernel, params: &params, memory, range: self.range, group_size: kernel.group()[0] as usize };
         launch.run(prepared.groups(range)[0]);
 
         let records = kernel.bindings().find(|(_, global)| global.source == Source::FaultRecords);
@@ -66,7 +68,13 @@ fn arguments(rng: &mut Rng, style: Style) -> Arguments {
 /// Says whether the kernel faulted.
 fn compare(source: &Kernel, prepared: &Prepared, arguments: &Arguments) -> bool {
     let params = arguments.params();
-    let mut oracle = Launch { kernel: source, params: &params, memory: arguments.memory(), range: arguments.range, group_size: GROUP };
+    let mut oracle = Launch {
+        kernel: source,
+        params: &params,
+        memory: arguments.memory(),
+        range: arguments.range,
+        group_size: GROUP,
+    };
     let expected = oracle.run(arguments.range.div_ceil(GROUP as u64));
     let (fault, buffers) = arguments.launch(prepared);
     let should_fault = expected.diverged || !expected.checks.is_empty();
@@ -75,7 +83,9 @@ fn compare(source: &Kernel, prepared: &Prepared, arguments: &Arguments) -> bool 
         None => assert_eq!(buffers[1], words(&oracle.memory[&Root(1)])),
         // Where items wait for each other, the source stops at the first fault, and others may follow from it.
         Some(_) if expected.diverged => {}
-        Some(fault) => assert!(expected.checks.contains(&(fault.id[0], fault.message.clone())), "{fault:?} is not in {expected:?}"),
+        Some(fault) => {
+            assert!(expected.checks.contains(&(fault.id[0], fault.message.clone())), "{fault:?} is not in {expected:?}")
+        }
     }
     should_fault
 }

@@ -1,8 +1,8 @@
 //! What the passes make of particular kernels.
 
 use falx_ir::{
-    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, Message, Op, Options, Place, Prepared, Root, Scalar, Shape,
-    Space, Value, prepare,
+    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, Message, Op, Options, Place, Prepared, Root, Scalar,
+    Shape, Space, Value, prepare,
 };
 
 use crate::random::{Arguments, count};
@@ -95,7 +95,8 @@ fn a_stride_that_wraps_back_into_bounds_still_faults() {
         let index = b.binary_imm(BinaryOp::Mul, k, 1u64 << 62);
         read(b, x, index)
     });
-    let (fault, _) = Arguments { buffers: vec![vec![0; 4], vec![0]], scalars: vec![4, 1, 5], range: 1 }.launch(&prepared);
+    let (fault, _) =
+        Arguments { buffers: vec![vec![0; 4], vec![0]], scalars: vec![4, 1, 5], range: 1 }.launch(&prepared);
     assert_eq!(fault.unwrap().message, "index out of bounds: the len is 4 but the index is 4611686018427387904");
 }
 
@@ -107,7 +108,9 @@ fn a_gather_in_a_loop_is_checked_without_a_branch_and_still_reports_its_index() 
         read(b, x, column)
     });
     assert_eq!(branches_in_loops(&prepared.kernel), [1, 3]);
-    let launch = |x: [u32; 3]| Arguments { buffers: vec![x.into(), vec![0]], scalars: vec![3, 1, 3], range: 1 }.launch(&prepared);
+    let launch = |x: [u32; 3]| {
+        Arguments { buffers: vec![x.into(), vec![0]], scalars: vec![3, 1, 3], range: 1 }.launch(&prepared)
+    };
     assert_eq!(launch([2, 2, 1]).1[1], [4]);
     assert_eq!(launch([2, 9, 1]).0.unwrap().message, "index out of bounds: the len is 3 but the index is 9");
 }
@@ -132,7 +135,8 @@ fn a_fault_ends_a_barrier_loop_whose_bound_is_absurd() {
         read(b, x, i);
         b.push(Op::Barrier);
     });
-    let (fault, _) = Arguments { buffers: vec![vec![0; 7]], scalars: vec![7, u64::MAX], range: 8 }.launch(&optimised(b));
+    let (fault, _) =
+        Arguments { buffers: vec![vec![0; 7]], scalars: vec![7, u64::MAX], range: 8 }.launch(&optimised(b));
     assert_eq!(fault.unwrap().id, [7]);
 }
 
@@ -191,7 +195,8 @@ fn a_full_print_log_keeps_whole_lines_and_says_that_it_is_full() {
     let n = b.param(Scalar::U64);
     for_each(&mut b, n, |b, k| b.push(Op::Print(Message::new("{:02} ", vec![k]).unwrap())));
     let prepared = optimised(b);
-    let printed = |n| prepared.printed(&Arguments { buffers: vec![], scalars: vec![n], range: 1 }.launch(&prepared).1[0][..16]);
+    let printed =
+        |n| prepared.printed(&Arguments { buffers: vec![], scalars: vec![n], range: 1 }.launch(&prepared).1[0][..16]);
     assert_eq!(printed(5), ("00 01 02 03 04 ".into(), false));
     assert_eq!(printed(9), ("00 01 02 03 04 ".into(), true));
 }

@@ -9,7 +9,7 @@
 
 mod spine;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use self::spine::Spine;
 use super::Fields;
@@ -98,17 +98,26 @@ struct Lockstep<'a> {
 
 impl Lockstep<'_> {
     fn block(&mut self, b: &mut Builder, block: Block) {
-        let mut stretch = Block::new();
+        let (mut stretch, mut defined) = (Block::new(), HashSet::<Value>::new());
         for inst in block {
             let shared = self.skipping.is_empty() && self.spine.includes(&inst);
+            // Any item can compute this, and it then stays visible, and constant if it is one, in later stretches.
+            let mut harmless = matches!(inst.op, Op::Let(_, expr) if expr.is_cheap());
+            inst.op.operands(|operand| harmless &= !defined.contains(&operand));
+            if harmless {
+                b.splice(vec![inst]);
+                continue;
+            }
             if !shared && !inst.contains(&mut Op::is_collective) {
                 inst.exits(|jump| self.part(target_state(jump)));
+                defined.extend(inst.op.results());
                 stretch.push(inst);
                 continue;
             }
             // A value on the spine depends on nothing in a stretch, so it need not cut one short.
             if !(shared && matches!(inst.op, Op::Let(..))) {
                 self.stretch(b, std::mem::take(&mut stretch));
+                defined.clear();
             }
             let Inst { mut op, span } = inst;
             op.operands_mut(|value| *value = b.resolve(*value));
@@ -142,6 +151,7 @@ impl Lockstep<'_> {
                         }
                     });
                 }
+                let stretch = b.nested(|b| b.splice(stretch));
                 let stretch = replace_checks(b, stretch, &mut |b, message| {
                     self.fault(b, message);
                     b.push(Op::Break(done));
