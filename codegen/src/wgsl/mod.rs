@@ -1,1 +1,222 @@
-//! Emits WGSL.
+//! Emits WGSL, in the dialect that wgpu takes natively: with 64-bit types, immediates and subgroups.
+//!
+//! # The interface of a shader
+//!
+//! The entry point is `main`. Group 0 has a `read_write` storage buffer for each of [`Shader::bindings`]. Each is
+//! bound whole, since a view's offset need not be aligned as a binding's must. None is `read`, since one buffer
+//! cannot be bound both ways in one dispatch.
+//!
+//! The parameter block is the kernel's own, then the byte offset of each of those bindings as a `u32`, then zeros up
+//! to [`Shader::parameter_bytes`]. See [`Parameters`] for where it goes.
+
+mod body;
+mod expression;
+mod memory;
+#[cfg(test)]
+mod tests;
+
+use falx_ir::{BinaryOp, Builtin, Expr, FloatMode, Kernel, Location, MathOp, Op, Place, Root, Scalar, Space, legalize};
+
+use memory::Arrays;
+
+/// Drivers crash rather than refuse when an item's own memory is huge. This is what CUDA allows.
+const MOST_PRIVATE_BYTES: u64 = 512 << 10;
+
+/// What the device and its driver can do.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Target {
+    /// The most bytes of immediate data, or 0.
+    pub immediate_bytes: u32,
+    /// Whether it adds to an `atomic<f32>` in a storage buffer.
+    pub float_atomics: bool,
+    /// Whether `fma` rounds once.
+    pub fused_mul_add: bool,
+    /// Whether a buffer may be declared as an array of vectors: a store to one component must leave the others
+    /// alone, and the buffer's size must be a multiple of 16.
+    pub vectors: bool,
+}
+
+/// A module, and how to bind it.
+#[derive(Clone, Debug)]
+pub struct Shader {
+    /// The WGSL.
+    pub source: String,
+    /// For each storage buffer, its position among the kernel's bindings. Those never accessed are left out.
+    pub bindings: Vec<usize>,
+    /// Where the parameter block goes.
+    pub parameters: Parameters,
+    /// The size of the parameter block.
+    pub parameter_bytes: u32,
+}
+
+/// Where a shader finds its parameter block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parameters {
+    /// In immediate data.
+    Immediate,
+    /// In a uniform buffer, at binding 0 of group 1.
+    Uniform,
+}
+
+impl Parameters {
+    /// The fastest place that holds a block of `bytes`.
+    pub fn choose(bytes: u32, target: &Target) -> Self {
+        if bytes <= target.immediate_bytes { Self::Immediate } else { Self::Uniform }
+    }
+
+    /// The declaration of a variable `params` of a type `Params`.
+    pub fn declaration(self) -> &'static str {
+        match self {
+            Self::Immediate => "var<immediate> params: Params;",
+            Self::Uniform => "@group(1) @binding(0) var<uniform> params: Params;",
+        }
+    }
+}
+
+/// Something that WGSL cannot say, and where the kernel asks for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A fence.
+    #[error("WGSL has no memory fence, which {}:{} needs; use `Relaxed` atomics and barriers", .0.file, .0.line)]
+    Fence(Location),
+    /// A call to native code.
+    #[error("WGSL cannot call the external function at {}:{}", .0.file, .0.line)]
+    Call(Location),
+    /// Arrays and tables of more bytes than a driver can be trusted to give each item.
+    #[error("its arrays and constant tables take {0} bytes, but the limit is {MOST_PRIVATE_BYTES}; use a buffer")]
+    TooLarge(u64),
+}
+
+/// Translates a kernel in device form.
+pub fn emit(kernel: &Kernel, target: &Target) -> Result<Shader, Error> {
+    check(kernel)?;
+    let mut kernel = kernel.clone();
+    let accessed = kernel.access_types();
+    let (bindings, roots): (_, Vec<_>) = kernel
+        .bindings()
+        .map(|(root, _)| root)
+        .enumerate()
+        .filter(|(_, root)| !accessed[root.index()].is_empty())
+        .unzip();
+    add_offsets(&mut kernel, &roots);
+    legalize(&mut kernel, target);
+
+    // There is at least one zero at the end, for `params.zero`.
+    let parameter_bytes = (kernel.param_bytes() + 4).next_multiple_of(16);
+    let parameters = Parameters::choose(parameter_bytes, target);
+    let arrays = Arrays::new(&kernel, target);
+
+    let mut source = Source::default();
+    source.line(format_args!("// Kernel {:?}.", kernel.name));
+    if uses_f64(&kernel) {
+        source.line("enable wgpu_f64;");
+    }
+    source.open("struct Params");
+    for (n, param) in kernel.params.iter().enumerate() {
+        source.line(format_args!("p{n}: {},", param.ty));
+    }
+    source.line("zero: u32,");
+    source.close();
+    source.line(parameters.declaration());
+    arrays.declare(&mut source);
+    body::write(&mut source, &kernel, &arrays);
+    Ok(Shader { source: source.text, bindings, parameters, parameter_bytes })
+}
+
+fn check(kernel: &Kernel) -> Result<(), Error> {
+    let private = kernel.roots.iter().map(|root| match &root.space {
+        Space::Private(bytes) => *bytes,
+        Space::Constant(bytes) => bytes.len() as u64,
+        Space::Global(_) | Space::Local(_) => 0,
+    });
+    let private = private.fold(0, u64::saturating_add);
+    let mut first = (private > MOST_PRIVATE_BYTES).then_some(Error::TooLarge(private));
+    kernel.walk(|inst| match inst.op {
+        Op::Fence(_) => _ = first.get_or_insert(Error::Fence(kernel[inst.span])),
+        Op::Call { .. } => _ = first.get_or_insert(Error::Call(kernel[inst.span])),
+        _ => {}
+    });
+    first.map_or(Ok(()), Err)
+}
+
+/// Gives each of `roots` a parameter, the byte offset of its view, and adds that to every index into it.
+fn add_offsets(kernel: &mut Kernel, roots: &[Root]) {
+    kernel.rebuild(|b, body| {
+        let offsets: Vec<_> = roots.iter().map(|&root| (root, b.param(Scalar::U32))).collect();
+        b.rewrite(body, &mut |b, mut op| {
+            if let Some((place, value)) = op.access()
+                && let Some(&(_, bytes)) = offsets.iter().find(|(root, _)| *root == place.root)
+            {
+                let elements = b.binary_imm(BinaryOp::Shr, bytes, b.ty(value).size().ilog2());
+                let elements = b.cast(Scalar::U64, elements);
+                place_of(&mut op).index = b.add(place.index, elements);
+            }
+            b.push(op);
+        });
+    });
+}
+
+fn place_of(op: &mut Op) -> &mut Place {
+    match op {
+        Op::Store(place, _) | Op::AtomicStore(place, _) | Op::LoadWide(_, place) | Op::StoreWide(place, _) => place,
+        Op::Let(_, Expr::Load(place) | Expr::AtomicLoad(place)) => place,
+        Op::Let(_, Expr::Atomic(_, place, _) | Expr::CompareExchange(place, ..)) => place,
+        _ => unreachable!("only the above access memory"),
+    }
+}
+
+fn legalize(kernel: &mut Kernel, target: &Target) {
+    use MathOp::{Cos, Exp, Exp2, Ln, Log2, Sin, Tan};
+    let fast = kernel.floats == FloatMode::Fast;
+    legalize::math(kernel, |ty, expr| match expr {
+        Expr::Fma(..) => !(target.fused_mul_add || fast),
+        Expr::Math(Exp | Exp2 | Ln | Log2 | Sin | Cos | Tan, _) => !(fast && ty == Scalar::F32),
+        _ => true,
+    });
+    legalize::half(kernel);
+    let buffers: Vec<_> = kernel.bindings().map(|(root, _)| root).collect();
+    legalize::float_atomics(kernel, |root, ty| target.float_atomics && ty == Scalar::F32 && buffers.contains(&root));
+    legalize::words(kernel, |_, _| true);
+    legalize::narrow_integers(kernel);
+    legalize::saturating_casts(kernel);
+    legalize::float_min_max(kernel);
+    legalize::mul_high(kernel);
+    legalize::word_bit_counts(kernel);
+    legalize::masked_shifts(kernel);
+    legalize::single_level_jumps(kernel);
+}
+
+fn uses_f64(kernel: &Kernel) -> bool {
+    let mut declared = kernel.params.iter().map(|param| param.ty).chain(kernel.vars.iter().map(|var| var.ty));
+    declared.any(|ty| ty == Scalar::F64)
+        || kernel.contains(|op| op.results().iter().any(|&value| kernel.ty(value) == Scalar::F64))
+}
+
+fn uses_subgroup_ids(kernel: &Kernel) -> bool {
+    use Builtin::{SubgroupId, SubgroupLane, SubgroupSize};
+    kernel.contains(|op| matches!(op, Op::Let(_, Expr::Builtin(SubgroupId | SubgroupLane | SubgroupSize))))
+}
+
+/// Indented text.
+#[derive(Default)]
+struct Source {
+    text: String,
+    depth: usize,
+}
+
+impl Source {
+    fn line(&mut self, line: impl std::fmt::Display) {
+        use std::fmt::Write;
+        writeln!(self.text, "{:indent$}{line}", "", indent = 4 * self.depth).expect("a string takes any text");
+    }
+
+    fn open(&mut self, head: impl std::fmt::Display) {
+        self.line(format_args!("{head} {{"));
+        self.depth += 1;
+    }
+
+    fn close(&mut self) {
+        self.depth -= 1;
+        self.line("}");
+    }
+}

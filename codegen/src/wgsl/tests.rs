@@ -1,0 +1,69 @@
+use falx_ir::{Builder, Grid, Value};
+
+use super::*;
+
+fn start(name: &str) -> (Builder, Value) {
+    let mut b = Builder::new(name, Grid::Groups([64, 1, 1]));
+    let id = b.builtin(Builtin::LocalId(0));
+    let id = b.cast(Scalar::U64, id);
+    (b, id)
+}
+
+fn source(b: Builder, target: Target) -> String {
+    emit(&b.finish(), &target).unwrap().source
+}
+
+#[test]
+fn saxpy_reads_as_expected() {
+    let (mut b, index) = start("saxpy");
+    let (x, y, a) = (b.argument("x", false), b.argument("y", true), b.param(Scalar::F32));
+    let [x_i, y_i] = [x, y].map(|root| b.load(Scalar::F32, Place { root, index }));
+    let product = b.mul(a, x_i);
+    let sum = b.add(y_i, product);
+    b.store(Place { root: y, index }, sum);
+    insta::assert_snapshot!("saxpy", source(b, Target { immediate_bytes: 128, ..Target::default() }));
+}
+
+#[test]
+fn bytes_read_as_expected() {
+    let (mut b, index) = start("bytes");
+    let (out, table) = (b.argument("größe", true), b.table("SQUARES", &[0, 1, 4, 9, 16]));
+    let square = b.load(Scalar::U8, Place { root: table, index });
+    b.store(Place { root: out, index }, square);
+    insta::assert_snapshot!("bytes", source(b, Target::default()));
+}
+
+#[test]
+fn a_barrier_orders_storage_only_where_items_may_have_used_it() {
+    let storage_barriers = |in_loop: bool, writable: bool| {
+        let (mut b, index) = start("barriers");
+        let root = b.argument("data", writable);
+        let body = |b: &mut Builder| {
+            b.push(Op::Barrier);
+            b.load(Scalar::U32, Place { root, index });
+            b.push(Op::Barrier);
+        };
+        if in_loop {
+            b.repeat(|b, _| body(b))
+        } else {
+            body(&mut b)
+        }
+        source(b, Target::default()).matches("storageBarrier").count()
+    };
+    assert_eq!([storage_barriers(false, true), storage_barriers(true, true), storage_barriers(true, false)], [1, 2, 0]);
+}
+
+#[test]
+fn a_buffer_that_is_never_accessed_takes_no_binding() {
+    let (mut b, index) = start("second");
+    let [_, root, _] = ["a", "b", "c"].map(|name| b.argument(name, true));
+    b.store(Place { root, index }, index);
+    assert_eq!(emit(&b.finish(), &Target::default()).unwrap().bindings, [1]);
+}
+
+#[test]
+fn huge_arrays_are_refused() {
+    let (mut b, _) = start("huge");
+    b.private("array", 1 << 20);
+    assert_eq!(emit(&b.finish(), &Target::default()).unwrap_err(), Error::TooLarge(1 << 20));
+}
