@@ -35,6 +35,8 @@ mod memory;
 mod process;
 mod queue;
 mod settings;
+#[cfg(feature = "wgpu")]
+pub mod wgpu;
 mod workers;
 
 pub use __lang::exports::*;

@@ -18,6 +18,8 @@ static BACKENDS: LazyLock<Mutex<Vec<Driver>>> = LazyLock::new(|| {
         Driver::new(falx_backend_level_zero::backend()),
         #[cfg(feature = "opencl")]
         Driver::new(falx_backend_opencl::backend()),
+        #[cfg(feature = "wgpu")]
+        Driver::new(falx_backend_wgpu::backend()),
         #[cfg(feature = "cpu")]
         Driver::new(falx_backend_cpu::backend()),
     ])

@@ -1,0 +1,180 @@
+//! Finding devices, and stating their facts.
+
+use std::sync::Arc;
+
+use falx_core::backend::{self, ALIGNMENT, Backend};
+use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendor};
+use wgpu::Features;
+
+use crate::Context;
+use crate::gpu::ready;
+
+/// What a device must have: a kernel's `usize` is 64 bits.
+pub const REQUIRED_FEATURES: Features = Features::SHADER_INT64;
+
+/// What falx makes use of, where a device has it.
+pub const OPTIONAL_FEATURES: Features = Features::IMMEDIATES
+    .union(Features::SHADER_F64)
+    .union(Features::SHADER_INT64_ATOMIC_ALL_OPS)
+    .union(Features::SHADER_FLOAT32_ATOMIC)
+    .union(Features::SUBGROUP)
+    .union(TIMESTAMPS);
+
+const TIMESTAMPS: Features = Features::TIMESTAMP_QUERY.union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
+
+/// The back end. It loads nothing until it is asked for its adapters.
+pub fn backend() -> impl Backend {
+    Wgpu
+}
+
+/// An adapter that opens as the application's own device.
+pub fn wrap(device: wgpu::Device, queue: wgpu::Queue) -> Result<Box<dyn backend::Adapter>> {
+    let queues = device.as_core().and_then(|core| core.get_queue()).zip(queue.as_core());
+    if !queues.is_some_and(|(own, given)| Arc::ptr_eq(&own, &given)) {
+        let message = "the wgpu queue is not this device's; pass the pair that `request_device` gave";
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    let info = facts(&device.adapter_info(), device.features(), &device.limits())?;
+    Ok(Box::new(Adapter { origin: Origin::Open(device, queue), info }))
+}
+
+struct Wgpu;
+
+impl Backend for Wgpu {
+    fn name(&self) -> &'static str {
+        "wgpu"
+    }
+
+    fn adapters(&self) -> Result<Vec<Result<Box<dyn backend::Adapter>>>> {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+        // By default a debug build of the user's program would load validation layers.
+        descriptor.flags = wgpu::InstanceFlags::empty();
+        let adapters = ready(wgpu::Instance::new(descriptor.with_env()).enumerate_adapters(wgpu::Backends::PRIMARY));
+        if adapters.is_empty() {
+            let message = "wgpu found no Vulkan, Metal or DirectX 12 device; install the GPU's driver, and on Linux \
+                           the Vulkan loader (libvulkan.so.1)";
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        let describe = |adapter: wgpu::Adapter| {
+            let info = facts(&adapter.get_info(), adapter.features(), &adapter.limits())?;
+            Ok(Box::new(Adapter { origin: Origin::Found(adapter), info }) as _)
+        };
+        Ok(adapters.into_iter().map(describe).collect())
+    }
+}
+
+struct Adapter {
+    origin: Origin,
+    info: DeviceInfo,
+}
+
+enum Origin {
+    Found(wgpu::Adapter),
+    Open(wgpu::Device, wgpu::Queue),
+}
+
+impl backend::Adapter for Adapter {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self) -> Result<Arc<dyn backend::Context>> {
+        let (device, queue) = match &self.origin {
+            Origin::Open(device, queue) => (device.clone(), queue.clone()),
+            Origin::Found(adapter) => {
+                let descriptor = wgpu::DeviceDescriptor {
+                    label: Some("falx"),
+                    required_features: adapter.features() & (REQUIRED_FEATURES | OPTIONAL_FEATURES),
+                    required_limits: adapter.limits(),
+                    ..Default::default()
+                };
+                let failed = |error| Error::new(ErrorKind::Driver, format!("cannot open {}: {error}", self.info.name));
+                ready(adapter.request_device(&descriptor)).map_err(failed)?
+            }
+        };
+        Ok(Arc::new(Context::new(device, queue)))
+    }
+}
+
+fn facts(adapter: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -> Result<DeviceInfo> {
+    check_usable(adapter, features)?;
+    let kind = match adapter.device_type {
+        wgpu::DeviceType::Cpu => DeviceKind::Cpu,
+        wgpu::DeviceType::IntegratedGpu => DeviceKind::IntegratedGpu,
+        _ => DeviceKind::Gpu,
+    };
+    let mut info = DeviceInfo::new(&adapter.name, kind);
+    info.vendor = Vendor::from_id(adapter.vendor);
+    info.driver = format!("{:?}: {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim_end().into();
+    info.software = kind == DeviceKind::Cpu;
+
+    // A driver with a range of sizes may pick another for each kernel.
+    let lanes = adapter.subgroup_max_size;
+    let subgroups = features.contains(Features::SUBGROUP) && adapter.subgroup_min_size == lanes && lanes <= 64;
+    info.subgroup_size = subgroups.then_some(lanes);
+    let (f64, atomic64) =
+        (features.contains(Features::SHADER_F64), features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS));
+    let offered = [
+        (Feature::F64, f64),
+        (Feature::Atomic64, atomic64),
+        (Feature::LocalAtomic64, atomic64),
+        (Feature::AtomicF32, true),
+        (Feature::AtomicF64, f64 && atomic64),
+        (Feature::Subgroups, subgroups),
+        (Feature::Timestamps, features.contains(TIMESTAMPS)),
+    ];
+    info.features = offered.into_iter().filter_map(|(feature, has)| has.then_some(feature)).collect();
+
+    // A group that uses subgroups is declared as one row.
+    info.limits.group_items = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
+    info.limits.group_size =
+        [limits.max_compute_workgroup_size_x, limits.max_compute_workgroup_size_y, limits.max_compute_workgroup_size_z];
+    info.limits.group_count = [limits.max_compute_workgroups_per_dimension; 3];
+    info.limits.local_memory = limits.max_compute_workgroup_storage_size.into();
+    info.limits.allocation = largest_buffer(limits) / ALIGNMENT * ALIGNMENT;
+
+    info.accuracy.exact_division = false;
+    info.accuracy.exact_sqrt = false;
+    info.accuracy.subnormal_f32 = false;
+    info.accuracy.subnormal_f64 = false;
+    info.accuracy.special_values = adapter.backend == wgpu::Backend::Vulkan;
+    Ok(info)
+}
+
+/// A buffer is bound whole, and its views' byte offsets are `u32`s.
+pub(crate) fn largest_buffer(limits: &wgpu::Limits) -> u64 {
+    limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(u32::MAX.into())
+}
+
+fn check_usable(adapter: &wgpu::AdapterInfo, features: Features) -> Result<()> {
+    let wgpu::AdapterInfo { name, driver, driver_info, .. } = adapter;
+    let mesa = driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+    let reason = if !features.contains(REQUIRED_FEATURES) {
+        "has no 64-bit integers, which every kernel needs; request `wgpu::Features::SHADER_INT64`, which on DirectX 12 \
+         takes the DXC compiler"
+    } else if driver == "llvmpipe" && mesa.is_some_and(|major| major < 25) {
+        "is a lavapipe that silently cuts long loops short; install Mesa 25 or later"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Unavailable, format!("{name} ({driver_info}) {reason}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lavapipe(version: &str) -> wgpu::AdapterInfo {
+        let mut adapter = wgpu::AdapterInfo::new(wgpu::DeviceType::Cpu, wgpu::Backend::Vulkan);
+        (adapter.driver, adapter.driver_info) = ("llvmpipe".into(), format!("Mesa {version} (LLVM 15.0.6)"));
+        adapter
+    }
+
+    #[test]
+    fn a_lavapipe_that_cuts_loops_short_is_refused() {
+        let error = check_usable(&lavapipe("22.3.6"), REQUIRED_FEATURES).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unavailable);
+        assert!(error.message().contains("Mesa 25 or later"), "{error}");
+        assert!(check_usable(&lavapipe("25.0.7"), REQUIRED_FEATURES).is_ok());
+    }
+}

@@ -1,0 +1,112 @@
+//! An open device, with wgpu's ways of failing turned into errors.
+//!
+//! wgpu reports an error to a scope on the calling thread, and panics if there is none. Once the device is lost it
+//! reports nothing at all, and panics in `poll`.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::task::{Poll, Waker};
+
+use falx_core::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+
+use crate::pipeline::BindingKey;
+use crate::readback::Readbacks;
+use crate::transfer::Kernels;
+
+/// What all the objects of one context share.
+pub(crate) struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub limits: wgpu::Limits,
+    /// Making a bind group costs more than a dispatch. An entry goes when any of its buffers does.
+    pub bind_groups: Mutex<HashMap<BindingKey, wgpu::BindGroup>>,
+    pub transfers: Kernels,
+    pub readbacks: Readbacks,
+    lost: OnceLock<Error>,
+}
+
+impl Gpu {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let limits = device.limits();
+        Self {
+            device,
+            queue,
+            limits,
+            bind_groups: Mutex::default(),
+            transfers: Kernels::default(),
+            readbacks: Readbacks::default(),
+            lost: OnceLock::new(),
+        }
+    }
+
+    /// Calls wgpu, and gives whatever it reports as an error that starts with `what`.
+    pub fn call<T>(&self, what: &str, call: impl FnOnce() -> T) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        self.check()?;
+        let scopes = [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
+        let outcome = catch_unwind(AssertUnwindSafe(call));
+        let reported = scopes.into_iter().rev().map(|scope| ready(scope.pop())).fold(None, Option::or);
+        self.check()?;
+        match (reported, outcome) {
+            (None, Ok(value)) => Ok(value),
+            (Some(wgpu::Error::OutOfMemory { .. }), _) => {
+                Err(Error::new(ErrorKind::OutOfMemory, format!("{what}: the device is out of memory")))
+            }
+            (Some(error), _) => Err(Error::new(ErrorKind::Driver, what).with_log(error.to_string())),
+            (None, Err(panic)) => Err(Error::new(ErrorKind::Driver, what).with_log(message(&*panic))),
+        }
+    }
+
+    /// Runs wgpu's callbacks, and says whether what was to be waited for has ended.
+    pub fn poll(&self, poll: wgpu::PollType) -> Result<bool> {
+        self.check()?;
+        let ended = match catch_unwind(AssertUnwindSafe(|| self.device.poll(poll))) {
+            Ok(Ok(_)) => true,
+            Ok(Err(wgpu::PollError::Timeout)) => false,
+            Ok(Err(error)) => return Err(self.lose(error)),
+            Err(panic) => return Err(self.lose(message(&*panic))),
+        };
+        self.check().map(|()| ended)
+    }
+
+    /// Fails if the device is lost.
+    ///
+    /// This asks the device rather than set its one callback, which belongs to the application that made it.
+    pub fn check(&self) -> Result<()> {
+        match self.lost.get() {
+            Some(error) => Err(error.clone()),
+            None if self.device.as_core().is_none_or(|core| core.is_valid()) => Ok(()),
+            None => Err(self.lose("it was destroyed, or its driver gave up")),
+        }
+    }
+
+    /// Fails every call from now on, since work that was accepted will never run.
+    pub fn lose(&self, cause: impl std::fmt::Display) -> Error {
+        let error = || Error::new(ErrorKind::DeviceLost, format!("the wgpu device is lost; open it again: {cause}"));
+        self.lost.get_or_init(error).clone()
+    }
+
+    pub fn buffer(&self, size: u64, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        let descriptor = wgpu::BufferDescriptor { label: Some("falx"), size, usage, mapped_at_creation: false };
+        self.call("wgpu cannot make a buffer", || self.device.create_buffer(&descriptor))
+    }
+}
+
+fn message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| panic.downcast_ref().copied()).unwrap_or("wgpu panicked")
+}
+
+/// The output of one of wgpu's futures. Outside a browser they are ready at once, so this needs no executor and may
+/// be called from inside any.
+pub(crate) fn ready<T>(future: impl Future<Output = T>) -> T {
+    let mut future = std::pin::pin!(future);
+    loop {
+        match future.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop())) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => std::thread::yield_now(),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Kernels that are compiled from IR.
+
+use std::sync::OnceLock;
+
+use falx_codegen::wgsl::{self, Target};
+use falx_core::backend::{self, Access, Binding, Dispatch, Region, downcast, ir};
+use falx_core::dump::Dump;
+use falx_core::{Error, ErrorKind, Feature, Result};
+use smallvec::SmallVec;
+
+use crate::gpu::Gpu;
+use crate::memory::buffer_of;
+use crate::pipeline::{Bound, Pipeline};
+use crate::stream::Batch;
+
+pub(crate) struct Program {
+    pipeline: Pipeline,
+    /// Which of a dispatch's bindings the pipeline takes.
+    bindings: Vec<usize>,
+    /// For a kernel with wide accesses: its IR, and a pipeline that declares no array of vectors. An application's
+    /// buffer may not hold a whole number of those.
+    scalar: Option<(ir::Kernel, OnceLock<Result<Pipeline>>)>,
+}
+
+impl backend::Program for Program {}
+
+impl Program {
+    pub fn compile(gpu: &Gpu, kernel: &ir::Kernel) -> Result<Self> {
+        let target = target(gpu);
+        let (pipeline, bindings) = translate(gpu, kernel, &target)?;
+        let wide = target.vectors && kernel.contains(|op| matches!(op, ir::Op::LoadWide(..) | ir::Op::StoreWide(..)));
+        Ok(Self { pipeline, bindings, scalar: wide.then(|| (kernel.clone(), OnceLock::new())) })
+    }
+
+    pub fn launch(&self, batch: &mut Batch, dispatch: &Dispatch<'_>) -> Result<()> {
+        let regions = self.bindings.iter().map(|&n| dispatch.bindings[n].region);
+        let bindings: SmallVec<[_; 8]> = regions.clone().map(|region| Bound::whole(downcast(region.memory))).collect();
+        if bindings.iter().any(|bound| bound.memory.imported) {
+            check_aliases(dispatch.bindings)?;
+        }
+        let pipeline = match &self.scalar {
+            Some((kernel, scalar)) if bindings.iter().any(|bound| !bound.memory.buffer.size().is_multiple_of(16)) => {
+                let compile = || Ok(translate(&batch.gpu, kernel, &Target { vectors: false, ..target(&batch.gpu) })?.0);
+                scalar.get_or_init(compile).as_ref().map_err(Error::clone)?
+            }
+            _ => &self.pipeline,
+        };
+        let offsets = regions.map(|region| region.offset as u32);
+        batch.dispatch(pipeline, &bindings, (dispatch.parameters, offsets), dispatch.groups)
+    }
+}
+
+/// falx cannot see that two of its allocations are one buffer, which the application has imported twice.
+fn check_aliases(bindings: &[Binding<'_>]) -> Result<()> {
+    let overlap = |a: Region<'_>, b: Region<'_>| {
+        buffer_of(a.memory) == buffer_of(b.memory) && a.offset.max(b.offset) < (a.offset + a.len).min(b.offset + b.len)
+    };
+    let conflict =
+        |a: &Binding<'_>, b: &Binding<'_>| [a.access, b.access].contains(&Access::Write) && overlap(a.region, b.region);
+    if bindings.iter().enumerate().any(|(n, a)| bindings[..n].iter().any(|b| conflict(a, b))) {
+        let message = "two arguments are the same wgpu buffer, and the kernel writes one; wrap it once, and split that";
+        return Err(Error::new(ErrorKind::InvalidLaunch, message));
+    }
+    Ok(())
+}
+
+pub(crate) fn target(gpu: &Gpu) -> Target {
+    let (features, adapter) = (gpu.device.features(), gpu.device.adapter_info());
+    Target {
+        immediate_bytes: if features.contains(wgpu::Features::IMMEDIATES) { gpu.limits.max_immediate_size } else { 0 },
+        float_atomics: features.contains(wgpu::Features::SHADER_FLOAT32_ATOMIC),
+        // No API promises it. GPUs have the instruction, and software drivers split it in two.
+        fused_mul_add: adapter.device_type != wgpu::DeviceType::Cpu,
+        // Metal may store a whole vector to change one component.
+        vectors: adapter.backend == wgpu::Backend::Vulkan,
+    }
+}
+
+fn translate(gpu: &Gpu, kernel: &ir::Kernel, target: &Target) -> Result<(Pipeline, Vec<usize>)> {
+    let name = &kernel.name;
+    let shader = wgsl::emit(kernel, target).map_err(|error| {
+        let message = format!("kernel `{name}`: {error}");
+        match error {
+            wgsl::Error::Fence(_) => Error::unsupported(Feature::Fences, message),
+            wgsl::Error::Call(_) => Error::unsupported(Feature::ExternalFunctions, message),
+            wgsl::Error::TooLarge(_) => Error::new(ErrorKind::Compile, message),
+        }
+    })?;
+    if let Some(dump) = Dump::new(name, &shader.source) {
+        dump.write("wgsl", &shader.source);
+    }
+    let (wanted, most) = (shader.bindings.len(), gpu.limits.max_storage_buffers_per_shader_stage as usize);
+    if wanted > most {
+        let message = format!(
+            "kernel `{name}` binds {wanted} buffers, its fault table included, but this wgpu device allows {most}; \
+             pass fewer, or raise `max_storage_buffers_per_shader_stage`"
+        );
+        return Err(Error::new(ErrorKind::InvalidLaunch, message));
+    }
+    // SAFETY: the IR makes no access out of bounds, and never divides by zero.
+    Ok((unsafe { Pipeline::trusted(gpu, name, &shader)? }, shader.bindings))
+}

@@ -1,0 +1,113 @@
+//! Each of these would be a panic, or silence, in wgpu.
+
+use falx_backend_wgpu::{REQUIRED_FEATURES, REQUIRED_USAGE, wgpu};
+use falx_core::backend::MemoryKind;
+use falx_core::backend::ir::{Builder, Location, Place, Scalar, Scope, Value};
+use falx_core::{Error, ErrorKind, Feature, Result};
+use wgpu::BufferUsages;
+
+use crate::kernels::kernel;
+use crate::rig::{Rig, device, region};
+
+#[track_caller]
+pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, words: &str) -> Error {
+    let Err(error) = result else { panic!("it succeeded") };
+    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+    error
+}
+
+fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> wgpu::Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+}
+
+#[test]
+fn a_device_without_64_bit_integers_is_refused() {
+    let (device, queue) = device(wgpu::Features::empty());
+    assert_fails(falx_backend_wgpu::wrap(device, queue), ErrorKind::Unavailable, "SHADER_INT64");
+}
+
+#[test]
+fn the_queue_of_another_device_is_refused() {
+    let ((device, _own), (_, queue)) = (device(REQUIRED_FEATURES), device(REQUIRED_FEATURES));
+    assert_fails(falx_backend_wgpu::wrap(device, queue), ErrorKind::InvalidArgument, "not this device's");
+}
+
+#[test]
+fn an_unsuitable_buffer_is_refused() {
+    let rig = Rig::bare();
+    let own = rig.wgpu().device();
+    let destroyed = buffer(own, 16, REQUIRED_USAGE);
+    destroyed.destroy();
+    for (buffer, words) in [
+        (buffer(own, 16, BufferUsages::STORAGE), "COPY_SRC | COPY_DST"),
+        (buffer(own, 6, REQUIRED_USAGE), "has 6 bytes"),
+        (buffer(own, 0, REQUIRED_USAGE), "has 0 bytes"),
+        (buffer(&device(REQUIRED_FEATURES).0, 16, REQUIRED_USAGE), "another device"),
+        (destroyed, "destroyed"),
+    ] {
+        assert_fails(rig.wgpu().import(buffer), ErrorKind::InvalidArgument, words);
+    }
+}
+
+#[test]
+fn a_fence_is_refused_with_its_line() {
+    let fenced = kernel(1, |b, _| {
+        b.at(Location { file: "src/lock.rs", line: 12, column: 5 });
+        b.fence(Scope::Device);
+    });
+    let error = assert_fails(Rig::bare().context.compile(&fenced), ErrorKind::Unsupported, "src/lock.rs:12");
+    assert_eq!(error.feature(), Some(Feature::Fences));
+}
+
+#[test]
+fn too_many_buffers_are_refused_with_the_limit() {
+    let greedy = kernel(1, |b, index| {
+        for _ in 0..9 {
+            let root = b.argument("out", true);
+            b.store(Place { root, index }, index);
+        }
+    });
+    assert_fails(Rig::bare().context.compile(&greedy), ErrorKind::InvalidLaunch, "allows 8");
+}
+
+#[test]
+fn nesting_is_a_compile_error_past_the_limit_and_never_overflows_the_stack() {
+    fn nest(b: &mut Builder, condition: Value, depth: u32) {
+        if depth > 0 {
+            b.when(condition, |b| nest(b, condition, depth - 1));
+        }
+    }
+    let nested = |depth| {
+        kernel(1, |b, _| {
+            let condition = b.param(Scalar::Bool);
+            nest(b, condition, depth);
+        })
+    };
+    let rig = Rig::bare();
+    assert!(rig.context.compile(&nested(90)).is_ok());
+    assert_fails(rig.context.compile(&nested(130)), ErrorKind::Compile, "wgpu cannot compile `test`");
+}
+
+#[test]
+fn a_lost_device_fails_pending_and_later_calls() {
+    let mut rig = Rig::full();
+    let memory = rig.upload(&[1u32; 4]);
+    let pending = rig.stream.mark(false).unwrap();
+    rig.wgpu().device().destroy();
+    assert_fails(pending.is_complete(), ErrorKind::DeviceLost, "lost");
+    assert_fails(rig.read::<u32>(&*memory, 0, 4), ErrorKind::DeviceLost, "lost");
+    assert_fails(rig.context.allocate(256, MemoryKind::Device), ErrorKind::DeviceLost, "lost");
+    assert_fails(rig.context.compile(&kernel(1, |_, _| {})), ErrorKind::DeviceLost, "lost");
+}
+
+#[test]
+fn work_that_wgpu_drops_is_never_reported_as_done() {
+    let mut rig = Rig::bare();
+    let raw = buffer(rig.wgpu().device(), 16, REQUIRED_USAGE);
+    let (imported, other) = (rig.wgpu().import(raw.clone()).unwrap(), rig.upload(&[1u32; 4]));
+    // SAFETY: the regions are within their memory.
+    unsafe { rig.stream.copy(region(&*imported, 0, 16), region(&*other, 0, 16)).unwrap() };
+    raw.destroy();
+    assert_fails(rig.read::<u32>(&*other, 0, 4), ErrorKind::DeviceLost, "destroyed");
+    assert_fails(rig.stream.mark(false), ErrorKind::DeviceLost, "destroyed");
+}

@@ -1,0 +1,119 @@
+//! What is particular to running kernels as WGSL. The conformance matrix covers the language.
+
+use falx_backend_wgpu::wgpu;
+use falx_core::backend::ir::{AtomicOp, BinaryOp, Builder, Builtin, Grid, Kernel, Op, Place, Scalar, Value};
+
+use crate::rig::{Rig, region};
+
+/// A kernel for one group of `items`. `build` gets the item's id.
+pub fn kernel(items: u32, build: impl FnOnce(&mut Builder, Value)) -> Kernel {
+    let mut b = Builder::new("test", Grid::Groups([items, 1, 1]));
+    let id = b.builtin(Builtin::LocalId(0));
+    let id = b.cast(Scalar::U64, id);
+    build(&mut b, id);
+    let kernel = b.finish();
+    kernel.verify().unwrap();
+    kernel
+}
+
+#[test]
+fn two_byte_views_of_one_buffer_work_at_odd_offsets() {
+    let increment = kernel(61, |b, index| {
+        let (from, to) = (b.argument("from", false), b.argument("to", true));
+        let byte = b.load(Scalar::U8, Place { root: from, index });
+        let byte = b.binary_imm(BinaryOp::Add, byte, 200);
+        b.store(Place { root: to, index }, byte);
+    });
+    let mut rig = Rig::full();
+    let mut model: Vec<u8> = (0..128).collect();
+    let memory = rig.upload(&model);
+    let program = rig.context.compile(&increment).unwrap();
+    rig.launch(&*program, [1, 61], &[], &[region(&*memory, 1, 61), region(&*memory, 62, 61)]).unwrap();
+    (0..61).for_each(|i| model[62 + i] = model[1 + i].wrapping_add(200));
+    assert_eq!(rig.read::<u8>(&*memory, 0, 128).unwrap(), model);
+}
+
+#[test]
+fn fields_of_every_size_share_a_buffer_with_a_64_bit_atomic() {
+    let tally = kernel(64, |b, id| {
+        let root = b.argument("record", true);
+        let mut at = |index: i32| Place { root, index: b.int(Scalar::U64, index) };
+        let (total, least, sum, short) = (at(0), at(2), at(3), at(9));
+        b.atomic(AtomicOp::Add, total, id);
+        let negative = b.cast(Scalar::I32, id);
+        let negative = b.binary_imm(BinaryOp::Sub, negative, 5);
+        b.atomic(AtomicOp::Min, least, negative);
+        let half = b.constant(0.5f32);
+        b.atomic(AtomicOp::Add, sum, half);
+        let minus_two = b.constant(-2i16);
+        b.store(short, minus_two);
+    });
+    let mut rig = Rig::full();
+    let memory = rig.upload(&[u32::MAX, 0, 3, 0, 0x1234_5678, 7]);
+    let program = rig.context.compile(&tally).unwrap();
+    rig.launch(&*program, [1, 64], &[], &[region(&*memory, 0, 24)]).unwrap();
+    assert_eq!(rig.read::<u32>(&*memory, 0, 6).unwrap(), [2015, 1, -5i32 as u32, 32f32.to_bits(), 0xfffe_5678, 7]);
+}
+
+#[test]
+fn each_launch_keeps_its_parameters_when_the_uniform_buffer_fills() {
+    let record = kernel(1, |b, _| {
+        let (root, value) = (b.argument("log", true), b.param(Scalar::U32));
+        let index = b.cast(Scalar::U64, value);
+        b.store(Place { root, index }, value);
+    });
+    let mut rig = Rig::bare();
+    let memory = rig.upload(&[u32::MAX; 1200]);
+    let program = rig.context.compile(&record).unwrap();
+    for n in 0..1200 {
+        rig.launch(&*program, [1, 1], &[n], &[region(&*memory, 0, 4800)]).unwrap();
+    }
+    assert_eq!(rig.read::<u32>(&*memory, 0, 1200).unwrap(), (0..1200).collect::<Vec<_>>());
+}
+
+#[test]
+fn floats_are_neither_fused_nor_reordered() {
+    let formulas = kernel(1, |b, _| {
+        let root = b.argument("data", true);
+        let [x, y, big] = [0, 1, 2].map(|index| Place { root, index: b.int(Scalar::U64, index) });
+        let [p, q, r] = [x, y, big].map(|place| b.load(Scalar::F32, place));
+        let (square, absorbed, zero) = (b.mul(p, p), b.add(p, r), b.constant(0f32));
+        let results = [b.sub(square, q), b.sub(absorbed, r), b.mul(q, zero)];
+        [x, y, big].into_iter().zip(results).for_each(|(place, value)| b.store(place, value));
+    });
+    let mut rig = Rig::full();
+    let p = 1.0 + 2f32.powi(-12);
+    let memory = rig.upload(&[p, p * p, 1e20]);
+    let program = rig.context.compile(&formulas).unwrap();
+    rig.launch(&*program, [1, 1], &[], &[region(&*memory, 0, 12)]).unwrap();
+    assert_eq!(rig.read::<f32>(&*memory, 0, 3).unwrap(), [0.0; 3]);
+}
+
+#[test]
+fn wide_accesses_work_on_a_buffer_shorter_than_a_vector() {
+    let reverse = kernel(1, |b, first| {
+        let (root, len) = (b.argument("data", true), b.param(Scalar::U32));
+        let place = Place { root, index: first };
+        let whole = b.compare_imm(falx_core::backend::ir::CompareOp::Eq, len, 16);
+        b.if_else(
+            whole,
+            |b| {
+                let values: Vec<_> = (0..4).map(|_| b.value(Scalar::U32)).collect();
+                b.push(Op::LoadWide(values.clone(), place));
+                b.push(Op::StoreWide(place, values.into_iter().rev().collect()));
+            },
+            |b| b.store(place, len),
+        );
+    });
+    let mut rig = Rig::full();
+    let program = rig.context.compile(&reverse).unwrap();
+    let usage = falx_backend_wgpu::REQUIRED_USAGE;
+    let descriptor = wgpu::BufferDescriptor { label: None, size: 8, usage, mapped_at_creation: false };
+    let short = rig.wgpu().import(rig.wgpu().device().create_buffer(&descriptor)).unwrap();
+    let long = rig.upload(&[1u32, 2, 3, 4, 5, 6, 7, 8]);
+    rig.launch(&*program, [1, 1], &[8], &[region(&*short, 0, 8)]).unwrap();
+    rig.launch(&*program, [1, 1], &[16], &[region(&*long, 16, 16)]).unwrap();
+    rig.launch(&*program, [1, 1], &[4], &[region(&*long, 4, 4)]).unwrap();
+    assert_eq!(rig.read::<u32>(&*short, 0, 2).unwrap(), [8, 0]);
+    assert_eq!(rig.read::<u32>(&*long, 0, 8).unwrap(), [1, 4, 3, 4, 8, 7, 6, 5]);
+}
