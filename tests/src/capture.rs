@@ -1,0 +1,41 @@
+//! The kernels of the matrix, for checks that compile them for hardware that is not there.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use falx::backend::ir;
+use falx::{Device, DeviceKind};
+
+use crate::harness::child::Role;
+use crate::harness::report::Cell;
+use crate::harness::worker::in_parallel;
+
+/// Every kernel that the cases launch, in device form, as prepared for a GPU. They are sorted by name, and a name
+/// occurs once for each instance and group size.
+///
+/// It runs the cases once on the CPU back end, under limits that every GPU meets.
+///
+/// # Panics
+///
+/// If a case fails there, since some kernels may then be missing.
+pub fn kernels() -> &'static [ir::Kernel] {
+    static KERNELS: OnceLock<Vec<ir::Kernel>> = OnceLock::new();
+    KERNELS.get_or_init(|| {
+        let cpu = Device::select("cpu").expect("the CPU back end is always there");
+        let (device, controls) = crate::relay::relay(&cpu, |info| {
+            (info.kind, info.software) = (DeviceKind::Gpu, true);
+            let limits = &mut info.limits;
+            (limits.group_items, limits.group_size, limits.group_count) = (256, [256, 256, 64], [65_535; 3]);
+            limits.local_memory = 32 << 10;
+        });
+        let cases: Vec<_> = crate::cases::all().filter(|case| !case.alone).collect();
+        in_parallel(&cases, std::thread::available_parallelism().map_or(1, usize::from), |case| {
+            if let Cell::Fail(why) = case.run(&device, Role::Parent { timeout: Duration::MAX }) {
+                panic!("{} fails on the CPU: {why}", case.name());
+            }
+        });
+        let mut kernels = std::mem::take(&mut *controls.compiled.lock().expect("no thread is left"));
+        kernels.sort_by(|a, b| a.name.cmp(&b.name));
+        kernels
+    })
+}
