@@ -4,7 +4,7 @@ use crate::analysis::Slice;
 use crate::{Block, Expr, Kernel, Op, Var};
 
 /// Removes values and assignments that no effect or branch depends on, and constructs that are then empty.
-pub(super) fn remove_dead_code(kernel: &mut Kernel) {
+pub fn remove_dead_code(kernel: &mut Kernel) {
     let mut needed = Vec::new();
     kernel.walk(|inst| match &inst.op {
         Op::Let(_, expr) if !expr.has_effect() => {}

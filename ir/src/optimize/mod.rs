@@ -9,7 +9,9 @@ mod propagate;
 mod structure;
 mod sweep;
 mod vectorize;
+mod widen;
 
+pub use self::dead::remove_dead_code;
 use crate::prepare::run;
 use crate::{Kernel, Options, Shape, Var};
 
@@ -46,6 +48,9 @@ pub(crate) fn device_form(kernel: &mut Kernel, shape: &Shape, options: &Options)
     if options.simplify {
         simplify(kernel, shape);
         run(kernel, dead::remove_unused_vars);
+    }
+    if options.vectorize && shape.aligned {
+        run(kernel, widen::widen_accesses);
     }
 }
 

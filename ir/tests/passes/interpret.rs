@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use falx_ir::{AtomicOp, Builtin, Const, Expr, Grid, Inst, Kernel, Label, Op, Place, Root, Scalar, Space, Value};
+use falx_ir::{
+    AtomicOp, BinaryOp, Builtin, Const, Expr, Grid, Inst, Kernel, Label, Op, Place, Root, Scalar, Space, Value,
+};
 
 const SUBGROUP: usize = 4;
 const MAX_STEPS: u64 = 20_000_000;
@@ -173,9 +175,9 @@ impl<'a> Launch<'a> {
             old
         };
         match expr {
-            Expr::Atomic(AtomicOp::Add, place, value) => update(place, &|old| old.wrapping_add(item.get(value).bits())),
-            Expr::Atomic(AtomicOp::Or, place, value) => update(place, &|old| old | item.get(value).bits()),
-            Expr::Atomic(AtomicOp::Swap, place, value) => update(place, &|_| item.get(value).bits()),
+            Expr::Atomic(op, place, value) => {
+                update(place, &|old| combine(op, Const::from_bits(ty, old), item.get(value)).bits())
+            }
             Expr::CompareExchange(place, expected, new) => {
                 update(place, &|old| if old == item.get(expected).bits() { item.get(new).bits() } else { old })
             }
@@ -242,4 +244,18 @@ fn subgroup_step(lanes: &mut [Item<'_>]) -> bool {
 
 fn decode(ty: Scalar, bytes: &[u8]) -> Const {
     Const::from_bits(ty, bytes[..ty.size() as usize].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+}
+
+/// What an atomic leaves in memory.
+fn combine(op: AtomicOp, old: Const, operand: Const) -> Const {
+    let op = match op {
+        AtomicOp::Swap => return operand,
+        AtomicOp::Add => BinaryOp::Add,
+        AtomicOp::Min => BinaryOp::Min,
+        AtomicOp::Max => BinaryOp::Max,
+        AtomicOp::And => BinaryOp::And,
+        AtomicOp::Or => BinaryOp::Or,
+        AtomicOp::Xor => BinaryOp::Xor,
+    };
+    Expr::Binary(op, Value(0), Value(1)).evaluate(old.ty(), |value| Some([old, operand][value.index()])).unwrap()
 }

@@ -80,6 +80,29 @@ fn an_element_wise_kernel_moves_sixteen_bytes_at_a_time() {
 }
 
 #[test]
+fn the_fields_of_an_element_move_together_only_if_they_are_aligned() {
+    for (first, in_wide_accesses, expected) in [(0u64, 8, [3, 2, 1, 0, 4, 5]), (1, 4, [0, 4, 3, 2, 1, 5])] {
+        let mut b = Builder::new("reverse", Grid::NdRange(1));
+        let (root, i) = (b.argument("data", true), b.builtin(Builtin::Group(0)));
+        let (lane, start) = (b.builtin(Builtin::IdInGroup(0)), b.binary_imm(BinaryOp::Mul, i, 4));
+        let others = b.compare_imm(CompareOp::Ne, lane, 0);
+        b.when(others, |b| b.push(Op::Return));
+        let places = [0, 1, 2, 3].map(|field| Place { root, index: b.binary_imm(BinaryOp::Add, start, first + field) });
+        let fields = places.map(|place| b.load(Scalar::U32, place));
+        places.into_iter().zip(fields.into_iter().rev()).for_each(|(place, field)| b.store(place, field));
+        let prepared = optimised(b);
+        let mut wide = 0;
+        prepared.kernel.walk(|inst| {
+            if let Op::LoadWide(values, _) | Op::StoreWide(_, values) = &inst.op {
+                wide += values.len();
+            }
+        });
+        let (_, buffers) = Arguments { buffers: vec![(0..6).collect()], scalars: vec![], range: 8 }.launch(&prepared);
+        assert_eq!((wide, &buffers[0][..]), (in_wide_accesses, &expected[..]));
+    }
+}
+
+#[test]
 fn a_strided_loop_has_a_twin_with_only_its_exit_test() {
     let prepared = summing(|b, x, k, n| {
         let (row, column) = (b.mul(k, n), b.builtin(Builtin::Id(0)));
