@@ -1,6 +1,8 @@
 //! A kernel as a graph of straight-line nodes, cut into stages wherever an item pauses.
 
-use falx_ir::{Expr, Inst, Kernel, Op, Root, Source, Space, Value};
+use falx_ir::{Expr, Global, Inst, Kernel, Op, Source, Space, Value};
+
+use super::faults;
 
 /// A position in [`Flow::nodes`].
 pub(super) type NodeId = usize;
@@ -45,7 +47,7 @@ pub(super) enum Pause {
 
 impl End {
     /// The nodes that come next without a pause.
-    fn targets(self) -> impl DoubleEndedIterator<Item = NodeId> {
+    pub(super) fn targets(self) -> impl DoubleEndedIterator<Item = NodeId> {
         let targets = match self {
             Self::Jump(to) => [Some(to), None],
             Self::Branch(_, then, otherwise) => [Some(then), Some(otherwise)],
@@ -63,7 +65,7 @@ impl<'k> Flow<'k> {
         let mut cutter = Cutter { kernel, used, flow, labels: vec![Targets::default(); kernel.labels as usize] };
         let start = cutter.node();
         cutter.block(&kernel.body, start, End::Return);
-        cutter.flow.spread_cold();
+        faults::set_aside(kernel, &mut cutter.flow);
         cutter.flow
     }
 
@@ -91,19 +93,6 @@ impl<'k> Flow<'k> {
         }
         order.reverse();
         order
-    }
-
-    /// Marks the nodes that lead only to cold ones.
-    fn spread_cold(&mut self) {
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for id in (1..self.nodes.len()).rev() {
-                let mut targets = self.nodes[id].end.targets().peekable();
-                if !self.nodes[id].cold && targets.peek().is_some() && targets.all(|next| self.nodes[next].cold) {
-                    (self.nodes[id].cold, changed) = (true, true);
-                }
-            }
-        }
     }
 }
 
@@ -145,12 +134,7 @@ impl<'k> Cutter<'k> {
                     self.flow.nodes[at].end = self.construct(inst, after);
                     at = after;
                 }
-                ref op => {
-                    let records_fault =
-                        op.writes() && op.access().is_some_and(|(place, _)| self.is_fault_table(place.root));
-                    self.flow.nodes[at].cold |= records_fault;
-                    self.flow.nodes[at].ops.push(op);
-                }
+                ref op => self.flow.nodes[at].ops.push(op),
             }
         }
         self.flow.nodes[at].end = last;
@@ -195,14 +179,10 @@ impl<'k> Cutter<'k> {
         else {
             return false;
         };
-        self.used[value.index()] && matches!(self.source(place.root), None | Some(Source::Argument))
-    }
-
-    fn is_fault_table(&self, root: Root) -> bool {
-        matches!(self.source(root), Some(Source::FaultClaims | Source::FaultRecords))
-    }
-
-    fn source(&self, root: Root) -> Option<Source> {
-        if let Space::Global(global) = self.kernel[root].space { Some(global.source) } else { None }
+        self.used[value.index()]
+            && matches!(
+                self.kernel[place.root].space,
+                Space::Local(_) | Space::Global(Global { source: Source::Argument, .. })
+            )
     }
 }

@@ -4,6 +4,7 @@
 //! each as a Cranelift function that loops over the items of a group.
 
 mod atomic;
+mod faults;
 mod flow;
 mod layout;
 mod math;
