@@ -48,8 +48,8 @@ impl<'a> Arrays<'a> {
         Self { kernel, elements }
     }
 
-    pub fn declare(&self, source: &mut Source) {
-        let mut binding = 0;
+    /// `bound` is the root at each binding.
+    pub fn declare(&self, source: &mut Source, bound: &[Root]) {
         for (root, info) in self.kernel.roots() {
             let Some(Element { ty, form }) = self.elements[root.index()] else { continue };
             let element = match form {
@@ -62,8 +62,8 @@ impl<'a> Arrays<'a> {
             let sized = |bytes: u64| format!("array<{element}, {}>", bytes.div_ceil(ty.size().into()));
             source.line(match &info.space {
                 Space::Global(_) => {
-                    binding += 1;
-                    format!("@group(0) @binding({}) var<storage, read_write> {array}: array<{element}>;", binding - 1)
+                    let binding = bound.iter().position(|&bound| bound == root).expect("it is accessed");
+                    format!("@group(0) @binding({binding}) var<storage, read_write> {array}: array<{element}>;")
                 }
                 Space::Local(bytes) => format!("var<workgroup> {array}: {};", sized(*bytes)),
                 Space::Private(bytes) => format!("var<private> {array}: {};", sized(*bytes)),

@@ -118,7 +118,7 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Shader, Error> {
     source.line("zero: u32,");
     source.close();
     source.line(parameters.declaration());
-    arrays.declare(&mut source);
+    arrays.declare(&mut source, &roots);
     body::write(&mut source, &kernel, &arrays);
     Ok(Shader { source: source.text, bindings, parameters, parameter_bytes })
 }
@@ -183,6 +183,7 @@ fn legalize(kernel: &mut Kernel, target: &Target) {
     legalize::mul_high(kernel);
     legalize::word_bit_counts(kernel);
     legalize::masked_shifts(kernel);
+    falx_ir::remove_dead_code(kernel);
     legalize::single_level_jumps(kernel);
 }
 

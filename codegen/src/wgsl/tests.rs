@@ -37,10 +37,11 @@ fn bytes_read_as_expected() {
 fn a_barrier_orders_storage_only_where_items_may_have_used_it() {
     let storage_barriers = |in_loop: bool, writable: bool| {
         let (mut b, index) = start("barriers");
-        let root = b.argument("data", writable);
+        let (root, tile) = (b.argument("data", writable), b.local("tile", 256));
         let body = |b: &mut Builder| {
             b.push(Op::Barrier);
-            b.load(Scalar::U32, Place { root, index });
+            let value = b.load(Scalar::U32, Place { root, index });
+            b.store(Place { root: tile, index }, value);
             b.push(Op::Barrier);
         };
         if in_loop {

@@ -4,3 +4,4 @@ mod generate;
 mod interpret;
 mod random;
 mod shapes;
+mod words;
