@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Source this to run Vulkan with no GPU. It selects lavapipe, and puts spirv-tools on the PATH and the validation layer
-# where the loader finds it (VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation switches it on).
+# Source this to run Vulkan with no GPU. It selects lavapipe, and puts spirv-tools on the PATH.
+# `vulkan-validated COMMAND…` runs a command under the validation layer, and kills it at the first message.
 # FALX_RADV_ICD names AMD's driver, which compiles for a GPU that is not there.
 
 falx_vulkan_setup() {
@@ -35,6 +35,16 @@ falx_vulkan_setup() {
             "$prefix/tools/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json" >"$prefix/layers/validation.json"
         ln -sf "$prefix"/tools/bin/spirv-{as,dis,val} "$prefix/bin/"
     fi
+
+    # The layer needs a newer C++ library than the one that the driver would load first.
+    cat >"$prefix/bin/vulkan-validated.$$" <<SCRIPT
+#!/bin/sh
+export LD_PRELOAD="$prefix/tools/lib/libstdc++.so.6" VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+export VK_KHRONOS_VALIDATION_VALIDATE_SYNC=true VK_KHRONOS_VALIDATION_REPORT_FLAGS=error,warn
+export VK_KHRONOS_VALIDATION_DEBUG_ACTION=VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK
+exec "\$@"
+SCRIPT
+    chmod +x "$prefix/bin/vulkan-validated.$$" && mv "$prefix/bin/vulkan-validated"{".$$",} || return
 
     VK_ICD_FILENAMES=$(echo "$icds"/lvp_icd*.json)
     FALX_RADV_ICD=$(echo "$icds"/radeon_icd*.json)

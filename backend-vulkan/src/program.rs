@@ -37,12 +37,13 @@ impl Pipeline {
             dump.write("spvasm", spirv::disassemble(&shader.words).unwrap_or_default());
         }
 
-        let tables = (!shader.tables.is_empty()).then(|| upload(device, &shader.tables)).transpose()?;
         let entry = CString::new(spirv::ENTRY).expect("the name has no NUL");
         let subgroups = shader.uses_subgroups.then(|| kernel.group());
         // SAFETY: the emitter writes valid SPIR-V for a device with these options.
         let handle = unsafe { create(device, &shader.words, &entry, subgroups) }.map_err(named)?;
-        Ok(Self { handle, tables, spilled: shader.spilled, device: device.clone() })
+        let mut pipeline = Self { handle, tables: None, spilled: shader.spilled, device: device.clone() };
+        pipeline.tables = (!shader.tables.is_empty()).then(|| upload(device, &shader.tables)).transpose()?;
+        Ok(pipeline)
     }
 }
 
