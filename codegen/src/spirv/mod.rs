@@ -7,6 +7,7 @@ mod access;
 mod arithmetic;
 mod function;
 mod kernel;
+mod reflect;
 mod shader;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,8 @@ mod writer;
 use rspirv::binary::Disassemble;
 
 pub use kernel::{KernelOptions, kernel};
+pub use reflect::{Descriptor, Entry, Field, Reflection, reflect};
+pub use rspirv::spirv::Capability;
 pub use shader::{FloatControls, Shader, ShaderOptions, shader};
 
 /// The name of every module's entry point.

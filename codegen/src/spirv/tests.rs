@@ -94,3 +94,31 @@ fn what_has_no_translation_is_an_error() {
     let too_large = Error::TooLarge { name: "TABLE".into(), bytes: 1 << 20, limit: 524_256 };
     assert_eq!(kernel(&b.finish(), &KernelOptions::default()), Err(too_large));
 }
+
+fn bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+#[test]
+fn reflection_finds_the_arguments_of_each_flavour() {
+    let entry = |words: &[u32]| reflect(&bytes(words)).unwrap().entries.remove(0);
+    let as_kernel = entry(&kernel(&saxpy(), &KernelOptions::default()).unwrap());
+    assert_eq!((as_kernel.is_kernel, as_kernel.group), (true, Some([256, 1, 1])));
+    assert_eq!(as_kernel.parameters, [Field::Pointer, Field::Pointer, Field::Float(4), Field::Int(8)]);
+
+    let as_shader = entry(&shader(&saxpy(), &ShaderOptions::default()).unwrap().words);
+    let address = Field::Int(8);
+    assert_eq!(as_shader.push_constants, [(0, address), (8, address), (16, Field::Float(4)), (24, Field::Int(8))]);
+}
+
+#[test]
+fn reflection_refuses_every_truncation_and_survives_any_changed_word() {
+    let module = bytes(&shader(&saxpy(), &ShaderOptions::default()).unwrap().words);
+    assert!((0..module.len()).all(|len| reflect(&module[..len]).is_err()));
+    let refused = (0..module.len()).step_by(2).filter(|&at| {
+        let mut changed = module.clone();
+        changed[at] ^= 0x15;
+        reflect(&changed).is_err()
+    });
+    assert_ne!(refused.count(), 0);
+}
