@@ -1,1 +1,57 @@
-//! The attribute and derive macros of falx.
+//! The attribute and derive macros of falx. Use them through the `falx` crate.
+//!
+//! They parse and generate, and leave all meaning to `falx-lang`, whose `shadow` module explains what is generated.
+
+mod body;
+mod derive;
+mod device;
+mod kernel;
+mod names;
+mod twin;
+
+use proc_macro::TokenStream;
+
+/// Makes a function a kernel, which runs once for each work-item of a launch.
+///
+/// The first parameter is an `Item<D>` or an `NdItem<D>`. On the host, the function takes the other arguments and
+/// gives a `Launch`.
+///
+/// | option | effect |
+/// |---|---|
+/// | `fma` | A product and a sum may be fused. |
+/// | `fast_math` | Also, division, roots and math functions may be approximate. |
+/// | `type = Name` | Declares `Name`, a value that implements `Kernel`, for `Launch::new`. |
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand_attribute(options, item, kernel::expand)
+}
+
+/// Lets kernels use a function, an `impl` block, a trait, a struct or an enum. The host can use it as before.
+///
+/// On a struct or an enum it derives `DeviceType`, and also gives kernels the `Clone`, `Default`, `PartialEq` and
+/// `PartialOrd` that a `#[derive]` below it lists.
+#[proc_macro_attribute]
+pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand_attribute(options, item, device::expand)
+}
+
+/// Lets kernels use a struct or an enum: as a value, an argument, a constant, or the element of a buffer.
+#[proc_macro_derive(DeviceType)]
+pub fn derive_device_type(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(|item| derive::expand(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// On an error the item is still emitted, so that editors and the rest of the crate keep working.
+fn expand_attribute(
+    options: TokenStream,
+    item: TokenStream,
+    expand: fn(proc_macro2::TokenStream, proc_macro2::TokenStream) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
+    let item = proc_macro2::TokenStream::from(item);
+    let expanded = expand(options.into(), item.clone()).unwrap_or_else(|error| {
+        let mut tokens = body::without_unroll(item);
+        tokens.extend(error.into_compile_error());
+        tokens
+    });
+    expanded.into()
+}

@@ -1,0 +1,154 @@
+//! The work-item that a kernel is given: its ids, its group's barrier, and its group's memory.
+
+use falx_ir::{Builtin, Grid, Op};
+use falx_macros::device;
+
+use crate::DeviceType;
+use crate::lower::{Flow, Lowering, Value};
+use crate::types::Type;
+
+/// One work-item of a launch over a `Range` of `D` dimensions, 1 to 3. Items run in any order.
+#[derive(Clone, Copy, Debug, DeviceType)]
+#[non_exhaustive]
+pub struct Item<const D: usize> {}
+
+/// One work-item of a launch over an `NdRange` of `D` dimensions, 1 to 3.
+///
+/// The items of a group run together, share local memory, and can wait for each other at a barrier.
+#[derive(Clone, Copy, Debug, DeviceType)]
+#[non_exhaustive]
+pub struct NdItem<const D: usize> {}
+
+/// The first parameter of a kernel.
+#[diagnostic::on_unimplemented(
+    message = "a kernel's first parameter is an `Item<D>` or an `NdItem<D>` with `D` from 1 to 3, not a `{Self}`"
+)]
+pub trait WorkItem {
+    /// What such a kernel is launched over.
+    const GRID: Grid;
+}
+
+macro_rules! work_items {
+    ($($dimensions:literal)*) => {$(
+        impl WorkItem for Item<$dimensions> {
+            const GRID: Grid = Grid::Range($dimensions);
+        }
+
+        impl WorkItem for NdItem<$dimensions> {
+            const GRID: Grid = Grid::NdRange($dimensions);
+        }
+    )*};
+}
+work_items!(1 2 3);
+
+fn each_dimension(cx: &mut Lowering, dimensions: usize, builtin: fn(u8) -> Builtin) -> Flow<Value> {
+    Ok(Value::Array((0..dimensions as u8).map(|dimension| cx.b.builtin(builtin(dimension)).into()).collect()))
+}
+
+fn local(cx: &mut Lowering, ty: &Type) -> Flow<Value> {
+    let (root, start) = (cx.b.local("local", ty.size), cx.size(0));
+    cx.memory(root, ty, start).map(Value::reference)
+}
+
+#[device]
+impl<const D: usize> Item<D> {
+    /// Its position in the range. The last dimension varies fastest.
+    pub fn id(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::Id))
+    }
+
+    /// The size of the range.
+    pub fn range(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::Range))
+    }
+
+    /// Its position when the range is laid out in a line.
+    pub fn linear_id(self) -> usize {
+        linear(self.id(), self.range())
+    }
+}
+
+#[device]
+impl<const D: usize> NdItem<D> {
+    /// Its position in the whole range. The last dimension varies fastest.
+    pub fn id(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::Id))
+    }
+
+    /// The size of the whole range.
+    pub fn range(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::Range))
+    }
+
+    /// Its position in its group.
+    pub fn local_id(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::IdInGroup))
+    }
+
+    /// The size of a group.
+    pub fn local_range(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::GroupSize))
+    }
+
+    /// The position of its group among the groups.
+    pub fn group_id(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::Group))
+    }
+
+    /// The number of groups.
+    pub fn group_range(self) -> [usize; D] {
+        native!(|cx, _| each_dimension(cx, D, Builtin::GroupCount))
+    }
+
+    /// Its position when the whole range is laid out in a line.
+    pub fn linear_id(self) -> usize {
+        linear(self.id(), self.range())
+    }
+
+    /// Its position when its group is laid out in a line.
+    pub fn linear_local_id(self) -> usize {
+        linear(self.local_id(), self.local_range())
+    }
+
+    /// The position of its group when the groups are laid out in a line.
+    pub fn linear_group_id(self) -> usize {
+        linear(self.group_id(), self.group_range())
+    }
+
+    /// Waits for every item of the group, and lets each see what the others have written.
+    ///
+    /// It is a fault if only some items of a group reach it.
+    pub fn barrier(self) {
+        native!(|cx, _| {
+            cx.b.push(Op::Barrier);
+            Ok(Value::unit())
+        })
+    }
+
+    /// A `T` in local memory, which all items of the group share. Its first value is unspecified.
+    ///
+    /// Each place in the inlined code that calls this has memory of its own, the same each time it is reached.
+    /// `T` is made of numbers and [`Atomic`](crate::Atomic)s. For a length chosen at launch, take a
+    /// [`Local`](crate::Local).
+    pub fn local<'a, T: DeviceType>(self) -> &'a mut T {
+        native!(|cx, _| local(cx, &T::describe()))
+    }
+}
+
+#[device]
+fn linear<const D: usize>(id: [usize; D], range: [usize; D]) -> usize {
+    native!(
+        |cx, args| {
+            let [Value::Array(id), Value::Array(range)] = args else { return cx.unexpected("ids") };
+            let start = cx.size(0);
+            let position = id.iter().zip(range.iter()).try_fold(start, |outer, (id, size)| {
+                let (id, size) = (cx.scalar(id)?, cx.scalar(size)?);
+                let row = cx.b.mul(outer, size);
+                Ok(cx.b.add(row, id))
+            });
+            position.map(Value::Scalar)
+        },
+        id,
+        range
+    )
+}

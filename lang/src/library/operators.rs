@@ -1,0 +1,137 @@
+//! The twins of the traits in `std::ops`, and the taps that find their implementations.
+
+use std::ops;
+
+use falx_ir::{BinaryOp, UnaryOp};
+use falx_macros::device;
+
+use crate::lower::{Flow, Lowering, Value};
+use crate::shadow::Slot;
+use crate::taps::{Tap, Taps, callee_of};
+use crate::tree::Operator;
+
+/// A scalar or a reference to one, for which every operator is built in.
+pub trait Operand {}
+
+macro_rules! operands {
+    ($($ty:ty)*) => {$(
+        impl Operand for $ty {}
+        impl Operand for &$ty {}
+    )*};
+}
+operands!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+
+fn operate(cx: &mut Lowering, op: BinaryOp, args: &[Value]) -> Flow<Value> {
+    let (left, right) = (cx.scalar(&args[0])?, cx.scalar(&args[1])?);
+    cx.operate(Operator::Arithmetic(op), left, right).map(Value::Scalar)
+}
+
+fn update(cx: &mut Lowering, op: BinaryOp, args: &[Value]) -> Flow<Value> {
+    let (result, place) = (operate(cx, op, args)?, cx.referent(&args[0])?);
+    cx.store(&place, &result).map(|()| Value::unit())
+}
+
+macro_rules! binary {
+    ($($op:ident: $host:ident $twin:ident $method:ident $method_twin:ident,
+        $host_assign:ident $twin_assign:ident $assign:ident $assign_twin:ident;)*) => {$(
+        #[device(foreign)]
+        #[doc(hidden)]
+        #[diagnostic::on_unimplemented(
+            message = "device code cannot use this operator on a `{Self}` and a `{R}`",
+            note = "put `#[device]` on the operator's `impl`"
+        )]
+        pub trait $twin<R = Self>: ops::$host<R> {
+            const BUILT_IN: bool = false;
+            fn $method(self, right: R) -> <Self as ops::$host<R>>::Output;
+        }
+
+        #[device(foreign)]
+        impl<L: Operand + ::core::ops::$host<R>, R: Operand> $twin<R> for L {
+            const BUILT_IN: bool = true;
+            fn $method(self, right: R) -> <Self as ops::$host<R>>::Output {
+                native!(|cx, args| operate(cx, BinaryOp::$op, args), self, right)
+            }
+        }
+
+        #[device(foreign)]
+        #[doc(hidden)]
+        #[diagnostic::on_unimplemented(
+            message = "device code cannot use this operator on a `{Self}` and a `{R}`",
+            note = "put `#[device]` on the operator's `impl`"
+        )]
+        pub trait $twin_assign<R = Self>: ops::$host_assign<R> {
+            const BUILT_IN: bool = false;
+            fn $assign(&mut self, right: R);
+        }
+
+        #[device(foreign)]
+        impl<L: Operand + ::core::ops::$host_assign<R>, R: Operand> $twin_assign<R> for L {
+            const BUILT_IN: bool = true;
+            fn $assign(&mut self, right: R) {
+                native!(|cx, args| update(cx, BinaryOp::$op, args), self, right)
+            }
+        }
+
+        #[doc(hidden)]
+        impl Taps {
+            pub fn $method<L: $twin<R>, R>(&mut self) -> Slot<(L, R)> {
+                let overload = if L::BUILT_IN { None } else { Some(callee_of(|(l, r)| L::$method_twin(l, r))) };
+                self.record(Tap::Operator(overload))
+            }
+
+            pub fn $assign<L: $twin_assign<R>, R>(&mut self) -> Slot<(L, R)> {
+                let overload = if L::BUILT_IN { None } else { Some(callee_of(|(l, r)| L::$assign_twin(l, r))) };
+                self.record(Tap::Operator(overload))
+            }
+        }
+    )*};
+}
+binary! {
+    Add: Add DeviceAdd add __device_version_of_add, AddAssign DeviceAddAssign add_assign __device_version_of_add_assign;
+    Sub: Sub DeviceSub sub __device_version_of_sub, SubAssign DeviceSubAssign sub_assign __device_version_of_sub_assign;
+    Mul: Mul DeviceMul mul __device_version_of_mul, MulAssign DeviceMulAssign mul_assign __device_version_of_mul_assign;
+    Div: Div DeviceDiv div __device_version_of_div, DivAssign DeviceDivAssign div_assign __device_version_of_div_assign;
+    Rem: Rem DeviceRem rem __device_version_of_rem, RemAssign DeviceRemAssign rem_assign __device_version_of_rem_assign;
+    Shl: Shl DeviceShl shl __device_version_of_shl, ShlAssign DeviceShlAssign shl_assign __device_version_of_shl_assign;
+    Shr: Shr DeviceShr shr __device_version_of_shr, ShrAssign DeviceShrAssign shr_assign __device_version_of_shr_assign;
+    And: BitAnd DeviceBitAnd bitand __device_version_of_bitand,
+        BitAndAssign DeviceBitAndAssign bitand_assign __device_version_of_bitand_assign;
+    Or: BitOr DeviceBitOr bitor __device_version_of_bitor,
+        BitOrAssign DeviceBitOrAssign bitor_assign __device_version_of_bitor_assign;
+    Xor: BitXor DeviceBitXor bitxor __device_version_of_bitxor,
+        BitXorAssign DeviceBitXorAssign bitxor_assign __device_version_of_bitxor_assign;
+}
+
+macro_rules! unary {
+    ($($host:ident $twin:ident $method:ident $method_twin:ident;)*) => {$(
+        #[device(foreign)]
+        #[doc(hidden)]
+        #[diagnostic::on_unimplemented(
+            message = "device code cannot use this operator on a `{Self}`",
+            note = "put `#[device]` on the operator's `impl`"
+        )]
+        pub trait $twin: ops::$host {
+            const BUILT_IN: bool = false;
+            fn $method(self) -> <Self as ops::$host>::Output;
+        }
+
+        #[device(foreign)]
+        impl<T: Operand + ::core::ops::$host> $twin for T {
+            const BUILT_IN: bool = true;
+            fn $method(self) -> <Self as ops::$host>::Output {
+                scalar!(|b, args| b.unary(UnaryOp::$host, args[0]), self)
+            }
+        }
+
+        #[doc(hidden)]
+        impl Taps {
+            pub fn $method<T: $twin>(&mut self) -> Slot<T> {
+                self.record(Tap::Operator(if T::BUILT_IN { None } else { Some(callee_of(T::$method_twin)) }))
+            }
+        }
+    )*};
+}
+unary! {
+    Neg DeviceNeg neg __device_version_of_neg;
+    Not DeviceNot not __device_version_of_not;
+}

@@ -1,0 +1,128 @@
+//! The kinds of kernel parameter that Rust has no type for.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Index, IndexMut};
+
+use falx_macros::device;
+
+use super::only_in_kernels;
+use crate::DeviceType;
+use crate::types::{Adt, Composite, Kind, Sink, Variant, adts, device_type};
+
+/// A slice in local memory, whose length is chosen at launch. Each group has its own, at first unspecified.
+///
+/// The host passes `Local::new(len)`, and the kernel uses it as a `&mut [T]`. The kernel is compiled once for each length.
+pub struct Local<T> {
+    len: usize,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T> Local<T> {
+    /// Asks for `len` elements in each group.
+    pub const fn new(len: usize) -> Self {
+        Self { len, element: PhantomData }
+    }
+}
+
+impl<T> fmt::Debug for Local<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local").field("len", &self.len).finish()
+    }
+}
+
+/// Only a kernel has the elements. On the host this panics.
+impl<T> Deref for Local<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        only_in_kernels()
+    }
+}
+
+impl<T> DerefMut for Local<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        only_in_kernels()
+    }
+}
+
+device_type! {
+    [T: DeviceType] Local<T>, borrows: false, Kind::Local(T::describe()),
+    |local, sink| sink.constant(local.len as u64), blank: sink.constant(0),
+}
+
+/// An argument that is fixed when the kernel is compiled, which then happens once for each value.
+///
+/// The compiler folds it as it does a `const`, and `#[unroll]` can unroll a loop up to it. The host passes
+/// `Const(3)`; the kernel's parameter reads well as `Const(radius): Const<usize>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Const<T>(pub T);
+
+/// Turns every scalar into a constant.
+struct AsConstants<'a>(&'a mut dyn Sink);
+
+impl Sink for AsConstants<'_> {
+    fn scalar(&mut self, value: falx_ir::Const) {
+        self.0.constant(value.bits());
+    }
+
+    fn constant(&mut self, bits: u64) {
+        self.0.constant(bits);
+    }
+}
+
+device_type! {
+    [T: DeviceType] Const<T>, borrows: T::BORROWS, Kind::Const(T::describe()),
+    |Const(value), sink| value.flatten(&mut AsConstants(sink)), blank: T::blank(&mut AsConstants(sink)),
+}
+
+/// The elements of a buffer as an array of `D` dimensions, with any strides. A kernel takes it as `&Shaped<T, D>` or
+/// `&mut Shaped<T, D>`, and indexes it as `a[[i, j]]`, which checks each axis.
+#[derive(Debug)]
+pub struct Shaped<T, const D: usize> {
+    elements: PhantomData<[T]>,
+    shape: [usize; D],
+    strides: [usize; D],
+}
+
+#[device]
+impl<T, const D: usize> Shaped<T, D> {
+    /// The length of each axis.
+    pub fn shape(&self) -> [usize; D] {
+        self.shape
+    }
+
+    /// For each axis, how many elements of the buffer apart its neighbours are.
+    pub fn strides(&self) -> [usize; D] {
+        self.strides
+    }
+}
+
+impl<T, const D: usize> Index<[usize; D]> for Shaped<T, D> {
+    type Output = T;
+
+    fn index(&self, _: [usize; D]) -> &T {
+        only_in_kernels()
+    }
+}
+
+impl<T, const D: usize> IndexMut<[usize; D]> for Shaped<T, D> {
+    fn index_mut(&mut self, _: [usize; D]) -> &mut T {
+        only_in_kernels()
+    }
+}
+
+// No host has one of these to flatten: a view packs itself.
+device_type! {
+    [T: DeviceType, const D: usize] &Shaped<T, D>, borrows: true,
+    Kind::Shaped { mutable: false, element: T::describe(), dimensions: D }, |_, _sink| (), blank: (),
+}
+device_type! {
+    [T: DeviceType, const D: usize] &mut Shaped<T, D>, borrows: true,
+    Kind::Shaped { mutable: true, element: T::describe(), dimensions: D }, |_, _sink| (), blank: (),
+}
+
+adts! {
+    CONST: [T] Const<T> = struct Const { Const(0) }
+    SHAPED: [T, const D: usize] Shaped<T, D> = struct Shaped { Shaped(elements shape strides) }
+}

@@ -1,0 +1,295 @@
+//! Mutable variables of any type, made of the IR's scalar variables and private memory.
+//!
+//! Lowering has no types, so a cell takes its shape from what is stored in it, and widens when it is first given
+//! another variant or a reference to other memory. If an enclosing loop has read it by then, that loop is lowered again.
+//!
+//! An array is one cell for all of its elements, with private memory for each scalar in it. So an array of anything,
+//! even of enums or references, can be indexed at run time.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use falx_ir::{self as ir, CompareOp, Root, Scalar, Var};
+
+use super::place::Outline;
+use super::{Flow, Lowering, Place, Record, Static, Stop, Value};
+use crate::tree::Name;
+use crate::types::{Adt, Type};
+
+pub(crate) struct Cell {
+    name: Name,
+    /// How many copies the arrays around it have in all; none if it is in no array.
+    copies: Option<u64>,
+    /// By the clock of [`Loops`](super::loops::Loops).
+    born: u32,
+    last_read: std::cell::Cell<u32>,
+    shape: RefCell<Shape>,
+}
+
+type Cells = Rc<[Rc<Cell>]>;
+
+#[derive(Clone)]
+pub(super) enum Shape {
+    Empty,
+    Var(Var),
+    Root(Root, Scalar),
+    Record(Record, Cells),
+    Enum { adt: &'static Adt, tag: Rc<Cell>, variants: Vec<Option<Cells>> },
+    Array(Rc<Cell>, u64),
+    Ref(Reference),
+    Static(Static),
+}
+
+#[derive(Clone)]
+pub(super) struct Reference {
+    targets: Vec<Target>,
+    /// Which target it points into.
+    tag: Rc<Cell>,
+    /// Where in that target.
+    index: Rc<Cell>,
+    /// For a slice or an array, its length, and what that has always been.
+    len: Option<(Rc<Cell>, Option<u64>)>,
+}
+
+#[derive(Clone)]
+enum Target {
+    Memory(Root, Type),
+    Cell(Rc<Cell>),
+    /// A value that nothing can change has no address, so the reference keeps a copy.
+    Copy(Rc<Cell>),
+}
+
+impl Cell {
+    pub(super) fn is_empty(&self) -> bool {
+        matches!(*self.shape.borrow(), Shape::Empty)
+    }
+
+    fn with_copies(&self, copies: Option<u64>) -> Rc<Self> {
+        Rc::new(Self { copies, last_read: 0.into(), shape: Shape::Empty.into(), ..*self })
+    }
+
+    fn part(&self) -> Rc<Self> {
+        self.with_copies(self.copies)
+    }
+
+    fn parts(&self, count: usize) -> Cells {
+        (0..count).map(|_| self.part()).collect()
+    }
+}
+
+impl Lowering {
+    pub(super) fn cell(&self, name: Name) -> Rc<Cell> {
+        Rc::new(Cell { name, copies: None, born: self.loops.now(), last_read: 0.into(), shape: Shape::Empty.into() })
+    }
+
+    /// A new variable that holds `value`.
+    pub fn spill(&mut self, name: Name, value: &Value) -> Flow<Place> {
+        let place = Place::Cell(self.cell(name), None);
+        self.store(&place, value)?;
+        Ok(place)
+    }
+
+    /// A new array, of which nothing is stored yet.
+    pub(super) fn array_cell(&self, name: Name, len: u64) -> Place {
+        let cell = self.cell(name);
+        *cell.shape.borrow_mut() = Shape::Array(cell.with_copies(Some(len)), len);
+        Place::Cell(cell, None)
+    }
+
+    /// A cell's shape, on which the code being lowered now depends.
+    pub(super) fn shape(&self, cell: &Cell) -> Shape {
+        cell.last_read.set(self.loops.now());
+        cell.shape.borrow().clone()
+    }
+
+    fn widen(&mut self, cell: &Cell, shape: Shape) {
+        self.loops.invalidate(cell.born, cell.last_read.get());
+        *cell.shape.borrow_mut() = shape;
+    }
+
+    pub(super) fn cell_depth(&self, cell: &Cell) -> usize {
+        let Shape::Ref(reference) = &*cell.shape.borrow() else { return 0 };
+        match (&reference.len, reference.targets.first()) {
+            (None, Some(Target::Cell(inner) | Target::Copy(inner))) => 1 + self.cell_depth(inner),
+            _ => 1,
+        }
+    }
+
+    pub(super) fn load_scalar(&mut self, cell: &Rc<Cell>, copy: Option<ir::Value>) -> Flow<ir::Value> {
+        let value = self.load_cell(cell, copy)?;
+        self.scalar(&value)
+    }
+
+    pub(super) fn load_cell(&mut self, cell: &Rc<Cell>, copy: Option<ir::Value>) -> Flow<Value> {
+        let place = Place::Cell(cell.clone(), copy);
+        Ok(match (self.shape(cell), copy) {
+            (Shape::Var(var), _) => self.b.get(var).into(),
+            (Shape::Root(root, ty), Some(index)) => self.load_from(ty, ir::Place { root, index }).into(),
+            (Shape::Record(record, fields), _) => Value::Record(record, self.load_fields(&place, 0, fields.len())?),
+            (Shape::Enum { adt, tag, variants }, _) => {
+                let load = |(position, fields): (usize, &Option<Cells>)| {
+                    fields.as_ref().map(|fields| self.load_fields(&place, position, fields.len())).transpose()
+                };
+                let variants = variants.iter().enumerate().map(load).collect::<Flow<_>>()?;
+                Value::Enum(adt, self.load_scalar(&tag, copy)?, variants)
+            }
+            (Shape::Array(..), _) => self.load_array(&place)?,
+            (Shape::Ref(reference), _) => Value::reference(self.load_reference(&reference, copy)?),
+            (Shape::Static(known), _) => Value::Static(known),
+            (Shape::Empty | Shape::Root(..), _) => return Err(Stop::Diverged),
+        })
+    }
+
+    fn load_reference(&mut self, reference: &Reference, copy: Option<ir::Value>) -> Flow<Place> {
+        let index = self.load_scalar(&reference.index, copy)?;
+        let places = reference.targets.iter().map(|target| match target {
+            Target::Memory(root, ty) => Ok(Place::Memory { root: *root, ty: ty.clone(), index }),
+            Target::Cell(cell) => Ok(Place::Cell(cell.clone(), cell.copies.map(|_| index))),
+            Target::Copy(cell) => self.load_cell(cell, copy).map(Place::Fixed),
+        });
+        let place = match places.collect::<Flow<Vec<_>>>()?.as_slice() {
+            [] => Place::Nowhere,
+            [only] => only.clone(),
+            several => Place::Either(self.load_scalar(&reference.tag, copy)?, several.into()),
+        };
+        Ok(match &reference.len {
+            None => place,
+            Some((_, Some(always))) => Place::Run(place.into(), self.size(*always)),
+            Some((len, None)) => Place::Run(place.into(), self.load_scalar(len, copy)?),
+        })
+    }
+
+    /// The shape that a cell takes from the first value that is stored in it, with no variant or target yet.
+    fn first_shape(&mut self, cell: &Cell, value: &Value) -> Flow<Shape> {
+        let array = |len: u64| Shape::Array(cell.with_copies(Some(cell.copies.unwrap_or(1).saturating_mul(len))), len);
+        Ok(match value {
+            Value::Scalar(scalar) => {
+                let ty = self.b.ty(*scalar);
+                match cell.copies {
+                    None => Shape::Var(self.b.var(cell.name, ty)),
+                    Some(copies) => Shape::Root(self.b.private(cell.name, copies.saturating_mul(ty.size().into())), ty),
+                }
+            }
+            Value::Record(record, fields) => Shape::Record(record.clone(), cell.parts(fields.len())),
+            Value::Enum(adt, _, variants) => {
+                Shape::Enum { adt, tag: cell.part(), variants: vec![None; variants.len()] }
+            }
+            Value::Array(elements) => array(elements.len() as u64),
+            Value::Repeat(_, len) | Value::Stored(_, len) => array(*len),
+            Value::Ref(place) => {
+                let is_run = matches!(self.outline(place), Outline::Array);
+                let len = is_run.then(|| self.len(place)).transpose()?;
+                let len = len.map(|len| (cell.part(), self.known(len).map(|len| len as u64)));
+                Shape::Ref(Reference { targets: Vec::new(), tag: cell.part(), index: cell.part(), len })
+            }
+            Value::Static(known) => Shape::Static(known.clone()),
+        })
+    }
+
+    pub(super) fn store_cell(&mut self, cell: &Rc<Cell>, copy: Option<ir::Value>, value: &Value) -> Flow<()> {
+        self.spend()?;
+        if cell.is_empty() {
+            let shape = self.first_shape(cell, value)?;
+            self.widen(cell, shape);
+        }
+        let shape = cell.shape.borrow().clone();
+        match (shape, value) {
+            (Shape::Var(var), Value::Scalar(scalar)) if self.b.kernel()[var].ty == self.b.ty(*scalar) => {
+                self.b.set(var, *scalar);
+            }
+            (Shape::Root(root, ty), Value::Scalar(scalar))
+                if let (true, Some(index)) = (ty == self.b.ty(*scalar), copy) =>
+            {
+                self.store_to(ir::Place { root, index }, *scalar);
+            }
+            (Shape::Record(held, cells), Value::Record(record, fields)) if held == *record => {
+                self.store_cells(&cells, copy, fields)?;
+            }
+            (Shape::Enum { adt: held, tag, mut variants }, Value::Enum(adt, position, given)) if held == *adt => {
+                self.store_cell(&tag, copy, &Value::Scalar(*position))?;
+                for (variant, fields) in given.iter().enumerate() {
+                    let Some(fields) = fields else { continue };
+                    let is_new = variants[variant].is_none();
+                    let cells = variants[variant].get_or_insert_with(|| cell.parts(fields.len())).clone();
+                    if is_new {
+                        self.widen(cell, Shape::Enum { adt, tag: tag.clone(), variants: variants.clone() });
+                    }
+                    self.store_cells(&cells, copy, fields)?;
+                }
+            }
+            (Shape::Array(..), _) => self.store_array(&Place::Cell(cell.clone(), copy), value)?,
+            (Shape::Ref(reference), Value::Ref(place)) => self.store_reference(cell, reference, copy, place)?,
+            (Shape::Static(held), Value::Static(known)) if held == *known => {}
+            (Shape::Static(Static::Text(_)), Value::Static(_)) => {
+                return self.error("device code cannot choose between strings at run time; use an enum");
+            }
+            (Shape::Static(_) | Shape::Record(Record::Closure(..), _), _) => {
+                return self.error("device code cannot choose between functions at run time; call each in a branch");
+            }
+            _ => return self.unexpected("a value of the same kind as the others that this can be"),
+        }
+        Ok(())
+    }
+
+    fn store_cells(&mut self, cells: &[Rc<Cell>], copy: Option<ir::Value>, values: &[Value]) -> Flow<()> {
+        cells.iter().zip(values).try_for_each(|(cell, value)| self.store_cell(cell, copy, value))
+    }
+
+    fn store_reference(&mut self, cell: &Cell, mut held: Reference, copy: Option<ir::Value>, to: &Place) -> Flow<()> {
+        let (mut place, targets_before, mut len_varies) = (to.clone(), held.targets.len(), false);
+        if let Some((len_cell, always)) = &mut held.len {
+            let whole = self.peel(place)?;
+            let len;
+            (place, len) = self.run(&whole)?;
+            len_varies = always.take_if(|always| self.known(len) != Some((*always).into())).is_some();
+            self.store_cell(len_cell, copy, &len.into())?;
+        }
+        let (tag, index) = self.locate(cell, &mut held.targets, copy, &place)?;
+        self.store_cell(&held.tag, copy, &tag.into())?;
+        self.store_cell(&held.index, copy, &index.into())?;
+        if len_varies || held.targets.len() > targets_before {
+            self.widen(cell, Shape::Ref(held));
+        }
+        Ok(())
+    }
+
+    /// The tag and the index by which a reference names a place. It gains any target that it lacks.
+    fn locate(
+        &mut self,
+        cell: &Cell,
+        targets: &mut Vec<Target>,
+        copy: Option<ir::Value>,
+        place: &Place,
+    ) -> Flow<(ir::Value, ir::Value)> {
+        let (target, index) = match place {
+            Place::Memory { root, ty, index } => (Target::Memory(*root, ty.clone()), Some(*index)),
+            Place::Cell(pointee, index) => (Target::Cell(pointee.clone()), *index),
+            Place::Fixed(_) => (Target::Copy(cell.part()), None),
+            Place::Nowhere => return Ok((self.b.constant(0u32), self.size(0))),
+            Place::Either(tag, places) => {
+                let mut chosen = self.locate(cell, targets, copy, &places[0])?;
+                for (position, place) in places.iter().enumerate().skip(1) {
+                    let (its_tag, its_index) = self.locate(cell, targets, copy, place)?;
+                    let is_it = self.b.compare_imm(CompareOp::Eq, *tag, position as u64);
+                    chosen = (self.b.select(is_it, its_tag, chosen.0), self.b.select(is_it, its_index, chosen.1));
+                }
+                return Ok(chosen);
+            }
+            Place::Run(..) => return self.unexpected("a reference to one value"),
+        };
+        let is_it = |known: &Target| match (known, &target) {
+            (Target::Memory(a, a_type), Target::Memory(b, b_type)) => a == b && a_type == b_type,
+            (Target::Cell(a), Target::Cell(b)) => Rc::ptr_eq(a, b),
+            (Target::Copy(_), Target::Copy(_)) => true,
+            _ => false,
+        };
+        let position = targets.iter().position(is_it).unwrap_or_else(|| {
+            targets.push(target);
+            targets.len() - 1
+        });
+        if let (Target::Copy(kept), Place::Fixed(value)) = (&targets[position], place) {
+            self.store_cell(kept, copy, value)?;
+        }
+        Ok((self.b.constant(position as u32), index.unwrap_or_else(|| self.size(0))))
+    }
+}

@@ -1,0 +1,151 @@
+//! Makes values of what comes from the host: a kernel's arguments, and constants.
+//!
+//! Both are read in the order in which [`DeviceType::flatten`](crate::DeviceType) gives their scalars.
+
+use falx_ir::{self as ir, Const, Root, Scalar};
+
+use super::value::Fields;
+use super::{Flow, Lowering, Place, Record, Static, Value};
+use crate::library::{CONST, SHAPED};
+use crate::taps::Tap;
+use crate::tree::Name;
+use crate::types::{Kind, Type};
+
+/// A constant array of at most this length stays a value, so that its elements are known.
+const MOST_LISTED: u64 = 16;
+
+/// Reads one input.
+struct Input<'a> {
+    name: Name,
+    /// The bits of each scalar that is known now.
+    words: std::slice::Iter<'a, u64>,
+    /// Whether every scalar is among those, and none is a parameter.
+    is_constant: bool,
+}
+
+impl Input<'_> {
+    fn word(&mut self) -> u64 {
+        self.words.next().copied().unwrap_or(0)
+    }
+
+    /// Writes the next value in Rust's layout.
+    fn lay_out(&mut self, ty: &Type, bytes: &mut [u8]) {
+        match &*ty.kind {
+            Kind::Record(_, fields) => {
+                fields.iter().for_each(|(offset, field)| self.lay_out(field, &mut bytes[*offset as usize..]));
+            }
+            Kind::Array(element, len) => self.lay_out_all(element, *len, bytes),
+            _ => bytes[..ty.size as usize].copy_from_slice(&self.word().to_le_bytes()[..ty.size as usize]),
+        }
+    }
+
+    fn lay_out_all(&mut self, element: &Type, len: u64, bytes: &mut [u8]) {
+        (0..len).for_each(|position| self.lay_out(element, &mut bytes[(position * element.size) as usize..]));
+    }
+}
+
+impl Lowering {
+    /// Declares the kernel's parameters and buffers, and gives its arguments, the item first.
+    pub(super) fn arguments(&mut self, params: &[(Name, fn() -> Type)], constants: &[u64]) -> Flow<Vec<Value>> {
+        let mut input = Input { name: "", words: constants.iter(), is_constant: false };
+        let others = params.iter().map(|(name, describe)| {
+            input.name = name;
+            self.input(&describe(), &mut input)
+        });
+        std::iter::once(Ok(Value::unit())).chain(others).collect()
+    }
+
+    pub(super) fn constant(&mut self, tap: usize) -> Flow<Value> {
+        let taps = self.frame.taps.clone();
+        let Tap::Constant(ty, words) = &taps[tap] else { unreachable!("a constant taps its value") };
+        self.input(ty, &mut Input { name: "constant", words: words.iter(), is_constant: true })
+    }
+
+    fn input_scalar(&mut self, ty: Scalar, input: &mut Input<'_>) -> ir::Value {
+        if input.is_constant { self.b.constant(Const::from_bits(ty, input.word())) } else { self.b.param(ty) }
+    }
+
+    fn inputs<'t>(&mut self, types: impl IntoIterator<Item = &'t Type>, input: &mut Input<'_>) -> Flow<Fields> {
+        types.into_iter().map(|ty| self.input(ty, input)).collect()
+    }
+
+    fn input(&mut self, ty: &Type, input: &mut Input<'_>) -> Flow<Value> {
+        Ok(match (&*ty.kind, input.is_constant) {
+            (Kind::Scalar(scalar), _) => self.input_scalar(*scalar, input).into(),
+            (Kind::Record(adt, fields), _) => {
+                let fields = self.inputs(fields.iter().map(|(_, field)| field), input)?;
+                Value::Record(adt.map_or(Record::Tuple, Record::Struct), fields)
+            }
+            (Kind::Enum(adt, variants), _) => {
+                let tag = self.input_scalar(Scalar::U32, input);
+                let variant = |(position, fields): (usize, &Vec<Type>)| {
+                    let fields = self.inputs(fields, input)?;
+                    Ok(self.known(tag).is_none_or(|known| known == position as i128).then_some(fields))
+                };
+                Value::Enum(adt, tag, variants.iter().enumerate().map(variant).collect::<Flow<_>>()?)
+            }
+            (Kind::Array(element, len), _) => self.input_array(element, *len, input)?,
+            (Kind::Const(inner), was_constant) => {
+                input.is_constant = true;
+                let value = self.input(inner, input)?;
+                input.is_constant = was_constant;
+                self.variant(CONST, 0, [value])
+            }
+            (Kind::Slice { element, .. }, true) => {
+                Value::reference(Place::Fixed(self.input_array(element, input.word(), input)?))
+            }
+            (Kind::Reference(referent), true) => Value::reference(Place::Fixed(self.input(referent, input)?)),
+            (Kind::Text, true) => {
+                let bytes: Vec<_> = (0..input.word()).map(|_| input.word() as u8).collect();
+                Value::Static(Static::Text(String::from_utf8_lossy(&bytes).into()))
+            }
+            (Kind::Slice { mutable, element }, false) => {
+                let (root, len) =
+                    (self.b.argument(input.name, *mutable || element.has_atomic()), self.b.param(Scalar::U64));
+                self.slice_of(root, element, len)?
+            }
+            (Kind::Shaped { mutable, element, dimensions }, false) => {
+                let (root, unchecked) = (self.b.argument(input.name, *mutable), self.size(u64::MAX));
+                let first = self.slice_of(root, element, unchecked)?;
+                let mut axes = || Value::Array((0..*dimensions).map(|_| self.b.param(Scalar::U64).into()).collect());
+                let fields = [first, axes(), axes()];
+                Value::reference(Place::Fixed(self.variant(SHAPED, 0, fields)))
+            }
+            (Kind::Local(element), false) => {
+                let len = input.word();
+                let (root, len) = (self.b.local(input.name, len.saturating_mul(element.size)), self.size(len));
+                self.slice_of(root, element, len)?
+            }
+            _ => {
+                return self
+                    .error(format!("`{}` is of a type that cannot be passed from the host like this", input.name));
+            }
+        })
+    }
+
+    fn input_array(&mut self, element: &Type, len: u64, input: &mut Input<'_>) -> Flow<Value> {
+        let is_long = len.saturating_mul(element.size / element.align) > MOST_LISTED;
+        if !(input.is_constant && is_long && element.is_plain()) {
+            return self.inputs(std::iter::repeat_n(element, len as usize), input).map(Value::Array);
+        }
+        let mut bytes = vec![0; (len * element.size) as usize];
+        input.lay_out_all(element, len, &mut bytes);
+        Ok(Value::Stored(self.table(input.name, element, &bytes).into(), len))
+    }
+
+    /// The place of a value of a plain type, `index` units of its alignment into a root.
+    pub fn memory(&mut self, root: Root, ty: &Type, index: ir::Value) -> Flow<Place> {
+        if !ty.is_plain() {
+            return self.error(
+                "memory that items share can hold only numbers, and arrays, tuples and structs of those; \
+                 keep an enum as an integer",
+            );
+        }
+        Ok(Place::Memory { root, ty: ty.clone(), index })
+    }
+
+    fn slice_of(&mut self, root: Root, element: &Type, len: ir::Value) -> Flow<Value> {
+        let start = self.size(0);
+        Ok(Value::reference(Place::Run(self.memory(root, element, start)?.into(), len)))
+    }
+}

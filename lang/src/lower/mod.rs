@@ -1,0 +1,156 @@
+//! Lowers a kernel's tree to IR, by interpreting it with values that are partly known.
+//!
+//! Whatever is known now, such as which memory a reference points to or which closure a variable holds, stays in a
+//! [`Value`]. Only scalars reach the IR. Every call is inlined.
+
+mod array;
+mod branch;
+mod call;
+mod cell;
+mod control;
+mod expr;
+mod format;
+mod inputs;
+mod loops;
+mod operator;
+mod pattern;
+mod place;
+mod value;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use falx_ir::{self as ir, Builder, FloatMode, Grid, Location, Message, Scalar};
+
+pub(crate) use self::place::Place;
+pub(crate) use self::value::{Record, Static, Value};
+use crate::LowerError;
+use crate::taps::{Callee, Tap};
+use crate::tree::{self, Name};
+use crate::types::Type;
+
+/// How many expressions a kernel may have once every call is inlined and every loop unrolled.
+const MOST_EXPRESSIONS: u32 = 1_000_000;
+
+/// Lowering recurses as deeply as the inlined code nests, which is more than a caller's stack may have room for.
+const STACK_BYTES: usize = 256 << 20;
+
+/// What `#[kernel]` knows of a kernel.
+pub struct Source<'a> {
+    /// What it is launched over.
+    pub grid: Grid,
+    /// How freely its floats may be treated.
+    pub floats: FloatMode,
+    /// The name and the type of each parameter after the item.
+    pub params: &'a [(Name, fn() -> Type)],
+    /// The function.
+    pub body: Callee,
+}
+
+/// Lowers a kernel, given the launch-time constants among its arguments.
+pub fn lower(constants: &[u64], source: Source<'_>) -> Result<ir::Kernel, LowerError> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("falx-lower".into()).stack_size(STACK_BYTES);
+        match thread.spawn_scoped(scope, || lower_here(constants, &source)) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(error) => Err(LowerError {
+                location: Location::default(),
+                message: format!("cannot start a thread to compile the kernel on: {error}"),
+            }),
+        }
+    })
+}
+
+fn lower_here(constants: &[u64], source: &Source<'_>) -> Result<ir::Kernel, LowerError> {
+    let definition = (source.body)();
+    let mut lowering = Lowering::new(Builder::new(tree::read(definition.tree).name, source.grid));
+    lowering.b.kernel_mut().floats = source.floats;
+    let outcome = lowering.arguments(source.params, constants).and_then(|args| lowering.enter(definition, args));
+    match outcome {
+        Ok(_) | Err(Stop::Diverged) => Ok(lowering.b.finish()),
+        Err(Stop::Error(error)) => Err(*error),
+    }
+}
+
+/// Why an expression gives no value.
+pub(crate) enum Stop {
+    /// What would follow is unreachable.
+    Diverged,
+    Error(Box<LowerError>),
+}
+
+pub(crate) type Flow<T> = Result<T, Stop>;
+
+/// The variables and taps of one inlined call.
+#[derive(Default)]
+struct Frame {
+    taps: Rc<[Tap]>,
+    locals: HashMap<u32, Place>,
+}
+
+pub(crate) struct Lowering {
+    pub b: Builder,
+    frame: Frame,
+    /// The functions being inlined, outermost first.
+    calls: Vec<Name>,
+    /// What a jump can leave, outermost first, across all of those.
+    scopes: Vec<control::Scope>,
+    loops: loops::Loops,
+    location: Location,
+    expressions: u32,
+}
+
+impl Lowering {
+    fn new(b: Builder) -> Self {
+        let (frame, calls, scopes, loops, location) = Default::default();
+        Self { b, frame, calls, scopes, loops, location, expressions: 0 }
+    }
+
+    pub fn error<T>(&self, message: impl Into<String>) -> Flow<T> {
+        Err(Stop::Error(Box::new(LowerError { location: self.location, message: message.into() })))
+    }
+
+    /// For a value that is not of the kind that rustc's types promise, which means that rustc did something unseen.
+    pub fn unexpected<T>(&self, wanted: &str) -> Flow<T> {
+        self.error(format!(
+            "expected {wanted} here; device code does not support the conversion or the overloading that this relies on"
+        ))
+    }
+
+    /// Counts one more expression against the limit.
+    fn spend(&mut self) -> Flow<()> {
+        self.expressions += 1;
+        if self.expressions > MOST_EXPRESSIONS {
+            return self.error(format!(
+                "the kernel has more than {MOST_EXPRESSIONS} expressions once its calls are inlined and its loops \
+                 unrolled; call a large function from a loop, not from many places"
+            ));
+        }
+        Ok(())
+    }
+
+    fn at<T>(&mut self, location: Location, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let (outer, outer_span) = (std::mem::replace(&mut self.location, location), self.b.span());
+        self.b.at(location);
+        let result = lower(self);
+        self.location = outer;
+        self.b.set_span(outer_span);
+        result
+    }
+
+    /// Faults with `message` unless `holds` is true.
+    pub fn check(&mut self, holds: ir::Value, message: Message) -> Flow<()> {
+        self.b.check(holds, message);
+        if self.known(holds) == Some(0) { Err(Stop::Diverged) } else { Ok(()) }
+    }
+
+    /// The value of an integer or a `bool`, if that is known now.
+    pub fn known(&self, value: ir::Value) -> Option<i128> {
+        self.b.as_const(value).map(ir::Const::as_int)
+    }
+
+    /// A constant index or length.
+    pub fn size(&mut self, size: u64) -> ir::Value {
+        self.b.int(Scalar::U64, size)
+    }
+}

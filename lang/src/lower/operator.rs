@@ -1,0 +1,161 @@
+//! Literals, operators and casts.
+
+use falx_ir::{self as ir, BinaryOp, CompareOp, Const, Message, Scalar, UnaryOp};
+
+use super::{Flow, Lowering, Value};
+use crate::taps::{Callee, Tap};
+use crate::tree::{Binary, Expr, NumberType, Operator, ScalarType};
+
+/// The literal as rustc reads it: rounded once, or wrapped.
+fn number(digits: &str, ty: Scalar) -> Option<Const> {
+    match ty {
+        Scalar::F32 => digits.parse::<f32>().ok().map(Const::from),
+        Scalar::F64 => digits.parse::<f64>().ok().map(Const::from),
+        _ => digits.parse().ok().map(|int| Const::int(ty, int)),
+    }
+}
+
+impl Lowering {
+    fn scalar_type(&self, ty: ScalarType) -> Scalar {
+        match ty {
+            ScalarType::Known(known) => known,
+            ScalarType::Tapped(tap) if let Tap::Scalar(tapped) = self.frame.taps[tap] => tapped,
+            ScalarType::Tapped(_) => unreachable!("a literal or a cast taps its type"),
+        }
+    }
+
+    fn typed_number(&mut self, digits: &str, ty: Scalar) -> Flow<ir::Value> {
+        match number(digits, ty) {
+            Some(constant) => Ok(self.b.constant(constant)),
+            None => self.unexpected(&format!("a literal of type `{ty}`")),
+        }
+    }
+
+    pub(super) fn number(&mut self, digits: &str, ty: NumberType) -> Flow<ir::Value> {
+        let ty = match ty {
+            NumberType::Exact(ty) => self.scalar_type(ty),
+            NumberType::Under { cast, fallback } => {
+                Some(self.scalar_type(cast)).filter(|cast| cast.is_float() == fallback.is_float()).unwrap_or(fallback)
+            }
+            NumberType::Peer => unreachable!("only an operand takes the type of its peer"),
+        };
+        self.typed_number(digits, ty)
+    }
+
+    /// A scalar operand, which may be a literal that takes the type of `peer`.
+    pub(super) fn beside(&mut self, operand: &'static Expr, peer: ir::Value) -> Flow<ir::Value> {
+        match operand {
+            Expr::Number(digits, NumberType::Peer) => self.typed_number(digits, self.b.ty(peer)),
+            _ => self.condition(operand),
+        }
+    }
+
+    /// The user's implementation of an operator, unless it is built in.
+    fn overload(&self, tap: Option<usize>) -> Option<Callee> {
+        let Tap::Operator(overload) = self.frame.taps[tap?] else { unreachable!("an operator taps its operands") };
+        overload
+    }
+
+    pub(super) fn unary(&mut self, op: UnaryOp, tap: Option<usize>, operand: &'static Expr) -> Flow<Value> {
+        let operand = self.eval(operand)?;
+        match self.overload(tap) {
+            Some(overload) => self.call(overload, vec![operand]),
+            None => self.scalar(&operand).map(|operand| self.b.unary(op, operand).into()),
+        }
+    }
+
+    pub(super) fn binary(&mut self, binary: &'static Binary) -> Flow<Value> {
+        let Binary { op, tap, left, right } = binary;
+        if let Some(overload) = self.overload(*tap) {
+            let mut operand = |side| match op {
+                Operator::Arithmetic(_) => self.eval(side),
+                _ => self.place(side, false).map(Value::reference),
+            };
+            let operands = vec![operand(left)?, operand(right)?];
+            return self.call(overload, operands);
+        }
+        let (left, right) = if let Expr::Number(_, NumberType::Peer) = left {
+            let right = self.condition(right)?;
+            (self.beside(left, right)?, right)
+        } else {
+            let left = self.condition(left)?;
+            (left, self.beside(right, left)?)
+        };
+        self.operate(*op, left, right).map(Value::Scalar)
+    }
+
+    /// `+=` and its kin. On scalars Rust evaluates the right side first, and otherwise the left.
+    pub(super) fn update(&mut self, update: &'static Binary) -> Flow<Value> {
+        let Binary { op, tap, left, right } = update;
+        if let Some(overload) = self.overload(*tap) {
+            let operands = vec![Value::reference(self.place(left, true)?), self.eval(right)?];
+            return self.call(overload, operands);
+        }
+        let is_literal = matches!(right, Expr::Number(_, NumberType::Peer));
+        let early = (!is_literal).then(|| self.condition(right)).transpose()?;
+        let place = self.place(left, true)?;
+        let old = self.scalar(&Value::reference(place.clone()))?;
+        let right = early.map_or_else(|| self.beside(right, old), Ok)?;
+        let new = self.operate(*op, old, right)?;
+        self.store(&place, &new.into())?;
+        Ok(Value::unit())
+    }
+
+    /// One of Rust's operators on scalars, with its checks.
+    pub fn operate(&mut self, op: Operator, left: ir::Value, right: ir::Value) -> Flow<ir::Value> {
+        let ty = self.b.ty(left);
+        let is_shift = matches!(op, Operator::Arithmetic(BinaryOp::Shl | BinaryOp::Shr));
+        let right = if is_shift { self.b.cast(ty, right) } else { right };
+        if self.b.ty(right) != ty {
+            return self.unexpected(&format!("a second `{ty}`"));
+        }
+        Ok(match op {
+            Operator::Arithmetic(op @ (BinaryOp::Div | BinaryOp::Rem)) if ty.is_int() => {
+                self.check_division(op, left, right)?;
+                self.b.binary(op, left, right)
+            }
+            Operator::Arithmetic(op) => self.b.binary(op, left, right),
+            Operator::Compare(op @ (CompareOp::Lt | CompareOp::Le)) if ty == Scalar::Bool => {
+                let [left, right] = [left, right].map(|truth| self.b.cast(Scalar::U32, truth));
+                self.b.compare(op, left, right)
+            }
+            Operator::Compare(op) => self.b.compare(op, left, right),
+            Operator::Reversed(op) => self.operate(Operator::Compare(op), right, left)?,
+        })
+    }
+
+    fn check_division(&mut self, op: BinaryOp, dividend: ir::Value, divisor: ir::Value) -> Flow<()> {
+        let (by_zero, overflow) = match op {
+            BinaryOp::Div => ("attempt to divide by zero", "attempt to divide with overflow"),
+            _ => (
+                "attempt to calculate the remainder with a divisor of zero",
+                "attempt to calculate the remainder with overflow",
+            ),
+        };
+        let nonzero = self.b.compare_imm(CompareOp::Ne, divisor, 0);
+        self.check(nonzero, Message::text(by_zero))?;
+        let ty = self.b.ty(divisor);
+        if ty.is_signed() {
+            let not_least = self.b.compare_imm(CompareOp::Ne, dividend, Const::min(ty).as_int());
+            let not_minus_one = self.b.compare_imm(CompareOp::Ne, divisor, -1);
+            let fits = self.b.or(not_least, not_minus_one);
+            self.check(fits, Message::text(overflow))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn cast(&mut self, ty: ScalarType, operand: &'static Expr) -> Flow<Value> {
+        let ty = self.scalar_type(ty);
+        match self.eval(operand)? {
+            Value::Enum(adt, tag, _) => {
+                let discriminants: Option<Vec<_>> = adt.variants.iter().map(|variant| variant.discriminant).collect();
+                let Some(discriminants) = discriminants else { return self.unexpected("an enum with no fields") };
+                if discriminants.iter().copied().eq(0..discriminants.len() as i128) {
+                    return Ok(self.b.cast(ty, tag).into());
+                }
+                self.switch(tag, 0..discriminants.len(), &mut |cx, each| Ok(cx.b.int(ty, discriminants[each]).into()))
+            }
+            other => self.scalar(&other).map(|scalar| self.b.cast(ty, scalar).into()),
+        }
+    }
+}

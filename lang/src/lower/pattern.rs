@@ -1,0 +1,270 @@
+//! Patterns. A pattern is first tested, and then bound in the branch where it matched.
+
+use falx_ir::{self as ir, BinaryOp, CompareOp};
+
+use super::place::Outline;
+use super::{Flow, Lowering, Place, Record, Stop, Value};
+use crate::tree::{Expr, Mode, Name, Operator, Pat};
+
+/// A variable that a pattern binds.
+struct Binding {
+    id: u32,
+    name: Name,
+    mutable: bool,
+}
+
+type Parts = Vec<(&'static Pat, Place)>;
+
+fn is_rest(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Bind { inner: Some(inner), .. } => is_rest(inner),
+        _ => matches!(pattern, Pat::Rest),
+    }
+}
+
+/// Every variable that a pattern binds, in the order of their numbers.
+fn bindings(pattern: &Pat) -> Vec<Binding> {
+    fn collect(pattern: &Pat, found: &mut Vec<Binding>) {
+        match pattern {
+            Pat::Bind { id, name, mode, inner } => {
+                found.push(Binding { id: *id, name, mutable: *mode == Mode::Mut });
+                inner.iter().for_each(|inner| collect(inner, found));
+            }
+            Pat::Deref(inner) => collect(inner, found),
+            Pat::Positional(_, parts) | Pat::Slice(parts) => parts.iter().for_each(|part| collect(part, found)),
+            Pat::Named(_, fields) => fields.iter().for_each(|(_, field)| collect(field, found)),
+            Pat::Or(alternatives) => collect(&alternatives[0], found),
+            _ => {}
+        }
+    }
+    let mut found = Vec::new();
+    collect(pattern, &mut found);
+    found.sort_by_key(|binding| binding.id);
+    found
+}
+
+impl Lowering {
+    /// Whether the value in a place matches. Nothing is read through a variant before that variant has been tested for.
+    pub(super) fn test(&mut self, pattern: &'static Pat, place: &Place) -> Flow<ir::Value> {
+        self.spend()?;
+        match pattern {
+            Pat::Wild | Pat::Rest | Pat::Place(_) | Pat::Bind { inner: None, .. } => Ok(self.b.constant(true)),
+            Pat::Bind { inner: Some(inner), .. } => self.test(inner, place),
+            Pat::Deref(inner) => self.deref(place).and_then(|referent| self.test(inner, &referent)),
+            Pat::Equals(number @ Expr::Number(..)) => {
+                self.compare_with(place, Operator::Compare(CompareOp::Eq), number)
+            }
+            Pat::Equals(constant) => self.eval(constant).and_then(|constant| self.equals(place.clone(), &constant)),
+            Pat::Range { closed, start, end } => {
+                let below = Operator::Compare(if *closed { CompareOp::Le } else { CompareOp::Lt });
+                let mut holds = self.b.constant(true);
+                for (op, bound) in [(Operator::Reversed(CompareOp::Le), start), (below, end)] {
+                    if let Some(bound) = bound {
+                        let within = self.compare_with(place, op, bound)?;
+                        holds = self.b.and(holds, within);
+                    }
+                }
+                Ok(holds)
+            }
+            Pat::Or(alternatives) => {
+                let none = self.b.constant(false);
+                alternatives.iter().try_fold(none, |found, each| self.either(found, |cx| cx.test(each, place)))
+            }
+            Pat::Unit(_) | Pat::Positional(..) | Pat::Named(..) | Pat::Slice(_) => {
+                let place = self.peel(place.clone())?;
+                let fits = self.fits(pattern, &place)?;
+                self.both(fits, |cx| {
+                    let all = cx.b.constant(true);
+                    let mut parts = cx.parts(pattern, &place)?.into_iter();
+                    parts.try_fold(all, |so_far, (part, place)| cx.both(so_far, |cx| cx.test(part, &place)))
+                })
+            }
+        }
+    }
+
+    fn compare_with(&mut self, place: &Place, op: Operator, bound: &'static Expr) -> Flow<ir::Value> {
+        let value = self.scalar(&Value::reference(place.clone()))?;
+        let bound = self.beside(bound, value)?;
+        self.operate(op, value, bound)
+    }
+
+    /// Whether a value has the structure and the scalars of a constant.
+    fn equals(&mut self, place: Place, constant: &Value) -> Flow<ir::Value> {
+        let (place, constant) = (self.peel(place)?, self.behind(constant)?);
+        let (fits, variant, fields) = match &constant {
+            Value::Scalar(scalar) => {
+                let value = self.scalar(&Value::reference(place))?;
+                return Ok(self.b.eq(value, *scalar));
+            }
+            Value::Record(_, fields) => (self.b.constant(true), 0, fields),
+            Value::Enum(_, _, variants) if let Some(variant) = variants.iter().position(Option::is_some) => {
+                (self.is_variant(&place, variant)?, variant, variants[variant].as_ref().expect("it was just found"))
+            }
+            Value::Array(elements) => {
+                let len = self.len(&place)?;
+                (self.b.compare_imm(CompareOp::Eq, len, elements.len() as u64), 0, elements)
+            }
+            _ => return self.error("device code cannot match against a string or a long array; compare with `==`"),
+        };
+        fields.iter().enumerate().try_fold(fits, |so_far, (position, field)| {
+            self.both(so_far, |cx| {
+                let index = cx.size(position as u64);
+                let is_array = matches!(constant, Value::Array(_));
+                let part = if is_array { cx.element(&place, index)? } else { cx.field(&place, variant, position)? };
+                cx.equals(part, field)
+            })
+        })
+    }
+
+    /// The position of the variant that a pattern names, with its fields' names and their number.
+    fn variant_of(&self, name: Option<Name>, place: &Place) -> Flow<(usize, &'static [Name], usize)> {
+        let (adt, position) = match self.outline(place) {
+            Outline::Record(Record::Struct(adt), _) => (adt, Some(0)),
+            Outline::Record(_, len) => return Ok((0, &[], len)),
+            Outline::Enum(adt) => (adt, adt.variants.iter().position(|variant| Some(variant.name) == name)),
+            Outline::Nothing => return Err(Stop::Diverged),
+            _ => return self.unexpected("a struct, a tuple or an enum"),
+        };
+        match position {
+            Some(position) => Ok((position, adt.variants[position].fields, adt.variants[position].fields.len())),
+            None => self.error(format!(
+                "`{}` has no variant `{}`; in device code, name a variant as its enum does, and a constant in capitals",
+                adt.name,
+                name.unwrap_or_default()
+            )),
+        }
+    }
+
+    /// Whether the value is the pattern's variant, or has its length.
+    fn fits(&mut self, pattern: &'static Pat, place: &Place) -> Flow<ir::Value> {
+        let name = match pattern {
+            Pat::Slice(elements) => {
+                let (len, named) = (self.len(place)?, elements.iter().filter(|element| !is_rest(element)).count());
+                let least = self.size(named as u64);
+                return Ok(if named < elements.len() { self.b.le(least, len) } else { self.b.eq(least, len) });
+            }
+            Pat::Unit(name) | Pat::Named(name, _) | Pat::Positional(Some(name), _) => Some(*name),
+            _ => None,
+        };
+        match (self.variant_of(name, place)?, self.outline(place)) {
+            ((position, ..), Outline::Enum(_)) => self.is_variant(place, position),
+            ((_, _, 1..), _) if matches!(pattern, Pat::Unit(_)) => {
+                self.error("in device code, a constant in a pattern must be named in capitals")
+            }
+            _ => Ok(self.b.constant(true)),
+        }
+    }
+
+    /// The patterns inside one that fits, each with its place.
+    fn parts(&mut self, pattern: &'static Pat, place: &Place) -> Flow<Parts> {
+        match pattern {
+            Pat::Positional(name, fields) => {
+                let (variant, _, count) = self.variant_of(*name, place)?;
+                let rest = fields.iter().position(is_rest).unwrap_or(fields.len());
+                let part = |(at, field)| {
+                    let position = if at < rest { at } else { count + at - fields.len() };
+                    Ok((field, self.field(place, variant, position)?))
+                };
+                fields.iter().enumerate().filter(|(at, _)| *at != rest).map(part).collect()
+            }
+            Pat::Named(name, fields) => {
+                let (variant, names, _) = self.variant_of(Some(name), place)?;
+                let part = |(name, field): &'static (Name, Pat)| match names.iter().position(|known| known == name) {
+                    Some(position) => Ok((field, self.field(place, variant, position)?)),
+                    None => self.unexpected(&format!("a value with the field `{name}`")),
+                };
+                fields.iter().map(part).collect()
+            }
+            Pat::Slice(elements) => self.slice_parts(elements, place),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn slice_parts(&mut self, elements: &'static [Pat], array: &Place) -> Flow<Parts> {
+        let (len, rest) = (self.len(array)?, elements.iter().position(is_rest).unwrap_or(elements.len()));
+        let part = |(at, element): (usize, &'static Pat)| {
+            let place = if at == rest {
+                let start = self.size(at as u64);
+                let len = self.b.binary_imm(BinaryOp::Sub, len, elements.len() as u64 - 1);
+                self.part(array, start, len)?
+            } else if at < rest {
+                let index = self.size(at as u64);
+                self.element(array, index)?
+            } else {
+                let index = self.b.binary_imm(BinaryOp::Sub, len, (elements.len() - at) as u64);
+                self.element(array, index)?
+            };
+            Ok((element, place))
+        };
+        elements.iter().enumerate().filter(|(_, element)| !matches!(element, Pat::Rest)).map(part).collect()
+    }
+
+    /// Binds the variables of a pattern that matches, or makes its assignments.
+    pub(super) fn bind(&mut self, pattern: &'static Pat, place: &Place) -> Flow<()> {
+        let mut bound = Vec::new();
+        self.take_apart(pattern, place, false, &mut bound)?;
+        for (Binding { id, name, mutable }, value) in bound {
+            let place = if mutable { self.spill(name, &value)? } else { self.settle(name, value)? };
+            self.frame.locals.insert(id, place);
+        }
+        Ok(())
+    }
+
+    /// Declares the variables of a pattern, to be assigned to later.
+    pub(super) fn declare(&mut self, pattern: &Pat) {
+        for Binding { id, name, .. } in bindings(pattern) {
+            let place = Place::Cell(self.cell(name), None);
+            self.frame.locals.insert(id, place);
+        }
+    }
+
+    /// Once a pattern has looked through a reference, it binds names by reference: Rust's default binding mode.
+    fn take_apart(
+        &mut self,
+        pattern: &'static Pat,
+        place: &Place,
+        by_ref: bool,
+        bound: &mut Vec<(Binding, Value)>,
+    ) -> Flow<()> {
+        match pattern {
+            &Pat::Bind { id, name, mode, ref inner } => {
+                let value = match (mode, by_ref) {
+                    (Mode::Value, false) | (Mode::Mut, _) => self.load(place)?,
+                    _ => self.borrow(place.clone(), mode == Mode::RefMut)?,
+                };
+                bound.push((Binding { id, name, mutable: mode == Mode::Mut }, value));
+                inner.iter().try_for_each(|inner| self.take_apart(inner, place, by_ref, bound))
+            }
+            Pat::Place(target) => {
+                let (value, target) = (self.load(place)?, self.place(target, true)?);
+                self.store(&target, &value)
+            }
+            Pat::Deref(inner) => self.deref(place).and_then(|referent| self.take_apart(inner, &referent, false, bound)),
+            Pat::Positional(..) | Pat::Named(..) | Pat::Slice(_) => {
+                let (by_ref, place) = (by_ref || self.depth(place) > 0, self.peel(place.clone())?);
+                let parts = self.parts(pattern, &place)?;
+                parts.iter().try_for_each(|(part, place)| self.take_apart(part, place, by_ref, bound))
+            }
+            Pat::Or(alternatives) if let count @ 1.. = bindings(pattern).len() => {
+                let values = Place::Fixed(self.first_alternative(alternatives, place, by_ref)?);
+                let values = self.load_fields(&values, 0, count)?;
+                bound.extend(bindings(pattern).into_iter().zip(values.iter().cloned()));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The values that the first alternative to match binds, as a tuple in the order of their variables' numbers.
+    fn first_alternative(&mut self, alternatives: &'static [Pat], place: &Place, by_ref: bool) -> Flow<Value> {
+        let (first, rest) = alternatives.split_first().ok_or(Stop::Diverged)?;
+        let matches = self.test(first, place)?;
+        let take = |cx: &mut Self| {
+            let mut bound = Vec::new();
+            cx.take_apart(first, place, by_ref, &mut bound)?;
+            bound.sort_by_key(|(binding, _)| binding.id);
+            Ok(Value::tuple(bound.into_iter().map(|(_, value)| value)))
+        };
+        self.branch(matches, take, |cx| cx.first_alternative(rest, place, by_ref))
+    }
+}

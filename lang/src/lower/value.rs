@@ -1,0 +1,129 @@
+//! What an expression evaluates to while a kernel is lowered.
+
+use std::rc::Rc;
+
+use falx_ir::{self as ir, Scalar};
+
+use super::{Flow, Lowering, Place};
+use crate::taps::{Callee, Tap};
+use crate::tree;
+use crate::types::Adt;
+
+pub(crate) type Fields = Rc<[Value]>;
+
+/// A Rust value, as a structure that is known now around scalars that may not be.
+#[derive(Clone)]
+pub(crate) enum Value {
+    Scalar(ir::Value),
+    Record(Record, Fields),
+    /// The `u32` position of the variant, and the fields of each variant that it can be.
+    Enum(&'static Adt, ir::Value, Rc<[Option<Fields>]>),
+    Array(Fields),
+    /// An array of so many copies of one value.
+    Repeat(Rc<Value>, u64),
+    /// An array of so many elements, in memory that nothing writes while it lives, from this first one on.
+    Stored(Rc<Place>, u64),
+    Ref(Rc<Place>),
+    Static(Static),
+}
+
+/// What has fields, and no variants.
+#[derive(Clone)]
+pub(crate) enum Record {
+    Tuple,
+    Struct(&'static Adt),
+    /// Its fields are what it captured. It has the taps of the function that made it.
+    Closure(&'static tree::Closure, Rc<[Tap]>),
+}
+
+/// A value that is wholly known now.
+#[derive(Clone)]
+pub(crate) enum Static {
+    Text(Rc<str>),
+    Function(Callee),
+    /// The right to leave this scope, which is how an iterator ends.
+    Exit(usize),
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Tuple, Self::Tuple) => true,
+            (Self::Struct(a), Self::Struct(b)) => a == b,
+            (Self::Closure(a, _), Self::Closure(b, _)) => std::ptr::eq(*a, *b),
+            _ => false,
+        }
+    }
+}
+
+impl PartialEq for Static {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Text(a), Self::Text(b)) => a == b,
+            // One function may have several addresses, so compare what they define.
+            (Self::Function(a), Self::Function(b)) => a().instance == b().instance,
+            (Self::Exit(a), Self::Exit(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl From<ir::Value> for Value {
+    fn from(scalar: ir::Value) -> Self {
+        Self::Scalar(scalar)
+    }
+}
+
+impl Value {
+    pub fn unit() -> Self {
+        Self::tuple([])
+    }
+
+    pub fn tuple(fields: impl IntoIterator<Item = Self>) -> Self {
+        Self::Record(Record::Tuple, fields.into_iter().collect())
+    }
+
+    pub fn reference(place: Place) -> Self {
+        Self::Ref(Rc::new(place))
+    }
+
+    pub(super) fn is_unit(&self) -> bool {
+        matches!(self, Self::Record(Record::Tuple, fields) if fields.is_empty())
+    }
+}
+
+impl Lowering {
+    /// The variant at `position`, or else the struct.
+    pub fn variant(&mut self, adt: &'static Adt, position: usize, fields: impl IntoIterator<Item = Value>) -> Value {
+        let fields: Fields = fields.into_iter().collect();
+        if !adt.is_enum {
+            return Value::Record(Record::Struct(adt), fields);
+        }
+        let variants = (0..adt.variants.len()).map(|each| (each == position).then(|| fields.clone()));
+        Value::Enum(adt, self.b.int(Scalar::U32, position as u64), variants.collect())
+    }
+
+    /// The value behind any references.
+    pub fn behind(&mut self, value: &Value) -> Flow<Value> {
+        match value {
+            Value::Ref(place) => {
+                let inner = self.load(place)?;
+                self.behind(&inner)
+            }
+            _ => Ok(value.clone()),
+        }
+    }
+
+    /// The scalar behind any references.
+    pub fn scalar(&mut self, value: &Value) -> Flow<ir::Value> {
+        match self.behind(value)? {
+            Value::Scalar(scalar) => Ok(scalar),
+            _ => self.unexpected("a number or a `bool`"),
+        }
+    }
+
+    /// The place that a value refers to, through any number of references.
+    pub fn referent(&mut self, value: &Value) -> Flow<Place> {
+        self.peel(Place::Fixed(value.clone()))
+    }
+}

@@ -1,0 +1,161 @@
+//! How lowering learns rustc's own types for a function, although a macro sees none.
+//!
+//! Beside each function, `#[device]` emits a *twin* with the same parameters, which nothing ever calls:
+//!
+//! ```text
+//! fn twin(x: f32) -> Call<f32, impl Define> {
+//!     define((x,), |taps, signature| {
+//!         let (slot0, slot1) = (taps.callee(), taps.scalar());
+//!         return "the syntax tree, as text";
+//!         let (x,) = __arguments(signature);
+//!         __return(signature, __call(slot0, x.twin_of_max(__tap(slot1, 0.0))))
+//!     })
+//! }
+//! ```
+//!
+//! What follows the `return` is the *shadow*: a copy of the body that is type-checked, but never borrow-checked or run.
+//! Whatever lowering cannot work out from operands passes through a [`Slot`] there, so inference fixes the slot's type,
+//! and with it the instance of the call on [`Taps`] that made the slot. A call in the shadow goes to the callee's twin,
+//! so autoref, coercions and trait dispatch happen as in the original, and the twin's opaque [`Define`] type names the
+//! closure of exactly that instance.
+//!
+//! Everything here is for generated code, which imports all of it; hence the underscores.
+
+use std::convert::Infallible;
+use std::marker::PhantomData;
+
+use crate::taps::{Definition, Taps};
+
+/// Stands where rustc is to infer a `T`.
+pub type Slot<T> = PhantomData<fn(T) -> T>;
+
+/// The types of a function's parameters, as a tuple, and of its result.
+pub type __Signature<A, R> = Slot<(A, R)>;
+
+/// What a twin returns: `R` is the function's result, and `D` defines the function.
+pub struct __Call<R, D>(PhantomData<fn() -> (R, D)>);
+
+/// One instance of a device function.
+pub trait __Define {
+    /// Its tree and its taps.
+    fn definition() -> Definition;
+}
+
+/// The function whose taps the closure `F` records.
+pub struct __Body<F, A, R>(Slot<(F, A, R)>);
+
+impl<F: Fn(&mut Taps, __Signature<A, R>) -> &'static str, A, R> __Define for __Body<F, A, R> {
+    fn definition() -> Definition {
+        Definition::of(conjure::<F>())
+    }
+}
+
+/// The one value of a closure that captures nothing.
+pub(crate) fn conjure<F>() -> F {
+    const { assert!(size_of::<F>() == 0, "this constant depends on a variable") };
+    // SAFETY: callers pass the type of a closure from generated code. It has no size, so it captures nothing, and
+    // has no invariant.
+    unsafe { std::mem::zeroed() }
+}
+
+/// The body of every twin.
+pub fn __define<A, R, F>(_: A, _: F) -> __Call<R, __Body<F, A, R>>
+where
+    F: Fn(&mut Taps, __Signature<A, R>) -> &'static str,
+{
+    __Call(PhantomData)
+}
+
+/// The number of a variable, for when rustc is asked which of several a name means.
+#[derive(Clone, Copy)]
+pub struct __Variable(pub u32);
+
+/// What a call to a function without `#[device]` resolves to. It has only the twins of `std`'s functions.
+pub enum FunctionWithoutDeviceAttribute {}
+pub use FunctionWithoutDeviceAttribute as __Callee;
+
+/// The twin of `G`, whose parameters are `A`.
+pub trait __TwinOf<G, A> {
+    /// What defines it.
+    type Define;
+}
+
+macro_rules! twins_by_arity {
+    ($(($($param:ident)*))*) => {$(
+        impl<F, G, R, D, $($param),*> __TwinOf<G, ($($param,)*)> for F
+        where
+            F: FnOnce($($param),*) -> __Call<R, D>,
+            G: FnOnce($($param),*) -> R,
+        {
+            type Define = D;
+        }
+    )*};
+}
+twins_by_arity! {
+    () (A0) (A0 A1) (A0 A1 A2) (A0 A1 A2 A3) (A0 A1 A2 A3 A4) (A0 A1 A2 A3 A4 A5) (A0 A1 A2 A3 A4 A5 A6)
+    (A0 A1 A2 A3 A4 A5 A6 A7)
+}
+
+/// What `?` works on.
+#[diagnostic::on_unimplemented(message = "in device code, `?` works on an `Option` or a `Result`, not on `{Self}`")]
+pub trait __Try {
+    /// What it goes on with.
+    type Output;
+    /// What it returns early with.
+    type Failure;
+}
+
+impl<T> __Try for Option<T> {
+    type Output = T;
+    type Failure = Option<Infallible>;
+}
+
+impl<T, E> __Try for Result<T, E> {
+    type Output = T;
+    type Failure = Result<Infallible, E>;
+}
+
+/// A failure that a function which returns `Self` can pass on as it is.
+#[diagnostic::on_unimplemented(
+    message = "in device code, `?` does not convert the error",
+    note = "convert it first, with `map_err`"
+)]
+pub trait __FailsWith<F> {}
+impl<T> __FailsWith<Option<Infallible>> for Option<T> {}
+impl<T, E> __FailsWith<Result<Infallible, E>> for Result<T, E> {}
+
+/// Declares functions that only unreachable code calls.
+macro_rules! never_called {
+    ($($(#[$doc:meta])* fn $name:ident[$($generics:tt)*]($($param:ty),*) -> $result:ty;)*) => {$(
+        $(#[$doc])*
+        pub fn $name<$($generics)*>($(_: $param),*) -> $result {
+            unreachable!("a shadow never runs")
+        }
+    )*};
+}
+never_called! {
+    /// Fixes a slot's type.
+    fn __tap[T](Slot<T>, T) -> T;
+    /// Fixes a slot to a callee.
+    fn __call[R, D](Slot<D>, __Call<R, D>) -> R;
+    /// Fixes a slot to a function that is passed as a value.
+    fn __function[F: __TwinOf<G, A>, G, A](Slot<F::Define>, F, G) -> G;
+    /// Fixes a slot to a function's twin and to the function itself.
+    fn __beside[F: __TwinOf<G, A>, G, A](Slot<(F::Define, G)>, F, G) -> F;
+    /// Fixes the left operand of an operator.
+    fn __left[L, R](Slot<(L, R)>, L) -> L;
+    /// Fixes the left operand of an operator that assigns.
+    fn __left_place[L, R](Slot<(L, R)>, &L) -> &mut L;
+    /// Fixes the right operand of an operator.
+    fn __right[L, R](Slot<(L, R)>, R) -> R;
+    /// The function's arguments.
+    fn __arguments[A, R](__Signature<A, R>) -> A;
+    /// Returns from the function.
+    fn __return[A, R](__Signature<A, R>, R) -> !;
+    /// The first half of `?`.
+    fn __branch[T: __Try](T) -> Result<T::Output, T::Failure>;
+    /// The second half of `?`.
+    fn __same_error[R: __FailsWith<F>, F](F) -> R;
+    /// A value of whatever type is needed.
+    fn __any[A, R](A) -> R;
+}

@@ -1,0 +1,151 @@
+//! The answers that rustc gives about one instance of a function. [`shadow`](crate::shadow) says how they are got.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+
+use falx_ir::{self as ir, Builder, Scalar};
+
+use crate::library::{DeviceIntoIterator, DeviceIterator, End};
+use crate::lower::{Flow, Lowering, Value};
+use crate::shadow::{__Call, __Define, __Signature, __Variable, Slot, conjure};
+use crate::types::{Adt, Composite, DeviceType, Primitive, Type};
+
+/// One instance of a device function.
+pub type Callee = fn() -> Definition;
+
+/// A function's tree, with what rustc inferred for one instance of it.
+pub struct Definition {
+    pub(crate) tree: &'static str,
+    pub(crate) taps: Taps,
+    /// Names the function and its generic arguments.
+    pub(crate) instance: &'static str,
+    /// The name of the tuple of its parameters' types.
+    pub(crate) params: &'static str,
+    /// The name of its result's type.
+    pub(crate) result: &'static str,
+}
+
+impl Definition {
+    /// Records the taps of a function.
+    pub fn of<A, R>(record: impl Fn(&mut Taps, __Signature<A, R>) -> &'static str) -> Self {
+        let mut taps = Taps { answers: Vec::new(), refusal: None };
+        let tree = record(&mut taps, PhantomData);
+        Self {
+            tree,
+            taps,
+            instance: std::any::type_name_of_val(&record),
+            params: type_name::<A>(),
+            result: type_name::<R>(),
+        }
+    }
+}
+
+pub(crate) enum Tap {
+    Scalar(Scalar),
+    Length(u64),
+    TypeName(&'static str),
+    Variable(u32),
+    Composite(&'static Adt),
+    /// A type, and the words that a value of it flattens to.
+    Constant(Type, Vec<u64>),
+    Callee(Callee),
+    /// `None` if it is built in.
+    Operator(Option<Callee>),
+    /// `into_iter`, and the `pull` of what that gives.
+    Iterate(Callee, Callee),
+    Native(fn(&mut Lowering, &[Value]) -> Flow<Value>),
+    OnScalars(fn(&mut Builder, &[ir::Value]) -> ir::Value),
+    /// It only set or cleared [`Taps::refusal`].
+    Checked,
+}
+
+/// Records the taps of a function, in order.
+pub struct Taps {
+    pub(crate) answers: Vec<Tap>,
+    /// Why the device would not do what the host does.
+    pub(crate) refusal: Option<String>,
+}
+
+/// The instance that a call of a twin leads to.
+pub(crate) fn callee_of<A, R, D: __Define>(_: impl FnOnce(A) -> __Call<R, D>) -> Callee {
+    D::definition
+}
+
+impl Taps {
+    pub(crate) fn record<T>(&mut self, tap: Tap) -> Slot<T> {
+        self.answers.push(tap);
+        PhantomData
+    }
+
+    /// The type of a literal, or the target of a cast.
+    pub fn scalar<T: Primitive>(&mut self) -> Slot<T> {
+        self.record(Tap::Scalar(T::SCALAR))
+    }
+
+    /// The length of `[value; N]`.
+    pub fn length<T, const N: usize>(&mut self) -> Slot<[T; N]> {
+        self.record(Tap::Length(N as u64))
+    }
+
+    /// The declared type of a variable.
+    pub fn name<T>(&mut self) -> Slot<T> {
+        self.record(Tap::TypeName(type_name::<T>()))
+    }
+
+    /// The variable that a name means.
+    pub fn variable(&mut self, variable: __Variable) -> Slot<()> {
+        self.record(Tap::Variable(variable.0))
+    }
+
+    /// The struct or enum that is made.
+    pub fn composite<T: Composite>(&mut self) -> Slot<T> {
+        self.record(Tap::Composite(T::ADT))
+    }
+
+    /// The value of a constant.
+    pub fn constant<T: DeviceType>(&mut self, value: &T) -> Slot<T> {
+        let mut words = Vec::new();
+        value.flatten(&mut words);
+        self.record(Tap::Constant(T::describe(), words))
+    }
+
+    /// The value of a constant that only the shadow can name.
+    pub fn thunk<F: Fn() -> T, T: DeviceType>(&mut self) -> Slot<F> {
+        self.constant(&conjure::<F>()());
+        PhantomData
+    }
+
+    /// The function that is called.
+    pub fn callee<D: __Define>(&mut self) -> Slot<D> {
+        self.record(Tap::Callee(D::definition))
+    }
+
+    /// Checks that a function whose twin is that of one of `std`'s is itself `std`'s.
+    pub fn of_std<D, G>(&mut self) -> Slot<(D, G)> {
+        let (twin, function) = (type_name::<D>(), type_name::<G>());
+        let is_stand_in = twin.split_once('<').is_some_and(|(_, closure)| {
+            closure.split('{').next().is_some_and(|path| path.contains("FunctionWithoutDeviceAttribute"))
+        });
+        if is_stand_in && !function.starts_with("core::") {
+            self.refusal = Some(format!("it calls `{function}`, which is not a `#[device]` function"));
+        }
+        self.record(Tap::Checked)
+    }
+
+    /// What a `for` loop runs over.
+    pub fn iterate<T: DeviceIntoIterator>(&mut self) -> Slot<T> {
+        let start = callee_of(T::__device_version_of_into_iter);
+        let pull = callee_of(|(iterator, end): (&mut T::IntoIter, End)| iterator.__device_version_of_pull(end));
+        self.record(Tap::Iterate(start, pull))
+    }
+
+    /// What `native!` calls.
+    pub(crate) fn native(&mut self, lower: fn(&mut Lowering, &[Value]) -> Flow<Value>) -> Slot<()> {
+        self.record(Tap::Native(lower))
+    }
+
+    /// What `scalar!` calls.
+    pub(crate) fn on_scalars(&mut self, build: fn(&mut Builder, &[ir::Value]) -> ir::Value) -> Slot<()> {
+        self.record(Tap::OnScalars(build))
+    }
+}

@@ -1,0 +1,121 @@
+//! Calls and closures. A call in the shadow goes to the callee's twin, whose type names the exact instance.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, ExprPath, Member, Result};
+
+use super::expr::{bare, start};
+use super::{Guess, Site, Translator, refuse};
+use crate::names::{self, Case};
+
+/// Every free function of `std` that the library may have a twin of.
+#[rustfmt::skip]
+const STD_FUNCTIONS: &[&str] = &[
+    "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "min", "once", "repeat", "repeat_n",
+    "replace", "size_of", "spin_loop", "successors", "swap", "take", "zip",
+];
+
+/// Whether a function belongs to a type or a trait, and not to a module.
+fn is_associated(function: &ExprPath) -> bool {
+    let is_type = |name: &syn::Ident| {
+        Case::of(name) != Case::Lower || names::is_scalar(&name.to_string()) || name == "f16" || name == "bf16"
+    };
+    function.qself.is_some() || function.path.segments.iter().rev().nth(1).is_some_and(|owner| is_type(&owner.ident))
+}
+
+/// An expression that names the twin of a function.
+fn twin_of(function: &ExprPath) -> TokenStream {
+    let mut twin = function.clone();
+    let segments = &function.path.segments;
+    let last = twin.path.segments.last_mut().expect("a path has a segment");
+    let span = last.ident.span();
+    last.ident = names::twin(&last.ident);
+    let last = last.clone();
+
+    if is_associated(function) {
+        let owner =
+            syn::Path { leading_colon: None, segments: segments.iter().rev().skip(1).take(1).cloned().collect() };
+        return match (names::twin_trait(&owner), &function.qself) {
+            (Some(of_std), Some(syn::QSelf { ty, .. })) => quote_spanned!(span=> <#ty as #of_std>::#last),
+            (Some(of_std), None) => quote_spanned!(span=> #of_std::#last),
+            (None, _) => twin.into_token_stream(),
+        };
+    }
+
+    // A `#[device]` function shares its name with a type that holds its twin. If the inner `use` finds no such type,
+    // the outer one stays visible, which has the twins of `std`'s functions and a name that explains the error.
+    let mut import = function.path.clone();
+    import.segments.last_mut().expect("a path has a segment").arguments = syn::PathArguments::None;
+    quote_spanned!(span=> ({ use #import as __Callee; __Callee::#last }))
+}
+
+impl Translator {
+    pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<TokenStream> {
+        let span = start(&call.func);
+        let function = match bare(&call.func) {
+            Expr::Path(path) if self.as_variable(path).is_none() => path,
+            _ => {
+                self.tree.at(span).word("apply");
+                let (closure, args) = (self.expr(&call.func)?, self.exprs(&call.args)?);
+                return Ok(quote_spanned!(span=> #closure(#(#args),*)));
+            }
+        };
+        if Case::of(names::last(&function.path)) != Case::Lower {
+            let positions = (0..).map(|index| Member::Unnamed(syn::Index { index, span }));
+            return self.construct(function, positions.zip(&call.args), None);
+        }
+        refuse_allocation(function)?;
+        self.tree.at(span).word("call");
+        let (slot, twin, args) = (self.tap("callee", span), self.twin_of(function), self.exprs(&call.args)?);
+        Ok(quote_spanned!(span=> __call(#slot, #twin(#(#args),*))))
+    }
+
+    pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<TokenStream> {
+        let span = call.method.span();
+        self.tree.at(span).word("method");
+        let (slot, receiver, args) = (self.tap("callee", span), self.expr(&call.receiver)?, self.exprs(&call.args)?);
+        let (twin, turbofish) = (names::twin(&call.method), &call.turbofish);
+        Ok(quote_spanned!(span=> __call(#slot, #receiver.#twin #turbofish(#(#args),*))))
+    }
+
+    /// A function that is named, but not called.
+    pub(super) fn function_value(&mut self, function: &ExprPath) -> TokenStream {
+        let span = names::last(&function.path).span();
+        self.tree.word("function");
+        let (slot, twin) = (self.tap("callee", span), self.twin_of(function));
+        quote_spanned!(span=> __function(#slot, #twin, #function))
+    }
+
+    /// The twin of a function. One that is named like a function of `std` gets that one's twin if it has none of its
+    /// own, so a tap checks that it is indeed `std`'s.
+    fn twin_of(&mut self, function: &ExprPath) -> TokenStream {
+        let (name, twin) = (names::last(&function.path), twin_of(function));
+        if is_associated(function) || !STD_FUNCTIONS.iter().any(|known| name == known) {
+            return twin;
+        }
+        let slot = self.declare("of_std", name.span(), TokenStream::new()).slot;
+        quote_spanned!(name.span()=> __beside(#slot, #twin, #function))
+    }
+
+    pub(super) fn closure(&mut self, closure: &syn::ExprClosure) -> Result<TokenStream> {
+        if closure.asyncness.is_some() {
+            return refuse(closure.asyncness, "device code cannot be `async`");
+        }
+        self.tree.word("closure").word(closure.capture.is_some());
+        let body = self.capturing(closure.capture.is_some(), |translator| {
+            translator.list(&closure.inputs, |this, param| this.pattern(param, Site::Irrefutable, Guess::Unknown))?;
+            translator.returning(|translator| translator.expr(&closure.body))
+        })?;
+        let syn::ExprClosure { lifetimes, capture, inputs_begin, inputs, inputs_end, output, .. } = closure;
+        // Unreachable code is not borrow-checked, so a tapped type may mention any local lifetime.
+        Ok(quote!(#lifetimes #capture #inputs_begin #inputs #inputs_end #output { loop {}; #body }))
+    }
+}
+
+fn refuse_allocation(function: &ExprPath) -> Result<()> {
+    let owner = function.path.segments.iter().rev().nth(1);
+    match owner.map(|owner| owner.ident.to_string()).as_deref() {
+        Some("Vec" | "Box" | "String" | "Rc" | "Arc" | "HashMap") => refuse(function, super::macros::NO_HOST_HEAP),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,134 @@
+//! The macros that device code may call. A procedural macro cannot expand any other.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Expr, Macro, Result, Token, parse_quote_spanned};
+
+use super::format::Format;
+use super::{Translator, refuse};
+use crate::names;
+
+pub const NO_HOST_HEAP: &str = "device code has no `Vec`, `Box` or `String`; use an array, a buffer, or `item.alloc`";
+
+/// Parses `count` expressions, and leaves the rest of the arguments as they are.
+fn leading(call: &Macro, count: usize) -> Result<(Vec<Expr>, TokenStream)> {
+    call.parse_body_with(|input: ParseStream| {
+        let mut exprs = Vec::new();
+        for _ in 0..count {
+            exprs.push(input.parse()?);
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok((exprs, input.parse()?))
+    })
+}
+
+impl Translator {
+    pub(super) fn macro_call(&mut self, call: &Macro) -> Result<TokenStream> {
+        let (name, span) = (names::last(&call.path).to_string(), call.path.segments[0].ident.span());
+        let arguments = &call.tokens;
+        let after = |lead: &str| Format::parse(arguments.clone()).map(|format| format.after(lead));
+        match name.as_str() {
+            "panic" if arguments.is_empty() => self.panic(after("explicit panic")?, span),
+            "panic" => self.panic(Format::parse(arguments.clone())?, span),
+            "unreachable" => self.panic(after("internal error: entered unreachable code")?, span),
+            "unimplemented" => self.panic(after("not implemented")?, span),
+            "todo" => self.panic(after("not yet implemented")?, span),
+            "assert" => self.assert(call, span),
+            "assert_eq" => self.assert_comparison(call, quote_spanned!(span=> ==), span),
+            "assert_ne" => self.assert_comparison(call, quote_spanned!(span=> !=), span),
+            // Device code means what a release build does.
+            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
+                let always = syn::Ident::new(&name["debug_".len()..], span);
+                self.desugared(parse_quote_spanned!(span=> if false { #always!(#arguments); }))
+            }
+            "print" | "println" => {
+                self.tree.at(span).word("print");
+                let format = Format::parse(arguments.clone())?;
+                let shown = self.format(if name == "println" { format.then("\n") } else { format })?;
+                Ok(quote!(({ #shown })))
+            }
+            "matches" => {
+                let (value, pattern) = leading(call, 1)?;
+                let arm = |input: ParseStream| {
+                    let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+                    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
+                    input.parse::<Option<Token![,]>>()?;
+                    Ok((pattern, guard.into_iter()))
+                };
+                let (value, (pattern, guard)) = (&value[0], arm.parse2(pattern)?);
+                self.desugared(
+                    parse_quote_spanned!(span=> match (#value) { #pattern #(if #guard)* => true, _ => false }),
+                )
+            }
+            "cfg" | "line" | "column" | "file" | "concat" | "stringify" | "include_bytes" => Ok(self.thunk(call, span)),
+            "native" | "scalar" if self.in_library => self.intrinsic(call, &name, span),
+            "vec" | "format" => refuse(call, NO_HOST_HEAP),
+            _ => refuse(
+                &call.path,
+                "device code can call only these macros: `assert!` and its kin, `panic!`, `unreachable!`, `todo!`, \
+                 `unimplemented!`, `print!`, `println!`, `matches!` and `cfg!`; write a `#[device]` function instead",
+            ),
+        }
+    }
+
+    fn desugared(&mut self, expr: Expr) -> Result<TokenStream> {
+        let shadow = self.expr(&expr)?;
+        Ok(quote!((#shadow)))
+    }
+
+    fn panic(&mut self, format: Format, span: Span) -> Result<TokenStream> {
+        self.tree.at(span).word("panic");
+        let shown = self.format(format)?;
+        Ok(quote!(({ #shown loop {} })))
+    }
+
+    fn assert(&mut self, call: &Macro, span: Span) -> Result<TokenStream> {
+        let (condition, message) = leading(call, 1)?;
+        let format = match message.is_empty() {
+            true => Format::text(format!("assertion failed: {}", call.tokens.to_string().trim_end_matches(','))),
+            false => Format::parse(message)?,
+        };
+        self.tree.word("if");
+        let condition = self.expr(&condition[0])?;
+        self.tree.word("tuple").end();
+        let failure = self.panic(format, span)?;
+        Ok(quote!((if (#condition) {} else { #failure })))
+    }
+
+    fn assert_comparison(&mut self, call: &Macro, op: TokenStream, span: Span) -> Result<TokenStream> {
+        let (sides, message) = leading(call, 2)?;
+        let (left, right) = (&sides[0], &sides[1]);
+        let [a, b] = ["__left", "__right"].map(|name| syn::Ident::new(name, Span::mixed_site().located_at(span)));
+        let format = Format::parse(message)?
+            .after(&format!("assertion `left {op} right` failed"))
+            .then("\n  left: ")
+            .then_debug(syn::parse_quote!(#a))
+            .then("\n right: ")
+            .then_debug(syn::parse_quote!(#b));
+        self.tree.word("match");
+        let sides = self.expr(&parse_quote_spanned!(span=> (&(#left), &(#right))))?;
+        self.scoped(|translator| {
+            translator.pattern(&syn::parse_quote!((#a, #b)), super::Site::Irrefutable, super::Guess::Unknown)?;
+            translator.tree.end().word("if");
+            let holds = translator.expr(&parse_quote_spanned!(span=> #a #op #b))?;
+            translator.tree.word("tuple").end();
+            let failure = translator.panic(format, span)?;
+            translator.tree.end();
+            Ok(quote!((match #sides { (#a, #b) => if #holds {} else { #failure } })))
+        })
+    }
+
+    /// `native!(function, arguments..)` in the library: lowering calls the function, whose result has any type.
+    fn intrinsic(&mut self, call: &Macro, name: &str, span: Span) -> Result<TokenStream> {
+        let all = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+        let Some(function) = all.first() else { return refuse(call, "an intrinsic needs a function") };
+        let tap = self.declare(if name == "scalar" { "on_scalars" } else { "native" }, span, quote!(#function));
+        self.tree.word("native").word(tap.index);
+        let arguments = self.exprs(all.iter().skip(1))?;
+        Ok(quote_spanned!(span=> __any((#(#arguments,)*))))
+    }
+}

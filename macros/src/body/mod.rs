@@ -1,0 +1,193 @@
+//! Translates the body of a function, in one pass, into a tree for lowering and a shadow for rustc.
+//!
+//! Each method that takes a piece of syntax appends that piece to the tree, and returns its shadow.
+
+mod call;
+mod control;
+mod expr;
+mod format;
+mod guess;
+mod macros;
+mod operator;
+mod pattern;
+mod scope;
+mod tree;
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{FnArg, Result};
+
+pub use self::expr::member_name;
+use self::guess::Guess;
+use self::pattern::Site;
+use self::scope::Scopes;
+use self::tree::Tree;
+use crate::names::{self, private};
+
+/// A translated function.
+pub struct Body {
+    /// The closure that `falx_lang::shadow::define` takes.
+    pub closure: TokenStream,
+    /// Whether it has an `#[unroll]`, which rustc must not see.
+    pub unrolls: bool,
+}
+
+pub fn translate(signature: &syn::Signature, block: &syn::Block) -> Result<Body> {
+    refuse_signature(signature)?;
+    let mut translator = Translator::new();
+    translator.tree.word(syn::ext::IdentExt::unraw(&signature.ident));
+    let params = translator.list(&signature.inputs, Translator::param)?;
+    let body = translator.returning(|translator| translator.block(block, None))?;
+
+    let Translator { tree, taps, unrolls, .. } = translator;
+    let (recorder, signature, tree) = (private("__taps"), private("__signature"), tree.finish());
+    let slots = (0..taps.len()).map(slot);
+    let closure = quote! {
+        |#recorder, #signature| {
+            use ::falx::__lang::shadow::*;
+            let (#(#slots,)*) = (#(#taps,)*);
+            return #tree;
+            let (#(#params,)*) = __arguments(#signature);
+            __return(#signature, #body)
+        }
+    };
+    Ok(Body { closure, unrolls })
+}
+
+fn refuse_signature(signature: &syn::Signature) -> Result<()> {
+    struct FirstDyn(Option<syn::Error>);
+    impl syn::visit::Visit<'_> for FirstDyn {
+        fn visit_type_trait_object(&mut self, node: &syn::TypeTraitObject) {
+            self.0.get_or_insert(syn::Error::new_spanned(node, NO_DYN));
+        }
+    }
+    if let Some(keyword) = signature.asyncness {
+        return refuse(keyword, "device code cannot be `async`; await the launch on the host instead");
+    }
+    let mut first = FirstDyn(None);
+    syn::visit::Visit::visit_signature(&mut first, signature);
+    first.0.map_or(Ok(()), Err)
+}
+
+const NO_DYN: &str = "device code has no `dyn`; use a generic parameter, `impl Trait` or an enum";
+
+fn refuse<T>(syntax: impl ToTokens, message: &str) -> Result<T> {
+    Err(syn::Error::new_spanned(syntax, message))
+}
+
+/// The tokens less every `#[unroll]`.
+pub fn without_unroll(tokens: TokenStream) -> TokenStream {
+    let is_unroll = |group: &Group| {
+        group.delimiter() == Delimiter::Bracket
+            && matches!(group.stream().into_iter().next(), Some(TokenTree::Ident(name)) if name == "unroll")
+    };
+    let mut kept = Vec::new();
+    for token in tokens {
+        match (kept.last(), token) {
+            (Some(TokenTree::Punct(hash)), TokenTree::Group(group)) if hash.as_char() == '#' && is_unroll(&group) => {
+                kept.pop();
+            }
+            (_, TokenTree::Group(group)) => {
+                let mut rebuilt = Group::new(group.delimiter(), without_unroll(group.stream()));
+                rebuilt.set_span(group.span());
+                kept.push(rebuilt.into());
+            }
+            (_, other) => kept.push(other),
+        }
+    }
+    kept.into_iter().collect()
+}
+
+fn slot(index: usize) -> Ident {
+    private(&format!("__slot{index}"))
+}
+
+/// A question for rustc: its number in the tree, and its variable in the shadow.
+struct Tap {
+    index: usize,
+    slot: Ident,
+}
+
+struct Translator {
+    tree: Tree,
+    /// The call that records each tap.
+    taps: Vec<TokenStream>,
+    scopes: Scopes,
+    /// Statements that only check a guess or name a constant, for the start of the innermost block of the shadow.
+    asides: Vec<TokenStream>,
+    /// Whether an enclosing block declares items, which the calls in `taps` cannot see.
+    has_items: bool,
+    /// The names of primitive types that an aside has checked.
+    checked_casts: Vec<String>,
+    unrolls: bool,
+    in_library: bool,
+}
+
+impl Translator {
+    fn new() -> Self {
+        let in_library = names::in_library();
+        Self {
+            // A fault in the library is reported at the user's call, as with `#[track_caller]`.
+            tree: Tree::new(!in_library),
+            taps: Vec::new(),
+            scopes: Scopes::default(),
+            asides: Vec::new(),
+            has_items: false,
+            checked_casts: Vec::new(),
+            unrolls: false,
+            in_library,
+        }
+    }
+
+    /// Declares a tap, which the method `kind` of `Taps` records. rustc reports an unmet bound of that at `span`.
+    fn declare(&mut self, kind: &str, span: Span, arguments: TokenStream) -> Tap {
+        let (kind, recorder) = (Ident::new(kind, span), Ident::new("__taps", Span::mixed_site().located_at(span)));
+        let index = self.taps.len();
+        self.taps.push(quote_spanned!(span=> #recorder.#kind(#arguments)));
+        Tap { index, slot: slot(index) }
+    }
+
+    /// Declares a tap with no arguments, appends its number to the tree, and gives its variable.
+    fn tap(&mut self, kind: &str, span: Span) -> Ident {
+        let tap = self.declare(kind, span, TokenStream::new());
+        self.tree.word(tap.index);
+        tap.slot
+    }
+
+    /// Translates each item, and ends the list in the tree.
+    fn list<T, S>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut translate: impl FnMut(&mut Self, T) -> Result<S>,
+    ) -> Result<Vec<S>> {
+        let shadows = items.into_iter().map(|item| translate(self, item)).collect();
+        self.tree.end();
+        shadows
+    }
+
+    fn optional<T, S>(
+        &mut self,
+        item: Option<T>,
+        translate: impl FnOnce(&mut Self, T) -> Result<S>,
+    ) -> Result<Option<S>> {
+        if item.is_none() {
+            self.tree.end();
+        }
+        item.map(|item| translate(self, item)).transpose()
+    }
+
+    fn param(&mut self, param: &FnArg) -> Result<TokenStream> {
+        match param {
+            FnArg::Receiver(receiver) => {
+                let name = Ident::new("self", receiver.self_token.span);
+                let mutable = receiver.mutability.is_some();
+                self.binding(&name, mutable, Guess::Unknown);
+                Ok(scope::in_shadow(&name).into_token_stream())
+            }
+            FnArg::Typed(typed) => {
+                self.pattern(&typed.pat, Site::Irrefutable, Guess::of_type(&typed.ty))?;
+                Ok(typed.pat.to_token_stream())
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! `#[derive(DeviceType)]`: describes a struct or an enum to lowering.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, Member, Result, Type};
+
+use crate::{names, twin};
+
+/// A variant, or all of a struct.
+pub struct Variant<'a> {
+    pub name: &'a Ident,
+    pub path: TokenStream,
+    pub members: Vec<Member>,
+    pub types: Vec<&'a Type>,
+    #[expect(dead_code, reason = "for the twin of a derived `Default`")]
+    pub is_default: bool,
+}
+
+impl Variant<'_> {
+    /// A pattern that binds each field, and the names that it binds.
+    pub fn pattern(&self, prefix: &str) -> (TokenStream, Vec<Ident>) {
+        let names: Vec<_> = (0..self.members.len()).map(|position| format_ident!("__{prefix}{position}")).collect();
+        let Self { path, members, .. } = self;
+        (quote!(#path { #(#members: #names),* }), names)
+    }
+}
+
+pub fn variants(item: &DeriveInput) -> Result<Vec<Variant<'_>>> {
+    fn variant<'a>(name: &'a Ident, path: TokenStream, fields: &'a syn::Fields, is_default: bool) -> Variant<'a> {
+        let (members, types) = (fields.members().collect(), fields.iter().map(|field| &field.ty).collect());
+        Variant { name, path, members, types, is_default }
+    }
+    match &item.data {
+        Data::Struct(data) => Ok(vec![variant(&item.ident, quote!(Self), &data.fields, true)]),
+        Data::Enum(data) if data.variants.is_empty() => Err(Error::new_spanned(item, "this enum has no values")),
+        Data::Enum(data) => {
+            Ok(Vec::from_iter(data.variants.iter().map(|syn::Variant { attrs, ident, fields, .. }| {
+                variant(ident, quote!(Self::#ident), fields, attrs.iter().any(|attr| attr.path().is_ident("default")))
+            })))
+        }
+        Data::Union(data) => Err(Error::new_spanned(data.union_token, "device code has no unions; use an enum")),
+    }
+}
+
+/// Whether any name in a type satisfies `test`.
+pub fn mentions(ty: &Type, test: impl Fn(&Ident) -> bool) -> bool {
+    struct Search<F>(F, bool);
+    impl<F: Fn(&Ident) -> bool> syn::visit::Visit<'_> for Search<F> {
+        fn visit_ident(&mut self, name: &Ident) {
+            self.1 |= (self.0)(name);
+        }
+    }
+    let mut search = Search(test, false);
+    syn::visit::Visit::visit_type(&mut search, ty);
+    search.1
+}
+
+fn refuse_packed(item: &DeriveInput) -> Result<()> {
+    let is_packed = |attr: &&syn::Attribute| matches!(&attr.meta, syn::Meta::List(list) if list.path.is_ident("repr") && list.tokens.to_string().contains("packed"));
+    item.attrs.iter().find(is_packed).map_or(Ok(()), |attr| {
+        Err(Error::new_spanned(attr, "a device needs each field aligned; use `repr(C)`, with padding fields"))
+    })
+}
+
+pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
+    refuse_packed(item)?;
+    let variants = variants(item)?;
+    let (composite, device_type) = (composite(item, &variants), device_type(item, &variants));
+    let (name, (generics, arguments, bounds)) = (&item.ident, item.generics.split_for_impl());
+    // Each of these conflicts with a blanket implementation if the type has code that rustc calls unseen.
+    let unseen_code = quote_spanned! {name.span()=>
+        impl #generics ::falx::__lang::DeviceTypesCannotImplementDrop for #name #arguments #bounds {}
+        impl #generics ::falx::__lang::DeviceTypesCannotImplementDeref for #name #arguments #bounds {}
+    };
+    let equality = is_fieldless_enum(item).then(|| {
+        let no_lints = twin::no_lints();
+        let values = variants.iter().map(|variant| &variant.path);
+        quote! {
+            #no_lints
+            impl #generics ::falx::__lang::Fieldless for #name #arguments #bounds {
+                const VALUES: &'static [Self] = &[#(#values {}),*];
+            }
+            ::falx::__lang::compare_by_table!(#name);
+        }
+    });
+    Ok(quote!(#composite #device_type #unseen_code #equality))
+}
+
+pub fn is_fieldless_enum(item: &DeriveInput) -> bool {
+    let is_unit = |variant: &syn::Variant| matches!(variant.fields, syn::Fields::Unit);
+    item.generics.params.is_empty() && matches!(&item.data, Data::Enum(data) if data.variants.iter().all(is_unit))
+}
+
+fn composite(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
+    let (name, (generics, arguments, bounds)) = (&item.ident, item.generics.split_for_impl());
+    let variants = variants.iter().map(|Variant { name, path, members, .. }| {
+        let (name, fields) = (name.unraw().to_string(), members.iter().map(crate::body::member_name));
+        let discriminant = match is_fieldless_enum(item) {
+            true => quote!(::core::option::Option::Some(#path as i128)),
+            false => quote!(::core::option::Option::None),
+        };
+        quote!(::falx::__lang::Variant { name: #name, fields: &[#(#fields),*], discriminant: #discriminant })
+    });
+    let (label, is_enum, no_lints) = (name.unraw().to_string(), matches!(item.data, Data::Enum(_)), twin::no_lints());
+    quote! {
+        #no_lints
+        impl #generics ::falx::__lang::Composite for #name #arguments #bounds {
+            const ADT: &'static ::falx::__lang::Adt =
+                &::falx::__lang::Adt { name: #label, is_enum: #is_enum, variants: &[#(#variants),*] };
+        }
+    }
+}
+
+fn device_type(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
+    let (name, (_, arguments, _)) = (&item.ident, item.generics.split_for_impl());
+    let mut bounded = item.generics.clone();
+    let is_generic = |ty: &&&Type| mentions(ty, |name| item.generics.type_params().any(|param| param.ident == *name));
+    for ty in variants.iter().flat_map(|variant| &variant.types).filter(is_generic) {
+        bounded.make_where_clause().predicates.push(syn::parse_quote!(#ty: ::falx::__lang::DeviceType));
+    }
+    let (generics, _, bounds) = bounded.split_for_impl();
+
+    let of = |ty: &&Type| quote_spanned!(ty.span()=> <#ty as ::falx::__lang::DeviceType>);
+    let fields = |variant: &Variant| variant.types.iter().map(of).collect::<Vec<_>>();
+    let is_enum = matches!(item.data, Data::Enum(_));
+    let description = if is_enum {
+        let variants = variants.iter().map(fields).map(|fields| quote!(&[#(#fields::describe()),*]));
+        quote!(::falx::__lang::Type::enumeration::<Self>(&[#(#variants),*]))
+    } else {
+        let (members, fields) = (&variants[0].members, fields(&variants[0]));
+        quote!(::falx::__lang::Type::structure::<Self>(&[#((::core::mem::offset_of!(Self, #members), #fields::describe())),*]))
+    };
+    let flatten = variants.iter().map(|variant| {
+        let ((pattern, names), fields) = (variant.pattern("field"), fields(variant));
+        quote!(if let #pattern = self { #(#fields::flatten(#names, __sink);)* } else { #(#fields::blank(__sink);)* })
+    });
+    let (paths, tags) = (variants.iter().map(|variant| &variant.path), 0u32..);
+    let tag = is_enum.then(|| quote!(__sink.tag(match self { #(#paths { .. } => #tags,)* });));
+    let blank_tag = is_enum.then(|| quote!(__sink.tag(0);));
+    let (all_fields, no_lints) = (variants.iter().flat_map(fields).collect::<Vec<_>>(), twin::no_lints());
+    let by_value = (!names::in_library() && item.generics.lifetimes().next().is_none()).then(|| {
+        let params = &bounded.params.iter().map(without_default).collect::<Vec<_>>();
+        quote!(::falx::__lang::pass_by_value!([#(#params),*] #name #arguments [#bounds]);)
+    });
+    quote! {
+        #no_lints
+        unsafe impl #generics ::falx::__lang::DeviceType for #name #arguments #bounds {
+            const BORROWS: bool = false #(|| #all_fields::BORROWS)*;
+
+            fn describe() -> ::falx::__lang::Type {
+                #description
+            }
+
+            #[inline]
+            fn flatten(&self, __sink: &mut impl ::falx::__lang::Sink) {
+                #tag #(#flatten)*
+            }
+
+            #[inline]
+            fn blank(__sink: &mut impl ::falx::__lang::Sink) {
+                #blank_tag #(#all_fields::blank(__sink);)*
+            }
+        }
+        #by_value
+    }
+}
+
+pub fn without_default(param: &syn::GenericParam) -> syn::GenericParam {
+    let mut param = param.clone();
+    match &mut param {
+        syn::GenericParam::Type(param) => param.default = None,
+        syn::GenericParam::Const(param) => param.default = None,
+        syn::GenericParam::Lifetime(_) => {}
+    }
+    param
+}
+
+pub fn twins_of_derives(_item: &DeriveInput) -> Result<TokenStream> {
+    Ok(TokenStream::new())
+}

@@ -1,0 +1,188 @@
+//! `#[device]`: gives each function of an item its twin.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
+use syn::{Error, ImplItem, Item, Result, TraitItem, Visibility};
+
+use crate::names::{self, AddTwinBounds};
+use crate::twin::{self, Twin};
+use crate::{body, derive};
+
+/// The options. All but the first are for the kernel language's own library.
+#[derive(PartialEq)]
+enum Mode {
+    Plain,
+    /// `foreign`: the host has this code from elsewhere, so only twins are emitted. Those of an inherent `impl` go in a
+    /// new trait, named by `foreign = Name`.
+    Foreign(Option<Ident>),
+    /// `inherent`: on the host, each method of this trait's `impl` calls the inherent method of the same name.
+    Inherent,
+}
+
+impl syn::parse::Parse for Mode {
+    fn parse(input: syn::parse::ParseStream) -> Result<Self> {
+        match input.parse::<Option<Ident>>()? {
+            None => Ok(Self::Plain),
+            Some(option) if option == "inherent" && names::in_library() => Ok(Self::Inherent),
+            Some(option) if option == "foreign" && names::in_library() => {
+                input.parse::<Option<syn::Token![=]>>()?;
+                Ok(Self::Foreign(input.parse()?))
+            }
+            Some(option) => Err(Error::new(option.span(), "`#[device]` takes no options")),
+        }
+    }
+}
+
+pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+    let mode = syn::parse2(options)?;
+    match syn::parse2(tokens.clone())? {
+        Item::Fn(function) => free_function(&function, tokens),
+        Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, &mode),
+        Item::Impl(block) => trait_impl(block, tokens, &mode),
+        Item::Trait(declaration) => declare_trait(declaration, &mode),
+        Item::Struct(_) | Item::Enum(_) => {
+            let item = syn::parse2(tokens.clone())?;
+            let (device_type, derived) = (derive::expand(&item)?, derive::twins_of_derives(&item)?);
+            Ok(quote!(#tokens #device_type #derived))
+        }
+        other => Err(Error::new_spanned(other, "`#[device]` goes on a function, `impl`, trait, struct or enum")),
+    }
+}
+
+fn free_function(function: &syn::ItemFn, tokens: TokenStream) -> Result<TokenStream> {
+    let syn::ItemFn { attrs, vis, sig, block, .. } = function;
+    if let Some(receiver) = sig.receiver() {
+        return Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait"));
+    }
+    let body = body::translate(sig, block)?;
+    let original = if body.unrolls { body::without_unroll(tokens) } else { tokens };
+    let (name, twin, no_lints) = (&sig.ident, Twin::of(attrs, sig).define(vis, &body), twin::no_lints());
+    // An enum is only in the namespace of types, so whatever imports the function imports this too.
+    Ok(quote! {
+        #[allow(dead_code)]
+        #original
+        #[doc(hidden)]
+        #no_lints
+        #vis enum #name {}
+        impl #name { #twin }
+    })
+}
+
+fn functions(block: &syn::ItemImpl) -> impl Iterator<Item = &syn::ImplItemFn> {
+    block.items.iter().filter_map(|item| match item {
+        ImplItem::Fn(function) => Some(function),
+        _ => None,
+    })
+}
+
+fn twins(block: &syn::ItemImpl, keep_visibility: bool) -> Result<TokenStream> {
+    if let Some(call) = block.items.iter().find(|item| matches!(item, ImplItem::Macro(_))) {
+        return Err(Error::new_spanned(
+            call,
+            "`#[device]` cannot see into a macro; have the macro write the whole `impl`",
+        ));
+    }
+    let twin = |function: &syn::ImplItemFn| {
+        let visibility = if keep_visibility { &function.vis } else { &Visibility::Inherited };
+        Twin::translate(&function.attrs, visibility, &function.sig, &function.block)
+    };
+    functions(block).map(twin).collect()
+}
+
+fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
+    AddTwinBounds.visit_generics_mut(&mut block.generics);
+    let (ty, (generics, arguments, bounds)) = (&block.self_ty, block.generics.split_for_impl());
+    if let Mode::Foreign(Some(name)) = mode {
+        let declarations = functions(&block).map(|function| Twin::of(&function.attrs, &function.sig).declare());
+        let (sized, twins) = ((!matches!(**ty, syn::Type::Slice(_))).then(|| quote!(: Sized)), twins(&block, false)?);
+        return Ok(quote! {
+            #[doc(hidden)]
+            pub trait #name #generics #sized #bounds { #(#declarations)* }
+            impl #generics #name #arguments for #ty #bounds { #twins }
+        });
+    }
+    let (original, twins, no_lints) = (body::without_unroll(tokens), twins(&block, true)?, twin::no_lints());
+    Ok(quote! {
+        #[allow(dead_code)]
+        #original
+        #no_lints
+        impl #generics #ty #bounds { #twins }
+    })
+}
+
+fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
+    let twins = twins(&block, false)?;
+    AddTwinBounds.visit_generics_mut(&mut block.generics);
+    let path = &block.trait_.as_ref().expect("the caller saw a trait").0;
+    let (ty, (generics, _, bounds), no_lints) = (&block.self_ty, block.generics.split_for_impl(), twin::no_lints());
+    match (names::twin_trait(path), mode) {
+        (twin, Mode::Foreign(_)) => {
+            let path = twin.as_ref().unwrap_or(path);
+            let others = block.items.iter().filter(|item| !matches!(item, ImplItem::Fn(_)));
+            Ok(quote!(impl #generics #path for #ty #bounds { #(#others)* #twins }))
+        }
+        (Some(twin), _) => {
+            let original = body::without_unroll(tokens);
+            Ok(quote!(#original #no_lints impl #generics #twin for #ty #bounds { #twins }))
+        }
+        (None, _) => {
+            if *mode == Mode::Inherent {
+                block.items.iter_mut().for_each(forward_to_inherent);
+            }
+            let marker = marker();
+            let mut items = body::without_unroll(block.items.drain(..).map(ToTokens::into_token_stream).collect());
+            items.extend(quote!(#marker {} #twins));
+            block.items.push(ImplItem::Verbatim(items));
+            Ok(block.into_token_stream())
+        }
+    }
+}
+
+fn forward_to_inherent(item: &mut ImplItem) {
+    if let ImplItem::Fn(function) = item {
+        let (arguments, name) = (twin::name_parameters(&mut function.sig), &function.sig.ident);
+        function.block = syn::parse_quote!({ Self::#name(#(#arguments),*) });
+        function.attrs.push(syn::parse_quote!(#[inline]));
+    }
+}
+
+/// A method that only `#[device]` supplies. Without it, an `impl` could override a method but not its twin.
+fn marker() -> TokenStream {
+    quote!(#[doc(hidden)] fn __this_impl_needs_the_device_attribute())
+}
+
+fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenStream> {
+    let mut twins = TokenStream::new();
+    for item in &mut declaration.items {
+        match item {
+            TraitItem::Fn(syn::TraitItemFn { attrs, sig, default, .. }) => twins.extend(match default {
+                Some(block) => Twin::translate(attrs, &Visibility::Inherited, sig, block)?,
+                None => Twin::of(attrs, sig).declare(),
+            }),
+            TraitItem::Type(associated) => AddTwinBounds::extend(&mut associated.bounds),
+            _ => {}
+        }
+    }
+    if matches!(mode, Mode::Foreign(_)) {
+        declaration.items.retain(|item| !matches!(item, TraitItem::Fn(_)));
+    } else {
+        AddTwinBounds::extend(&mut declaration.supertraits);
+        AddTwinBounds.visit_generics_mut(&mut declaration.generics);
+        if declaration.items.iter().any(is_constant_of_self) {
+            declaration.supertraits.push(syn::parse_quote!(::falx::__lang::DeviceType));
+        }
+        let marker = marker();
+        twins.extend(quote!(#marker;));
+        declaration.attrs.push(syn::parse_quote!(#[allow(dead_code)]));
+    }
+    let mut items = body::without_unroll(declaration.items.drain(..).map(ToTokens::into_token_stream).collect());
+    items.extend(twins);
+    declaration.items.push(TraitItem::Verbatim(items));
+    Ok(declaration.into_token_stream())
+}
+
+/// Reading such a constant in generic code takes a description of `Self`.
+fn is_constant_of_self(item: &TraitItem) -> bool {
+    matches!(item, TraitItem::Const(constant) if derive::mentions(&constant.ty, |name| name == "Self"))
+}

@@ -1,0 +1,241 @@
+//! `#[kernel]`: replaces a function with one that starts a launch of it.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::parse::Parser;
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Error, FnArg, GenericParam, Generics, Pat, Result, Type};
+
+use crate::names::{self, AddTwinBounds};
+use crate::{body, derive, twin};
+
+/// The longest tuple that is an argument. More parameters than this travel in a tuple of tuples.
+const WIDEST_TUPLE: usize = 12;
+
+struct Options {
+    floats: &'static str,
+    name: Option<Ident>,
+}
+
+impl Options {
+    fn parse(tokens: TokenStream) -> Result<Self> {
+        let mut options = Self { floats: "Exact", name: None };
+        let parser = syn::meta::parser(|option| {
+            match names::last(&option.path).to_string().as_str() {
+                "fma" if options.floats == "Fast" => {}
+                "fma" => options.floats = "Fused",
+                "fast_math" => options.floats = "Fast",
+                "type" => options.name = Some(option.value()?.parse()?),
+                _ => return Err(option.error("the options of `#[kernel]` are `fma`, `fast_math` and `type = Name`")),
+            }
+            Ok(())
+        });
+        parser.parse2(tokens)?;
+        Ok(options)
+    }
+}
+
+/// Makes every lifetime in a type `'static`, and notes whether there was one.
+#[derive(Default)]
+pub struct MakeStatic {
+    pub borrows: bool,
+}
+
+impl VisitMut for MakeStatic {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+        self.borrows = true;
+        *lifetime = syn::Lifetime::new("'static", lifetime.span());
+    }
+
+    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+        reference.lifetime.get_or_insert_with(|| syn::Lifetime::new("'_", reference.and_token.span));
+        visit_mut::visit_type_reference_mut(self, reference);
+    }
+}
+
+/// A parameter after the item, as each side sees it.
+struct Param {
+    name: Ident,
+    on_device: Type,
+    on_host: TokenStream,
+    /// Makes an `Arg` of the host's parameter.
+    argument: TokenStream,
+    /// What must hold of the generic parameters for it to be passed.
+    bound: Option<TokenStream>,
+}
+
+pub fn ungrouped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => ungrouped(elem),
+        _ => ty,
+    }
+}
+
+/// The `T` of `Atomic<T>`. Were the name something else's, the argument would not match its parameter.
+fn atomic_element(ty: &Type) -> Option<&Type> {
+    let Type::Path(ty) = ungrouped(ty) else { return None };
+    let last = ty.path.segments.last().filter(|last| last.ident == "Atomic")?;
+    let syn::PathArguments::AngleBracketed(list) = &last.arguments else { return None };
+    let syn::GenericArgument::Type(element) = list.args.first()? else { return None };
+    Some(element)
+}
+
+impl Param {
+    fn new(position: usize, typed: &syn::PatType, generics: &Generics) -> Result<Self> {
+        let name = match &*typed.pat {
+            Pat::Ident(name) => name.ident.clone(),
+            _ => format_ident!("argument{position}", span = Span::mixed_site()),
+        };
+        if let Type::ImplTrait(ty) = ungrouped(&typed.ty) {
+            return Err(Error::new_spanned(ty, "a kernel cannot take `impl Trait`; name a generic parameter"));
+        }
+        let (mut on_device, mut lifetimes) = ((*typed.ty).clone(), MakeStatic::default());
+        lifetimes.visit_type_mut(&mut on_device);
+        let is_generic = derive::mentions(&on_device, |name| generics.type_params().any(|param| param.ident == *name));
+        let span = Span::call_site().located_at(typed.ty.span());
+        let mut bound = quote_spanned!(span=> #on_device: ::falx::__lang::DeviceType,);
+        let slice = match ungrouped(&on_device) {
+            Type::Reference(reference) => match ungrouped(&reference.elem) {
+                Type::Slice(slice) => Some((reference.mutability.is_some(), &*slice.elem)),
+                _ => None,
+            },
+            _ => None,
+        };
+        let (on_host, argument) = match slice {
+            Some((mutable, element)) => {
+                let (written, element) = atomic_element(element).map_or((mutable, element), |inner| (true, inner));
+                bound = quote_spanned!(span=> #element: ::falx::__lang::Pod + ::falx::__lang::DeviceType,);
+                let on_host = match written {
+                    true => quote_spanned!(span=> &'__host mut (impl ::falx::AsSliceMut<#element> + ?Sized)),
+                    false => quote_spanned!(span=> &'__host (impl ::falx::AsSlice<#element> + ?Sized)),
+                };
+                (on_host, quote!(#name))
+            }
+            None if lifetimes.borrows => (quote_spanned!(span=> impl ::falx::Arg<'__host, #on_device>), quote!(#name)),
+            None => (quote!(#on_device), quote_spanned!(span=> ::falx::__lang::Plain(#name))),
+        };
+        Ok(Self { name, on_device, on_host, argument, bound: is_generic.then_some(bound) })
+    }
+}
+
+fn tuple(fields: Vec<TokenStream>) -> TokenStream {
+    match fields.len() {
+        ..=WIDEST_TUPLE => quote!((#(#fields,)*)),
+        _ => tuple(fields.chunks(WIDEST_TUPLE).map(|chunk| tuple(chunk.to_vec())).collect()),
+    }
+}
+
+/// The type of the item, and the other parameters.
+fn parameters(signature: &syn::Signature) -> Result<(&Type, Vec<Param>)> {
+    if let syn::ReturnType::Type(_, ty) = &signature.output {
+        return Err(Error::new_spanned(ty, "a kernel returns nothing; write its result to a `&mut [T]` parameter"));
+    }
+    let typed = signature.inputs.iter().map(|input| match input {
+        FnArg::Typed(typed) => Ok(typed),
+        FnArg::Receiver(receiver) => Err(Error::new_spanned(receiver, "a kernel is a free function, with no `self`")),
+    });
+    let typed = typed.collect::<Result<Vec<_>>>()?;
+    let Some((item, others)) = typed.split_first() else {
+        return Err(Error::new_spanned(signature, "a kernel's first parameter is an `Item<D>` or an `NdItem<D>`"));
+    };
+    let others = others.iter().enumerate().map(|(position, typed)| Param::new(position, typed, &signature.generics));
+    Ok((&item.ty, others.collect::<Result<_>>()?))
+}
+
+/// The generic parameters that name an instance, with every bound that lowering and launching need.
+fn instance_generics(signature: &syn::Signature, params: &[Param]) -> Generics {
+    let mut generics = signature.generics.clone();
+    generics.params = generics.params.into_iter().filter(|param| !matches!(param, GenericParam::Lifetime(_))).collect();
+    AddTwinBounds.visit_generics_mut(&mut generics);
+    let (types, needed) = (generics.type_params().map(|param| &param.ident), params.iter().map(|param| &param.bound));
+    let added: syn::WhereClause = syn::parse_quote!(where #(#types: 'static,)* #(#needed)*);
+    generics.make_where_clause().predicates.extend(added.predicates);
+    generics
+}
+
+/// Declares the type that stands for the kernel, and gives an expression for its value.
+fn declare_type(name: &Ident, function: &syn::ItemFn, generics: &Generics) -> (TokenStream, TokenStream) {
+    let (visibility, doc) = (&function.vis, format!("The kernel [`{}`], as a value.", function.sig.ident.unraw()));
+    if generics.params.is_empty() {
+        return (quote!(#[doc = #doc] #visibility struct #name;), quote!(#name));
+    }
+    let ((declared, arguments, bounds), types) = (generics.split_for_impl(), generics.type_params());
+    let (types, no_lints) = (types.map(|param| &param.ident), twin::no_lints());
+    let declaration = quote! {
+        #[doc = #doc]
+        #no_lints
+        #visibility struct #name #declared(::core::marker::PhantomData<fn() -> (#(#types,)*)>) #bounds;
+        #no_lints
+        impl #declared ::core::default::Default for #name #arguments #bounds {
+            fn default() -> Self {
+                Self(::core::marker::PhantomData)
+            }
+        }
+    };
+    (declaration, quote!(<#name #arguments as ::core::default::Default>::default()))
+}
+
+pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+    let (options, function) = (Options::parse(options)?, syn::parse2::<syn::ItemFn>(tokens.clone())?);
+    let syn::ItemFn { attrs, vis, sig, block, .. } = &function;
+    let (item, params) = parameters(sig)?;
+    let body = body::translate(sig, block)?;
+    let generics = instance_generics(sig, &params);
+    let (declared, arguments, bounds) = generics.split_for_impl();
+
+    let kernel = options.name.clone().unwrap_or_else(|| format_ident!("__Kernel"));
+    let (declaration, value) = declare_type(&kernel, &function, &generics);
+    let (name, closure, floats) = (&sig.ident, &body.closure, format_ident!("{}", options.floats));
+    let types: Vec<_> = params.iter().map(|param| &param.on_device).collect();
+    let described = params.iter().map(|Param { name, on_device, .. }| {
+        let name = name.unraw().to_string();
+        quote_spanned!(on_device.span()=> (#name, <#on_device as ::falx::__lang::DeviceType>::describe))
+    });
+    let all_types = tuple(types.iter().map(|ty| quote!(#ty)).collect());
+    let (label, no_lints) = (name.unraw().to_string(), twin::no_lints());
+    let grid = quote_spanned!(item.span()=> <#item as ::falx::__lang::WorkItem>::GRID);
+    let implementation = quote! {
+        #declaration
+        #no_lints
+        unsafe impl #declared ::falx::__lang::Kernel for #kernel #arguments #bounds {
+            type Item = #item;
+            type Params = #all_types;
+            const NAME: &'static str = #label;
+
+            fn lower(__constants: &[u64]) -> ::falx::__lang::Lowered {
+                ::falx::__lang::lower(__constants, ::falx::__lang::Source {
+                    grid: #grid,
+                    floats: ::falx::__lang::FloatMode::#floats,
+                    params: &[#(#described),*],
+                    body: || ::falx::__lang::Definition::of::<(#item, #(#types,)*), ()>(#closure),
+                })
+            }
+        }
+    };
+    let (outside, inside) =
+        if options.name.is_some() { (implementation, quote!()) } else { (quote!(), implementation) };
+
+    let original = if body.unrolls { body::without_unroll(tokens) } else { tokens };
+    let on_both = ["doc", "allow", "deprecated", "cfg"];
+    let attrs = attrs.iter().filter(|attr| on_both.iter().any(|name| attr.path().is_ident(name)));
+    let (safety, host_generics) = (&sig.safety, &generics.params);
+    let host_params = params.iter().map(|Param { name, on_host, .. }| quote!(#name: #on_host));
+    let all_arguments = tuple(params.iter().map(|param| param.argument.clone()).collect());
+    Ok(quote! {
+        #outside
+        #(#attrs)*
+        #[allow(nonstandard_style, clippy::too_many_arguments, clippy::multiple_bound_locations)]
+        #[allow(clippy::used_underscore_binding)]
+        #vis #safety fn #name<'__host, #host_generics>(#(#host_params),*) -> ::falx::Launch<'__host, #item> #bounds {
+            // Nothing calls this. It gets the user rustc's own errors and lints.
+            {
+                #[allow(dead_code, unreachable_pub)]
+                #original
+            }
+            #inside
+            ::falx::Launch::new(#value, #all_arguments)
+        }
+    })
+}

@@ -1,0 +1,114 @@
+//! What twins are called, and what the spelling of a name suggests that it is.
+
+use proc_macro2::{Ident, Span};
+use syn::ext::IdentExt;
+use syn::visit_mut::{self, VisitMut};
+use syn::{GenericArgument, Path, PathArguments, Token, TypeParamBound, punctuated::Punctuated};
+
+/// The traits of `std` that the library has a twin of, called `Device` and then the same name.
+#[rustfmt::skip]
+const STD_TRAITS: &[&str] = &[
+    "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr", "Neg", "Not",
+    "AddAssign", "SubAssign", "MulAssign", "DivAssign", "RemAssign",
+    "BitAndAssign", "BitOrAssign", "BitXorAssign", "ShlAssign", "ShrAssign",
+    "PartialEq", "PartialOrd", "Ord", "Clone", "Default", "From", "Into", "Index", "IndexMut",
+    "Iterator", "IntoIterator", "DoubleEndedIterator", "ExactSizeIterator", "Sum", "Product",
+];
+
+const SCALARS: &[&str] =
+    &["bool", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f32", "f64"];
+
+/// Whether `name` is a primitive type that kernels have.
+pub fn is_scalar(name: &str) -> bool {
+    SCALARS.contains(&name)
+}
+
+/// Whether the crate being compiled is the kernel language's own, which may use intrinsics.
+pub fn in_library() -> bool {
+    std::env::var("CARGO_CRATE_NAME").is_ok_and(|name| name == "falx_lang")
+}
+
+/// The twin of a function. rustc quotes this name when there is none, so it has to explain itself.
+pub fn twin(function: &Ident) -> Ident {
+    Ident::new(&format!("__device_version_of_{}", function.unraw()), function.span())
+}
+
+/// A variable of the generated code, which no name of the user's can hide.
+pub fn private(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// What a name is by Rust's conventions. Wherever one relies on this, rustc checks the guess.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Case {
+    /// A variable, a function or a module.
+    Lower,
+    /// A type or a variant.
+    Camel,
+    /// A constant, or a very short type or variant.
+    Upper,
+}
+
+impl Case {
+    pub fn of(name: &Ident) -> Self {
+        let name = name.unraw().to_string();
+        let name = name.trim_start_matches('_');
+        match (name.starts_with(char::is_uppercase), name.contains(char::is_lowercase)) {
+            (false, _) => Self::Lower,
+            (true, true) => Self::Camel,
+            (true, false) => Self::Upper,
+        }
+    }
+}
+
+/// The last name of a path.
+pub fn last(path: &Path) -> &Ident {
+    &path.segments.last().expect("a path has a segment").ident
+}
+
+/// The twin of a trait of `std`, with the same type arguments.
+pub fn twin_trait(path: &Path) -> Option<Path> {
+    let segment = path.segments.last()?;
+    let (name, span) = (segment.ident.to_string(), segment.ident.span());
+    STD_TRAITS.contains(&name.as_str()).then(|| {
+        let twin = Ident::new(&format!("Device{name}"), span);
+        let types = match &segment.arguments {
+            PathArguments::AngleBracketed(list) => list.args.iter().collect(),
+            _ => Vec::new(),
+        };
+        let types = types.into_iter().filter(|argument| matches!(argument, GenericArgument::Type(_)));
+        syn::parse_quote_spanned!(span=> ::falx::__lang::twins::#twin::<#(#types),*>)
+    })
+}
+
+/// Beside each bound that names a trait of `std`, adds its twin, so that generic code can call it on the device.
+pub struct AddTwinBounds;
+
+impl AddTwinBounds {
+    pub fn extend(bounds: &mut Punctuated<TypeParamBound, Token![+]>) {
+        let twins = bounds.iter().filter_map(|bound| match bound {
+            // That is how the library asks for the host's trait alone.
+            TypeParamBound::Trait(bound) if bound.path.leading_colon.is_some() && in_library() => None,
+            TypeParamBound::Trait(bound) => {
+                twin_trait(&bound.path).map(|path| TypeParamBound::Trait(syn::TraitBound { path, ..bound.clone() }))
+            }
+            _ => None,
+        });
+        bounds.extend(twins.collect::<Vec<_>>());
+    }
+}
+
+impl VisitMut for AddTwinBounds {
+    fn visit_type_param_mut(&mut self, node: &mut syn::TypeParam) {
+        Self::extend(&mut node.bounds);
+    }
+
+    fn visit_predicate_type_mut(&mut self, node: &mut syn::PredicateType) {
+        Self::extend(&mut node.bounds);
+    }
+
+    fn visit_type_impl_trait_mut(&mut self, node: &mut syn::TypeImplTrait) {
+        visit_mut::visit_type_impl_trait_mut(self, node);
+        Self::extend(&mut node.bounds);
+    }
+}

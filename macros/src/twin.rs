@@ -1,0 +1,78 @@
+//! The twin of a function: one with the same parameters, whose return type leads to the function's tree.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
+use syn::{Attribute, FnArg, Result, ReturnType, Signature, Type};
+
+use crate::body;
+use crate::names::{self, AddTwinBounds, private};
+
+/// Silences every lint on a shadow. The user's own function gets them all.
+pub fn no_lints() -> TokenStream {
+    quote! {
+        #[allow(warnings, unused, nonstandard_style, overflowing_literals, unconditional_panic, missing_docs)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+    }
+}
+
+pub struct Twin {
+    attributes: TokenStream,
+    signature: Signature,
+    /// What stands for each parameter, `self` included.
+    arguments: Vec<TokenStream>,
+}
+
+impl Twin {
+    pub fn of(attributes: &[Attribute], original: &Signature) -> Self {
+        let mut signature = original.clone();
+        AddTwinBounds.visit_signature_mut(&mut signature);
+        (signature.constness, signature.safety, signature.abi) = (None, syn::Safety::Default, None);
+        signature.ident = names::twin(&original.ident);
+        let arguments = name_parameters(&mut signature);
+        let result = match &signature.output {
+            ReturnType::Default => quote!(()),
+            ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) => quote!(::falx::__lang::Never),
+            ReturnType::Type(_, ty) => ty.to_token_stream(),
+        };
+        signature.output = syn::parse_quote!(-> ::falx::__lang::Call<#result, impl ::falx::__lang::Define>);
+        let (conditions, no_lints) = (attributes.iter().filter(|attr| attr.path().is_ident("cfg")), no_lints());
+        Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments }
+    }
+
+    pub fn declare(&self) -> TokenStream {
+        let Self { attributes, signature, .. } = self;
+        quote!(#attributes #signature;)
+    }
+
+    pub fn define(&self, visibility: &syn::Visibility, body: &body::Body) -> TokenStream {
+        let (Self { attributes, signature, arguments }, closure) = (self, &body.closure);
+        quote!(#attributes #visibility #signature { ::falx::__lang::define((#(#arguments,)*), #closure) })
+    }
+
+    /// Translates a function, and defines its twin.
+    pub fn translate(
+        attributes: &[Attribute],
+        visibility: &syn::Visibility,
+        signature: &Signature,
+        block: &syn::Block,
+    ) -> Result<TokenStream> {
+        Ok(Self::of(attributes, signature).define(visibility, &body::translate(signature, block)?))
+    }
+}
+
+/// Replaces each parameter's pattern with a plain name, and gives the names.
+pub fn name_parameters(signature: &mut Signature) -> Vec<TokenStream> {
+    let named = signature.inputs.iter_mut().enumerate().map(|(position, input)| match input {
+        FnArg::Receiver(receiver) => {
+            receiver.mutability = None;
+            receiver.self_token.to_token_stream()
+        }
+        FnArg::Typed(typed) => {
+            let name = private(&format!("__argument{position}"));
+            (typed.attrs, *typed.pat) = (Vec::new(), syn::parse_quote!(#name));
+            name.into_token_stream()
+        }
+    });
+    named.collect()
+}
