@@ -18,7 +18,8 @@ use std::sync::Arc;
 pub use falx_ir as ir;
 pub use stream::{Access, Binding, Dispatch, Graph, Mark, Op, Region, Stream};
 
-use crate::{DeviceInfo, Error, Feature, Result};
+use crate::native::{Build, Module};
+use crate::{DeviceInfo, Error, ErrorKind, Feature, Result};
 
 /// A family of devices behind one driver interface. Making one loads nothing.
 pub trait Backend: Send + Sync + 'static {
@@ -86,6 +87,22 @@ pub unsafe trait Context: Any + Send + Sync {
     /// This may be slow, and may run on several threads at once. falx keeps the result.
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>>;
 
+    /// Compiles a kernel with a build's options, and links it with the build's inputs.
+    ///
+    /// There are inputs only on a device with [`Feature::ExternalFunctions`].
+    fn compile_with(&self, kernel: &ir::Kernel, build: &Build) -> Result<Box<dyn Program>> {
+        let _ = build;
+        self.compile(kernel)
+    }
+
+    /// Builds and loads native code: at least one input, each of a format that names this back end.
+    ///
+    /// This may be slow. The contents of the inputs have not been checked.
+    fn load(&self, build: &Build) -> Result<Arc<dyn Module>> {
+        let _ = build;
+        Err(Error::new(ErrorKind::Unsupported, "this device does not load native code"))
+    }
+
     /// Makes a stream. It should be able to run at the same time as the others.
     fn stream(&self) -> Result<Box<dyn Stream>>;
 
@@ -133,6 +150,11 @@ pub unsafe trait Memory: Any + Send + Sync {
 pub trait Program: Any + Send + Sync {
     /// The most items that a group of this kernel can have, where its registers allow fewer than the device does.
     fn max_group_items(&self) -> Option<u32> {
+        None
+    }
+
+    /// The module that holds it and whatever it was linked with, on a device with [`Feature::ExternalFunctions`].
+    fn module(&self) -> Option<Arc<dyn Module>> {
         None
     }
 }
