@@ -13,9 +13,10 @@ install_cuda_wheels() {
         --target "$folder" "$@" && touch "$folder/.installed"
 }
 
+# nvcc only makes the object files and fatbins that the tests link.
 install_cuda_wheels "$cuda_wheels/cuda13" \
-    'nvidia-cuda-nvrtc==13.0.*' 'nvidia-nvjitlink==13.0.*' 'nvidia-cuda-runtime==13.0.*' || return
-install_cuda_wheels "$cuda_wheels/cuda12" \
-    'nvidia-cuda-nvrtc-cu12==12.9.*' 'nvidia-nvjitlink-cu12==12.9.*' 'nvidia-cuda-runtime-cu12==12.9.*' || return
+    nvidia-{cuda-nvrtc,nvjitlink,cuda-runtime,cuda-crt,cuda-cccl,cuda-nvcc,nvvm}'==13.0.*' \
+    'nvidia-cuda-nvdisasm==13.*' || return
+install_cuda_wheels "$cuda_wheels/cuda12" nvidia-{cuda-nvrtc,nvjitlink,cuda-runtime}'-cu12==12.9.*' || return
 
 export PYTHONPATH="$cuda_wheels/cuda13:$cuda_wheels/cuda12${PYTHONPATH:+:$PYTHONPATH}"

@@ -1,1 +1,51 @@
 //! The CUDA back end of falx.
+//!
+//! Kernels become CUDA C++, which NVRTC compiles to machine code for the GPU. The driver, NVRTC and nvJitLink all load
+//! at run time, so one binary serves CUDA 12 and 13, and also runs where there is no CUDA at all.
+
+mod adapter;
+mod build;
+mod context;
+mod driver;
+mod function;
+mod graph;
+mod mark;
+mod memory;
+mod module;
+mod stream;
+mod toolkit;
+
+pub use build::{Artifacts, compile, compile_native};
+pub use context::Context;
+pub use cudarc;
+use falx_core::Result;
+use falx_core::backend::{Adapter, Backend, Finding};
+pub use function::{Attributes, CachePreference, Function, LaunchOptions};
+pub use stream::Stream;
+
+/// The back end. Making it loads nothing.
+pub fn backend() -> impl Backend {
+    Cuda
+}
+
+struct Cuda;
+
+impl Backend for Cuda {
+    fn name(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>> {
+        adapter::all()
+    }
+
+    fn diagnose(&self) -> Vec<Finding> {
+        let driver = driver::load();
+        let detail = match &driver {
+            Ok(version) => format!("{}, for CUDA {version}, by the system's loader", driver::LIBRARY),
+            Err(error) => error.to_string(),
+        };
+        let finding = Finding { subject: "driver".to_owned(), found: driver.is_ok(), detail };
+        [vec![finding], toolkit::Toolkit::get().findings(driver.ok())].concat()
+    }
+}

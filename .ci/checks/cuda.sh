@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Compiles and links with the real NVRTC and nvJitLink, of CUDA 12 and 13. It needs no GPU.
+set -euo pipefail
+# shellcheck source=.ci/drivers/cuda.sh
+source .ci/drivers/cuda.sh
+
+cargo test -p falx-backend-cuda --lib -- --ignored

@@ -1,0 +1,116 @@
+//! The GPUs that the driver lists, and their facts.
+
+use std::sync::Arc;
+
+use falx_core::backend::{self, Adapter};
+use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendor};
+
+use crate::Context;
+use crate::driver::sys::CUdevice_attribute::*;
+use crate::driver::{self, Gpu, Primary, call, fetch};
+use crate::toolkit::{Architecture, Target, Version};
+
+/// Maxwell, the oldest that CUDA 12 compiles for.
+const OLDEST_CAPABILITY: u32 = 50;
+
+/// What every GPU from then on has.
+const FEATURES: [Feature; 9] = [
+    Feature::F64,
+    Feature::Atomic64,
+    Feature::LocalAtomic64,
+    Feature::AtomicF32,
+    Feature::Fences,
+    Feature::Subgroups,
+    Feature::ForeignMemory,
+    Feature::Timestamps,
+    Feature::ExternalFunctions,
+];
+
+struct Found {
+    gpu: Gpu,
+    info: DeviceInfo,
+}
+
+impl Adapter for Found {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self) -> Result<Arc<dyn backend::Context>> {
+        Ok(Arc::new(Context::new(Primary::retain(self.gpu)?)))
+    }
+}
+
+pub(crate) fn all() -> Result<Vec<Result<Box<dyn Adapter>>>> {
+    let driver = driver::load()?;
+    // SAFETY: the driver has started.
+    let count = unsafe { fetch!(cuDeviceGetCount()) }?;
+    Ok((0..count).map(|ordinal| Ok(Box::new(describe(ordinal, driver)?) as _)).collect())
+}
+
+fn describe(ordinal: i32, driver: Version) -> Result<Found> {
+    let mut name = [0; 256];
+    // SAFETY: the ordinal is below the count, and the name has room for its terminator.
+    let (device, name, uuid, memory) = unsafe {
+        let device = fetch!(cuDeviceGet(ordinal))?;
+        call!(cuDeviceGetName(name.as_mut_ptr(), name.len() as i32 - 1, device))?;
+        (
+            device,
+            driver::string(name.as_ptr()),
+            fetch!(cuDeviceGetUuid_v2(device))?,
+            fetch!(cuDeviceTotalMem_v2(device))?,
+        )
+    };
+    // SAFETY: the driver gave this device.
+    let fact = |attribute| unsafe { fetch!(cuDeviceGetAttribute(attribute, device)) }.map(|value: i32| value as u32);
+
+    let major = fact(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let architecture = Architecture::plain(10 * major + fact(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
+    if architecture.capability < OLDEST_CAPABILITY {
+        return Err(Error::new(
+            ErrorKind::Unavailable,
+            format!("{name} is {architecture}, older than CUDA 12 supports"),
+        ));
+    }
+    let gpu = Gpu {
+        device,
+        driver,
+        target: Target { architecture, driver: Some(driver) },
+        multiprocessors: fact(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        shared_bytes: fact(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            .max(fact(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
+    };
+
+    let integrated = fact(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
+    let mut info = DeviceInfo::new(name, if integrated { DeviceKind::IntegratedGpu } else { DeviceKind::Gpu });
+    info.vendor = Vendor::Nvidia;
+    info.driver = format!("CUDA {driver}, {architecture}");
+    info.uuid = Some(uuid.bytes.map(|byte| byte as u8));
+    info.memory = memory as u64;
+    info.compute_units = gpu.multiprocessors;
+    info.subgroup_size = Some(fact(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?);
+
+    let axes = |[x, y, z]: [_; 3]| Ok::<_, Error>([fact(x)?, fact(y)?, fact(z)?]);
+    info.limits.group_items = fact(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+    info.limits.group_size = axes([
+        CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+        CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+        CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+    ])?;
+    info.limits.group_count = axes([
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+    ])?;
+    info.limits.local_memory = gpu.shared_bytes.into();
+    info.limits.allocation = info.memory;
+    // Scalars share 32,764 bytes, or on older GPUs and drivers 4,096, with the pointers.
+    info.limits.parameter_bytes = if major >= 7 && driver >= Version::unpack(12010) { 16 << 10 } else { 3 << 10 };
+
+    info.features = FEATURES.into_iter().collect();
+    info.features.set(Feature::AtomicF64, major >= 6);
+    info.features.set(Feature::ForwardProgress, major >= 7);
+    info.features.set(Feature::CooperativeLaunch, fact(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0);
+    info.features.set(Feature::MappedMemory, fact(CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)? != 0);
+    Ok(Found { gpu, info })
+}

@@ -1,0 +1,144 @@
+//! From a kernel or native code to one image that the driver loads, through the disk cache.
+
+mod artifacts;
+mod containers;
+mod headers;
+mod link;
+mod pipeline;
+#[cfg(test)]
+mod tests;
+
+use std::sync::OnceLock;
+
+pub use artifacts::Artifacts;
+pub(crate) use containers::variables;
+use falx_codegen::c::{self, Dialect, Source};
+use falx_core::cache::{DiskCache, Key};
+use falx_core::dump::Dump;
+use falx_core::native::{Build, Format, Input};
+use falx_core::{Error, ErrorKind, Result};
+use falx_ir::{FloatMode, Kernel};
+use headers::Headers;
+use pipeline::Job;
+
+use crate::driver::Primary;
+use crate::toolkit::{Architecture, Target, Toolkit};
+
+/// A launch of at most this many groups starts while the kernel before it runs. That slows larger ones down.
+pub(crate) const EARLY_GROUPS: u32 = 512;
+
+/// The first architecture with programmatic dependent launch.
+const HOPPER: u32 = 90;
+
+/// Where the code is to run.
+#[derive(Clone, Copy)]
+pub(crate) enum Site<'a> {
+    Gpu(&'a Primary),
+    /// On whatever the build's options name.
+    Elsewhere,
+}
+
+/// Compiles a kernel in device form for the architecture that `build` names. This needs no GPU and no driver.
+pub fn compile(kernel: &Kernel, build: &Build) -> Result<Artifacts> {
+    Ok(self::kernel(kernel, build, Site::Elsewhere)?.1)
+}
+
+/// Compiles and links native code for the architecture that `build` names. This needs no GPU and no driver.
+pub fn compile_native(build: &Build) -> Result<Artifacts> {
+    native(build, Site::Elsewhere)
+}
+
+pub(crate) fn kernel(kernel: &Kernel, build: &Build, site: Site<'_>) -> Result<(Source, Artifacts)> {
+    let (build, target) = (with_settings(build), target(build, site)?);
+    let mut options = c::Options::new(Dialect::Cuda);
+    options.line_info = build.line_info || build.debug;
+    options.chain = (target.architecture.capability >= HOPPER).then_some(EARLY_GROUPS);
+    let source = c::emit(kernel, &options).map_err(|error| Error::new(ErrorKind::Compile, error.to_string()))?;
+
+    let input = Input::new(Format::Cuda, format!("{}.cu", source.entry), source.text.as_bytes());
+    let job = Job { toolkit: Toolkit::get(), site, target, build: &build, generated: Some((&input, kernel.floats)) };
+    let dump = Dump::new(&kernel.name, &source.text).inspect(|dump| dump.write("cu", &source.text));
+    let mut artifacts =
+        cached(&job, DiskCache::global()).map_err(|error| error.context(format!("kernel `{}`", kernel.name)))?;
+    artifacts.source.clone_from(&source.text);
+    dump.inspect(|dump| artifacts.dump(dump));
+    Ok((source, artifacts))
+}
+
+pub(crate) fn native(build: &Build, site: Site<'_>) -> Result<Artifacts> {
+    let (build, target) = (with_settings(build), target(build, site)?);
+    let job = Job { toolkit: Toolkit::get(), site, target, build: &build, generated: None };
+    let artifacts = cached(&job, DiskCache::global())?;
+    build
+        .inputs
+        .first()
+        .and_then(|first| Dump::new(&first.name, &artifacts.image))
+        .inspect(|dump| artifacts.dump(dump));
+    Ok(artifacts)
+}
+
+/// The one input of `build`, if the driver may be able to load it as it is.
+pub(crate) fn finished(build: &Build) -> Result<Option<&[u8]>> {
+    let [only] = &build.inputs[..] else { return Ok(None) };
+    containers::check(only)?;
+    Ok(containers::executable(only))
+}
+
+fn target(build: &Build, site: Site<'_>) -> Result<Target> {
+    let invalid = |message| Error::new(ErrorKind::InvalidArgument, message);
+    let named = build.architecture.as_deref().map(str::parse::<Architecture>).transpose().map_err(invalid)?;
+    match (site, named) {
+        (Site::Gpu(primary), None) => Ok(primary.gpu.target),
+        (Site::Gpu(primary), Some(architecture)) => Ok(Target { architecture, ..primary.gpu.target }),
+        (Site::Elsewhere, Some(architecture)) => Ok(Target { architecture, driver: None }),
+        (Site::Elsewhere, None) => Err(invalid("with no GPU, name an architecture such as `sm_90`".to_owned())),
+    }
+}
+
+/// `FALX_DEBUG_INFO` asks for `lines` or `full` information in every kernel, for a profiler or a debugger.
+fn with_settings(build: &Build) -> Build {
+    static SETTING: OnceLock<String> = OnceLock::new();
+    let setting = SETTING.get_or_init(|| {
+        let setting = std::env::var("FALX_DEBUG_INFO").unwrap_or_default();
+        if !["", "lines", "full"].contains(&setting.as_str()) {
+            tracing::warn!("FALX_DEBUG_INFO is `{setting}`, but it must be `lines` or `full`");
+        }
+        setting
+    });
+    let mut build = build.clone();
+    build.line_info |= setting == "lines";
+    build.debug |= setting == "full";
+    build
+}
+
+fn cached(job: &Job<'_>, cache: &DiskCache) -> Result<Artifacts> {
+    job.build.inputs.iter().try_for_each(containers::check)?;
+    let before = key(job);
+    if let Some(artifacts) = before.and_then(|key| cache.get(&key)).and_then(|bytes| Artifacts::decode(&bytes)) {
+        return Ok(artifacts);
+    }
+    let artifacts = job.run()?;
+    // A header that changed meanwhile may have been compiled in either state.
+    if let Some(key) = before.filter(|&before| key(job) == Some(before)) {
+        cache.put(&key, &artifacts.encode());
+    }
+    Ok(artifacts)
+}
+
+/// `None` if there is no telling which headers the code includes.
+fn key(job: &Job<'_>) -> Option<Key> {
+    let mut options = job.build.clone();
+    options.inputs.clear();
+    let floats: Option<FloatMode> = job.generated.map(|(_, floats)| floats);
+    let mut key = Key::new("cuda").with(format!("{:?} {floats:?} {options:?}", job.target));
+    for input in job.inputs() {
+        key = key.with(format!("{:?} {}", input.format, input.name)).with(&input.bytes);
+    }
+    for input in job.build.inputs.iter().filter(|input| input.format == Format::Cuda) {
+        let headers = Some(Headers::of(input, job.build)).filter(|headers| headers.complete)?;
+        for header in headers.files {
+            key = key.with(header.path.as_os_str().as_encoded_bytes()).with(header.contents);
+        }
+    }
+    Some(job.toolkit.identify(key, !job.build.inputs.is_empty()))
+}

@@ -1,0 +1,234 @@
+//! Builds with the real NVRTC and nvJitLink, which need no GPU. `.ci/drivers/cuda.sh` installs them.
+
+use std::path::Path;
+
+use falx_ir::{Builder, Grid, Location, Place, Scalar};
+
+use super::*;
+use crate::toolkit::Version;
+
+const KERNEL: &str = r#"extern "C" __device__ float scale(float);
+extern "C" __global__ void apply(float* x) { x[threadIdx.x] = scale(x[threadIdx.x]); }"#;
+const SCALE: &str = r#"extern "C" __device__ float scale(float x) { return x * 3.0f + 1.0f; }"#;
+
+fn source(text: &str) -> Input {
+    Input::new(Format::Cuda, "test.cu", text.as_bytes())
+}
+
+fn of(inputs: &[&Input]) -> Build {
+    let mut build = Build::default();
+    build.inputs.extend(inputs.iter().copied().cloned());
+    build.architecture = Some("sm_90".to_owned());
+    build
+}
+
+/// A driver of CUDA 12 rules out the newer NVRTC, so this reaches either.
+fn job(build: &Build, cuda: u32) -> Job<'_> {
+    let target = Target { architecture: Architecture::plain(90), driver: Some(Version { major: cuda, minor: 0 }) };
+    Job { toolkit: Toolkit::get(), site: Site::Elsewhere, target, build, generated: None }
+}
+
+fn uncached(build: &Build, cuda: u32) -> Result<Artifacts> {
+    cached(&job(build, cuda), &DiskCache::new("", 0))
+}
+
+/// `SCALE` in each form that NVRTC makes.
+fn compiled_forms(cuda: u32) -> [Input; 3] {
+    let (build, input) = (of(&[]), source(SCALE));
+    let job = job(&build, cuda);
+    let compile = |output| job.compile(job.toolkit.compiler(job.target).unwrap(), &input, output).unwrap();
+    let (relocatable, lto) = (compile(pipeline::Output::Relocatable), compile(pipeline::Output::LtoIr));
+    [
+        Input::new(Format::Ptx, "scale.ptx", relocatable.ptx.as_bytes()),
+        Input::new(Format::Cubin, "scale.cubin", &relocatable.cubin),
+        Input::new(Format::LtoIr, "scale.ltoir", &lto.lto_ir),
+    ]
+}
+
+#[test]
+fn a_missing_nvrtc_says_where_it_was_sought_and_how_to_get_it() {
+    let toolkit = Toolkit::search(&|name| (name == "FALX_CUDA_PATH").then(|| "/nowhere".into()));
+    let error = Job { toolkit: &toolkit, ..job(&of(&[&source(SCALE)]), 12) }.run().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
+    for words in ["/nowhere (FALX_CUDA_PATH)", "pip install nvidia-cuda-nvrtc-cu12"] {
+        assert!(error.message().contains(words), "{error}");
+    }
+}
+
+#[test]
+fn the_key_covers_each_header_and_option() {
+    let scratch = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        std::fs::create_dir_all(scratch.path().join(name).parent().unwrap()).unwrap();
+        std::fs::write(scratch.path().join(name), text).unwrap();
+    };
+    write("main.cu", "#include \"near.h\"\r\n  #  include \\\n <far.h>");
+    write("near.h", "#include \"near.h\"\n#include \"sub/middle.h\"");
+    write("sub/middle.h", "#include \"deep.h\"");
+    let mut build = of(&[&Input::read(&scratch.path().join("main.cu")).unwrap()]);
+    build.include_paths.push(scratch.path().join("include"));
+
+    let mut keys = vec![key(&job(&build, 13)), key(&job(&build, 12))];
+    assert_eq!(key(&job(&build, 13)), keys[0]);
+    for (name, text) in [("sub/deep.h", "1"), ("sub/deep.h", "2"), ("include/far.h", "1"), ("far.h", "1")] {
+        write(name, text);
+        keys.push(key(&job(&build, 13)));
+    }
+    build.defines.push(("N".into(), "1".into()));
+    keys.push(key(&job(&build, 13)));
+    let distinct: std::collections::HashSet<_> = keys.iter().map(|key| key.unwrap().to_string()).collect();
+    assert_eq!(distinct.len(), keys.len());
+
+    write("far.h", "#include NAMED_BY_A_MACRO");
+    assert_eq!(key(&job(&build, 13)), None);
+}
+
+#[test]
+#[ignore = "needs NVRTC 12 and 13"]
+fn each_version_links_every_form_and_inlines_what_it_can() {
+    for cuda in [12, 13] {
+        let [ptx, cubin, lto] = compiled_forms(cuda);
+        for (scale, inlined) in [(&source(SCALE), true), (&lto, true), (&ptx, false), (&cubin, false)] {
+            let linked = uncached(&of(&[&source(KERNEL), scale]), cuda).unwrap();
+            assert!(containers::executable(&Input::new(Format::Cubin, "", linked.cubin())).is_some());
+            assert_eq!(
+                linked.ptx().contains("fma.rn.f32") && !linked.ptx().contains("call"),
+                inlined,
+                "{}",
+                scale.name
+            );
+            assert_eq!(linked.ptx().contains(&format!("release {cuda}.")), inlined);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_rust_kernel_inlines_an_external_function_and_keeps_its_lines_and_its_rounding() {
+    let mut b = Builder::new("caller", Grid::Groups([1, 1, 1]));
+    let (root, x, index) = (b.argument("out", true), b.param(Scalar::F32), b.constant(0u64));
+    b.at(Location { file: "src/größe.rs", line: 77, column: 1 });
+    let scaled = b.call("scale", vec![x], Some(Scalar::F32)).unwrap();
+    b.store(Place { root, index }, scaled);
+    let (kernel, mut build) = (b.finish(), of(&[&source(SCALE)]));
+    build.line_info = true;
+    let ptx = compile(&kernel, &build).unwrap().ptx;
+    assert!(ptx.contains("mul.rn.f32") && !ptx.contains("fma") && !ptx.contains("call."), "{ptx}");
+    assert!(ptx.contains("e.rs\"") && ptx.lines().any(|line| line.contains(".loc") && line.contains(" 77 ")), "{ptx}");
+
+    build.debug = true;
+    assert!(compile(&kernel, &build).unwrap().cubin().windows(11).any(|name| name == b".debug_info"));
+    let error = compile(&kernel, &of(&[])).unwrap_err();
+    assert!(error.kind() == ErrorKind::Compile && error.to_string().contains("scale"), "{error}");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn the_device_runtime_is_linked_when_a_kernel_launches_another() {
+    let nested = source(
+        r#"__global__ void child(int* n) { *n = 1; } extern "C" __global__ void parent(int* n) { child<<<1, 1>>>(n); }"#,
+    );
+    assert!(!uncached(&of(&[&nested]), 13).unwrap().cubin().is_empty());
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_file_may_have_a_byte_order_mark_crlf_headers_and_any_name() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (folder, cache) = (scratch.path().join("größe 核"), DiskCache::new(scratch.path().join("cache"), 1 << 20));
+    std::fs::create_dir(&folder).unwrap();
+    let main = "\u{feff}#include <cuda_fp16.h>\r\n#include \"wert ä.h\"\r\n__device__ int total; __constant__ int step;\r\n\
+                extern \"C\" __global__ void k() { int unused; total = VALUE + OFFSET + step * sizeof(__half); }\r\n";
+    std::fs::write(folder.join("kern é.CU"), main).unwrap();
+    let mut build = of(&[&Input::read(&folder.join("kern é.CU")).unwrap()]);
+    build.defines.push(("OFFSET".into(), "1000".into()));
+    for (value, sum, entries) in [(234, "1234", 1), (567, "1567", 2), (234, "1234", 2)] {
+        std::fs::write(folder.join("wert ä.h"), format!("\u{feff}#define VALUE {value}\r\n")).unwrap();
+        let built = cached(&job(&build, 13), &cache).unwrap();
+        assert!(built.ptx().contains(sum) && built.log().contains("unused"), "{built:?}");
+        let mut names = variables(built.cubin());
+        names.sort();
+        assert_eq!((names, cache.usage().unwrap().entries), (vec!["step".to_owned(), "total".to_owned()], entries));
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn errors_of_the_compiler_and_the_linker_carry_their_logs() {
+    for (inputs, words) in [
+        (vec![source("\n__global__ void k() { nonsense; }")], "test.cu(2): error"),
+        (vec![source(KERNEL)], "scale"),
+        (vec![source(KERNEL), source(SCALE), source(SCALE)], "scale"),
+        (vec![Input::new(Format::Ptx, "bad.ptx", b".version 8.0\n.target sm_90\nnonsense")], "line 3"),
+    ] {
+        let error = uncached(&of(&Vec::from_iter(&inputs)), 13).unwrap_err();
+        assert!(error.kind() == ErrorKind::Compile && error.log().unwrap().contains(words), "{error}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_binary_that_is_cut_short_or_misnamed_is_refused() {
+    let [_, cubin, lto] = compiled_forms(13);
+    let runtime = Input::read(Path::new(&Toolkit::get().device_runtime(None).unwrap())).unwrap();
+    let shared = source(
+        "__device__ int big[1 << 20]; __global__ void k(int n) { __shared__ int s[9000]; s[n] = big[n]; __syncthreads(); big[0] = s[1]; }",
+    );
+    let mut relocatable = of(&[&shared]);
+    relocatable.flags.push("--relocatable-device-code=true".into());
+    let [whole, relocatable] = [of(&[&shared]), relocatable]
+        .map(|build| Input::new(Format::Cubin, "k.cubin", uncached(&build, 13).unwrap().cubin()));
+    for input in [&cubin, &whole, &relocatable, &runtime, &lto] {
+        containers::check(input).unwrap();
+        for length in [0, 3, 20, input.bytes.len() / 2, input.bytes.len() - 9] {
+            let cut = Input::new(input.format, &input.name, &input.bytes[..length]);
+            let error = uncached(&of(&[&cut]), 13).unwrap_err();
+            // LTO-IR does not say how long it is, so only the linker can tell.
+            let linked = input.format == Format::LtoIr && length >= 4;
+            let kind = if linked { ErrorKind::Compile } else { ErrorKind::InvalidArgument };
+            assert!(error.kind() == kind && error.message().contains(&input.name), "{error}");
+        }
+        for format in [Format::Cuda, Format::Ptx, Format::Fatbin] {
+            let misnamed = Input::new(format, "wrong", &input.bytes);
+            assert_eq!(containers::check(&misnamed).unwrap_err().kind(), ErrorKind::InvalidArgument);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC and nvcc"]
+fn what_nvcc_makes_links_or_loads_as_it_is() {
+    let scratch = tempfile::tempdir().unwrap();
+    std::fs::write(scratch.path().join("scale.cu"), SCALE).unwrap();
+    let make = |output: &str, arguments: &str| {
+        let mut nvcc = std::process::Command::new(Toolkit::get().program("nvcc"));
+        assert!(nvcc.current_dir(&scratch).args(["-o", output]).args(arguments.split(' ')).status().unwrap().success());
+        Input::read(&scratch.path().join(output)).unwrap()
+    };
+    for (output, arguments) in [
+        ("scale.o", "scale.cu -arch=sm_90 -dc"),
+        ("scale.a", "scale.o -lib"),
+        ("scale.fatbin", "scale.cu -arch=sm_90 -rdc=true -fatbin"),
+        ("optimisable.o", "scale.cu -arch=lto_90 -dc"),
+    ] {
+        let input = make(output, arguments);
+        let linked = uncached(&of(&[&source(KERNEL), &input]), 13).unwrap();
+        assert_eq!(linked.sass().unwrap().contains("CALL"), output != "optimisable.o", "{output}");
+        let beside_machine_code = uncached(&of(&[&compiled_forms(13)[1], &input]), 13);
+        // Of two definitions in machine code, nvJitLink keeps the first and only prints its complaint.
+        assert_eq!(beside_machine_code.is_err(), output == "optimisable.o", "{output} defines `scale` too");
+
+        let cut = Input::new(input.format, output, &input.bytes[..input.bytes.len() - 9]);
+        assert_eq!(finished(&of(&[&cut])).unwrap_err().kind(), ErrorKind::InvalidArgument);
+    }
+    let whole = make("whole.o", "scale.cu -arch=sm_90 -c");
+    containers::check(&Input::new(Format::Fatbin, "inner", finished(&of(&[&whole])).unwrap().unwrap())).unwrap();
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn the_toolkits_own_headers_are_found_unaided() {
+    let text = "#include <cooperative_groups.h>\n#include <cuda/std/array>\n\
+                __global__ void k() { cooperative_groups::this_grid().sync(); }";
+    uncached(&of(&[&source(text)]), 13).unwrap();
+}

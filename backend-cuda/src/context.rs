@@ -1,0 +1,91 @@
+//! An open GPU.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use falx_core::Result;
+use falx_core::backend::{self, MemoryKind, Program};
+use falx_core::native::{self, Build};
+use falx_ir::Kernel;
+
+use crate::driver::{Primary, call};
+use crate::memory::Memory;
+use crate::module::Module;
+use crate::{Function, Stream, build};
+
+/// An open GPU: a reference to its primary context.
+pub struct Context {
+    primary: Arc<Primary>,
+}
+
+impl Context {
+    pub(crate) fn new(primary: Arc<Primary>) -> Self {
+        Self { primary }
+    }
+
+    /// The `CUcontext`.
+    pub fn raw(&self) -> *mut c_void {
+        self.primary.context.0.cast()
+    }
+
+    /// The device's number in CUDA.
+    pub fn ordinal(&self) -> i32 {
+        self.primary.gpu.device
+    }
+
+    /// The GPU's instruction set, such as `sm_90`.
+    pub fn architecture(&self) -> String {
+        self.primary.gpu.target.architecture.to_string()
+    }
+
+    /// Wraps a `CUstream` that other code made, or CUDA's handle of the legacy or the per-thread stream.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is valid for as long as `owner` lives.
+    pub unsafe fn foreign_stream(&self, stream: *mut c_void, owner: impl Send + 'static) -> Result<Stream> {
+        // SAFETY: the caller's promise.
+        unsafe { Stream::foreign(&self.primary, stream.cast(), Box::new(owner)) }
+    }
+}
+
+// SAFETY: the facts and sizes are the driver's, and the emitter keeps the meaning of the IR.
+unsafe impl backend::Context for Context {
+    fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Box<dyn backend::Memory>> {
+        Ok(Box::new(Memory::allocate(&self.primary, bytes, kind)?))
+    }
+
+    unsafe fn adopt(&self, address: u64, _bytes: u64) -> Result<Box<dyn backend::Memory>> {
+        Ok(Box::new(Memory::borrow(address, None)))
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Box<dyn Program>> {
+        self.compile_with(kernel, &Build::default())
+    }
+
+    fn compile_with(&self, kernel: &Kernel, build: &Build) -> Result<Box<dyn Program>> {
+        let (source, artifacts) = build::kernel(kernel, build, build::Site::Gpu(&self.primary))?;
+        let module = Module::load(&self.primary, artifacts.image(), artifacts.log())?;
+        Ok(Box::new(Function::generated(module, kernel, &source)?))
+    }
+
+    fn load(&self, build: &Build) -> Result<Arc<dyn native::Module>> {
+        // Finished machine code needs no toolkit. If the driver refuses it, it may yet be linked.
+        let refusal = match build::finished(build)?.map(|image| Module::load(&self.primary, image, "")) {
+            Some(Ok(module)) => return Ok(module),
+            refusal => refusal.and_then(Result::err),
+        };
+        let linked = build::native(build, build::Site::Gpu(&self.primary)).map_err(|error| refusal.unwrap_or(error))?;
+        Ok(Module::load(&self.primary, linked.image(), linked.log())?)
+    }
+
+    fn stream(&self) -> Result<Box<dyn backend::Stream>> {
+        Ok(Box::new(Stream::create(&self.primary)?))
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        let (_current, mut free) = (self.primary.enter(), 0);
+        // SAFETY: it writes to two integers of ours.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut 0)) }.ok().map(|()| free as u64)
+    }
+}

@@ -1,0 +1,257 @@
+//! A loaded kernel: how its arguments are passed, how it starts, and what it uses.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use falx_codegen::c::Source;
+use falx_core::backend::{Dispatch, Program};
+use falx_core::native::{self, Parameter};
+use falx_core::{Error, ErrorKind, Result};
+use falx_ir::Kernel;
+
+use crate::driver::sys::CUfunction_attribute::*;
+use crate::driver::{Handle, call, fetch, sys};
+use crate::memory::address;
+use crate::module::Module;
+
+/// A kernel that is loaded on a GPU.
+pub struct Function {
+    module: Arc<Module>,
+    pub(crate) handle: Handle<sys::CUfunction>,
+    slots: Vec<Slot>,
+    attributes: Attributes,
+    /// The dynamic shared memory that the code itself lays out.
+    shared_bytes: u32,
+    /// The most groups of a launch that starts early; none, if the kernel does not wait for the one before it.
+    early_groups: u64,
+}
+
+/// Where a dispatch holds one argument.
+#[derive(Clone, Copy)]
+enum Slot {
+    Binding(u32),
+    Bytes(u32),
+}
+
+/// When a launch's groups may start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    InTurn,
+    /// While the kernel before it still runs.
+    Early,
+    /// Only all at once.
+    Together,
+}
+
+/// What a compiled kernel uses of the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attributes {
+    /// The most items in a group.
+    pub max_group_items: u32,
+    /// Registers for each item.
+    pub registers: u32,
+    /// Bytes of shared memory for each group, before any that a launch adds.
+    pub shared_bytes: u32,
+    /// Bytes of stack for each item, which CUDA calls local memory.
+    pub local_bytes: u32,
+    /// Bytes of constant memory.
+    pub constant_bytes: u32,
+}
+
+/// How a multiprocessor should divide its fast memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CachePreference {
+    /// As the driver sees fit.
+    None,
+    /// More shared memory.
+    Shared,
+    /// More L1 cache.
+    L1,
+    /// As much of each.
+    Equal,
+}
+
+/// What a [`Dispatch`] may carry as its options.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct LaunchOptions {
+    /// Whether all groups run at once, so that they can meet at a barrier.
+    pub cooperative: bool,
+    /// Bytes of `extern __shared__` memory.
+    pub dynamic_shared_bytes: u32,
+    /// A hint, which stays with the kernel.
+    pub cache_preference: Option<CachePreference>,
+    /// The percentage of fast memory to use as shared memory, or -1. A hint, which stays with the kernel.
+    pub carve_out: Option<i32>,
+}
+
+impl Function {
+    pub(crate) fn generated(module: Arc<Module>, kernel: &Kernel, source: &Source) -> Result<Self> {
+        let bindings = (0..kernel.bindings().count() as u32).map(Slot::Binding);
+        let slots = bindings.chain(kernel.params.iter().map(|param| Slot::Bytes(param.offset))).collect();
+        let early_groups = if source.chained { crate::build::EARLY_GROUPS.into() } else { 0 };
+        let handle = module.function(&source.entry)?;
+        Ok(Self { early_groups, ..Self::new(module, handle, slots, source.dynamic_local_bytes as u32)? })
+    }
+
+    pub(crate) fn native(module: Arc<Module>, handle: sys::CUfunction, signature: &[Parameter]) -> Result<Self> {
+        let slot = |(parameter, position): (&Parameter, u32)| match parameter {
+            Parameter::Buffer { .. } => Slot::Binding(position),
+            Parameter::Scalar(_) | Parameter::Struct(_) => Slot::Bytes(position),
+        };
+        Self::new(module, handle, signature.iter().zip(Parameter::positions(signature)).map(slot).collect(), 0)
+    }
+
+    fn new(module: Arc<Module>, handle: sys::CUfunction, slots: Vec<Slot>, shared_bytes: u32) -> Result<Self> {
+        let primary = module.primary.clone();
+        let _current = primary.enter();
+        // SAFETY: the function is the module's.
+        let fact = |attribute| unsafe { fetch!(cuFuncGetAttribute(attribute, handle)) }.map(|value: i32| value as u32);
+        let declared = fact(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let attributes = Attributes {
+            max_group_items: fact(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            registers: fact(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            shared_bytes: declared + shared_bytes,
+            local_bytes: fact(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            constant_bytes: fact(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)?,
+        };
+        // This only raises a ceiling, so doing it once spares launches on several threads from racing over it.
+        let ceiling = primary.gpu.shared_bytes.saturating_sub(declared) as i32;
+        if ceiling > fact(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? as i32 {
+            // SAFETY: as above.
+            unsafe { call!(cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, ceiling)) }?;
+        }
+        Ok(Self { module, handle: Handle(handle), slots, attributes, shared_bytes, early_groups: 0 })
+    }
+
+    /// The `CUfunction`.
+    pub fn raw(&self) -> *mut c_void {
+        self.handle.0.cast()
+    }
+
+    /// What it uses of the GPU.
+    pub fn attributes(&self) -> Attributes {
+        self.attributes
+    }
+
+    /// How many groups of this size one multiprocessor runs at once.
+    pub fn resident_groups(&self, group_items: u32, dynamic_shared_bytes: u32) -> Result<u32> {
+        let (_current, bytes) = (self.module.primary.enter(), self.dynamic_bytes(dynamic_shared_bytes)? as usize);
+        let items = group_items.try_into().unwrap_or(i32::MAX);
+        // SAFETY: the function is loaded.
+        unsafe { fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(self.handle.0, items, bytes)) }
+            .map(|n: i32| n as u32)
+    }
+
+    /// The group size that keeps the most items running.
+    pub fn suggested_group_items(&self, dynamic_shared_bytes: u32) -> Result<u32> {
+        let (_current, bytes) = (self.module.primary.enter(), self.dynamic_bytes(dynamic_shared_bytes)? as usize);
+        let mut items = 0;
+        // SAFETY: the function is loaded.
+        unsafe { call!(cuOccupancyMaxPotentialBlockSize(&mut 0, &mut items, self.handle.0, None, bytes, 0)) }?;
+        Ok(items as u32)
+    }
+
+    /// Says why the driver would refuse a launch with these options, before it is submitted.
+    pub fn check(&self, options: &LaunchOptions, groups: u64, group_items: u32) -> Result<()> {
+        self.dynamic_bytes(options.dynamic_shared_bytes)?;
+        if let Some(percent) = options.carve_out.filter(|percent| !(-1..=100).contains(percent)) {
+            return Err(invalid(format!(
+                "the carve-out is {percent}, but it must be a percentage, or -1 for the default"
+            )));
+        }
+        if options.cooperative {
+            let each = self.resident_groups(group_items, options.dynamic_shared_bytes)?;
+            let most = u64::from(each) * u64::from(self.module.primary.gpu.multiprocessors);
+            if groups > most {
+                let message = format!("a cooperative launch has {groups} groups, but only {most} can run at once");
+                return Err(invalid(message + "; use fewer, and loop in the kernel"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies a dispatch's hints, and gives its start and its dynamic shared memory.
+    #[inline]
+    pub(crate) fn configure(&self, dispatch: &Dispatch<'_>) -> Result<(Start, u32)> {
+        let [x, y, z] = dispatch.groups.map(u64::from);
+        let start = if x * y * z <= self.early_groups { Start::Early } else { Start::InTurn };
+        let Some(options) = dispatch.options.and_then(|options| options.downcast_ref::<LaunchOptions>()) else {
+            return Ok((start, self.shared_bytes));
+        };
+        self.hint(options)?;
+        Ok((
+            if options.cooperative { Start::Together } else { start },
+            self.dynamic_bytes(options.dynamic_shared_bytes)?,
+        ))
+    }
+
+    fn hint(&self, options: &LaunchOptions) -> Result<()> {
+        let _current = self.module.primary.enter();
+        if let Some(preference) = options.cache_preference {
+            let config = match preference {
+                CachePreference::None => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_NONE,
+                CachePreference::Shared => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_SHARED,
+                CachePreference::L1 => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_L1,
+                CachePreference::Equal => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_EQUAL,
+            };
+            // SAFETY: the function is loaded.
+            unsafe { call!(cuFuncSetCacheConfig(self.handle.0, config)) }?;
+        }
+        if let Some(percent) = options.carve_out {
+            // SAFETY: the function is loaded.
+            unsafe {
+                call!(cuFuncSetAttribute(self.handle.0, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, percent))
+            }?;
+        }
+        Ok(())
+    }
+
+    /// The dynamic shared memory of a launch that asks for `extra` bytes.
+    fn dynamic_bytes(&self, extra: u32) -> Result<u32> {
+        let (own, limit) = (self.attributes.shared_bytes, self.module.primary.gpu.shared_bytes);
+        if extra > limit.saturating_sub(own) {
+            let asked = format!("the launch asks for {extra} bytes of shared memory, and the kernel has {own}");
+            return Err(invalid(format!("{asked}, but the GPU allows {limit} in all")));
+        }
+        Ok(self.shared_bytes + extra)
+    }
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidLaunch, message)
+}
+
+impl Program for Function {
+    fn max_group_items(&self) -> Option<u32> {
+        Some(self.attributes.max_group_items)
+    }
+
+    fn module(&self) -> Option<Arc<dyn native::Module>> {
+        Some(self.module.clone())
+    }
+}
+
+/// The array of pointers through which the driver reads a launch's arguments. A stream reuses one.
+#[derive(Default)]
+pub(crate) struct Arguments {
+    addresses: Vec<sys::CUdeviceptr>,
+    pointers: Vec<Handle<*mut c_void>>,
+}
+
+impl Arguments {
+    /// The result is valid while `dispatch` is, until the next call.
+    #[inline]
+    pub fn point_at(&mut self, function: &Function, dispatch: &Dispatch<'_>) -> *mut *mut c_void {
+        self.addresses.clear();
+        self.addresses.extend(dispatch.bindings.iter().map(|binding| address(&binding.region)));
+        self.pointers.clear();
+        self.pointers.extend(function.slots.iter().map(|&slot| match slot {
+            Slot::Binding(index) => Handle((&raw const self.addresses[index as usize]).cast_mut().cast()),
+            Slot::Bytes(offset) => Handle(dispatch.parameters[offset as usize..].as_ptr().cast_mut().cast()),
+        }));
+        self.pointers.as_mut_ptr().cast()
+    }
+}

@@ -1,0 +1,81 @@
+//! Allocations.
+
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use falx_core::Result;
+use falx_core::backend::{self, MemoryKind, Region, downcast};
+
+use crate::driver::{Handle, Primary, fetch, sys};
+use crate::module::Module;
+
+pub(crate) struct Memory {
+    address: sys::CUdeviceptr,
+    owner: Owner,
+}
+
+enum Owner {
+    Device(Arc<Primary>),
+    Host(Arc<Primary>, Handle<*mut c_void>),
+    /// Foreign code, or a module that this keeps loaded.
+    Other {
+        _module: Option<Arc<Module>>,
+    },
+}
+
+impl Memory {
+    pub fn allocate(primary: &Arc<Primary>, bytes: u64, kind: MemoryKind) -> Result<Self> {
+        let (_current, bytes) = (primary.enter(), usize::try_from(bytes).unwrap_or(usize::MAX));
+        if kind == MemoryKind::Device {
+            // SAFETY: the context is current.
+            let address = unsafe { fetch!(cuMemAlloc_v2(bytes)) }?;
+            return Ok(Self { address, owner: Owner::Device(primary.clone()) });
+        }
+        // SAFETY: the context is current.
+        let host =
+            unsafe { fetch!(cuMemHostAlloc(bytes, sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP)) }?;
+        // CUDA 12 always has one address space for the host and its GPUs.
+        Ok(Self { address: host as u64, owner: Owner::Host(primary.clone(), Handle(host)) })
+    }
+
+    pub fn borrow(address: u64, module: Option<Arc<Module>>) -> Self {
+        Self { address, owner: Owner::Other { _module: module } }
+    }
+}
+
+/// Where a region starts, for a kernel or a copy.
+#[inline]
+pub(crate) fn address(region: &Region<'_>) -> sys::CUdeviceptr {
+    downcast::<Memory>(region.memory).address + region.offset
+}
+
+// SAFETY: the driver never moves an allocation.
+unsafe impl backend::Memory for Memory {
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        if let Owner::Host(_, host) = self.owner { NonNull::new(host.0.cast()) } else { None }
+    }
+
+    fn device_address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // Freeing fails only on a lost device, whose memory goes with its context.
+        match &self.owner {
+            Owner::Device(primary) => {
+                let _current = primary.enter();
+                // SAFETY: this owns the allocation, and no stream uses it any more.
+                let _ = unsafe { sys::cuMemFree_v2(self.address) };
+            }
+            Owner::Host(primary, host) => {
+                let _current = primary.enter();
+                // SAFETY: likewise.
+                let _ = unsafe { sys::cuMemFreeHost(host.0) };
+            }
+            Owner::Other { .. } => {}
+        }
+    }
+}

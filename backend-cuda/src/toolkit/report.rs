@@ -1,0 +1,46 @@
+//! What `falx doctor` says of the toolkit.
+
+use falx_core::backend::Finding;
+
+use super::library::{Library, Version};
+use super::search::Component;
+use super::{Candidate, Toolkit, header_version};
+
+impl Toolkit {
+    /// Each library and header folder, with its version and the rule that found it. This loads them all.
+    pub fn findings(&self, driver: Option<Version>) -> Vec<Finding> {
+        let (mut headers, mut runtimes) = (Vec::new(), Vec::new());
+        for at in &self.installations {
+            let version = header_version(at).map_or("unknown".to_owned(), |version| version.to_string());
+            let found = |path: std::path::PathBuf| Ok(format!("{}, version {version}, by {}", path.display(), at.rule));
+            headers.extend(at.header_folders().into_iter().map(found));
+            runtimes.extend(at.files(Component::DeviceRuntime).into_iter().take(1).map(found));
+        }
+        let (library, wheel) = (self.not_found(driver), "only native code needs it; `pip install nvidia-cuda-runtime`");
+        [
+            section("NVRTC", self.compilers.iter().map(describe).collect(), &library),
+            section("nvJitLink", self.linkers.iter().map(describe).collect(), &library),
+            section("headers", headers, &format!("not found, and {wheel}")),
+            section("cudadevrt", runtimes, &format!("not found, and {wheel}")),
+        ]
+        .concat()
+    }
+}
+
+fn describe<L: Library>(candidate: &Candidate<L>) -> Result<String, String> {
+    let (path, rule) = (candidate.path.display(), candidate.rule);
+    let loaded = candidate.load().map_err(|why| format!("{path}, by {rule}: {why}"))?;
+    Ok(format!("{path}, version {}, by {rule}", loaded.version()))
+}
+
+fn section(subject: &str, mut results: Vec<Result<String, String>>, absent: &str) -> Vec<Finding> {
+    if results.is_empty() {
+        results.push(Err(absent.to_owned()));
+    }
+    let finding = |result: Result<String, String>| Finding {
+        subject: subject.to_owned(),
+        found: result.is_ok(),
+        detail: result.unwrap_or_else(|why| why),
+    };
+    results.into_iter().map(finding).collect()
+}
