@@ -26,12 +26,15 @@
 #[path = "lang.rs"]
 pub mod __lang;
 mod buffer;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod device;
 mod event;
 mod failure;
 mod graph;
 mod launch;
 mod memory;
+pub mod native;
 mod process;
 mod queue;
 mod settings;

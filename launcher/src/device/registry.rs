@@ -12,6 +12,8 @@ use crate::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result, process, s
 /// In order of preference.
 static BACKENDS: LazyLock<Mutex<Vec<Driver>>> = LazyLock::new(|| {
     Mutex::new(vec![
+        #[cfg(feature = "cuda")]
+        Driver::new(falx_backend_cuda::backend()),
         #[cfg(feature = "vulkan")]
         Driver::new(falx_backend_vulkan::backend()),
         #[cfg(feature = "level-zero")]

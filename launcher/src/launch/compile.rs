@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use falx_core::dump::Dump;
+use falx_core::native::Build;
 use falx_lang::{Kernel, LowerError};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -13,6 +14,7 @@ use smallvec::SmallVec;
 use super::args::Constants;
 use super::requirements;
 use crate::backend::{Context, Program};
+use crate::native::Loaded;
 use crate::{Device, Error, ErrorKind, Fault, Queue, Result, ir, process, settings, workers};
 
 /// A [`Kernel`] with its type erased.
@@ -25,10 +27,13 @@ pub(crate) struct Source {
 
 /// Compiles a Rust kernel in place of its back end's usual way, as linking it with native code does.
 pub(crate) trait Compiler: Send + Sync {
-    /// Equal for two compilers only if they make the same programs, and never zero.
-    fn id(&self) -> u128;
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    fn build(&self) -> &Build;
 
-    fn compile(&self, context: &dyn Context, kernel: &ir::Kernel) -> Result<Box<dyn Program>>;
+    /// Where its programs for `device` are kept.
+    fn kernels(&self, device: &Device) -> Arc<DeviceKernels>;
+
+    fn compile(&self, device: &Device, kernel: &ir::Kernel) -> Result<(Box<dyn Program>, Option<Arc<Loaded>>)>;
 }
 
 /// All that a program is specialised for.
@@ -37,7 +42,6 @@ pub(super) struct Key {
     kernel: TypeId,
     constants: Constants,
     shape: ir::Shape,
-    compiler: Option<u128>,
 }
 
 /// All that it takes to compile one, owned so that a worker can do it.
@@ -62,6 +66,8 @@ pub(crate) struct Compiled {
     pub can_fault: bool,
     /// Whether its items know of their groups, so that a fault should name those too.
     in_groups: bool,
+    /// The native code that it is part of. Dropped after the program, so that this is what unloads it.
+    _module: Option<Arc<Loaded>>,
 }
 
 impl Source {
@@ -71,20 +77,22 @@ impl Source {
     }
 
     #[inline]
-    pub(super) fn key(&self, constants: &Constants, shape: ir::Shape, compiler: Option<&dyn Compiler>) -> Key {
-        Key {
-            kernel: self.id,
-            constants: Constants::from_slice(constants),
-            shape,
-            compiler: compiler.map(Compiler::id),
-        }
+    pub(super) fn key(&self, constants: &Constants, shape: ir::Shape) -> Key {
+        Key { kernel: self.id, constants: Constants::from_slice(constants), shape }
     }
 }
 
 impl Compiled {
     /// A program that takes the arguments as they are, and records no faults.
-    pub fn native(program: Arc<dyn Program>) -> Self {
-        Self { program, prepared: None, added: SmallVec::new(), can_fault: false, in_groups: false }
+    pub fn native(program: Arc<dyn Program>, module: Arc<Loaded>) -> Self {
+        Self {
+            program,
+            prepared: None,
+            added: SmallVec::new(),
+            can_fault: false,
+            in_groups: false,
+            _module: Some(module),
+        }
     }
 
     /// The memory that each launch needs for itself, in the order of its bindings.
@@ -123,15 +131,19 @@ impl Job {
     /// Makes the kernel ready to launch on `queue`, compiling it unless its device has.
     pub fn run(self, queue: &Queue) -> Result<Arc<Compiled>> {
         let (scheduler, device) = (&queue.0, &queue.0.open);
-        let cell = device.kernels.0.lock().entry(self.key.clone()).or_default().clone();
+        let linked = self.compiler.as_ref().map(|compiler| compiler.kernels(queue.device()));
+        let kernels = linked.as_deref().unwrap_or(&device.kernels);
+        let cell = kernels.0.lock().entry(self.key.clone()).or_default().clone();
         let compiled = cell.get_or_init(|| self.guarded(|| self.compile(queue.device(), &*device.context))).clone();
         // A failure may be a passing one, such as a full device, so it is not kept.
-        let compiled = compiled.inspect_err(|_| drop(device.kernels.0.lock().remove(&self.key)));
+        let compiled = compiled.inspect_err(|_| drop(kernels.0.lock().remove(&self.key)));
         let compiled = Arc::new(compiled.map_err(|error| device.observe(error))?);
         if compiled.can_fault {
             scheduler.prepare_for_faults()?;
         }
-        scheduler.kernels.0.lock().insert(self.key, compiled.clone());
+        if linked.is_none() {
+            scheduler.kernels.0.lock().insert(self.key, compiled.clone());
+        }
         Ok(compiled)
     }
 
@@ -153,10 +165,11 @@ impl Job {
             let prepared = self.prepare(&source, &shape, device.info().wide_accesses)?;
             requirements::check(&prepared.kernel, device)?;
             let program = match &self.compiler {
-                Some(compiler) => compiler.compile(context, &prepared.kernel),
-                None => context.compile(&prepared.kernel),
+                Some(compiler) => compiler.compile(device, &prepared.kernel),
+                None => context.compile(&prepared.kernel).map(|program| (program, None)),
             };
-            let program = program.map_err(|e| e.context(format_args!("kernel `{}` on {device}", self.source.name)))?;
+            let (program, _module) =
+                program.map_err(|e| e.context(format_args!("kernel `{}` on {device}", self.source.name)))?;
             process::precede_exit_handlers();
 
             let items: u32 = shape.group.iter().product();
@@ -171,6 +184,7 @@ impl Job {
                     added,
                     can_fault,
                     in_groups: matches!(source.grid, ir::Grid::NdRange(_)),
+                    _module,
                 });
             };
             if !self.may_shrink || items == 1 {

@@ -18,7 +18,7 @@ pub(crate) use args::{Scalars, Slice};
 pub(crate) use call::{Bindings, Call, Options, bindings};
 pub(crate) use compile::{Compiled, Compiler, DeviceKernels, QueueKernels, Source};
 use falx_lang::Kernel;
-pub(crate) use plan::{Code, Plan};
+pub(crate) use plan::{Code, NativeCode, Plan};
 pub(crate) use space::Geometry;
 pub use space::{Extent, IndexSpace};
 

@@ -21,7 +21,7 @@ pub(crate) enum Code {
 pub(crate) trait NativeCode: Send + Sync {
     fn name(&self) -> &str;
 
-    /// Its program for `device`. This is called at every launch, so it keeps what it has loaded.
+    /// Its program, if that is for `device`. This is called at every launch, and never blocks.
     fn load(&self, device: &Device) -> Result<Arc<Compiled>>;
 }
 
@@ -133,7 +133,13 @@ impl<'a> Plan<'a> {
 
     #[inline]
     fn key(&self, source: &Source, checked: &Checked) -> Key {
-        source.key(&self.args.constants, checked.shape, self.compiler.as_deref())
+        source.key(&self.args.constants, checked.shape)
+    }
+
+    /// A kernel that is linked with native code is kept by that code, not by the queue.
+    #[inline]
+    fn cached(&self, queue: &Queue, source: &Source, checked: &Checked) -> Option<Arc<Compiled>> {
+        self.compiler.is_none().then(|| queue.0.kernels.get(&self.key(source, checked)))?
     }
 
     #[cold]
@@ -155,7 +161,7 @@ impl<'a> Plan<'a> {
     fn kernel(&self, queue: &Queue, checked: &Checked) -> Result<Arc<Compiled>> {
         match &self.code {
             Code::Native(code) => code.load(queue.device()),
-            Code::Rust(source) => match queue.0.kernels.get(&self.key(source, checked)) {
+            Code::Rust(source) => match self.cached(queue, source, checked) {
                 Some(kernel) => Ok(kernel),
                 None => self.job(source, checked).run(queue),
             },
@@ -165,11 +171,8 @@ impl<'a> Plan<'a> {
     async fn kernel_async(&self, queue: &Queue, checked: &Checked) -> Result<Arc<Compiled>> {
         let owned = queue.clone();
         match &self.code {
-            Code::Native(code) => {
-                let code = code.clone();
-                workers::CHORES.run(move || code.load(owned.device())).await
-            }
-            Code::Rust(source) => match queue.0.kernels.get(&self.key(source, checked)) {
+            Code::Native(code) => code.load(queue.device()),
+            Code::Rust(source) => match self.cached(queue, source, checked) {
                 Some(kernel) => Ok(kernel),
                 None => {
                     let job = self.job(source, checked);
@@ -306,8 +309,21 @@ impl<'a> Plan<'a> {
             None if shape.split => {
                 return Err(self.invalid("has more groups than the device launches at once; use fewer"));
             }
+            None if self.compiler.is_some() => {
+                return Err(self.invalid("is native, so link it by adding to its `Code`"));
+            }
+            None if let Some(most) =
+                kernel.program.max_group_items().filter(|&most| most < shape.group.iter().product()) =>
+            {
+                return Err(self.invalid(&format!("allows only {most} items in a group; use smaller groups")));
+            }
             None => (std::array::from_fn(|axis| range[axis].div_ceil(shape.group[axis].into())), shape.group),
         };
+        #[cfg(feature = "cuda")]
+        if let Some(options) = &self.options {
+            crate::cuda::check_options(&**options, &kernel, queue.device(), groups, group_size)
+                .map_err(|error| error.context(format_args!("kernel `{}`", self.name())))?;
+        }
         let (heap_bytes, print_bytes) = (self.scratch.heap_with_header(), self.scratch.print);
         let (scalars, options) = (self.args.scalars.clone(), self.options.clone());
         let call = Call { scalars, range, groups, group_size, max_groups, heap_bytes, print_bytes, options };

@@ -22,7 +22,7 @@ pub trait IndexSpace<I> {
 
 /// The size of an [`IndexSpace`].
 #[derive(Debug)]
-pub struct Extent<I>(pub(super) Geometry, PhantomData<fn() -> I>);
+pub struct Extent<I>(pub(crate) Geometry, PhantomData<fn() -> I>);
 
 /// A range on the hardware's axes x, y and z. Its last dimension lies on x, and unused axes have size 1.
 #[derive(Clone, Copy, Debug)]

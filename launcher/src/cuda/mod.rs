@@ -1,0 +1,41 @@
+//! What only CUDA has: launch control, compiled artifacts, and sharing streams and memory with other CUDA code.
+//!
+//! falx uses each GPU's primary context, as the CUDA runtime, cudarc and PyTorch do, so their streams and pointers
+//! work as they are. It leaves a thread's current context as it found it. Given a device of another back end,
+//! everything here is an [`Unsupported`](ErrorKind::Unsupported) error.
+
+mod control;
+#[cfg(feature = "cudarc")]
+pub mod cudarc;
+pub mod dlpack;
+mod foreign;
+mod lease;
+mod table;
+
+use std::any::Any;
+
+pub use control::CompiledKernel;
+pub(crate) use control::check_options;
+use falx_backend_cuda::Context;
+pub use falx_backend_cuda::{Artifacts, Attributes, CachePreference};
+pub use foreign::{Pointers, foreign_queue, legacy_queue, ordinal, per_thread_queue, raw_context, raw_stream};
+pub use lease::{raw_pointer, raw_pointer_mut};
+pub use table::MemInfoTable;
+
+use crate::{Device, Error, ErrorKind, Result};
+
+/// The device's instruction set, such as `sm_90`.
+pub fn architecture(device: &Device) -> Result<String> {
+    Ok(context(device)?.architecture())
+}
+
+fn context(device: &Device) -> Result<&Context> {
+    let open = device.open()?;
+    open.check()?;
+    (&*open.context as &dyn Any).downcast_ref().ok_or_else(|| not_cuda(device))
+}
+
+fn not_cuda(device: &Device) -> Error {
+    let message = format!("{} is not a CUDA device; get one with `Device::select(\"cuda\")`", device.describe());
+    Error::new(ErrorKind::Unsupported, message)
+}
