@@ -377,9 +377,22 @@ impl Builder {
         self.emit(self.ty(new), Expr::CompareExchange(place, expected, new))
     }
 
-    /// Appends [`Op::Call`], and declares the function if it is new.
+    /// Appends [`Op::Call`] on scalars.
     pub fn call(&mut self, name: &str, args: Vec<Value>, result: Option<Scalar>) -> Option<Value> {
-        let external = External { name: name.into(), params: args.iter().map(|&arg| self.ty(arg)).collect(), result };
+        self.call_with_pointers(name, args.into_iter().map(|arg| (None, arg)), result)
+    }
+
+    /// Appends [`Op::Call`], and declares the function if it is new. An argument with a root is a pointer; see
+    /// [`External::pointers`].
+    pub fn call_with_pointers(
+        &mut self,
+        name: &str,
+        args: impl IntoIterator<Item = (Option<Root>, Value)>,
+        result: Option<Scalar>,
+    ) -> Option<Value> {
+        let (pointers, args): (_, Vec<_>) = args.into_iter().unzip();
+        let params = args.iter().map(|&arg| self.ty(arg)).collect();
+        let external = External { name: name.into(), params, pointers, result };
         let externals = &mut self.kernel.externals;
         let function = externals.iter().position(|known| *known == external).unwrap_or_else(|| {
             externals.push(external);

@@ -173,6 +173,9 @@ pub struct External {
     pub name: String,
     /// The types of its parameters.
     pub params: Vec<Scalar>,
+    /// For each parameter that is a pointer, the global root that it points into. The argument is then a `u64` offset
+    /// in bytes. A function that is called on several roots is declared once for each.
+    pub pointers: Vec<Option<Root>>,
     /// The type of its result.
     pub result: Option<Scalar>,
 }

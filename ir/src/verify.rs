@@ -1,8 +1,8 @@
 //! Checks that a kernel is well formed: scopes, types, jumps and form.
 
 use crate::{
-    AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Grid, Kernel, Label, Location, Message, Op, Place, Scalar,
-    Space, Span, UnaryOp, Value, Var,
+    AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Grid, Kernel, Label, Location, Message, Op, Place, Root,
+    Scalar, Space, Span, UnaryOp, Value, Var,
 };
 
 /// A kernel that is not well formed, which is a bug in whatever built it.
@@ -124,7 +124,11 @@ impl Verifier<'_> {
             Op::Call { function, args, result } => {
                 let external = self.kernel.externals.get(*function as usize).ok_or("a function is not declared")?;
                 let ty = |value: &Value| self.kernel.ty(*value);
-                let fits = args.iter().map(ty).eq(external.params.iter().copied());
+                let global = |root: Root| self.kernel.bindings().any(|(binding, _)| binding == root);
+                let mut pointers = external.pointers.iter().zip(&external.params);
+                let fits = args.iter().map(ty).eq(external.params.iter().copied())
+                    && external.pointers.len() == args.len()
+                    && pointers.all(|(root, &ty)| root.is_none_or(|root| global(root) && ty == Scalar::U64));
                 ensure!(fits && result.as_ref().map(ty) == external.result, "`{}` is called wrongly", external.name)
             }
             Op::Check(holds, message) => {

@@ -1,7 +1,7 @@
 //! Allocation inside a kernel, as a bump of a cursor at the start of the launch's heap.
 
 use super::{Field, Fields};
-use crate::{BinaryOp, Builder, Expr, Kernel, Op, Place, Prepared, Scalar, Value, Var};
+use crate::{BinaryOp, Builder, Expr, Kernel, Op, Place, Prepared, Scalar, Source, Value, Var};
 
 /// The cursor counts in units of this many bytes, so that 32-bit atomics serve a heap of 64 GiB.
 const UNIT: u64 = 16;
@@ -12,20 +12,36 @@ impl Prepared {
 }
 
 pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields) {
-    kernel.replace_exprs(|b, _, expr| {
-        let Expr::Alloc(bytes) = expr else { return None };
-        let heap_bytes = fields.read(b, Field::HeapBytes);
-        let heap_bytes = b.binary_imm(BinaryOp::Max, heap_bytes, Prepared::HEAP_HEADER);
-        let usable = b.binary_imm(BinaryOp::Sub, heap_bytes, Prepared::HEAP_HEADER);
-        let capacity = b.binary_imm(BinaryOp::Div, usable, UNIT);
-
-        let bytes = b.binary_imm(BinaryOp::Min, bytes, u64::MAX - UNIT);
-        let padded = b.binary_imm(BinaryOp::Add, bytes, UNIT - 1);
-        let units = b.binary_imm(BinaryOp::Div, padded, UNIT);
-
-        let start = bump(b, units, capacity);
-        Some(b.get(start))
+    let heap = kernel.bindings().find(|(_, global)| global.source == Source::Heap).map(|(root, _)| root);
+    kernel.rewrite(|b, op| match op {
+        Op::Let(old, Expr::Alloc(bytes)) => {
+            let bytes = b.binary_imm(BinaryOp::Min, bytes, u64::MAX - UNIT);
+            let padded = b.binary_imm(BinaryOp::Add, bytes, UNIT - 1);
+            let (units, capacity) = (b.binary_imm(BinaryOp::Div, padded, UNIT), capacity(b, fields));
+            let offset = bump(b, units, capacity);
+            let new = b.get(offset);
+            b.alias(old, new);
+        }
+        // Native code that is handed the heap finds its capacity in the word after the cursor.
+        Op::Call { function, .. }
+            if heap.is_some() && b.kernel().externals[function as usize].pointers.contains(&heap) =>
+        {
+            let (capacity, place) = (capacity(b, fields), Place { root: b.heap(), index: b.constant(1u64) });
+            let capacity = b.cast(Scalar::U32, capacity);
+            b.push(Op::AtomicStore(place, capacity));
+            b.push(op);
+        }
+        op => b.push(op),
     });
+}
+
+/// The units that the heap holds after its header.
+fn capacity(b: &mut Builder, fields: &mut Fields) -> Value {
+    let bytes = fields.read(b, Field::HeapBytes);
+    let bytes = b.binary_imm(BinaryOp::Max, bytes, Prepared::HEAP_HEADER);
+    let usable = b.binary_imm(BinaryOp::Sub, bytes, Prepared::HEAP_HEADER);
+    let units = b.binary_imm(BinaryOp::Div, usable, UNIT);
+    b.binary_imm(BinaryOp::Min, units, u32::MAX)
 }
 
 /// Advances the cursor by `units` if that keeps it within `capacity`. The variable gets the block's offset.
@@ -33,7 +49,6 @@ pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields) {
 /// An atomic add would be cheaper, but refused requests would then use up the room, and in the end wrap the cursor.
 fn bump(b: &mut Builder, units: Value, capacity: Value) -> Var {
     let cursor = Place { root: b.heap(), index: b.constant(0u64) };
-    let capacity = b.binary_imm(BinaryOp::Min, capacity, u32::MAX);
     let (none, first) = (b.constant(u64::MAX), b.emit(Scalar::U32, Expr::AtomicLoad(cursor)));
     let (offset, seen) = (b.var_from("offset", none), b.var_from("cursor", first));
     b.repeat(|b, retry| {
