@@ -78,10 +78,11 @@ impl Job<'_> {
     fn compile_native(&self, nvrtc: &Nvrtc, input: &Input, mut options: Vec<String>) -> Result<Compiled, String> {
         let (toolkit, headers) = (self.toolkit.headers(nvrtc), Headers::of(input, self.build));
         // A header that is passed as text has no folder of its own in which to find its neighbours.
-        let (homes, texts): (Vec<_>, Vec<_>) = headers
+        let (homes, mut texts): (Vec<_>, Vec<_>) = headers
             .unmarked()
             .map(|(header, text)| (header.path.with_file_name("."), (header.name.clone(), text)))
             .unzip();
+        texts.push(("falx.cuh".to_owned(), include_str!("../../include/falx.cuh").to_owned()));
         let folders = input.folder.iter().chain(&self.build.include_paths).chain(&homes).chain(&toolkit);
         options.extend(folders.map(|folder| format!("--include-path={}", folder.display())));
         options.extend(self.build.defines.iter().map(|(name, value)| format!("--define-macro={name}={value}")));

@@ -232,3 +232,15 @@ fn the_toolkits_own_headers_are_found_unaided() {
                 __global__ void k() { cooperative_groups::this_grid().sync(); }";
     uncached(&of(&[&source(text)]), 13).unwrap();
 }
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_function_that_takes_pointers_and_allocates_is_inlined_too() {
+    let mut b = Builder::new("caller", Grid::Groups([1, 1, 1]));
+    let (out, heap, offset) = (b.argument("out", true), b.heap(), b.constant(0u64));
+    b.call_with_pointers("stash", [(Some(heap), offset), (Some(out), offset)], None);
+    let stash = "#include <falx.cuh>\n\
+                 extern \"C\" __device__ void stash(FalxHeap* heap, void** out) { *out = falx_alloc(heap, 20); }";
+    let ptx = compile(&b.finish(), &of(&[&source(stash)])).unwrap().ptx;
+    assert!(ptx.contains("atom.global.cas") && !ptx.contains("call."), "{ptx}");
+}

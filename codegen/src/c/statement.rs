@@ -4,7 +4,7 @@
 
 use std::fmt::{Display, Write};
 
-use falx_ir::{Block, Expr, FloatMode, Inst, Kernel, Label, Op, Scope, Span, Unroll, Value};
+use falx_ir::{Block, Expr, FloatMode, Inst, Kernel, Label, Op, Root, Scope, Span, Unroll, Value};
 
 use super::helpers::Helper;
 use super::text::Text;
@@ -119,8 +119,13 @@ impl Emitter<'_> {
     }
 
     fn call(&mut self, function: u32, args: &[Value], result: Option<Value>) {
-        let arguments: Vec<_> = args.iter().map(|&value| self.value(value)).collect();
-        let call = Text::call(&self.kernel.externals[function as usize].name, &Vec::from_iter(&arguments));
+        let external = &self.kernel.externals[function as usize];
+        let argument = |(&value, root): (&Value, &Option<Root>)| match root {
+            Some(root) => Text::loose(format!("(u8*){} + {}", self.names.roots[root.index()], self.value(value))),
+            None => self.value(value),
+        };
+        let arguments: Vec<_> = args.iter().zip(&external.pointers).map(argument).collect();
+        let call = Text::call(&external.name, &Vec::from_iter(&arguments));
         match result {
             Some(value) => self.define(value, &call),
             None => self.line(format!("{call};")),

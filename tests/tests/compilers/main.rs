@@ -1,5 +1,8 @@
 //! Every kernel of the matrix goes through compilers and validators that need no hardware.
 
+#[cfg(feature = "cuda")]
+mod cuda;
+
 #[test]
 fn the_matrix_gives_its_kernels_in_device_form() {
     let kernels = falx_tests::kernels();
