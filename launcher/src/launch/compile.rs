@@ -33,8 +33,11 @@ pub(crate) trait Compiler: Send + Sync {
     /// Where its programs for `device` are kept.
     fn kernels(&self, device: &Device) -> Arc<DeviceKernels>;
 
-    fn compile(&self, device: &Device, kernel: &ir::Kernel) -> Result<(Box<dyn Program>, Option<Arc<Loaded>>)>;
+    fn compile(&self, device: &Device, kernel: &ir::Kernel) -> Result<Linked>;
 }
+
+/// A program, and the native code that it holds, if its back end can link any.
+pub(crate) type Linked = (Box<dyn Program>, Option<Arc<Loaded>>);
 
 /// All that a program is specialised for.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -16,7 +16,7 @@ use std::pin::Pin;
 pub use args::{Arg, AsSlice, AsSliceMut, Packer};
 pub(crate) use args::{Scalars, Slice};
 pub(crate) use call::{Bindings, Call, Options, bindings};
-pub(crate) use compile::{Compiled, Compiler, DeviceKernels, QueueKernels, Source};
+pub(crate) use compile::{Compiled, Compiler, DeviceKernels, Linked, QueueKernels, Source};
 use falx_lang::Kernel;
 pub(crate) use plan::{Code, NativeCode, Plan};
 pub(crate) use space::Geometry;

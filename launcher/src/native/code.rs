@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 
 use super::module::{Callback, Callbacks};
 use super::{Loaded, Module};
-use crate::backend::Program;
-use crate::launch::{Compiler, DeviceKernels};
+use crate::launch::{Compiler, DeviceKernels, Linked};
 use crate::{Device, Error, ErrorKind, Feature, Launch, Queue, Result, ir, process};
 
 /// Files or bytes that are built and linked together, with the options to build them by. A clone is the same code.
@@ -179,7 +178,7 @@ impl Compiler for Shared {
         all[at].1.clone()
     }
 
-    fn compile(&self, device: &Device, kernel: &ir::Kernel) -> Result<(Box<dyn Program>, Option<Arc<Loaded>>)> {
+    fn compile(&self, device: &Device, kernel: &ir::Kernel) -> Result<Linked> {
         if !self.build.inputs.is_empty() {
             device.require(Feature::ExternalFunctions, "linking native code")?;
             self.check_formats(device)?;
