@@ -127,8 +127,8 @@ fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Res
             Ok(quote!(#original #no_lints impl #generics #twin for #ty #bounds { #twins }))
         }
         (None, _) => {
-            if *mode == Mode::Inherent {
-                block.items.iter_mut().for_each(forward_to_inherent);
+            for item in &mut block.items {
+                forward_to_inherent(item, mode)?;
             }
             let marker = marker();
             let mut items = body::without_unroll(block.items.drain(..).map(ToTokens::into_token_stream).collect());
@@ -139,12 +139,20 @@ fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Res
     }
 }
 
-fn forward_to_inherent(item: &mut ImplItem) {
-    if let ImplItem::Fn(function) = item {
-        let (arguments, name) = (twin::name_parameters(&mut function.sig), &function.sig.ident);
-        function.block = syn::parse_quote!({ Self::#name(#(#arguments),*) });
-        function.attrs.push(syn::parse_quote!(#[inline]));
-    }
+fn forward_to_inherent(item: &mut ImplItem, mode: &Mode) -> Result<()> {
+    // `#[inherent] fn name(..);` keeps the trait's default as its twin.
+    let (mut attributes, mut signature) = match item {
+        ImplItem::Fn(function) if *mode == Mode::Inherent => (function.attrs.clone(), function.sig.clone()),
+        ImplItem::Verbatim(tokens) if names::in_library() => {
+            let declaration: syn::TraitItemFn = syn::parse2(tokens.clone())?;
+            (declaration.attrs, declaration.sig)
+        }
+        _ => return Ok(()),
+    };
+    attributes.retain(|attribute| !attribute.path().is_ident("inherent"));
+    let (arguments, name) = (twin::name_parameters(&mut signature), &signature.ident);
+    *item = ImplItem::Verbatim(quote!(#(#attributes)* #[inline] #signature { Self::#name(#(#arguments),*) }));
+    Ok(())
 }
 
 /// A method that only `#[device]` supplies. Without it, an `impl` could override a method but not its twin.
