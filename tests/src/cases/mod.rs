@@ -1,5 +1,36 @@
-//! The cases.
+//! The cases. Each module is a group, and each function in its `CASES` is a row of the matrix.
+//!
+//! Every driver compiles every kernel here, so a kernel does much, and cases share kernels where they can.
 
-pub fn all() -> impl Iterator<Item = crate::Case> {
-    std::iter::empty()
+mod events;
+mod faults;
+mod groups;
+mod language;
+mod large;
+mod lifetimes;
+mod memory;
+mod ranges;
+mod refusals;
+
+use crate::Case;
+
+/// The slowest to compile come first, so that no core is left with one at the end.
+const GROUPS: &[&[Case]] = &[
+    language::control::CASES,
+    language::data::CASES,
+    language::names::CASES,
+    language::references::CASES,
+    language::traits::CASES,
+    large::CASES,
+    faults::CASES,
+    groups::CASES,
+    ranges::CASES,
+    refusals::CASES,
+    lifetimes::CASES,
+    memory::CASES,
+    events::CASES,
+];
+
+pub fn all() -> impl Iterator<Item = Case> {
+    GROUPS.iter().copied().flatten().copied()
 }

@@ -133,7 +133,7 @@ fn catch<T>(body: impl FnOnce() -> T) -> std::result::Result<T, String> {
             let place = info.location().map_or(String::new(), |at| format!("{}:{}: ", at.file(), at.line()));
             let message = format!("{place}{}", info.payload_as_str().unwrap_or("a panic"));
             let kept = CAUGHT.try_with(|slot| slot.borrow_mut().as_mut().map(|slot| *slot = message).is_some());
-            if kept != Ok(true) || std::env::var("RUST_BACKTRACE").is_ok_and(|level| level != "0") {
+            if kept != Ok(true) {
                 print(info);
             }
         }));
