@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use falx_core::backend::{self, MemoryKind, ir};
+use falx_core::native::{self, Build};
 use falx_core::{Error, ErrorKind, Result};
 
 use crate::api::{call, get};
 use crate::device::Device;
 use crate::events::Events;
 use crate::memory::Memory;
+use crate::native::NativeModule;
 use crate::program::Program;
 use crate::stream::Stream;
 use crate::sys::*;
@@ -70,6 +72,10 @@ unsafe impl backend::Context for Context {
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn backend::Program>> {
         Ok(Box::new(Program::from_ir(&self.shared, kernel)?))
+    }
+
+    fn load(&self, build: &Build) -> Result<Arc<dyn native::Module>> {
+        Ok(Arc::new(NativeModule::load(&self.shared, build)?))
     }
 
     fn stream(&self) -> Result<Box<dyn backend::Stream>> {

@@ -12,6 +12,7 @@ mod events;
 mod facts;
 mod memory;
 mod module;
+mod native;
 mod program;
 mod stream;
 #[doc(hidden)]

@@ -13,7 +13,7 @@ use crate::context::Shared;
 use crate::sys::*;
 
 /// Without this, the compiler addresses a buffer with 32 bits.
-const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
+pub const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
 
 /// What the driver's compiler is given.
 pub struct Source {
@@ -42,6 +42,8 @@ impl Source {
 pub struct Module {
     pub shared: Arc<Shared>,
     pub raw: ze_module_handle_t,
+    /// What the compiler said.
+    pub log: String,
 }
 
 impl Module {
@@ -59,9 +61,7 @@ impl Module {
         }
         let module = Self::create(shared, ZE_MODULE_FORMAT_IL_SPIRV, &source.spirv, &source.flags)?;
         // SAFETY: the module is valid.
-        if cache.limit() > 0
-            && let Ok(binary) = unsafe { list!(shared.api, zeModuleGetNativeBinary(module.raw)) }
-        {
+        if let Ok(binary) = unsafe { list!(shared.api, zeModuleGetNativeBinary(module.raw)) } {
             cache.put(&key, &binary);
         }
         Ok(module)
@@ -84,8 +84,8 @@ impl Module {
             let built = call!(api, zeModuleCreate(context, device.raw, &description, &raw mut raw, &raw mut log));
             (built, take_log(api, log))
         };
-        built.map_err(|error| error.with_log(log))?;
-        Ok(Self { shared: shared.clone(), raw })
+        built.map_err(|error| error.with_log(&log))?;
+        Ok(Self { shared: shared.clone(), raw, log })
     }
 }
 

@@ -1,6 +1,7 @@
 //! A built kernel, and its launch.
 
 use std::ffi::CString;
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -20,8 +21,22 @@ pub struct Program {
     /// Kernel objects that no thread is using. Each holds its arguments, so two launches cannot share one.
     idle: Mutex<Vec<ze_kernel_handle_t>>,
     entry: CString,
-    params: Vec<ir::Param>,
-    module: Module,
+    arguments: Vec<Argument>,
+    module: Arc<Module>,
+}
+
+/// Where in a dispatch one of the kernel's arguments comes from.
+pub enum Argument {
+    /// The address of a binding.
+    Binding(usize),
+    /// Part of the parameter block.
+    Bytes(Range<usize>),
+}
+
+impl Argument {
+    pub fn bytes(offset: u32, size: u32) -> Self {
+        Self::Bytes(offset as usize..(offset + size) as usize)
+    }
 }
 
 impl Program {
@@ -32,14 +47,17 @@ impl Program {
             if let Some(dump) = Dump::new(&kernel.name, &source.spirv) {
                 dump.write("spv", &source.spirv);
             }
-            Self::new(Module::build(shared, &source)?, spirv::ENTRY, kernel.params.clone())
+            let bindings = (0..kernel.bindings().count()).map(Argument::Binding);
+            let params = kernel.params.iter().map(|param| Argument::bytes(param.offset, param.ty.size()));
+            Self::new(Arc::new(Module::build(shared, &source)?), spirv::ENTRY, bindings.chain(params).collect())
         };
         build().map_err(|error| error.context(format_args!("kernel `{}`", kernel.name)))
     }
 
-    fn new(module: Module, entry: &str, params: Vec<ir::Param>) -> Result<Self> {
-        let entry = CString::new(entry).expect("an identifier has no zero byte");
-        let mut program = Self { idle: Mutex::default(), entry, params, module };
+    /// The kernel called `entry` in a module.
+    pub fn new(module: Arc<Module>, entry: &str, arguments: Vec<Argument>) -> Result<Self> {
+        let entry = CString::new(entry).expect("a name in a module has no zero byte");
+        let mut program = Self { idle: Mutex::default(), entry, arguments, module };
         program.idle = Mutex::new(vec![program.instantiate()?]);
         Ok(program)
     }
@@ -75,12 +93,11 @@ impl Program {
         // the kernel needs no indirect access.
         unsafe {
             call!(api, zeKernelSetGroupSize(kernel, x, y, z))?;
-            for (index, binding) in (0..).zip(dispatch.bindings) {
-                let start = address(binding.region);
-                call!(api, zeKernelSetArgumentValue(kernel, index, size_of_val(&start), (&raw const start).cast()))?;
-            }
-            for (index, param) in (dispatch.bindings.len() as u32..).zip(&self.params) {
-                let bytes = &dispatch.parameters[param.offset as usize..][..param.ty.size() as usize];
+            for (index, argument) in (0..).zip(&self.arguments) {
+                let bytes = match argument {
+                    Argument::Binding(n) => &address(dispatch.bindings[*n].region).addr().to_ne_bytes(),
+                    Argument::Bytes(range) => &dispatch.parameters[range.clone()],
+                };
                 call!(api, zeKernelSetArgumentValue(kernel, index, bytes.len(), bytes.as_ptr().cast()))?;
             }
             call!(api, zeCommandListAppendLaunchKernel(list, kernel, &groups, Default::default(), 0, null_mut()))

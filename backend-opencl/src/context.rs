@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use falx_core::backend::{self, MemoryKind, ir};
+use falx_core::native::{self, Build};
 use falx_core::{Error, ErrorKind, Result};
 use opencl_sys::*;
 
@@ -12,6 +13,7 @@ use crate::api::{Api, create};
 use crate::device::Device;
 use crate::handle;
 use crate::memory::Memory;
+use crate::native::NativeModule;
 use crate::program::Program;
 use crate::status::Failure;
 use crate::stream::Stream;
@@ -76,6 +78,10 @@ unsafe impl backend::Context for Context {
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn backend::Program>> {
         Ok(Box::new(Program::from_ir(&self.0, kernel)?))
+    }
+
+    fn load(&self, build: &Build) -> Result<Arc<dyn native::Module>> {
+        Ok(Arc::new(NativeModule::load(&self.0, build)?))
     }
 
     fn stream(&self) -> Result<Box<dyn backend::Stream>> {

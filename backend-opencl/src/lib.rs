@@ -10,6 +10,7 @@ mod device;
 mod facts;
 mod handle;
 mod memory;
+mod native;
 mod program;
 mod status;
 mod stream;

@@ -79,6 +79,28 @@ impl Memory {
         (self.buffer.as_ref().map_or(null_mut(), Buffer::raw), self.skipped + offset as usize)
     }
 
+    /// A buffer of just some bytes, for code that takes no offset; `None` if the whole buffer will do.
+    pub fn sub_buffer(&self, offset: u64, len: u64) -> Result<Option<Buffer>> {
+        let (_, origin) = self.locate(offset);
+        let Some(whole) = self.buffer.as_ref().filter(|_| origin > 0 && len > 0) else { return Ok(None) };
+        let region = cl_buffer_region { origin, size: len as usize };
+        let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast());
+        // SAFETY: the description is of that kind, and the sub-buffer is ours.
+        match unsafe {
+            create!(whole.api, clCreateSubBuffer(whole.raw(), 0, kind, region)).map(|raw| Buffer::own(whole.api, raw))
+        } {
+            Ok(buffer) => Ok(Some(buffer)),
+            Err(Failure { code: CL_MISALIGNED_SUB_BUFFER_OFFSET, .. }) => {
+                let message = format!(
+                    "a view that starts {offset} bytes into its buffer is not aligned enough for a native OpenCL \
+                     kernel; pass the whole buffer and an offset"
+                );
+                Err(Error::new(ErrorKind::InvalidLaunch, message))
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
     /// The host's address of a byte, if this is pinned memory.
     pub fn pinned(&self, offset: u64) -> Option<*mut c_void> {
         let host = self.host.as_ref().filter(|_| self.buffer.is_none())?;

@@ -1,6 +1,7 @@
 //! A built kernel, and its launch.
 
 use std::ffi::CString;
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
@@ -21,16 +22,34 @@ pub struct Program {
     /// Kernel objects that no thread is using. Each holds its arguments, so two launches cannot share one.
     idle: Mutex<Vec<Instance>>,
     entry: CString,
-    params: Vec<ir::Param>,
+    arguments: Vec<Argument>,
     max_group_items: Option<u32>,
-    program: handle::Program,
-    _shared: Arc<Shared>,
+    program: Arc<handle::Program>,
+    shared: Arc<Shared>,
+}
+
+/// Where in a dispatch one of the kernel's arguments comes from.
+pub enum Argument {
+    /// The whole buffer in which a binding lies.
+    Buffer(usize),
+    /// Where in that buffer the binding starts.
+    Offset(usize),
+    /// A buffer that starts where a binding does.
+    View(usize),
+    /// Part of the parameter block.
+    Bytes(Range<usize>),
+}
+
+impl Argument {
+    pub fn bytes(offset: u32, size: u32) -> Self {
+        Self::Bytes(offset as usize..(offset + size) as usize)
+    }
 }
 
 struct Instance {
     kernel: handle::Kernel,
     /// What each argument was last set to: a scalar's bits, or the serial number of a buffer's memory.
-    arguments: Vec<Option<u64>>,
+    current: Vec<Option<u64>>,
 }
 
 impl Program {
@@ -44,28 +63,52 @@ impl Program {
         if let Some(dump) = Dump::new(&kernel.name, &source.text) {
             dump.write("cl", &source.text);
         }
+        let bindings = (0..kernel.bindings().count()).flat_map(|n| [Argument::Buffer(n), Argument::Offset(n)]);
+        let params = kernel.params.iter().map(|param| Argument::bytes(param.offset, param.ty.size()));
         build::cached(shared, &source.text, &options(kernel.floats, info))
-            .and_then(|program| Self::new(shared, program, &source.entry, kernel.params.clone()))
+            .and_then(|program| Self::new(shared, Arc::new(program), &source.entry, bindings.chain(params).collect()))
             .map_err(|error| error.context(format_args!("kernel `{}`", kernel.name)))
     }
 
-    fn new(shared: &Arc<Shared>, program: handle::Program, entry: &str, params: Vec<ir::Param>) -> Result<Self> {
+    /// The kernel called `entry` in a built program, which has it.
+    pub fn new(
+        shared: &Arc<Shared>,
+        program: Arc<handle::Program>,
+        entry: &str,
+        arguments: Vec<Argument>,
+    ) -> Result<Self> {
         let entry = CString::new(entry).expect("an identifier has no zero byte");
-        let first = Instance::new(&program, &entry)?;
-        let max_group_items = first.max_group_items(shared);
-        Ok(Self { idle: Mutex::new(vec![first]), entry, params, max_group_items, program, _shared: shared.clone() })
+        let mut this =
+            Self { idle: Mutex::default(), entry, arguments, max_group_items: None, program, shared: shared.clone() };
+        let first = this.instantiate()?;
+        this.max_group_items = first.max_group_items(shared);
+        this.idle.get_mut().push(first);
+        Ok(this)
+    }
+
+    /// A new kernel object, with no argument set.
+    pub fn kernel(&self) -> Result<handle::Kernel> {
+        let api = self.shared.api;
+        // SAFETY: the program is built, and the kernel is ours.
+        Ok(unsafe { handle::Kernel::own(api, create!(api, clCreateKernel(self.program.raw(), self.entry.as_ptr()))?) })
+    }
+
+    #[cold]
+    fn instantiate(&self) -> Result<Instance> {
+        Ok(Instance { kernel: self.kernel()?, current: vec![None; self.arguments.len()] })
     }
 
     /// # Safety
     /// As for [`backend::Stream::launch`], on a stream whose queue this is.
     pub unsafe fn enqueue(&self, queue: cl_command_queue, dispatch: &Dispatch<'_>) -> Result<()> {
         let idle = self.idle.lock().pop();
-        let mut instance = idle.map_or_else(|| Instance::new(&self.program, &self.entry), Ok)?;
-        instance.set_arguments(dispatch, &self.params)?;
+        let mut instance = idle.map_or_else(|| self.instantiate(), Ok)?;
+        // These need last only until the queue has references of its own.
+        let _sub_buffers = instance.set_arguments(&self.arguments, dispatch)?;
 
         let local = dispatch.group_size.map(|items| items as usize);
         let global = [0, 1, 2].map(|axis| local[axis] * dispatch.groups[axis] as usize);
-        let (api, kernel, global, local) = (self.program.api, instance.kernel.raw(), global.as_ptr(), local.as_ptr());
+        let (api, kernel, global, local) = (self.shared.api, instance.kernel.raw(), global.as_ptr(), local.as_ptr());
         // SAFETY: every argument is set as the kernel expects, and the driver copies them.
         unsafe { call!(api, clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), null_mut())) }?;
         self.idle.lock().push(instance);
@@ -80,15 +123,6 @@ impl backend::Program for Program {
 }
 
 impl Instance {
-    #[cold]
-    fn new(program: &handle::Program, entry: &CString) -> Result<Self> {
-        // SAFETY: the program is built.
-        let kernel = unsafe {
-            handle::Kernel::own(program.api, create!(program.api, clCreateKernel(program.raw(), entry.as_ptr()))?)
-        };
-        Ok(Self { kernel, arguments: Vec::new() })
-    }
-
     fn max_group_items(&self, shared: &Shared) -> Option<u32> {
         // NVIDIA's driver answers 256 for every kernel, and runs larger groups all the same.
         if shared.device.info.vendor == Vendor::Nvidia {
@@ -100,36 +134,45 @@ impl Instance {
         items.ok().and_then(|items: usize| items.try_into().ok())
     }
 
-    fn set_arguments(&mut self, dispatch: &Dispatch<'_>, params: &[ir::Param]) -> Result<()> {
-        let first_param = 2 * dispatch.bindings.len();
-        self.arguments.resize(first_param + params.len(), None);
-        for (n, binding) in dispatch.bindings.iter().enumerate() {
-            let memory = downcast::<Memory>(binding.region.memory);
-            let (buffer, offset) = memory.locate(binding.region.offset);
-            self.set(2 * n, memory.serial, buffer)?;
-            self.set(2 * n + 1, offset as u64, offset as u64)?;
-        }
-        for (index, param) in (first_param..).zip(params) {
-            let bytes = &dispatch.parameters[param.offset as usize..];
-            if param.ty.size() == 8 {
-                let value = u64::from_ne_bytes(*bytes.first_chunk().expect("the block holds every parameter"));
-                self.set(index, value, value)?;
-            } else {
-                let value = u32::from_ne_bytes(*bytes.first_chunk().expect("the block holds every parameter"));
-                self.set(index, value.into(), value)?;
+    /// Gives the sub-buffers that it had to make.
+    fn set_arguments(&mut self, arguments: &[Argument], dispatch: &Dispatch<'_>) -> Result<Vec<handle::Buffer>> {
+        let mut sub_buffers = Vec::new();
+        let binding = |n: usize| (downcast::<Memory>(dispatch.bindings[n].region.memory), dispatch.bindings[n].region);
+        for (index, argument) in arguments.iter().enumerate() {
+            match *argument {
+                Argument::Buffer(n) => {
+                    let (memory, _) = binding(n);
+                    self.set(index, Some(memory.serial), &memory.locate(0).0)?;
+                }
+                Argument::Offset(n) => {
+                    let (memory, region) = binding(n);
+                    let offset = memory.locate(region.offset).1 as u64;
+                    self.set(index, Some(offset), &offset)?;
+                }
+                Argument::View(n) => {
+                    let (memory, region) = binding(n);
+                    let view = memory.sub_buffer(region.offset, region.len)?;
+                    self.set(index, None, &view.as_ref().map_or(memory.locate(0).0, handle::Buffer::raw))?;
+                    sub_buffers.extend(view);
+                }
+                Argument::Bytes(ref range) => {
+                    let bytes = &dispatch.parameters[range.clone()];
+                    let word = bytes.try_into().map(|word| u32::from_ne_bytes(word).into());
+                    self.set(index, word.or(bytes.try_into().map(u64::from_ne_bytes)).ok(), bytes)?;
+                }
             }
         }
-        Ok(())
+        Ok(sub_buffers)
     }
 
     /// Sets an argument, unless it already has the value that `identity` stands for.
     #[inline]
-    fn set<T: Copy>(&mut self, index: usize, identity: u64, value: T) -> Result<()> {
-        if self.arguments[index] != Some(identity) {
-            let (api, kernel) = (self.kernel.api, self.kernel.raw());
+    fn set<T: ?Sized>(&mut self, index: usize, identity: Option<u64>, value: &T) -> Result<()> {
+        if identity.is_none() || self.current[index] != identity {
+            let (api, kernel, start) = (self.kernel.api, self.kernel.raw(), std::ptr::from_ref(value).cast());
             // SAFETY: no other thread has this kernel, and the value has the argument's type.
-            unsafe { call!(api, clSetKernelArg(kernel, index as u32, size_of::<T>(), (&raw const value).cast())) }?;
-            self.arguments[index] = Some(identity);
+            unsafe { call!(api, clSetKernelArg(kernel, index as u32, size_of_val(value), start)) }?;
+            self.current[index] = identity;
         }
         Ok(())
     }

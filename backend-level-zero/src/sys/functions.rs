@@ -159,12 +159,10 @@ functions! {
     );
     zeModuleDestroy(module: ze_module_handle_t);
     zeModuleGetNativeBinary(module: ze_module_handle_t, size: *mut usize, module_native_binary: *mut u8);
-    zeModuleGetKernelNames(module: ze_module_handle_t, count: *mut u32, names: *mut *const c_char);
     zeModuleBuildLogDestroy(module_build_log: ze_module_build_log_handle_t);
     zeModuleBuildLogGetString(module_build_log: ze_module_build_log_handle_t, size: *mut usize, build_log: *mut c_char);
     zeKernelCreate(module: ze_module_handle_t, desc: *const ze_kernel_desc_t, kernel: *mut ze_kernel_handle_t);
     zeKernelDestroy(kernel: ze_kernel_handle_t);
     zeKernelSetGroupSize(kernel: ze_kernel_handle_t, group_size_x: u32, group_size_y: u32, group_size_z: u32);
     zeKernelSetArgumentValue(kernel: ze_kernel_handle_t, arg_index: u32, arg_size: usize, arg_value: *const c_void);
-    zeKernelGetProperties(kernel: ze_kernel_handle_t, kernel_properties: *mut ze_kernel_properties_t);
 }

@@ -118,12 +118,6 @@ entry_points! {
         give_list(&STATE.lock().modules.get(module.0)?.native, size, binary)
     }
 
-    fn zeModuleGetKernelNames(module: ze_module_handle_t, count: *mut u32, names: *mut *const c_char) {
-        let mut state = STATE.lock();
-        let entries = &state.modules.get(module.0)?.reflection.entries;
-        give_list(&Vec::from_iter(entries.iter().map(|entry| entry.name.as_ptr())), count, names)
-    }
-
     fn zeModuleBuildLogGetString(log: ze_module_build_log_handle_t, size: *mut usize, text: *mut c_char) {
         give_list(format!("{}\0", STATE.lock().logs.get(log.0)?).as_bytes(), size, text.cast())
     }
@@ -176,20 +170,6 @@ entry_points! {
             }
             Some(_) => return Err(Failure::Code(ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE)),
             None => return Err(Failure::Code(ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX)),
-        });
-        Ok(())
-    }
-
-    fn zeKernelGetProperties(kernel: ze_kernel_handle_t, properties: *mut ze_kernel_properties_t) {
-        let mut state = STATE.lock();
-        let entry = &state.kernels.get(kernel.0)?.entry;
-        let [x, y, z] = entry.group_size.unwrap_or_default();
-        properties.write(ze_kernel_properties_t {
-            numKernelArgs: entry.parameters.len() as u32,
-            requiredGroupSizeX: x,
-            requiredGroupSizeY: y,
-            requiredGroupSizeZ: z,
-            ..tagged(properties)?
         });
         Ok(())
     }

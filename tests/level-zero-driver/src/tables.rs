@@ -73,7 +73,6 @@ tables! {
         0 => zeModuleCreate,
         1 => zeModuleDestroy,
         3 => zeModuleGetNativeBinary,
-        5 => zeModuleGetKernelNames,
     }
     zeGetModuleBuildLogProcAddrTable {
         0 => zeModuleBuildLogDestroy,
@@ -84,7 +83,6 @@ tables! {
         1 => zeKernelDestroy,
         3 => zeKernelSetGroupSize,
         6 => zeKernelSetArgumentValue,
-        10 => zeKernelGetProperties,
     }
     zeGetMemProcAddrTable {
         0 => zeMemAllocShared,
