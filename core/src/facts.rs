@@ -26,8 +26,6 @@ pub struct DeviceInfo {
     pub compute_units: u32,
     /// Work-items in a subgroup, if the device has [`Feature::Subgroups`].
     pub subgroup_size: Option<u32>,
-    /// Whether one access of 16 bytes is faster than several narrow ones, so that kernels are worth widening.
-    pub wide_accesses: bool,
     /// The largest launches and allocations.
     pub limits: Limits,
     /// Its optional abilities.
@@ -49,7 +47,6 @@ impl DeviceInfo {
             memory: 0,
             compute_units: 0,
             subgroup_size: None,
-            wide_accesses: true,
             limits: Limits::default(),
             features: Features::default(),
             accuracy: Accuracy::EXACT,

@@ -43,7 +43,7 @@ pub mod wgpu;
 mod workers;
 
 pub use __lang::exports::*;
-pub use buffer::{AsView, AsViewMut, Buffer, ReadGuard, View, ViewMut, WriteGuard};
+pub use buffer::{AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, View, ViewMut, WriteGuard};
 pub use bytemuck::{self, Pod};
 pub use device::{Device, Driver};
 pub use event::{Event, EventFuture, Events, Times};

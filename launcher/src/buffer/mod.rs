@@ -3,6 +3,7 @@
 mod copy;
 mod create;
 mod guard;
+mod shaped;
 mod span;
 pub(crate) mod staging;
 mod view;
@@ -11,6 +12,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 pub use guard::{ReadGuard, WriteGuard};
+pub use shaped::{ShapedView, ShapedViewMut};
 pub(crate) use span::Span;
 pub use view::{View, ViewMut};
 
@@ -91,10 +93,21 @@ pub(crate) mod sealed {
 }
 
 /// A [`Buffer`], [`View`] or [`ViewMut`] of `T`s.
-pub trait AsView<T>: sealed::Spanned<T> {}
+pub trait AsView<T>: sealed::Spanned<T> {
+    /// A view of all of it.
+    fn as_view(&self) -> View<'_, T> {
+        let span = self.device_span();
+        View::new(span, span.len as usize / size_of::<T>())
+    }
+}
 
 /// A [`Buffer`] or [`ViewMut`] of `T`s.
-pub trait AsViewMut<T>: AsView<T> {}
+pub trait AsViewMut<T>: AsView<T> {
+    /// A writable view of all of it.
+    fn as_view_mut(&mut self) -> ViewMut<'_, T> {
+        self.as_view().exclusive()
+    }
+}
 
 /// Fails unless the two sides of a copy have the same length.
 fn check_lengths(from: usize, to: usize) -> Result<()> {

@@ -137,7 +137,7 @@ pub(crate) async fn download<T: Pod>(from: View<'_, T>) -> Result<Vec<T>> {
 }
 
 /// Zeros whose pages have not been touched yet, so that the threads that fill them also share the page faults.
-fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
+pub(super) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
     let mut host = bytemuck::allocation::try_zeroed_vec::<T>(len).map_err(|()| {
         let bytes = Layout::array::<T>(len).map_or(usize::MAX, |layout| layout.size());
         Error::new(ErrorKind::OutOfMemory, format!("the host has no room for {bytes} bytes; download it in parts"))

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 
 use bytemuck::Pod;
 
 use super::sealed::Spanned;
-use super::{AsView, AsViewMut, Buffer, ReadGuard, Span, WriteGuard, check_lengths, copy, staging};
+use super::{
+    AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, Span, WriteGuard, check_lengths, copy, staging,
+};
 use crate::{Event, MemInfo, Queue, Result};
 
 /// A part of a [`Buffer`] that can be read: the device's `&[T]`.
@@ -44,24 +46,35 @@ impl<'a, T> View<'a, T> {
 
     #[track_caller]
     fn part(self, range: impl RangeBounds<usize>) -> Self {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => Some(start),
-            Bound::Excluded(&before) => before.checked_add(1),
-            Bound::Unbounded => Some(0),
-        };
-        // Rust's own checks and messages, on a slice that needs no memory.
-        let len = [(); usize::MAX][..self.len][(range.start_bound().cloned(), range.end_bound().cloned())].len();
+        let range = resolve(range, self.len);
         let bytes = |elements: usize| (elements * size_of::<T>()) as u64;
-        Self::new(self.span.part(bytes(start.unwrap_or_default()), bytes(len)), len)
+        Self::new(self.span.part(bytes(range.start), bytes(range.len())), range.len())
     }
 
     /// The caller must hold the exclusive borrow that this stands for.
-    fn exclusive(self) -> ViewMut<'a, T> {
+    pub(super) fn exclusive(self) -> ViewMut<'a, T> {
         ViewMut { span: self.span, len: self.len, element: PhantomData }
     }
 }
 
-impl<T> ViewMut<'_, T> {
+/// The indices that `range` means among `len`. Panics as slicing does.
+#[track_caller]
+pub(super) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Range<usize> {
+    // Rust's own checks and messages, on a slice that needs no memory.
+    let count = [(); usize::MAX][..len][(range.start_bound().cloned(), range.end_bound().cloned())].len();
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&before) => before + 1,
+        Bound::Unbounded => 0,
+    };
+    start..start + count
+}
+
+impl<'a, T> ViewMut<'a, T> {
+    pub(super) fn into_view(self) -> View<'a, T> {
+        View::new(self.span, self.len)
+    }
+
     #[inline]
     pub(crate) fn span(&self) -> Span<'_> {
         self.span
@@ -118,6 +131,11 @@ macro_rules! readable {
             /// The same bytes as another type. An error unless they are aligned for it, and make a whole number.
             pub fn cast<U: Pod>(&self) -> Result<View<$life, U>> {
                 Ok(View::new(self.span(), self.span().len_as::<U>()?))
+            }
+
+            /// A view in `D` dimensions, whose last varies fastest. An error unless `shape` has as many elements.
+            pub fn shaped<const D: usize>(&self, shape: [usize; D]) -> Result<ShapedView<$life, T, D>> {
+                ShapedView::new(self.view(), shape)
             }
 
             /// Waits for the work that writes it, and copies it to the host.
@@ -197,6 +215,11 @@ macro_rules! writable {
             /// As [`cast`](Self::cast), but writable.
             pub fn cast_mut<U: Pod>(&mut self) -> Result<ViewMut<'_, U>> {
                 self.cast().map(View::exclusive)
+            }
+
+            /// As [`shaped`](Self::shaped), but writable.
+            pub fn shaped_mut<const D: usize>(&mut self, shape: [usize; D]) -> Result<ShapedViewMut<'_, T, D>> {
+                ShapedViewMut::new(self.view_mut(), shape)
             }
 
             /// Sets every element to `value`.

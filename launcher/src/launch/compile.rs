@@ -152,7 +152,7 @@ impl Job {
 
     /// The kernel in device form, for no device in particular.
     pub fn device_form(&self) -> Result<ir::Kernel> {
-        self.guarded(|| Ok(self.prepare(&self.lower()?, &self.key.shape, true)?.kernel))
+        self.guarded(|| Ok(self.prepare(&self.lower()?, &self.key.shape)?.kernel))
     }
 
     fn guarded<T>(&self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -165,7 +165,7 @@ impl Job {
         requirements::check(&source, device)?;
         let mut shape = self.key.shape;
         loop {
-            let prepared = self.prepare(&source, &shape, device.info().wide_accesses)?;
+            let prepared = self.prepare(&source, &shape)?;
             requirements::check(&prepared.kernel, device)?;
             let program = match &self.compiler {
                 Some(compiler) => compiler.compile(device, &prepared.kernel),
@@ -224,11 +224,10 @@ impl Job {
         Ok(kernel)
     }
 
-    fn prepare(&self, source: &ir::Kernel, shape: &ir::Shape, wide_accesses: bool) -> Result<ir::Prepared> {
+    fn prepare(&self, source: &ir::Kernel, shape: &ir::Shape) -> Result<ir::Prepared> {
         let dump = Dump::new(&source.name, format!("{:x}{shape:?}", source.fingerprint()));
         dump.iter().for_each(|dump| dump.write("source.ir", source.to_string()));
-        let mut passes = settings::get().passes.clone()?;
-        passes.vectorize &= wide_accesses;
+        let passes = settings::get().passes.clone()?;
         let prepared = ir::prepare(source, shape, &passes).map_err(|error| self.bug(&error.to_string()))?;
         dump.iter().for_each(|dump| dump.write("device.ir", prepared.kernel.to_string()));
         Ok(prepared)

@@ -1,0 +1,244 @@
+//! Views of a buffer in 1 to 4 dimensions, which a kernel indexes as `a[[i, j]]`.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use bytemuck::Pod;
+use falx_lang::Shaped;
+
+use super::view::resolve;
+use super::{Span, View, ViewMut};
+use crate::launch::Slice;
+use crate::{Arg, Error, ErrorKind, Packer, Result};
+
+/// Elements of a buffer arranged along `D` axes. A kernel takes it as `&Shaped<T, D>`, and each axis is checked.
+///
+/// Slicing and transposing change only the view, and copy nothing.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let queue = Device::best()?.queue()?;
+/// let buffer = queue.upload(&[1, 2, 3, 4, 5, 6])?;
+/// let columns = buffer.shaped([2, 3])?.slice(1, 1..).transpose();
+/// assert_eq!(columns.to_vec()?, [2, 5, 3, 6]);
+/// # falx::Result::Ok(())
+/// ```
+pub struct ShapedView<'a, T, const D: usize>(Layout<'a, D>, PhantomData<fn() -> T>);
+
+/// As [`ShapedView`], but a kernel can also take it as `&mut Shaped<T, D>`.
+pub struct ShapedViewMut<'a, T, const D: usize>(Layout<'a, D>, PhantomData<fn() -> T>);
+
+#[derive(Clone, Copy)]
+struct Layout<'a, const D: usize> {
+    /// From the first element to the end of the last, which is what keeps every checked index in bounds.
+    span: Span<'a>,
+    shape: [usize; D],
+    /// In elements.
+    strides: [usize; D],
+}
+
+impl<'a, const D: usize> Layout<'a, D> {
+    /// A layout that starts `first` elements into `within`, if it fits there.
+    fn new<T>(within: Span<'a>, first: usize, shape: [usize; D], strides: [usize; D]) -> Option<Self> {
+        const { assert!(D >= 1 && D <= 4, "a shaped view has 1 to 4 dimensions") };
+        if shape.contains(&0) {
+            return Some(Self { span: within.part(0, 0), shape, strides });
+        }
+        let mut steps = shape.iter().zip(strides).map(|(len, stride)| (len - 1).checked_mul(stride));
+        let len = steps.try_fold(1, |len: usize, step| len.checked_add(step?))?;
+        let size = size_of::<T>() as u64;
+        let fits = first.checked_add(len)? as u64 <= within.len / size;
+        fits.then(|| Self { span: within.part(first as u64 * size, len as u64 * size), shape, strides })
+    }
+
+    fn pack(self, packer: &mut Packer<'a>, write: bool) {
+        packer.slices.push(Slice::Device { span: self.span, write });
+        self.shape.iter().chain(&self.strides).for_each(|&field| packer.u64(field as u64));
+    }
+
+    fn pack_absent(packer: &mut Packer<'_>) {
+        packer.slices.push(Slice::Host(&[]));
+        (0..2 * D).for_each(|_| packer.u64(0));
+    }
+}
+
+impl<'a, T: Pod, const D: usize> ShapedView<'a, T, D> {
+    /// Arranges `elements` with the last axis varying fastest. It is an error unless `shape` has that many.
+    pub fn new(elements: View<'a, T>, shape: [usize; D]) -> Result<Self> {
+        let count = |axes: &[usize]| axes.iter().fold(1, |count: usize, &len| count.saturating_mul(len));
+        if count(&shape) != elements.len() {
+            let message =
+                format!("a shape of {shape:?} does not have {} elements; slice the buffer first", elements.len());
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        Self::strided(elements, shape, std::array::from_fn(|axis| count(&shape[axis + 1..])))
+    }
+
+    /// Arranges `elements` so that a step along each axis skips its stride of them. All must be within `elements`.
+    pub fn strided(elements: View<'a, T>, shape: [usize; D], strides: [usize; D]) -> Result<Self> {
+        let layout = Layout::new::<T>(elements.span(), 0, shape, strides).ok_or_else(|| {
+            let len = elements.len();
+            let message = format!("a shape of {shape:?} with strides {strides:?} reaches past {len} elements");
+            Error::new(ErrorKind::InvalidArgument, message)
+        })?;
+        Ok(Self(layout, PhantomData))
+    }
+}
+
+impl<'a, T: Pod, const D: usize> ShapedViewMut<'a, T, D> {
+    /// As [`ShapedView::new`].
+    pub fn new(elements: ViewMut<'a, T>, shape: [usize; D]) -> Result<Self> {
+        ShapedView::new(elements.into_view(), shape).map(|view| Self(view.0, PhantomData))
+    }
+
+    /// As [`ShapedView::strided`].
+    pub fn strided(elements: ViewMut<'a, T>, shape: [usize; D], strides: [usize; D]) -> Result<Self> {
+        ShapedView::strided(elements.into_view(), shape, strides).map(|view| Self(view.0, PhantomData))
+    }
+
+    /// The same view for a shorter time, to slice without giving this one up.
+    pub fn reborrow(&mut self) -> ShapedViewMut<'_, T, D> {
+        ShapedViewMut(self.0, PhantomData)
+    }
+}
+
+macro_rules! shaped_views {
+    ($($view:ident),*) => {$(
+        impl<T: Pod, const D: usize> $view<'_, T, D> {
+            /// The length of each axis.
+            pub fn shape(&self) -> [usize; D] {
+                self.0.shape
+            }
+
+            /// How many elements of the buffer a step along each axis skips.
+            pub fn strides(&self) -> [usize; D] {
+                self.0.strides
+            }
+
+            /// Only the indices in `range` along `axis`.
+            ///
+            /// # Panics
+            /// If there is no such axis, or the range is out of bounds.
+            #[must_use]
+            #[track_caller]
+            pub fn slice(self, axis: usize, range: impl RangeBounds<usize>) -> Self {
+                let Layout { span, mut shape, strides } = self.0;
+                let range = resolve(range, shape[axis]);
+                shape[axis] = range.len();
+                let layout = Layout::new::<T>(span, range.start.wrapping_mul(strides[axis]), shape, strides);
+                Self(layout.expect("a part fits where the whole did"), PhantomData)
+            }
+
+            /// Only every `step`th index along `axis`.
+            ///
+            /// # Panics
+            /// If there is no such axis, or `step` is zero.
+            #[must_use]
+            #[track_caller]
+            pub fn step_by(self, axis: usize, step: usize) -> Self {
+                let Layout { span, mut shape, mut strides } = self.0;
+                (shape[axis], strides[axis]) = (shape[axis].div_ceil(step), strides[axis].saturating_mul(step));
+                Self(Layout::new::<T>(span, 0, shape, strides).expect("a part fits where the whole did"), PhantomData)
+            }
+
+            /// The axes in reverse order.
+            #[must_use]
+            pub fn transpose(self) -> Self {
+                self.permute(std::array::from_fn(|axis| D - 1 - axis))
+            }
+
+            /// The view whose axis `i` is this one's axis `axes[i]`.
+            ///
+            /// # Panics
+            /// Unless `axes` names each axis once.
+            #[must_use]
+            #[track_caller]
+            pub fn permute(self, axes: [usize; D]) -> Self {
+                assert!((0..D).all(|axis| axes.contains(&axis)), "{axes:?} does not name each axis once");
+                let (shape, strides) = (axes.map(|axis| self.0.shape[axis]), axes.map(|axis| self.0.strides[axis]));
+                Self(Layout { shape, strides, ..self.0 }, PhantomData)
+            }
+
+            /// Downloads its elements, with its last axis varying fastest.
+            pub fn to_vec(&self) -> Result<Vec<T>> {
+                gather(self.0)
+            }
+
+            /// Downloads it as an array of the same shape.
+            #[cfg(feature = "ndarray")]
+            pub fn to_ndarray(&self) -> Result<ndarray::Array<T, ndarray::Dim<[usize; D]>>>
+            where
+                ndarray::Dim<[usize; D]>: ndarray::Dimension,
+                [usize; D]: ndarray::IntoDimension<Dim = ndarray::Dim<[usize; D]>>,
+            {
+                ndarray::Array::from_shape_vec(self.shape(), self.to_vec()?)
+                    .map_err(|error| Error::new(ErrorKind::InvalidArgument, format!("ndarray refuses the shape: {error}")))
+            }
+        }
+
+        impl<T, const D: usize> fmt::Debug for $view<'_, T, D> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let Layout { shape, strides, .. } = &self.0;
+                f.debug_struct(stringify!($view)).field("shape", shape).field("strides", strides).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+shaped_views!(ShapedView, ShapedViewMut);
+
+impl<T, const D: usize> Clone for ShapedView<'_, T, D> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, const D: usize> Copy for ShapedView<'_, T, D> {}
+
+fn gather<T: Pod, const D: usize>(Layout { span, shape, strides }: Layout<'_, D>) -> Result<Vec<T>> {
+    let spanned = View::<T>::new(span, span.len as usize / size_of::<T>()).to_vec()?;
+    let count = shape.iter().fold(1, |count: usize, &len| count.saturating_mul(len));
+    let mut elements = super::staging::zeroed_vec(count)?;
+    for (mut rest, element) in elements.iter_mut().enumerate() {
+        let mut at = 0;
+        for axis in (0..D).rev() {
+            (at, rest) = (at + rest % shape[axis] * strides[axis], rest / shape[axis]);
+        }
+        *element = spanned[at];
+    }
+    Ok(elements)
+}
+
+macro_rules! args {
+    ($($host:ty => $parameter:ty, $write:literal;)*) => {$(
+        // SAFETY: `Shaped` flattens to its memory, its shape and its strides, and a layout's span holds them all.
+        unsafe impl<'a, 'v: 'a, T: Pod, const D: usize> Arg<'a, $parameter> for $host {
+            fn pack(self, packer: &mut Packer<'a>) {
+                self.0.pack(packer, $write);
+            }
+
+            fn pack_absent(packer: &mut Packer<'a>) {
+                Layout::<D>::pack_absent(packer);
+            }
+        }
+    )*};
+}
+args! {
+    ShapedView<'v, T, D> => &Shaped<T, D>, false;
+    &'a ShapedView<'v, T, D> => &Shaped<T, D>, false;
+    &'a ShapedViewMut<'v, T, D> => &Shaped<T, D>, false;
+    ShapedViewMut<'v, T, D> => &mut Shaped<T, D>, true;
+    &'a mut ShapedViewMut<'v, T, D> => &mut Shaped<T, D>, true;
+}
+
+#[cfg(feature = "ndarray")]
+impl crate::Queue {
+    /// Uploads an array of any layout, with its last axis varying fastest. View it with
+    /// [`shaped`](crate::Buffer::shaped).
+    pub fn upload_ndarray<T: Pod, D: ndarray::Dimension>(
+        &self,
+        array: &ndarray::ArrayRef<T, D>,
+    ) -> Result<crate::Buffer<T>> {
+        self.upload(array.as_standard_layout().as_slice().expect("the standard layout is contiguous"))
+    }
+}
