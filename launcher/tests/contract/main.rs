@@ -1,0 +1,5 @@
+//! The public calls that never change. Run once for each `FALX_DEVICE`.
+
+mod faults;
+mod launching;
+mod work_groups;
