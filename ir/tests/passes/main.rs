@@ -2,6 +2,7 @@
 
 mod generate;
 mod interpret;
+mod legalize;
 mod random;
 mod shapes;
 mod words;
