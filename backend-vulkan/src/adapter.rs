@@ -1,5 +1,6 @@
 //! A physical device that falx can use.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::{ext, khr, vk};
@@ -21,7 +22,7 @@ pub(crate) struct VulkanAdapter {
     pub(crate) physical: Physical,
     pub(crate) options: ShaderOptions,
     pub(crate) info: DeviceInfo,
-    enabled: Features,
+    pub(crate) enabled: Features,
 }
 
 impl VulkanAdapter {
@@ -62,13 +63,25 @@ impl VulkanAdapter {
             extensions.push(khr::shader_maximal_reconvergence::NAME.as_ptr());
             info = info.push_next(&mut enabled.reconvergence);
         }
-        // A device that has this one requires it.
-        if self.physical.has(khr::portability_subset::NAME) {
-            extensions.push(khr::portability_subset::NAME.as_ptr());
-        }
+        // Native shaders use the first, and a device that has the second requires it.
+        let where_present = [khr::push_descriptor::NAME, khr::portability_subset::NAME];
+        extensions.extend(where_present.into_iter().filter(|name| self.physical.has(name)).map(CStr::as_ptr));
         let info = info.enabled_extension_names(&extensions);
         // SAFETY: the handle came from this instance, and `info` asks only for what the device reported.
         unsafe { self.instance.create_device(self.handle, &info, None) }.map_err(|code| failed("vkCreateDevice", code))
+    }
+
+    /// Creates a pipeline layout with these sets, and all the push constants that falx uses.
+    pub(crate) fn create_layout(
+        &self,
+        device: &ash::Device,
+        sets: &[vk::DescriptorSetLayout],
+    ) -> Result<vk::PipelineLayout> {
+        let range = vk::PushConstantRange::default().size(self.options.push_constant_bytes);
+        let ranges = [range.stage_flags(vk::ShaderStageFlags::COMPUTE)];
+        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(sets).push_constant_ranges(&ranges);
+        // SAFETY: the range is within the device's limit.
+        unsafe { device.create_pipeline_layout(&info, None) }.map_err(|code| failed("vkCreatePipelineLayout", code))
     }
 
     /// The bytes of the device's heap that this process could still allocate.

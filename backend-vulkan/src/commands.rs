@@ -83,11 +83,11 @@ impl Commands {
                 Op::Copy { from, to } => {
                     self.order([touch(from, Access::Read), touch(to, Access::Write)].into_iter());
                     let run = vk::BufferCopy { src_offset: from.offset, dst_offset: to.offset, size: to.len };
-                    self.device.cmd_copy_buffer(self.handle, buffer(from).handle, buffer(to).handle, &[run]);
+                    self.device.cmd_copy_buffer(self.handle, Buffer::of(from).handle, Buffer::of(to).handle, &[run]);
                 }
                 Op::Fill { to, word } => {
                     self.order([touch(to, Access::Write)].into_iter());
-                    self.device.cmd_fill_buffer(self.handle, buffer(to).handle, to.offset, to.len, word);
+                    self.device.cmd_fill_buffer(self.handle, Buffer::of(to).handle, to.offset, to.len, word);
                 }
             }
         }
@@ -99,10 +99,16 @@ impl Commands {
     /// As for [`record`](Self::record).
     unsafe fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         let pipeline: &Pipeline = downcast(dispatch.program);
-        let addresses = dispatch.bindings.iter().map(|binding| buffer(binding.region).address + binding.region.offset);
+        let bindings = pipeline.bindings_for(dispatch)?;
+        let descriptors = bindings.map(|bindings| bindings.describe(dispatch.bindings)).transpose()?;
+        // SAFETY: whoever launches a native shader vouches for its code.
+        let handle = unsafe { pipeline.handle() }?;
         self.arguments.clear();
-        for address in addresses.chain(pipeline.tables.as_ref().map(|tables| tables.address)) {
-            self.arguments.extend_from_slice(&address.to_le_bytes());
+        if bindings.is_none() {
+            let addresses = dispatch.bindings.iter().map(|it| Buffer::of(it.region).address + it.region.offset);
+            for address in addresses.chain(pipeline.tables.as_ref().map(|tables| tables.address)) {
+                self.arguments.extend_from_slice(&address.to_le_bytes());
+            }
         }
         self.arguments.extend_from_slice(dispatch.parameters);
         if pipeline.spilled {
@@ -110,18 +116,21 @@ impl Commands {
             self.arguments.splice(.., address.to_le_bytes());
         }
 
-        // SAFETY: the pipeline has the device's layout, whose push constants hold the arguments unless they spilled,
+        // SAFETY: the push constants of the pipeline's layout hold the arguments unless they spilled,
         // and the group counts are within the limit.
         unsafe {
             self.order(dispatch.bindings.iter().map(|binding| touch(binding.region, binding.access)));
             let (device, [x, y, z]) = (&self.device, dispatch.groups);
-            if std::mem::replace(&mut self.bound, pipeline.handle) != pipeline.handle {
-                device.cmd_bind_pipeline(self.handle, vk::PipelineBindPoint::COMPUTE, pipeline.handle);
+            if std::mem::replace(&mut self.bound, handle) != handle {
+                device.cmd_bind_pipeline(self.handle, vk::PipelineBindPoint::COMPUTE, handle);
+            }
+            if let Some((bindings, descriptors)) = bindings.zip(descriptors) {
+                bindings.push(self.handle, &descriptors);
             }
             if !self.arguments.is_empty() {
                 device.cmd_push_constants(
                     self.handle,
-                    device.layout(),
+                    pipeline.layout,
                     vk::ShaderStageFlags::COMPUTE,
                     0,
                     &self.arguments,
@@ -215,11 +224,7 @@ impl Spill {
     }
 }
 
-fn buffer(region: Region<'_>) -> &Buffer {
-    downcast(region.memory)
-}
-
 fn touch(region: Region<'_>, access: Access) -> Touch {
-    let start = buffer(region).address + region.offset;
+    let start = Buffer::of(region).address + region.offset;
     Touch { bytes: start..start + region.len, access }
 }

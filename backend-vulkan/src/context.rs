@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use falx_core::Result;
 use falx_core::backend::{Context, Memory, MemoryKind, Program, Stream, ir};
+use falx_core::native::{Build, Module};
 use gpu_allocator::MemoryLocation;
 
 use crate::device::Device;
 use crate::memory::Buffer;
+use crate::native::Shaders;
 use crate::program::Pipeline;
 use crate::stream::VulkanStream;
 
@@ -24,6 +26,10 @@ unsafe impl Context for VulkanContext {
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>> {
         Ok(Box::new(Pipeline::compile(&self.0, kernel)?))
+    }
+
+    fn load(&self, build: &Build) -> Result<Arc<dyn Module>> {
+        Ok(Arc::new(Shaders::load(&self.0, build)?))
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {

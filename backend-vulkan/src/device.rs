@@ -37,13 +37,7 @@ impl Device {
     pub(crate) fn open(adapter: VulkanAdapter) -> Result<Self> {
         let (family, count) = (adapter.family().0, adapter.family().1.queue_count.min(MAX_QUEUES));
         let mut handles = Handles { raw: adapter.create_device(count)?, layout: vk::PipelineLayout::null() };
-
-        let range = vk::PushConstantRange::default().size(adapter.options.push_constant_bytes);
-        let ranges = [range.stage_flags(vk::ShaderStageFlags::COMPUTE)];
-        let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
-        // SAFETY: the range is within the device's limit.
-        handles.layout = unsafe { handles.raw.create_pipeline_layout(&info, None) }
-            .map_err(|code| failed("vkCreatePipelineLayout", code))?;
+        handles.layout = adapter.create_layout(&handles.raw, &[])?;
 
         // SAFETY: the device was created with this many queues of the family.
         let queues = (0..count).map(|index| Mutex::new(unsafe { handles.raw.get_device_queue(family, index) }));
@@ -58,7 +52,7 @@ impl Device {
         })
     }
 
-    /// The layout of every pipeline: push constants, and no descriptors.
+    /// The layout of every pipeline that has no descriptors.
     pub(crate) fn layout(&self) -> vk::PipelineLayout {
         self.handles.layout
     }

@@ -5,6 +5,7 @@
 //! mark. A mark is a value of the stream's timeline semaphore.
 
 mod adapter;
+mod bindings;
 mod commands;
 mod context;
 mod device;
@@ -13,6 +14,7 @@ mod facts;
 mod hazards;
 mod instance;
 mod memory;
+mod native;
 mod physical;
 mod program;
 mod stream;
@@ -24,15 +26,15 @@ use falx_core::backend::{Adapter, Backend, Finding};
 use crate::adapter::VulkanAdapter;
 use crate::instance::Instance;
 
-/// The back end. Making it loads nothing.
+/// The back end. Making it loads nothing. With `FALX_VULKAN_MINIMAL=1` in the environment, it is [`minimal`].
 pub fn backend() -> impl Backend {
-    Vulkan { minimal: false }
+    Vulkan { minimal: std::env::var_os("FALX_VULKAN_MINIMAL").is_some_and(|value| value == "1") }
 }
 
-/// The same devices under the name `vulkan-minimal`, with none of the abilities that falx can do without.
+/// The back end, with none of the abilities that falx can do without.
 ///
-/// They have 128 bytes of push constants, no narrow integers and no float atomics, as the least capable hardware
-/// does. This is how the fallbacks for those are tested on hardware that has no need of them.
+/// Its devices have 128 bytes of push constants, no narrow integers and no float atomics, as the least capable
+/// hardware does. This is how the fallbacks for those are tested on hardware that has no need of them.
 pub fn minimal() -> impl Backend {
     Vulkan { minimal: true }
 }
@@ -43,7 +45,7 @@ struct Vulkan {
 
 impl Backend for Vulkan {
     fn name(&self) -> &'static str {
-        if self.minimal { "vulkan-minimal" } else { "vulkan" }
+        "vulkan"
     }
 
     fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>> {

@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ash::vk;
-use falx_core::backend::{ALIGNMENT, Memory};
+use falx_core::backend::{ALIGNMENT, Memory, Region, downcast};
 use falx_core::{Error, ErrorKind, Result};
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
 use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
@@ -82,6 +82,11 @@ impl Buffer {
             ));
         }
         Ok(buffer)
+    }
+
+    /// The buffer that a region lies in.
+    pub(crate) fn of(region: Region<'_>) -> &Self {
+        downcast(region.memory)
     }
 
     /// The bytes of a mapped buffer.

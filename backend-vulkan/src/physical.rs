@@ -130,7 +130,11 @@ impl Features {
                 .shader_int8(narrow)
                 .storage_buffer8_bit_access(narrow)
                 .shader_buffer_int64_atomics(on(v12.shader_buffer_int64_atomics))
-                .shader_shared_int64_atomics(on(v12.shader_shared_int64_atomics)),
+                .shader_shared_int64_atomics(on(v12.shader_shared_int64_atomics))
+                // These are for native shaders.
+                .shader_float16(on(v12.shader_float16))
+                .shader_subgroup_extended_types(on(v12.shader_subgroup_extended_types))
+                .scalar_block_layout(on(v12.scalar_block_layout)),
             float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default()
                 .shader_buffer_float32_atomic_add(optional(self.float_atomics.shader_buffer_float32_atomic_add))
                 .shader_buffer_float64_atomic_add(optional(self.float_atomics.shader_buffer_float64_atomic_add)),

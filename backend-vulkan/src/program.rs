@@ -1,26 +1,30 @@
 //! From a kernel to a compute pipeline.
 
 use std::ffi::{CStr, CString};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 use falx_codegen::spirv;
-use falx_core::backend::{ALIGNMENT, Program, ir};
+use falx_core::backend::{ALIGNMENT, Dispatch, Program, ir};
 use falx_core::cache::{DiskCache, Key};
 use falx_core::dump::Dump;
 use falx_core::{Error, ErrorKind, Result};
 use gpu_allocator::MemoryLocation;
 
+use crate::bindings::Bindings;
 use crate::device::Device;
 use crate::memory::Buffer;
+use crate::native::Native;
 use crate::physical::on;
 
 pub(crate) struct Pipeline {
-    pub(crate) handle: vk::Pipeline,
+    handle: OnceLock<Result<vk::Pipeline>>,
+    pub(crate) layout: vk::PipelineLayout,
     /// The kernel's constant tables, whose address follows those of the bindings.
     pub(crate) tables: Option<Buffer>,
     /// Whether the arguments go in memory, and only their address in the push constants.
     pub(crate) spilled: bool,
+    native: Option<Native>,
     device: Arc<Device>,
 }
 
@@ -40,17 +44,69 @@ impl Pipeline {
         let entry = CString::new(spirv::ENTRY).expect("the name has no NUL");
         let subgroups = shader.uses_subgroups.then(|| kernel.group());
         // SAFETY: the emitter writes valid SPIR-V for a device with these options.
-        let handle = unsafe { create(device, &shader.words, &entry, subgroups) }.map_err(named)?;
-        let mut pipeline = Self { handle, tables: None, spilled: shader.spilled, device: device.clone() };
+        let handle = unsafe { create(device, device.layout(), &shader.words, &entry, subgroups) }.map_err(named)?;
+        let handle = OnceLock::from(Ok(handle));
+        let mut pipeline = Self {
+            handle,
+            layout: device.layout(),
+            tables: None,
+            spilled: shader.spilled,
+            native: None,
+            device: device.clone(),
+        };
         pipeline.tables = (!shader.tables.is_empty()).then(|| upload(device, &shader.tables)).transpose()?;
         Ok(pipeline)
+    }
+
+    pub(crate) fn native(device: &Arc<Device>, native: Native) -> Self {
+        let layout = native.bindings.as_ref().map_or(device.layout(), |bindings| bindings.layout);
+        Self {
+            handle: OnceLock::new(),
+            layout,
+            tables: None,
+            spilled: false,
+            native: Some(native),
+            device: device.clone(),
+        }
+    }
+
+    /// A driver may crash on invalid SPIR-V, so it first sees a native shader here: loading one is safe, and only
+    /// launching it is not.
+    ///
+    /// # Safety
+    ///
+    /// If this is a native shader, its code is valid.
+    #[inline]
+    pub(crate) unsafe fn handle(&self) -> Result<vk::Pipeline> {
+        let build = || {
+            let native = self.native.as_ref().expect("a Rust kernel is built at once");
+            // SAFETY: by the caller's promise, and the layout was made for it.
+            unsafe { create(&self.device, self.layout, &native.words, &native.entry, None) }
+        };
+        self.handle.get_or_init(build).clone()
+    }
+
+    /// How a launch binds its buffers, unless that is by address. It is an error to launch a native shader in groups
+    /// of another size than its own.
+    #[inline]
+    pub(crate) fn bindings_for(&self, dispatch: &Dispatch<'_>) -> Result<Option<&Bindings>> {
+        match &self.native {
+            Some(Native { group, .. }) if *group != dispatch.group_size => {
+                let given = dispatch.group_size;
+                let message = format!("the shader has groups of {group:?} on axes x, y and z, not {given:?}");
+                Err(Error::new(ErrorKind::InvalidLaunch, message + "; launch it over an `NdRange` with that size"))
+            }
+            native => Ok(native.as_ref().and_then(|native| native.bindings.as_ref())),
+        }
     }
 }
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
-        // SAFETY: no work that uses the pipeline is in flight.
-        unsafe { self.device.destroy_pipeline(self.handle, None) };
+        if let Some(&Ok(handle)) = self.handle.get() {
+            // SAFETY: no work that uses the pipeline is in flight.
+            unsafe { self.device.destroy_pipeline(handle, None) };
+        }
     }
 }
 
@@ -67,8 +123,14 @@ fn upload(device: &Arc<Device>, bytes: &[u8]) -> Result<Buffer> {
 ///
 /// # Safety
 ///
-/// The module is valid for the device and its pipeline layout, and has a compute entry point of this name.
-unsafe fn create(device: &Device, words: &[u32], entry: &CStr, subgroups: Option<[u32; 3]>) -> Result<vk::Pipeline> {
+/// The module is valid for the device and the layout, and has a compute entry point of this name.
+unsafe fn create(
+    device: &Device,
+    layout: vk::PipelineLayout,
+    words: &[u32],
+    entry: &CStr,
+    subgroups: Option<[u32; 3]>,
+) -> Result<vk::Pipeline> {
     let cache = Cache::open(device, words, entry)?;
     // SAFETY: the caller vouches for the module.
     let module = unsafe { device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) }
@@ -93,7 +155,7 @@ unsafe fn create(device: &Device, words: &[u32], entry: &CStr, subgroups: Option
         }
     }
 
-    let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(device.layout());
+    let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
     // SAFETY: as above; and a pipeline does not need its module once it is made.
     let created = unsafe {
         let created = device.create_compute_pipelines(cache.handle, &[info], None);

@@ -2,6 +2,7 @@
 //!
 //! These need a Vulkan driver: `cargo test -p falx-backend-vulkan -- --include-ignored`.
 
+mod native;
 mod operations;
 mod streams;
 
@@ -73,4 +74,14 @@ fn dispatch<'a>(
 ) -> Dispatch<'a> {
     let parameters = bytemuck::cast_slice(parameters);
     Dispatch { program, groups: [items, 1, 1], group_size: [1; 3], parameters, bindings, options: None }
+}
+
+/// CI runs this alone, and expects the layer to kill it: that shows that a silent layer is not an absent one.
+#[test]
+#[ignore = "breaks a rule of Vulkan on purpose"]
+fn canary_for_the_validation_layer() {
+    let gpu = Gpu::open(falx_backend_vulkan::backend());
+    let (mut stream, data) = (gpu.context.stream().unwrap(), gpu.mapped(&[0_u32; 4]));
+    // SAFETY: a fill must start at a multiple of 4, but this one is within its buffer and is never submitted.
+    unsafe { stream.fill(Region { offset: 1, len: 4, ..data.region() }, 0) }.unwrap();
 }

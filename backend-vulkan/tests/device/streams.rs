@@ -8,7 +8,7 @@ use falx_core::backend::{Access, Binding, Op, Region};
 use crate::{Gpu, dispatch};
 
 /// `data[i] = data[i] * 3 + the sum of the parameters`, which does not commute.
-fn step(ty: Scalar, parameters: usize) -> Kernel {
+pub fn step(ty: Scalar, parameters: usize) -> Kernel {
     let mut b = Builder::new("step", Grid::Groups([1; 3]));
     let (root, id) = (b.argument("data", true), b.builtin(Builtin::GroupId(0)));
     let place = Place { root, index: b.cast(Scalar::U64, id) };
