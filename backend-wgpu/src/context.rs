@@ -31,11 +31,6 @@ impl Context {
         &self.gpu.queue
     }
 
-    /// Builds WGSL.
-    pub fn load(&self, build: &native::Build) -> Result<Arc<dyn native::Module>> {
-        Ok(Arc::new(Module::load(&self.gpu, build)?))
-    }
-
     /// Takes a buffer that the application made on this device as memory, of exactly the buffer's size.
     pub fn import(&self, buffer: wgpu::Buffer) -> Result<Box<dyn Memory>> {
         Ok(Box::new(DeviceMemory::import(&self.gpu, buffer)?))
@@ -55,6 +50,10 @@ unsafe impl backend::Context for Context {
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn backend::Program>> {
         Ok(Box::new(Program::compile(&self.gpu, kernel)?))
+    }
+
+    fn load(&self, build: &native::Build) -> Result<Arc<dyn native::Module>> {
+        Ok(Arc::new(Module::load(&self.gpu, build)?))
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {

@@ -21,18 +21,21 @@ fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> wgpu::Buffer
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn a_device_without_64_bit_integers_is_refused() {
     let (device, queue) = device(wgpu::Features::empty());
     assert_fails(falx_backend_wgpu::wrap(device, queue), ErrorKind::Unavailable, "SHADER_INT64");
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn the_queue_of_another_device_is_refused() {
     let ((device, _own), (_, queue)) = (device(REQUIRED_FEATURES), device(REQUIRED_FEATURES));
     assert_fails(falx_backend_wgpu::wrap(device, queue), ErrorKind::InvalidArgument, "not this device's");
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn an_unsuitable_buffer_is_refused() {
     let rig = Rig::bare();
     let own = rig.wgpu().device();
@@ -50,6 +53,7 @@ fn an_unsuitable_buffer_is_refused() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn a_fence_is_refused_with_its_line() {
     let fenced = kernel(1, |b, _| {
         b.at(Location { file: "src/lock.rs", line: 12, column: 5 });
@@ -60,6 +64,7 @@ fn a_fence_is_refused_with_its_line() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn too_many_buffers_are_refused_with_the_limit() {
     let greedy = kernel(1, |b, index| {
         for _ in 0..9 {
@@ -71,6 +76,7 @@ fn too_many_buffers_are_refused_with_the_limit() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn nesting_is_a_compile_error_past_the_limit_and_never_overflows_the_stack() {
     fn nest(b: &mut Builder, condition: Value, depth: u32) {
         if depth > 0 {
@@ -89,6 +95,7 @@ fn nesting_is_a_compile_error_past_the_limit_and_never_overflows_the_stack() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn a_lost_device_fails_pending_and_later_calls() {
     let mut rig = Rig::full();
     let memory = rig.upload(&[1u32; 4]);
@@ -101,6 +108,7 @@ fn a_lost_device_fails_pending_and_later_calls() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn work_that_wgpu_drops_is_never_reported_as_done() {
     let mut rig = Rig::bare();
     let raw = buffer(rig.wgpu().device(), 16, REQUIRED_USAGE);

@@ -17,6 +17,7 @@ pub fn kernel(items: u32, build: impl FnOnce(&mut Builder, Value)) -> Kernel {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn two_byte_views_of_one_buffer_work_at_odd_offsets() {
     let increment = kernel(61, |b, index| {
         let (from, to) = (b.argument("from", false), b.argument("to", true));
@@ -34,6 +35,7 @@ fn two_byte_views_of_one_buffer_work_at_odd_offsets() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn fields_of_every_size_share_a_buffer_with_a_64_bit_atomic() {
     let tally = kernel(64, |b, id| {
         let root = b.argument("record", true);
@@ -56,6 +58,7 @@ fn fields_of_every_size_share_a_buffer_with_a_64_bit_atomic() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn each_launch_keeps_its_parameters_when_the_uniform_buffer_fills() {
     let record = kernel(1, |b, _| {
         let (root, value) = (b.argument("log", true), b.param(Scalar::U32));
@@ -72,6 +75,7 @@ fn each_launch_keeps_its_parameters_when_the_uniform_buffer_fills() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn floats_are_neither_fused_nor_reordered() {
     let formulas = kernel(1, |b, _| {
         let root = b.argument("data", true);
@@ -90,6 +94,7 @@ fn floats_are_neither_fused_nor_reordered() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn wide_accesses_work_on_a_buffer_shorter_than_a_vector() {
     let reverse = kernel(1, |b, first| {
         let (root, len) = (b.argument("data", true), b.param(Scalar::U32));

@@ -33,10 +33,11 @@ fn load(rig: &Rig, sources: &[&str]) -> Result<Arc<dyn Module>> {
     let mut build = Build::default();
     build.inputs.extend(sources.iter().map(|source| Input::new(Format::Wgsl, "größe.wgsl", source.as_bytes())));
     build.defines.push(("bias".into(), "0.5".into()));
-    rig.wgpu().load(&build)
+    rig.context.load(&build)
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn two_sources_link_and_see_only_their_views() {
     let mut rig = Rig::full();
     let saxpy = load(&rig, &[SAXPY, PRODUCT]).unwrap().kernel("saxpy", &[F32, READ, WRITE, U32]).unwrap();
@@ -46,6 +47,7 @@ fn two_sources_link_and_see_only_their_views() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn wrong_code_names_and_signatures_are_errors() {
     let rig = Rig::bare();
     assert_fails(load(&rig, &[SAXPY]), ErrorKind::Compile, "product");
@@ -63,6 +65,7 @@ fn wrong_code_names_and_signatures_are_errors() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn a_launch_that_wgpu_would_refuse_leaves_the_stream_usable() {
     let mut rig = Rig::bare();
     let saxpy = load(&rig, &[SAXPY, PRODUCT]).unwrap().kernel("saxpy", &[F32, READ, WRITE, U32]).unwrap();

@@ -10,6 +10,7 @@ fn runs() -> impl Iterator<Item = (usize, usize, usize)> {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn bytes_go_up_and_down_at_any_alignment_and_spare_their_neighbours() {
     let mut rig = Rig::full();
     let mut model = vec![0xee_u8; 512];
@@ -23,6 +24,7 @@ fn bytes_go_up_and_down_at_any_alignment_and_spare_their_neighbours() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn bytes_are_copied_within_one_buffer_at_any_alignment() {
     for mut rig in [Rig::full(), Rig::bare()] {
         let mut model: Vec<_> = (0..1024).map(|i| (i * 7 % 251) as u8).collect();
@@ -38,6 +40,7 @@ fn bytes_are_copied_within_one_buffer_at_any_alignment() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn an_upload_comes_after_the_work_before_it() {
     let mut rig = Rig::full();
     let memory = rig.upload(&[1u32; 6]);
@@ -51,6 +54,7 @@ fn an_upload_comes_after_the_work_before_it() {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn timed_marks_are_in_order() {
     let mut rig = Rig::full();
     let memory = rig.upload(&[0u32; 1 << 16]);
