@@ -1,0 +1,103 @@
+//! One device's share of the plate: a band of rows, with a copy of the row above and of the row below.
+
+use std::ops;
+
+use falx::prelude::*;
+
+/// The temperature around the plate, and at first of all of it but a hot disc.
+pub const AMBIENT: f32 = 20.0;
+pub const HOT: f32 = 500.0;
+
+#[kernel]
+fn heat_disc(item: Item<2>, first_row: usize, plate: &mut [f32]) {
+    let ([row, column], [_, size]) = (item.id(), item.range());
+    let (y, x) = ((first_row + row) as i64 - size as i64 / 2, column as i64 - size as i64 / 3);
+    let radius = size as i64 / 4;
+    plate[row * size + column] = if x * x + y * y <= radius * radius { HOT } else { AMBIENT };
+}
+
+/// One explicit step. `now` has one more row above and below than `next`.
+#[kernel]
+fn diffuse(item: Item<2>, now: &[f32], next: &mut [f32]) {
+    let ([row, column], [_, size]) = (item.id(), item.range());
+    let here = (row + 1) * size + column;
+    let left = if column > 0 { now[here - 1] } else { AMBIENT };
+    let right = if column + 1 < size { now[here + 1] } else { AMBIENT };
+    let around = left + right + now[here - size] + now[here + size];
+    next[here - size] = now[here] + 0.2 * (around - 4.0 * now[here]);
+}
+
+/// The rows of a square plate that fall to one of several parts. None is empty if `parts <= size`.
+pub fn share(size: usize, part: usize, parts: usize) -> ops::Range<usize> {
+    size * part / parts..size * (part + 1) / parts
+}
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Above,
+    Below,
+}
+
+pub struct Slab {
+    size: usize,
+    rows: usize,
+    now: Buffer<f32>,
+    next: Buffer<f32>,
+}
+
+impl Slab {
+    /// These rows of a plate of `size` by `size` cells, at the start.
+    pub fn new(queue: &Queue, size: usize, rows: ops::Range<usize>) -> falx::Result<Self> {
+        let cells = (rows.len() + 2).saturating_mul(size);
+        let (mut now, next) = (queue.filled(AMBIENT, cells)?, queue.filled(AMBIENT, cells)?);
+        heat_disc(rows.start, &mut now.slice_mut(size..)).range(Range::new([rows.len(), size])).submit()?;
+        Ok(Self { size, rows: rows.len(), now, next })
+    }
+
+    /// Its own outermost row, which the neighbour on that side needs.
+    pub fn edge(&self, side: Side) -> View<'_, f32> {
+        let row = match side {
+            Side::Above => 1,
+            Side::Below => self.rows,
+        };
+        self.now.slice(row * self.size..(row + 1) * self.size)
+    }
+
+    /// Its copy of a neighbour's edge. Where there is no neighbour, it stays ambient.
+    pub fn halo(&mut self, side: Side) -> ViewMut<'_, f32> {
+        let row = match side {
+            Side::Above => 0,
+            Side::Below => self.rows + 1,
+        };
+        self.now.slice_mut(row * self.size..(row + 1) * self.size)
+    }
+
+    /// Submits a step. The halos must be up to date.
+    pub fn step(&mut self) -> falx::Result<Event> {
+        let cells = Range::new([self.rows, self.size]);
+        let step = diffuse(&self.now, &mut self.next.slice_mut(self.size..)).range(cells).submit()?;
+        std::mem::swap(&mut self.now, &mut self.next);
+        Ok(step)
+    }
+
+    pub fn temperatures(&self) -> falx::Result<Vec<f32>> {
+        self.now.slice(self.size..(self.rows + 1) * self.size).to_vec()
+    }
+}
+
+/// The whole plate after `steps`, on one device.
+pub fn undivided(queue: &Queue, size: usize, steps: usize) -> falx::Result<Vec<f32>> {
+    let mut slab = Slab::new(queue, size, 0..size)?;
+    (0..steps).try_for_each(|_| slab.step().map(drop))?;
+    slab.temperatures()
+}
+
+/// The plate in a few lines of text.
+pub fn picture(plate: &[f32], size: usize) -> String {
+    const SHADES: &[u8] = b" .:-=+*#%@";
+    let shade = |row: usize, column: usize| {
+        let warmth = (plate[row * size / 20 * size + column * size / 40] - AMBIENT) / (HOT - AMBIENT);
+        char::from(SHADES[((warmth * SHADES.len() as f32) as usize).min(SHADES.len() - 1)])
+    };
+    (0..20).flat_map(|row| (0..40).map(move |column| shade(row, column)).chain(['\n'])).collect()
+}
