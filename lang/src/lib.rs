@@ -6,6 +6,7 @@
 
 extern crate self as falx;
 
+mod indexing;
 mod kernel;
 mod library;
 mod lower;
@@ -14,7 +15,7 @@ mod taps;
 mod tree;
 mod types;
 
-pub use falx_macros::{DeviceType, device, kernel};
+pub use falx_macros::{Arg, DeviceType, device, kernel};
 
 pub use self::kernel::{Kernel, LowerError};
 pub use self::library::public::*;
@@ -54,10 +55,11 @@ pub mod __lang {
 
     /// What every shadow imports.
     pub mod shadow {
+        pub use crate::indexing::{Indexable as _, ReadOnly as _};
         pub use crate::library::methods::*;
         pub use crate::shadow::{
             __Callee, __Variable, __any, __arguments, __beside, __branch, __call, __function, __left, __left_place,
-            __return, __right, __same_error, __tap,
+            __operand, __return, __right, __same_error, __tap,
         };
     }
 

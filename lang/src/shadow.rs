@@ -8,7 +8,7 @@
 //!         let (slot0, slot1) = (taps.callee(), taps.scalar());
 //!         return "the syntax tree, as text";
 //!         let (x,) = __arguments(signature);
-//!         __return(signature, __call(slot0, x.twin_of_max(__tap(slot1, 0.0))))
+//!         __return(signature, __call(slot0, x.twin_of_max(__tap(slot1, 0.0))).0)
 //!     })
 //! }
 //! ```
@@ -136,8 +136,10 @@ macro_rules! never_called {
 never_called! {
     /// Fixes a slot's type.
     fn __tap[T](Slot<T>, T) -> T;
-    /// Fixes a slot to a callee.
-    fn __call[R, D](Slot<D>, __Call<R, D>) -> R;
+    /// Fixes a slot to a callee. The tuple keeps rustc from expecting of the call what it would coerce the result to.
+    fn __call[R, D](Slot<D>, __Call<R, D>) -> (R,);
+    /// Fixes the operand of a unary operator, likewise.
+    fn __operand[T](Slot<T>, T) -> (T,);
     /// Fixes a slot to a function that is passed as a value.
     fn __function[F: __TwinOf<G, A>, G, A](Slot<F::Define>, F, G) -> G;
     /// Fixes a slot to a function's twin and to the function itself.

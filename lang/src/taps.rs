@@ -51,11 +51,13 @@ pub(crate) enum Tap {
     Callee(Callee),
     /// `None` if it is built in.
     Operator(Option<Callee>),
+    /// `index`, and `index_mut` if there is one.
+    Index(Callee, Option<Callee>),
     /// `into_iter`, and the `pull` of what that gives.
     Iterate(Callee, Callee),
     Native(fn(&mut Lowering, &[Value]) -> Flow<Value>),
     OnScalars(fn(&mut Builder, &[ir::Value]) -> ir::Value),
-    /// It only set or cleared [`Taps::refusal`].
+    /// Nothing that lowering has to know, but for any [`Taps::refusal`].
     Checked,
 }
 
@@ -128,6 +130,15 @@ impl Taps {
         });
         if is_stand_in && !function.starts_with("core::") {
             self.refusal = Some(format!("it calls `{function}`, which is not a `#[device]` function"));
+        }
+        self.record(Tap::Checked)
+    }
+
+    /// Checks that `Self::method` is the trait's exactly if its twin is.
+    pub fn unhidden<A, B, TwinA, TwinB>(&mut self, _: A, _: B, _: TwinA, _: TwinB) -> Slot<()> {
+        if type_name::<A>() != type_name::<B>() && type_name::<TwinA>() == type_name::<TwinB>() {
+            self.refusal =
+                Some(format!("`{}` hides it, so the `impl` of that needs `#[device]` too", type_name::<A>()));
         }
         self.record(Tap::Checked)
     }

@@ -7,7 +7,7 @@ use syn::{Error, ImplItem, Item, Result, TraitItem, Visibility};
 
 use crate::names::{self, AddTwinBounds};
 use crate::twin::{self, Twin};
-use crate::{body, derive};
+use crate::{body, derive, hidden};
 
 /// The options. All but the first are for the kernel language's own library.
 #[derive(PartialEq)]
@@ -42,9 +42,8 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         Item::Impl(block) => trait_impl(block, tokens, &mode),
         Item::Trait(declaration) => declare_trait(declaration, &mode),
         Item::Struct(_) | Item::Enum(_) => {
-            let item = syn::parse2(tokens.clone())?;
-            let (device_type, derived) = (derive::expand(&item)?, derive::twins_of_derives(&item)?);
-            Ok(quote!(#tokens #device_type #derived))
+            let beside = derive::std_traits::expand(&syn::parse2(tokens.clone())?)?;
+            Ok(quote!(#tokens #beside))
         }
         other => Err(Error::new_spanned(other, "`#[device]` goes on a function, `impl`, trait, struct or enum")),
     }
@@ -57,7 +56,9 @@ fn free_function(function: &syn::ItemFn, tokens: TokenStream) -> Result<TokenStr
     }
     let body = body::translate(sig, block)?;
     let original = if body.unrolls { body::without_unroll(tokens) } else { tokens };
-    let (name, twin, no_lints) = (&sig.ident, Twin::of(attrs, sig).define(vis, &body), twin::no_lints());
+    let (name, no_lints) = (&sig.ident, twin::no_lints());
+    let mut twin = Twin::of(attrs, sig).named(names::renamed_twin(name.span())).define(vis, &body);
+    twin.extend(names::is_std_function(name).then(|| Twin::of(attrs, sig).define(vis, &body)));
     // An enum is only in the namespace of types, so whatever imports the function imports this too.
     Ok(quote! {
         #[allow(dead_code)]
@@ -85,7 +86,8 @@ fn twins(block: &syn::ItemImpl, keep_visibility: bool) -> Result<TokenStream> {
     }
     let twin = |function: &syn::ImplItemFn| {
         let visibility = if keep_visibility { &function.vis } else { &Visibility::Inherited };
-        Twin::translate(&function.attrs, visibility, &function.sig, &function.block)
+        let body = body::translate_checked(&function.sig, &function.block, hidden::at_first_launch(block, function))?;
+        Ok(Twin::of(&function.attrs, &function.sig).define(visibility, &body))
     };
     functions(block).map(twin).collect()
 }
@@ -112,7 +114,7 @@ fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> 
 }
 
 fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
-    let twins = twins(&block, false)?;
+    let (twins, unhidden) = (twins(&block, false)?, hidden::at_compile_time(&block, functions(&block)));
     AddTwinBounds.visit_generics_mut(&mut block.generics);
     let path = &block.trait_.as_ref().expect("the caller saw a trait").0;
     let (ty, (generics, _, bounds), no_lints) = (&block.self_ty, block.generics.split_for_impl(), twin::no_lints());
@@ -124,7 +126,9 @@ fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Res
         }
         (Some(twin), _) => {
             let original = body::without_unroll(tokens);
-            Ok(quote!(#original #no_lints impl #generics #twin for #ty #bounds { #twins }))
+            // An operator never calls an inherent method.
+            let unhidden = unhidden.filter(|_| names::is_in_prelude(path));
+            Ok(quote!(#original #unhidden #no_lints impl #generics #twin for #ty #bounds { #twins }))
         }
         (None, _) => {
             for item in &mut block.items {
@@ -134,7 +138,7 @@ fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Res
             let mut items = body::without_unroll(block.items.drain(..).map(ToTokens::into_token_stream).collect());
             items.extend(quote!(#marker {} #twins));
             block.items.push(ImplItem::Verbatim(items));
-            Ok(block.into_token_stream())
+            Ok(quote!(#block #unhidden))
         }
     }
 }

@@ -5,6 +5,7 @@
 mod body;
 mod derive;
 mod device;
+mod hidden;
 mod kernel;
 mod names;
 mod twin;
@@ -39,6 +40,15 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(DeviceType)]
 pub fn derive_device_type(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(|item| derive::expand(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Lets a kernel take a struct of slices and values. It implies `DeviceType`.
+///
+/// For `struct Particles<'a>` it declares `ParticlesArg`, which the host passes: a struct with the same fields, each of
+/// which takes what a kernel's parameter of that type would.
+#[proc_macro_derive(Arg)]
+pub fn derive_arg(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(|item| derive::arg::expand(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// On an error the item is still emitted, so that editors and the rest of the crate keep working.

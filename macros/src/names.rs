@@ -5,14 +5,24 @@ use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{GenericArgument, Path, PathArguments, Token, TypeParamBound, punctuated::Punctuated};
 
-/// The traits of `std` that the library has a twin of, called `Device` and then the same name.
+// The traits of `std` that the library has a twin of, called `Device` and then the same name.
 #[rustfmt::skip]
-const STD_TRAITS: &[&str] = &[
+const OTHER_TRAITS: &[&str] = &[
     "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr", "Neg", "Not",
     "AddAssign", "SubAssign", "MulAssign", "DivAssign", "RemAssign",
-    "BitAndAssign", "BitOrAssign", "BitXorAssign", "ShlAssign", "ShrAssign",
-    "PartialEq", "PartialOrd", "Ord", "Clone", "Default", "From", "Into", "Index", "IndexMut",
-    "Iterator", "IntoIterator", "DoubleEndedIterator", "ExactSizeIterator", "Sum", "Product",
+    "BitAndAssign", "BitOrAssign", "BitXorAssign", "ShlAssign", "ShrAssign", "Index", "IndexMut", "Sum", "Product",
+];
+#[rustfmt::skip]
+const PRELUDE_TRAITS: &[&str] = &[
+    "PartialEq", "PartialOrd", "Ord", "Clone", "Default", "From", "Into", "TryFrom", "TryInto",
+    "Iterator", "IntoIterator", "DoubleEndedIterator", "ExactSizeIterator",
+];
+
+/// Every free function of `std` that the library may have a twin of.
+#[rustfmt::skip]
+const STD_FUNCTIONS: &[&str] = &[
+    "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "min", "once", "repeat", "repeat_n",
+    "replace", "size_of", "spin_loop", "successors", "swap", "take", "zip",
 ];
 
 const SCALARS: &[&str] =
@@ -31,6 +41,21 @@ pub fn in_library() -> bool {
 /// The twin of a function. rustc quotes this name when there is none, so it has to explain itself.
 pub fn twin(function: &Ident) -> Ident {
     Ident::new(&format!("__device_version_of_{}", function.unraw()), function.span())
+}
+
+/// Whether `std` has a free function of this name that device code can call.
+pub fn is_std_function(name: &Ident) -> bool {
+    STD_FUNCTIONS.iter().any(|known| name == known)
+}
+
+/// The twin of a free function, whose name has to survive a `use .. as`.
+pub fn renamed_twin(span: Span) -> Ident {
+    Ident::new("__device_version", span)
+}
+
+/// The twin that a call of a free function names. Those of `std`'s all belong to one type, so they differ in name.
+pub fn free_twin(function: &Ident) -> Ident {
+    if is_std_function(function) { twin(function) } else { renamed_twin(function.span()) }
 }
 
 /// A variable of the generated code, which no name of the user's can hide.
@@ -66,11 +91,16 @@ pub fn last(path: &Path) -> &Ident {
     &path.segments.last().expect("a path has a segment").ident
 }
 
+/// Whether a path names a trait with a twin whose methods can be called with no `use`.
+pub fn is_in_prelude(path: &Path) -> bool {
+    PRELUDE_TRAITS.contains(&last(path).to_string().as_str())
+}
+
 /// The twin of a trait of `std`, with the same type arguments.
 pub fn twin_trait(path: &Path) -> Option<Path> {
     let segment = path.segments.last()?;
     let (name, span) = (segment.ident.to_string(), segment.ident.span());
-    STD_TRAITS.contains(&name.as_str()).then(|| {
+    (is_in_prelude(path) || OTHER_TRAITS.contains(&name.as_str())).then(|| {
         let twin = Ident::new(&format!("Device{name}"), span);
         let types = match &segment.arguments {
             PathArguments::AngleBracketed(list) => list.args.iter().collect(),

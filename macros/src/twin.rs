@@ -40,6 +40,11 @@ impl Twin {
         Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments }
     }
 
+    pub fn named(mut self, name: proc_macro2::Ident) -> Self {
+        self.signature.ident = name;
+        self
+    }
+
     pub fn declare(&self) -> TokenStream {
         let Self { attributes, signature, .. } = self;
         quote!(#attributes #signature;)

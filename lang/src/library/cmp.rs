@@ -211,7 +211,7 @@ macro_rules! compare_by_table {
             for<'unless_it_has_none> $name: ::core::cmp::PartialEq,
         {
             fn __device_version_of_eq(&self, other: &Self) -> $crate::__lang::Call<bool, impl $crate::__lang::Define> {
-                $crate::__lang::compare_fieldless::__device_version_of_compare_fieldless(self, other)
+                $crate::__lang::compare_fieldless::__device_version(self, other)
             }
         }
     };

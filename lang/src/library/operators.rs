@@ -10,6 +10,8 @@ use crate::shadow::Slot;
 use crate::taps::{Tap, Taps, callee_of};
 use crate::tree::Operator;
 
+pub use crate::indexing::{DeviceIndex, DeviceIndexMut};
+
 /// A scalar or a reference to one, for which every operator is built in.
 pub trait Operand {}
 

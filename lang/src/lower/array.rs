@@ -104,9 +104,6 @@ impl Lowering {
         let array = self.peel(array)?;
         match (self.outline(&array), index) {
             (Outline::Record(Record::Struct(adt), _), _) if adt == SHAPED => self.index_shaped(&array, index),
-            (Outline::Record(..) | Outline::Enum(_), _) => {
-                self.error("device code can index only arrays, slices and views; give this type a `#[device]` method")
-            }
             (_, Value::Scalar(index)) => {
                 let len = self.len(&array)?;
                 let in_bounds = self.b.lt(*index, len);

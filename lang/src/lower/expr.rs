@@ -1,7 +1,7 @@
 //! Evaluates an expression, to a value or to a place.
 
 use super::{Flow, Lowering, Place, Record, Static, Value};
-use crate::taps::Tap;
+use crate::taps::{Callee, Tap};
 use crate::tree::{Expr, Name};
 use crate::types::{OPTION, RANGE, RANGE_FROM, RANGE_FULL, RANGE_INCLUSIVE, RANGE_TO, RANGE_TO_INCLUSIVE, RESULT};
 
@@ -13,7 +13,7 @@ impl Lowering {
             Expr::Number(digits, ty) => self.number(digits, *ty).map(Value::Scalar),
             Expr::Text(text) => Ok(Value::Static(Static::Text((*text).into()))),
             Expr::Constant { tap } => self.constant(*tap),
-            Expr::Local(_) | Expr::Hygienic { .. } | Expr::Field(..) | Expr::Index(..) | Expr::Deref(_) => {
+            Expr::Local(_) | Expr::Hygienic { .. } | Expr::Field(..) | Expr::Index { .. } | Expr::Deref(_) => {
                 self.place(expr, false).and_then(|place| self.load(&place))
             }
             Expr::Function { tap } => Ok(Value::Static(Static::Function(self.callee(*tap)))),
@@ -88,9 +88,14 @@ impl Lowering {
                 Ok(self.variable(id))
             }
             Expr::Field(name, base) => self.place(base, mutable).and_then(|base| self.named_field(base, name)),
-            Expr::Index(base, index) => {
+            Expr::Index { tap, base, index } => {
                 let (base, index) = (self.place(base, mutable)?, self.eval(index)?);
-                self.index(base, &index)
+                match tap.map(|tap| &self.frame.taps[tap]) {
+                    Some(&Tap::Index(read, write)) => {
+                        self.index_overloaded(if mutable { write } else { Some(read) }, base, index)
+                    }
+                    _ => self.index(base, &index),
+                }
             }
             Expr::Deref(reference) => self.place(reference, false).and_then(|reference| self.deref(&reference)),
             _ => match self.eval(expr)? {
@@ -99,6 +104,13 @@ impl Lowering {
                 temporary => Ok(Place::Fixed(temporary)),
             },
         }
+    }
+
+    fn index_overloaded(&mut self, overload: Option<Callee>, base: Place, index: Value) -> Flow<Place> {
+        let Some(overload) = overload else { return self.error("put `#[device]` on this type's `impl IndexMut`") };
+        let base = Value::reference(self.peel(base)?);
+        let element = self.call(overload, vec![base, index])?;
+        self.deref(&Place::Fixed(element))
     }
 
     pub(super) fn variable(&self, id: u32) -> Place {

@@ -54,7 +54,11 @@ pub(crate) enum Expr {
         end: Option<Box<Expr>>,
     },
     Field(Name, Box<Expr>),
-    Index(Box<Expr>, Box<Expr>),
+    Index {
+        tap: Option<usize>,
+        base: Box<Expr>,
+        index: Box<Expr>,
+    },
     Deref(Box<Expr>),
     Borrow {
         mutable: bool,

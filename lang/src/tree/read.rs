@@ -125,7 +125,7 @@ impl Reader {
                 end: self.optional(Self::boxed),
             },
             "field" => Expr::Field(self.word(), self.boxed()),
-            "index" => Expr::Index(self.boxed(), self.boxed()),
+            "index" => Expr::Index { tap: self.optional(Self::parsed), base: self.boxed(), index: self.boxed() },
             "deref" => Expr::Deref(self.boxed()),
             "borrow" => Expr::Borrow { mutable: self.parsed(), place: self.boxed() },
             "coerce" => Expr::Coerce { tap: self.parsed(), value: self.boxed() },

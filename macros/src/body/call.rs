@@ -8,13 +8,6 @@ use super::expr::{bare, start};
 use super::{Guess, Site, Translator, refuse};
 use crate::names::{self, Case};
 
-/// Every free function of `std` that the library may have a twin of.
-#[rustfmt::skip]
-const STD_FUNCTIONS: &[&str] = &[
-    "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "min", "once", "repeat", "repeat_n",
-    "replace", "size_of", "spin_loop", "successors", "swap", "take", "zip",
-];
-
 /// Whether a function belongs to a type or a trait, and not to a module.
 fn is_associated(function: &ExprPath) -> bool {
     let is_type = |name: &syn::Ident| {
@@ -29,7 +22,7 @@ fn twin_of(function: &ExprPath) -> TokenStream {
     let segments = &function.path.segments;
     let last = twin.path.segments.last_mut().expect("a path has a segment");
     let span = last.ident.span();
-    last.ident = names::twin(&last.ident);
+    last.ident = if is_associated(function) { names::twin(&last.ident) } else { names::free_twin(&last.ident) };
     let last = last.clone();
 
     if is_associated(function) {
@@ -57,7 +50,7 @@ impl Translator {
             _ => {
                 self.tree.at(span).word("apply");
                 let (closure, args) = (self.expr(&call.func)?, self.exprs(&call.args)?);
-                return Ok(quote_spanned!(span=> #closure(#(#args),*)));
+                return Ok(quote_spanned!(span=> (#closure)(#(#args),*)));
             }
         };
         if Case::of(names::last(&function.path)) != Case::Lower {
@@ -67,7 +60,7 @@ impl Translator {
         refuse_allocation(function)?;
         self.tree.at(span).word("call");
         let (slot, twin, args) = (self.tap("callee", span), self.twin_of(function), self.exprs(&call.args)?);
-        Ok(quote_spanned!(span=> __call(#slot, #twin(#(#args),*))))
+        Ok(quote_spanned!(span=> __call(#slot, #twin(#(#args),*)).0))
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<TokenStream> {
@@ -75,7 +68,7 @@ impl Translator {
         self.tree.at(span).word("method");
         let (slot, receiver, args) = (self.tap("callee", span), self.expr(&call.receiver)?, self.exprs(&call.args)?);
         let (twin, turbofish) = (names::twin(&call.method), &call.turbofish);
-        Ok(quote_spanned!(span=> __call(#slot, #receiver.#twin #turbofish(#(#args),*))))
+        Ok(quote_spanned!(span=> __call(#slot, #receiver.#twin #turbofish(#(#args),*)).0))
     }
 
     /// A function that is named, but not called.
@@ -90,7 +83,7 @@ impl Translator {
     /// own, so a tap checks that it is indeed `std`'s.
     fn twin_of(&mut self, function: &ExprPath) -> TokenStream {
         let (name, twin) = (names::last(&function.path), twin_of(function));
-        if is_associated(function) || !STD_FUNCTIONS.iter().any(|known| name == known) {
+        if is_associated(function) || !names::is_std_function(name) {
             return twin;
         }
         let slot = self.declare("of_std", name.span(), TokenStream::new()).slot;

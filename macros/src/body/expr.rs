@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, Lit, Member, Result, UnOp};
 
-use super::{Translator, refuse};
+use super::{Guess, Translator, refuse};
 use crate::names::{self, Case};
 
 /// The target of an enclosing `as`, as the tree names it. It decides the type of a literal directly under it.
@@ -247,16 +247,23 @@ impl Translator {
 
     fn index(&mut self, index: &syn::ExprIndex) -> Result<TokenStream> {
         let span = index.bracket_token.span.join();
-        let is_array = self.guess(&index.expr).is_array();
+        let guess = self.guess(&index.expr);
         self.tree.at(start(&index.expr)).word("index");
-        let base = self.expr(&index.expr)?;
-        let position = match untyped_number(&index.index) {
-            Some(digits) if is_array => {
+        let is_built_in = guess.is_array() || matches!(guess, Guess::Shaped { .. });
+        let slot = self.optional((!is_built_in).then_some(()), |this, ()| Ok(this.tap("index", span)))?;
+        let (base, position) = (self.expr(&index.expr)?, &index.index);
+        let position = match untyped_number(position) {
+            Some(digits) if guess.is_array() => {
                 self.tree.word("number").word(digits).word("usize");
-                index.index.to_token_stream()
+                position.to_token_stream()
             }
-            _ => self.expr(&index.index)?,
+            _ => self.expr(position)?,
         };
-        Ok(quote_spanned!(span=> #base[#position]))
+        Ok(match slot {
+            Some(slot) => {
+                quote_spanned!(span=> #base.__device_version_of_indexing().__tap(#slot)[__right(#slot, #position)])
+            }
+            None => quote_spanned!(span=> #base[#position]),
+        })
     }
 }

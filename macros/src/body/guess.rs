@@ -24,6 +24,10 @@ pub enum Guess {
     Scalars(u8),
     /// An array or slice of something unknown.
     Elements,
+    /// A `Shaped`, and whether its elements are scalars.
+    Shaped {
+        of_scalars: bool,
+    },
     /// An `Item` or an `NdItem`.
     Item,
 }
@@ -44,6 +48,7 @@ impl Guess {
                 match (segment.ident.to_string().as_str(), first_type(&segment.arguments)) {
                     ("Item" | "NdItem", _) if !segment.arguments.is_none() => Self::Item,
                     ("Local", Some(element)) => Self::of_type(element).array(),
+                    ("Shaped", Some(element)) => Self::Shaped { of_scalars: Self::of_type(element) == Self::SCALAR },
                     (name, _) if names::is_scalar(name) => Self::SCALAR,
                     _ => Self::Unknown,
                 }
@@ -106,6 +111,7 @@ impl Translator {
             Expr::Array(array) => array.elems.first().map_or(Guess::Elements, |first| self.guess(first).array()),
             Expr::Repeat(repeat) => self.guess(&repeat.expr).array(),
             Expr::Index(index) => match (self.guess(&index.expr), &*index.index) {
+                (Guess::Shaped { of_scalars }, _) => scalar_if(of_scalars),
                 (whole, Expr::Range(_)) if whole.is_array() => whole,
                 (whole, position) if self.is_scalar(position) => whole.element(),
                 _ => Guess::Unknown,
@@ -117,6 +123,7 @@ impl Translator {
             },
             Expr::MethodCall(call) => match (self.guess(&call.receiver), call.method.to_string().as_str()) {
                 (Guess::SCALAR, method) => scalar_if(SCALAR_METHODS.contains(&method)),
+                (Guess::Shaped { .. }, "shape" | "strides") => Guess::Scalars(1),
                 (whole, "len") => scalar_if(whole.is_array()),
                 (Guess::Item, "id" | "range" | "local_id" | "local_range" | "group_id" | "group_range") => {
                     Guess::Scalars(1)

@@ -33,8 +33,16 @@ pub struct Body {
 }
 
 pub fn translate(signature: &syn::Signature, block: &syn::Block) -> Result<Body> {
+    translate_checked(signature, block, None)
+}
+
+/// Translates a method, with the arguments of a tap that checks that no inherent one hides it.
+pub fn translate_checked(signature: &syn::Signature, block: &syn::Block, check: Option<TokenStream>) -> Result<Body> {
     refuse_signature(signature)?;
     let mut translator = Translator::new();
+    if let Some(arguments) = check {
+        translator.declare("unhidden", signature.ident.span(), arguments);
+    }
     translator.tree.word(syn::ext::IdentExt::unraw(&signature.ident));
     let params = translator.list(&signature.inputs, Translator::param)?;
     let body = translator.returning(|translator| translator.block(block, None))?;

@@ -50,7 +50,7 @@ impl Translator {
             return Ok(quote!(#op #operand));
         }
         let (slot, operand) = (self.tap(name, span), self.expr(&unary.expr)?);
-        Ok(quote_spanned!(span=> #op __tap(#slot, #operand)))
+        Ok(quote_spanned!(span=> #op __operand(#slot, #operand).0))
     }
 
     pub(super) fn binary(&mut self, binary: &syn::ExprBinary) -> Result<TokenStream> {

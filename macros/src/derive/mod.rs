@@ -1,5 +1,8 @@
 //! `#[derive(DeviceType)]`: describes a struct or an enum to lowering.
 
+pub mod arg;
+pub mod std_traits;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -14,7 +17,6 @@ pub struct Variant<'a> {
     pub path: TokenStream,
     pub members: Vec<Member>,
     pub types: Vec<&'a Type>,
-    #[expect(dead_code, reason = "for the twin of a derived `Default`")]
     pub is_default: bool,
 }
 
@@ -175,8 +177,4 @@ pub fn without_default(param: &syn::GenericParam) -> syn::GenericParam {
         syn::GenericParam::Lifetime(_) => {}
     }
     param
-}
-
-pub fn twins_of_derives(_item: &DeriveInput) -> Result<TokenStream> {
-    Ok(TokenStream::new())
 }

@@ -1,0 +1,123 @@
+//! What a kernel says when it panics, and what is refused at its first launch.
+
+use std::panic::catch_unwind;
+
+use falx::prelude::*;
+
+#[derive(Clone, Copy, Debug, DeviceType)]
+enum Reading {
+    Missing,
+    Within { low: i32, high: f32 },
+}
+
+#[device]
+fn never(case: u32) -> ! {
+    unreachable!("case {case:#x}")
+}
+
+#[device]
+fn fail(case: u32, data: &[i32]) -> i32 {
+    let (far, least) = (data[1] as usize, data[2]);
+    let reading = if case & 1 == 0 { Reading::Missing } else { Reading::Within { low: data[0], high: 0.5 } };
+    match case {
+        0 | 1 => panic!("{{{}}} {reading:?} {name:?}", data[1], name = ("a", [least, 1])),
+        2 => assert!(data[0] > 0 && far < 3),
+        3 => assert_eq!(data[0], 5),
+        4 => assert_ne!(far, 9, "at {:>4}", case),
+        5 => return data[far..][0],
+        6 => return data[..=far][0],
+        7 => return data[far - 7..1][0],
+        8 => return least / data[0],
+        9 => return 1 % (data[0] + 1),
+        10 => todo!(),
+        _ => never(case),
+    }
+    0
+}
+
+#[test]
+fn a_fault_has_the_message_of_the_hosts_panic() {
+    #[kernel]
+    fn run(_: Item<1>, case: u32, data: &mut [i32]) {
+        data[0] = fail(case, data);
+    }
+    let data = [-1, 9, i32::MIN];
+    for case in 0..12 {
+        let panic = catch_unwind(|| fail(case, &data)).unwrap_err();
+        let expected =
+            panic.downcast_ref::<String>().map_or_else(|| *panic.downcast_ref::<&str>().unwrap(), String::as_str);
+        let error = run(case, &mut data.clone()).range(1).run().unwrap_err();
+        assert_eq!(error.fault().map(|fault| fault.message()), Some(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_fault_in_the_library_is_reported_at_the_users_call() {
+    #[kernel]
+    fn run(_: Item<1>, data: &mut [i32]) {
+        data[0] = 1.clamp(data[0], 0);
+    }
+    let line = line!() - 2;
+    let error = run(&mut [5]).range(1).run().unwrap_err();
+    assert_eq!(error.fault().map(|fault| (fault.file(), fault.line())), Some((file!(), line)));
+}
+
+/// Asserts that a kernel with this body is refused at its first launch, with a place in this file.
+macro_rules! refused {
+    ($($name:ident: |$n:ident| $body:expr => $message:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            #[kernel]
+            fn run(_: Item<1>, data: &mut [u32]) {
+                let $n = data[0];
+                data[0] = $body;
+            }
+            let error = run(&mut [1]).range(1).run().unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Compile);
+            assert!(error.to_string().contains($message) && error.to_string().contains(file!()), "{error}");
+        }
+    )*};
+}
+
+#[device]
+fn ping(n: u32) -> u32 {
+    if n == 0 { 0 } else { pong(n - 1) }
+}
+
+#[device]
+fn pong(n: u32) -> u32 {
+    ping(n) + 1
+}
+
+#[device]
+fn tree(depth: u32, n: u32) -> u32 {
+    if depth == 0 { n } else { tree(depth - 1, n) ^ tree(depth - 1, n + 1) }
+}
+
+#[derive(DeviceType)]
+struct Boxed<T>(T);
+
+#[device]
+trait Get {
+    fn get(&self) -> u32;
+}
+
+#[device]
+impl<T> Get for Boxed<T> {
+    fn get(&self) -> u32 {
+        1
+    }
+}
+
+impl<T> Boxed<T> {
+    fn get(&self) -> u32 {
+        2
+    }
+}
+
+refused! {
+    recursion_is_refused: |n| ping(n) => "recursion (pong -> ping -> pong)";
+    a_kernel_past_the_size_limit_is_refused: |n| tree(40, n) => "more than 1000000 expressions";
+    a_hidden_method_is_not_called_instead: |n| Boxed(n).get() => "hides it";
+    a_function_pointer_is_refused: |n| (if n > 0 { ping } else { pong })(0) => "choose between functions";
+}

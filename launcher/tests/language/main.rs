@@ -1,0 +1,39 @@
+//! A kernel means what the same Rust means. A `#[device]` function also runs on the host, so rustc is the oracle.
+//!
+//! These tests are of the front end, and run on one device. The conformance matrix covers every back end.
+
+/// Declares a test that a function of `(seed: i32, table: &[i32])` gives the same on the device as on the host.
+macro_rules! agree {
+    ($($(#[$attribute:meta])* fn $name:ident($seed:pat, $table:pat) -> $result:ty $body:block)*) => {$(
+        #[test]
+        fn $name() -> falx::Result<()> {
+            #[device]
+            $(#[$attribute])*
+            fn case($seed: i32, $table: &[i32]) -> $result $body
+
+            #[kernel]
+            fn run(item: Item<1>, seeds: &[i32], table: &[i32], out: &mut [$result]) {
+                let [i] = item.id();
+                out[i] = case(seeds[i], table);
+            }
+
+            let expected = $crate::SEEDS.map(|seed| case(seed, &$crate::TABLE));
+            let mut out = expected.map(|_| <$result as falx::bytemuck::Zeroable>::zeroed());
+            run(&$crate::SEEDS, &$crate::TABLE, &mut out).range(expected.len()).run()?;
+            assert_eq!(out, expected);
+            Ok(())
+        }
+    )*};
+}
+
+mod arguments;
+mod control;
+mod data;
+mod failures;
+mod names;
+mod patterns;
+mod references;
+mod traits;
+
+const SEEDS: [i32; 10] = [-7, -1, 0, 1, 2, 3, 4, 5, 9, 100];
+const TABLE: [i32; 6] = [3, 4, -2, 7, 8, 0];

@@ -1,0 +1,110 @@
+//! References, slices and closures, also where what they point to is chosen at run time.
+
+use falx::prelude::*;
+
+#[device]
+fn twice<T>(mut f: impl FnMut(T) -> T, value: T) -> T {
+    let once = f(value);
+    f(once)
+}
+
+#[device]
+fn once(f: impl FnOnce() -> i32) -> i32 {
+    f()
+}
+
+#[device]
+fn adder(by: i32) -> impl Fn(i32) -> i32 {
+    move |value| value + by
+}
+
+#[device]
+fn negate(value: i32) -> i32 {
+    -value
+}
+
+#[device]
+fn copy_of(value: &i32) -> i32 {
+    *value
+}
+
+#[device]
+fn longer<'a>(a: &'a [i32], b: &'a [i32]) -> &'a [i32] {
+    if a.len() > b.len() { a } else { b }
+}
+
+const PRIMES: [i32; 20] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71];
+
+agree! {
+    fn a_slice_can_be_of_any_memory(seed, table) -> [i32; 2] {
+        let own = [seed, 1, 2];
+        let chosen: &[i32] = match seed { ..0 => &own, 0..3 => &table[1..], 3 => &[9, 8], _ => &PRIMES[2..=9] };
+        [chosen[chosen.len() - 1], longer(chosen, table)[1]]
+    }
+
+    fn slices_swap_in_a_loop(seed, _) -> [i32; 2] {
+        let (mut a, mut b) = ([seed, 1, 2], [0; 3]);
+        let (mut from, mut to) = (&mut a[..], &mut b[..]);
+        for _ in 0..seed % 4 {
+            for i in 0..3 { to[i] = from[i] + from[(i + 1) % 3]; }
+            (from, to) = (to, from);
+        }
+        [a[0], b[2]]
+    }
+
+    fn a_reference_that_changes_late_in_a_loop_is_seen_early_in_it(seed, table) -> i32 {
+        let (mut best, mut sum, spare) = (None, 0, seed);
+        for value in table {
+            for _ in 0..2 {
+                if let Some(&so_far) = best { sum = sum * 2 + so_far; }
+            }
+            best = Some(if *value > seed { value } else { &spare });
+        }
+        sum
+    }
+
+    fn a_mutable_reference_writes_the_chosen_variable(seed, _) -> [i32; 3] {
+        let (mut a, mut b, mut c) = (1, (2, 3), [4; 2]);
+        let chosen = if seed < 1 { &mut a } else if seed < 4 { &mut b.1 } else { &mut c[seed as usize % 2] };
+        *chosen += 10;
+        [a, b.0 + b.1, c[0] * c[1] + c[0]]
+    }
+
+    #[allow(clippy::needless_borrow)]
+    fn a_coercion_dereferences(seed, _) -> [i32; 2] {
+        let mut value = seed;
+        let reference = &&value;
+        let coerced: &i32 = &reference;
+        let (passed, kept) = (copy_of(&reference), *coerced);
+        value += 1;
+        [passed + value, kept]
+    }
+
+    fn closures_borrow_or_own_what_they_capture(seed, _) -> [i32; 5] {
+        let (mut borrowed, mut owned) = (seed, seed);
+        let sum = twice(|value| { borrowed += 1; value + borrowed }, 1);
+        let mut counter = move || { owned += 2; owned };
+        let counted = counter() * counter();
+        [sum, borrowed, counted, owned, once(move || { owned *= 3; owned })]
+    }
+
+    fn functions_and_closures_are_values(seed, _) -> [i32; 3] {
+        let add = adder(seed);
+        let flip = negate;
+        [twice(&add, 1), twice(negate, seed) + flip(2), twice(|a| twice(|b| b * 2 + a, a), seed)]
+    }
+
+    fn iterators_write_through(seed, table) -> [i32; 4] {
+        let mut values = [seed; 4];
+        let mut source = table.iter().map(|value| value * 2);
+        for value in &mut values {
+            *value += if let Some(next) = source.next() { next } else { 0 };
+        }
+        values
+    }
+
+    fn unchecked_access_reads_the_same(seed, table) -> i32 {
+        // SAFETY: the table has six elements.
+        unsafe { *table.get_unchecked(seed as usize % 6) + table.get_unchecked(2..5)[1] }
+    }
+}

@@ -1,0 +1,175 @@
+//! Methods, traits and operators.
+
+use std::ops::{Add, AddAssign, Index, IndexMut, Mul, Neg};
+
+use falx::prelude::*;
+
+#[derive(Clone, Copy, DeviceType)]
+struct Pair<T>(T, T);
+
+#[device]
+impl<T: Add<Output = T>> Add for Pair<T> {
+    type Output = Self;
+    fn add(self, other: Self) -> Self::Output {
+        Self(self.0 + other.0, self.1 + other.1)
+    }
+}
+
+#[device]
+impl AddAssign<i32> for Pair<i32> {
+    fn add_assign(&mut self, by: i32) {
+        self.0 += by;
+    }
+}
+
+#[device]
+impl Mul<&Pair<i32>> for i32 {
+    type Output = Pair<i32>;
+    fn mul(self, pair: &Pair<i32>) -> Pair<i32> {
+        Pair(self * pair.0, self * pair.1)
+    }
+}
+
+#[device]
+impl Neg for Pair<i32> {
+    type Output = Self;
+    fn neg(self) -> Self {
+        Self(self.1, self.0)
+    }
+}
+
+#[device]
+impl<T> Index<bool> for Pair<T> {
+    type Output = T;
+    fn index(&self, second: bool) -> &T {
+        if second { &self.1 } else { &self.0 }
+    }
+}
+
+#[device]
+impl<T> IndexMut<bool> for Pair<T> {
+    fn index_mut(&mut self, second: bool) -> &mut T {
+        if second { &mut self.1 } else { &mut self.0 }
+    }
+}
+
+#[derive(DeviceType)]
+struct Wrapping<'a>(&'a [i32]);
+
+#[device]
+impl Index<i32> for Wrapping<'_> {
+    type Output = i32;
+    fn index(&self, at: i32) -> &i32 {
+        &self.0[at as usize % self.0.len()]
+    }
+}
+
+#[device]
+trait Monoid: Sized {
+    const IDENTITY: Self;
+    fn add(&self, other: &Self) -> Self;
+    fn power(&self, times: u32) -> Self {
+        let mut result = Self::IDENTITY;
+        for _ in 0..times {
+            result = result.add(self);
+        }
+        result
+    }
+}
+
+#[device]
+impl Monoid for i32 {
+    const IDENTITY: Self = 1;
+    fn add(&self, other: &Self) -> Self {
+        self * other
+    }
+}
+
+#[device]
+impl<T: Monoid> Monoid for Pair<T> {
+    const IDENTITY: Self = Pair(T::IDENTITY, T::IDENTITY);
+    fn add(&self, other: &Self) -> Self {
+        Pair(self.0.add(&other.0), T::add(&self.1, &other.1))
+    }
+}
+
+#[derive(DeviceType)]
+struct Countdown(i32);
+
+#[device]
+impl Countdown {
+    fn new(from: i32) -> Self {
+        Self(from % 6)
+    }
+
+    fn size(&self) -> i32 {
+        self.0
+    }
+}
+
+#[device]
+trait Size {
+    fn size(&self) -> i32;
+}
+
+#[device]
+impl Size for Countdown {
+    fn size(&self) -> i32 {
+        self.size() + 100
+    }
+}
+
+#[device]
+impl Size for [i32] {
+    fn size(&self) -> i32 {
+        self.len() as i32
+    }
+}
+
+#[device]
+impl Iterator for Countdown {
+    type Item = i32;
+    fn next(&mut self) -> Option<i32> {
+        self.0 -= 1;
+        if self.0 >= 0 { Some(self.0) } else { None }
+    }
+}
+
+#[device]
+fn total<T: Add<Output = T>>(mut sum: T, values: impl IntoIterator<Item = T>) -> T {
+    for value in values {
+        sum = sum + value;
+    }
+    sum
+}
+
+#[device]
+fn doubled(values: &[i32]) -> impl Iterator<Item = i32> {
+    values.iter().map(|value| value * 2)
+}
+
+agree! {
+    fn operators_call_the_users_impl(seed, _) -> [i32; 2] {
+        let mut pair = -(Pair(seed, 2) + 3 * &Pair(10, 20));
+        pair += 5;
+        [pair.0, pair.1]
+    }
+
+    fn indexing_calls_the_users_impl(seed, table) -> [i32; 3] {
+        let mut pair = Pair(1, 2);
+        pair[seed > 2] += 10;
+        let borrowed = &pair;
+        [borrowed[false], pair[true], Wrapping(table)[seed]]
+    }
+
+    fn a_trait_dispatches_statically(seed, table) -> [i32; 5] {
+        let Pair(a, b) = Pair(2, seed % 5).power(3);
+        let countdown = Countdown::new(seed);
+        [a, b, countdown.size(), Size::size(&countdown), <[i32] as Size>::size(table) + table.size()]
+    }
+
+    fn generic_code_iterates_and_adds(seed, table) -> [i32; 3] {
+        let pairs = total(Pair(0, 1), Countdown::new(seed).map(|n| Pair(n, 1)));
+        [pairs.0, pairs.1, total(seed, doubled(table))]
+    }
+}
