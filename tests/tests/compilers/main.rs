@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 
 #[test]
 fn the_matrix_gives_its_kernels_in_device_form() {

@@ -1,0 +1,58 @@
+//! `spirv-val` and AMD's compiler take every kernel of the matrix. `.ci/checks/vulkan.sh` runs these.
+
+use std::process::Command;
+
+use falx::Vendor;
+use falx::backend::Backend;
+use falx_codegen::spirv::{self, FloatControls, KernelOptions, ShaderOptions};
+use falx_core::backend::ir::Kernel;
+
+fn validate(environment: &str, emit: impl Fn(&Kernel) -> Vec<u32>) {
+    let (kernels, folder) = (falx_tests::kernels(), tempfile::tempdir().unwrap());
+    assert!(!kernels.is_empty());
+    for (number, kernel) in kernels.iter().enumerate() {
+        let path = folder.path().join(format!("{number}-{}.spv", kernel.name.replace(['/', '\\'], "_")));
+        std::fs::write(path, bytemuck::cast_slice(&emit(kernel))).unwrap();
+    }
+    let output = Command::new("spirv-val").args(["--target-env", environment]).arg(folder.path()).output().unwrap();
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{complaints}\nThe modules are in {}", folder.keep().display());
+}
+
+#[test]
+#[ignore = "needs spirv-val"]
+fn spirv_val_accepts_every_shader_for_the_least_and_the_most_capable_device() {
+    let controls = FloatControls { special_values: true, subnormals: true, round_to_even: true };
+    let most = ShaderOptions {
+        push_constant_bytes: 256,
+        narrow_integers: true,
+        atomic_f32_add: true,
+        atomic_f64_add: true,
+        fused_fma: true,
+        maximal_reconvergence: true,
+        f32: controls,
+        f64: controls,
+    };
+    for options in [ShaderOptions::default(), most] {
+        validate("vulkan1.2", |kernel| spirv::shader(kernel, &options).unwrap().words);
+    }
+}
+
+#[test]
+#[ignore = "needs spirv-val"]
+fn spirv_val_accepts_every_kernel_of_the_other_flavour() {
+    let options = KernelOptions { subgroup_size: Some(16), atomic_float_add: true };
+    validate("spv1.2", |kernel| spirv::kernel(kernel, &options).unwrap());
+}
+
+#[test]
+#[ignore = "needs RADV, told to compile for a GPU that is not there"]
+fn radv_compiles_every_kernel() {
+    let adapter = falx_backend_vulkan::backend().adapters().unwrap().remove(0).unwrap();
+    assert_eq!(adapter.info().vendor, Vendor::Amd);
+    let context = adapter.open().unwrap();
+    let errors = falx_tests::kernels().iter().filter_map(|kernel| context.compile(kernel).err());
+    // Such a GPU has no memory for a kernel's constant tables, which are uploaded after it has been compiled.
+    let errors: Vec<_> = errors.filter(|error| !error.message().contains("No compatible memory type")).collect();
+    assert!(errors.is_empty(), "{errors:#?}");
+}
