@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs heat diffusion over three MPI processes on lavapipe. The program fails unless it equals the one-device run.
+set -euo pipefail
+
+if ! dpkg -s openmpi-bin libopenmpi-dev libclang-dev >/dev/null 2>&1; then
+    apt=(apt-get -qq)
+    [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+    "${apt[@]}" update
+    "${apt[@]}" install -y --no-install-recommends openmpi-bin libopenmpi-dev libclang-dev
+fi
+# shellcheck source=.ci/drivers/vulkan.sh
+source .ci/drivers/vulkan.sh
+
+# The workspace's versions, so that most of what it has built is reused.
+example=launcher/examples/heat/mpi
+cp Cargo.lock "$example/"
+cargo fmt --manifest-path "$example/Cargo.toml" --check
+cargo build --manifest-path "$example/Cargo.toml" --target-dir target --no-default-features --features falx/vulkan
+mpirun --allow-run-as-root --oversubscribe --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo -n 3 \
+    target/debug/heat-mpi vulkan --size 50 --steps 100
