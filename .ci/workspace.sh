@@ -1,0 +1,14 @@
+# shellcheck shell=bash
+# What the scripts in `checks` share. They all use one build, since any other choice of packages or features would
+# compile falx and the matrix all over again.
+
+export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
+
+# `cargo test` on that build. Choose targets with `--test` or `--lib`, and tests with a filter.
+workspace_test() {
+    cargo test --locked --workspace --all-features "$@"
+}
+
+# That build has the matrix here, once its integration tests have been built.
+export MATRIX=target/debug/matrix
+[[ -x $MATRIX ]] || workspace_test --no-run
