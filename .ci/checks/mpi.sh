@@ -10,6 +10,8 @@ if ! dpkg -s openmpi-bin libopenmpi-dev libclang-dev >/dev/null 2>&1; then
 fi
 # shellcheck source=.ci/drivers/vulkan.sh
 source .ci/drivers/vulkan.sh
+# shellcheck source=.ci/workspace.sh
+source .ci/workspace.sh
 
 # The workspace's versions, so that most of what it has built is reused.
 example=launcher/examples/heat/mpi

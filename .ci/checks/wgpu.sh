@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
 # Runs the wgpu back end on lavapipe under the validation layer: its own tests, its interop, and the matrix.
+# Then has naga translate every kernel for Metal and DirectX 12.
 set -euo pipefail
 # shellcheck source=.ci/drivers/vulkan.sh
 source .ci/drivers/vulkan.sh
+# shellcheck source=.ci/workspace.sh
+source .ci/workspace.sh
 
 # naga gives every array type a stride, in local memory too, and wgpu itself silences the message about that.
 export VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER=VUID-StandaloneSpirv-None-10684
 
-# Any other selection would build wgpu again, with other features of its dependencies.
-targets=(--workspace --features falx-tests/wgpu --test wgpu)
-cargo build "${targets[@]}" --bin matrix
-cargo test "${targets[@]}" --config "target.'cfg(unix)'.runner = 'vulkan-validated'" -- --include-ignored
-FALX_REQUIRE=wgpu vulkan-validated target/debug/matrix --brief --device wgpu
+workspace_test --test wgpu --config "target.'cfg(unix)'.runner = 'vulkan-validated'" -- --ignored
+FALX_REQUIRE=wgpu vulkan-validated "$MATRIX" --brief --device wgpu
+workspace_test --test compilers -- --ignored wgpu:: | tee /dev/stderr | grep -c 'ok\. 1 passed'

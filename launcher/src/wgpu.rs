@@ -4,7 +4,7 @@
 //! the application has submitted, and the application's sees all of falx's that has been [flushed](flush) or
 //! waited for.
 //!
-//! ```
+//! ```no_run
 //! use falx::prelude::*;
 //! use falx::wgpu::{REQUIRED_FEATURES, api as wgpu, flush, wrap_buffer, wrap_device};
 //! # use futures::executor::block_on;
@@ -15,9 +15,7 @@
 //!     heights[i] = i as f32;
 //! }
 //!
-//! # let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-//! # descriptor.flags = wgpu::InstanceFlags::empty();
-//! # let adapter = block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default()))?;
+//! # let adapter = block_on(wgpu::Instance::default().request_adapter(&Default::default()))?;
 //! let wanted = wgpu::DeviceDescriptor { required_features: REQUIRED_FEATURES, ..Default::default() };
 //! let (device, queue) = block_on(adapter.request_device(&wanted))?;
 //! let usage = wgpu::BufferUsages::VERTEX | falx::wgpu::REQUIRED_USAGE;

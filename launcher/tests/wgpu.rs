@@ -20,6 +20,7 @@ fn buffer(device: &wgpu::Device, size: u64) -> wgpu::Buffer {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn work_passes_both_ways_in_order() -> falx::Result<()> {
     let found = Device::select("wgpu")?;
     let (device, raw_queue) = raw_device(&found)?;
@@ -41,6 +42,7 @@ fn work_passes_both_ways_in_order() -> falx::Result<()> {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn one_buffer_wrapped_twice_cannot_be_read_and_written_at_once() -> falx::Result<()> {
     let queue = Device::select("wgpu")?.queue()?;
     let raw = buffer(raw_device(queue.device())?.0, 16);
@@ -50,6 +52,7 @@ fn one_buffer_wrapped_twice_cannot_be_read_and_written_at_once() -> falx::Result
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn what_is_not_wgpus_is_refused() -> falx::Result<()> {
     let (cpu, queue) = (Device::select("cpu")?.queue()?, Device::select("wgpu")?.queue()?);
     let raw = buffer(raw_device(queue.device())?.0, 12);
@@ -61,6 +64,7 @@ fn what_is_not_wgpus_is_refused() -> falx::Result<()> {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn a_destroyed_device_is_lost_and_never_gives_zeros() -> falx::Result<()> {
     let queue = Device::select("wgpu")?.independent().queue()?;
     let (from, mut to) = (queue.upload(&[1, 2])?, queue.zeros::<u32>(2)?);
@@ -72,6 +76,7 @@ fn a_destroyed_device_is_lost_and_never_gives_zeros() -> falx::Result<()> {
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn a_missing_driver_is_an_error_that_says_what_to_install() {
     // The child is this test again, with the loader pointed at no driver.
     if std::env::var_os("VK_DRIVER_FILES").is_some_and(|files| files == "none") {
@@ -79,12 +84,13 @@ fn a_missing_driver_is_an_error_that_says_what_to_install() {
         return assert!(error.to_string().contains("install the GPU's driver"), "{error}");
     }
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-    child.arg("a_missing_driver").env("WGPU_BACKEND", "vulkan");
+    child.args(["--ignored", "a_missing_driver"]).env("WGPU_BACKEND", "vulkan");
     let output = child.env("VK_DRIVER_FILES", "none").env("VK_ICD_FILENAMES", "none").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
 }
 
 #[test]
+#[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn a_wgsl_kernel_takes_turns_with_a_rust_one() -> falx::Result<()> {
     const SAXPY: &str = "
         struct Params { a: u32 }

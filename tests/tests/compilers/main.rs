@@ -4,6 +4,7 @@
 mod cuda;
 #[cfg(feature = "vulkan")]
 mod vulkan;
+mod wgpu;
 
 #[test]
 fn the_matrix_gives_its_kernels_in_device_form() {
