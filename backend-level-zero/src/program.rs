@@ -42,16 +42,13 @@ impl Argument {
 impl Program {
     pub fn from_ir(shared: &Arc<Shared>, kernel: &ir::Kernel) -> Result<Self> {
         check_argument_bytes(kernel, &shared.device.info)?;
-        let build = || {
-            let source = Source::new(kernel, &shared.device.info)?;
-            if let Some(dump) = Dump::new(&kernel.name, &source.spirv) {
-                dump.write("spv", &source.spirv);
-            }
-            let bindings = (0..kernel.bindings().count()).map(Argument::Binding);
-            let params = kernel.params.iter().map(|param| Argument::bytes(param.offset, param.ty.size()));
-            Self::new(Arc::new(Module::build(shared, &source)?), spirv::ENTRY, bindings.chain(params).collect())
-        };
-        build().map_err(|error| error.context(format_args!("kernel `{}`", kernel.name)))
+        let source = Source::new(kernel, &shared.device.info)?;
+        if let Some(dump) = Dump::new(&kernel.name, &source.spirv) {
+            dump.write("spv", &source.spirv);
+        }
+        let bindings = (0..kernel.bindings().count()).map(Argument::Binding);
+        let params = kernel.params.iter().map(|param| Argument::bytes(param.offset, param.ty.size()));
+        Self::new(Arc::new(Module::build(shared, &source)?), spirv::ENTRY, bindings.chain(params).collect())
     }
 
     /// The kernel called `entry` in a module.
@@ -122,9 +119,6 @@ fn check_argument_bytes(kernel: &ir::Kernel, info: &DeviceInfo) -> Result<()> {
     if bytes <= limit {
         return Ok(());
     }
-    let message = format!(
-        "kernel `{}` takes {bytes} bytes of arguments, but {} allows {limit}; pass the large ones in a buffer",
-        kernel.name, info.name
-    );
+    let message = format!("it takes {bytes} bytes of arguments, but the device allows {limit}; pass some in a buffer");
     Err(Error::new(ErrorKind::InvalidLaunch, message))
 }

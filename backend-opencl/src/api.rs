@@ -9,6 +9,7 @@ use opencl_sys::cl_function_types::*;
 use opencl_sys::{CL_SUCCESS, cl_int};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::environment;
 use crate::status::Failure;
 
 /// Names a loader to use in place of the system's.
@@ -105,16 +106,20 @@ impl Loader {
             let cure = "install your device's OpenCL driver and an ICD loader, such as ocl-icd-libopencl1";
             Error::new(ErrorKind::Unavailable, format!("the OpenCL loader {origin} {problem}; {cure}"))
         };
-        // SAFETY: an ICD loader's initialisers have no preconditions.
-        let library = unsafe { Library::new(&file) }.map_err(|error| {
-            let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            unavailable(format!("cannot be opened: {cause}"))
-        })?;
-        let functions = Functions::new(Box::leak(Box::new(library)));
-        if functions.clEnqueueMarkerWithWaitList.is_none() {
-            return Err(unavailable("does not offer OpenCL 1.2".to_owned()));
-        }
-        Ok(Self { functions, origin })
+        environment::preserved(|| {
+            // SAFETY: an ICD loader's initialisers have no preconditions.
+            let library = unsafe { Library::new(&file) }.map_err(|error| {
+                let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+                unavailable(format!("cannot be opened: {cause}"))
+            })?;
+            let functions = Functions::new(Box::leak(Box::new(library)));
+            let (Some(list), Some(_)) = (functions.clGetPlatformIDs, functions.clEnqueueMarkerWithWaitList) else {
+                return Err(unavailable("does not offer OpenCL 1.2".to_owned()));
+            };
+            // SAFETY: this only counts the platforms. It is what makes the loader open its drivers.
+            unsafe { list(0, std::ptr::null_mut(), &mut 0) };
+            Ok(Self { functions, origin: origin.clone() })
+        })
     }
 
     /// The way to call a driver. A `serial` one is entered by one thread at a time.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use falx_core::backend::{self, Adapter};
 use falx_core::{DeviceInfo, Error, ErrorKind, Result};
 use opencl_sys::*;
+use parking_lot::Mutex;
 
 use crate::api::{Api, Info, Loader, call, query};
 use crate::context::Context;
@@ -69,6 +70,10 @@ impl Platform {
 
     /// Its devices, or for each the reason why it cannot be used.
     pub fn devices(&self) -> Result<Vec<Result<Device>>> {
+        // PoCL starts its devices in the first such call, and shows them half made to a second.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
+
         let name = self.text(CL_PLATFORM_NAME).unwrap_or_else(|_| "with no name".to_owned());
         let broken = |problem: String| Error::new(ErrorKind::Unavailable, format!("OpenCL platform {name}: {problem}"));
         // SAFETY: the platform is valid, and `list` gives room for `room` handles.

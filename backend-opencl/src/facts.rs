@@ -17,7 +17,8 @@ pub fn read(device: DeviceId) -> Result<DeviceInfo> {
     let platform = device.platform.text(CL_PLATFORM_NAME)?;
     let mut info = DeviceInfo::new(name, kind(device)?);
     info.vendor = Vendor::from_id(device.get(CL_DEVICE_VENDOR_ID)?);
-    info.driver = format!("{platform} {}", device.get::<String>(CL_DRIVER_VERSION)?);
+    let release: String = device.get(CL_DRIVER_VERSION)?;
+    info.driver = if release.starts_with(&platform) { release } else { format!("{platform} {release}") };
     info.software = info.kind == DeviceKind::Cpu;
     info.uuid = has("cl_khr_device_uuid").then(|| device.get(CL_DEVICE_UUID_KHR).ok()).flatten();
     info.memory = device.get(CL_DEVICE_GLOBAL_MEM_SIZE)?;

@@ -7,6 +7,7 @@ mod api;
 mod build;
 mod context;
 mod device;
+mod environment;
 mod facts;
 mod handle;
 mod memory;

@@ -58,16 +58,15 @@ impl Program {
         check_argument_bytes(kernel, info)?;
         let source = c::emit(kernel, &c::Options::new(Dialect::OpenCl)).map_err(|lack| {
             let feature = if lack == Unsupported::Subgroups { Feature::Subgroups } else { Feature::ExternalFunctions };
-            Error::unsupported(feature, format!("kernel `{}` needs {feature}, but {lack}", kernel.name))
+            Error::unsupported(feature, format!("it needs {feature}, but {lack}"))
         })?;
         if let Some(dump) = Dump::new(&kernel.name, &source.text) {
             dump.write("cl", &source.text);
         }
         let bindings = (0..kernel.bindings().count()).flat_map(|n| [Argument::Buffer(n), Argument::Offset(n)]);
         let params = kernel.params.iter().map(|param| Argument::bytes(param.offset, param.ty.size()));
-        build::cached(shared, &source.text, &options(kernel.floats, info))
-            .and_then(|program| Self::new(shared, Arc::new(program), &source.entry, bindings.chain(params).collect()))
-            .map_err(|error| error.context(format_args!("kernel `{}`", kernel.name)))
+        let program = build::cached(shared, &source.text, &options(kernel.floats, info))?;
+        Self::new(shared, Arc::new(program), &source.entry, bindings.chain(params).collect())
     }
 
     /// The kernel called `entry` in a built program, which has it.
@@ -184,10 +183,7 @@ fn check_argument_bytes(kernel: &ir::Kernel, info: &DeviceInfo) -> Result<()> {
     if bytes <= limit {
         return Ok(());
     }
-    let message = format!(
-        "kernel `{}` takes {bytes} bytes of arguments, but {} allows {limit}; pass the large ones in a buffer",
-        kernel.name, info.name
-    );
+    let message = format!("it takes {bytes} bytes of arguments, but the device allows {limit}; pass some in a buffer");
     Err(Error::new(ErrorKind::InvalidLaunch, message))
 }
 

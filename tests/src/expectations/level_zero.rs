@@ -1,5 +1,12 @@
 //! What is expected of the drivers behind the Level Zero back end.
 
+use falx::Feature::{CooperativeLaunch, ExternalFunctions, ForeignMemory, ForwardProgress};
+
 use super::Expectations;
 
-pub(super) const DRIVERS: &[Expectations] = &[];
+pub(super) const DRIVERS: &[Expectations] = &[Expectations {
+    backend: "level-zero",
+    matching: "test driver",
+    lacks: &[ForwardProgress, CooperativeLaunch, ForeignMemory, ExternalFunctions],
+    failures: &[],
+}];

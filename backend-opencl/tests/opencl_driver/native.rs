@@ -29,9 +29,9 @@ fn load(context: &dyn Context, text: &str) -> Result<Arc<dyn Module>> {
 }
 
 /// Runs `ramp` on four words at `offset`, and gives those and one on each side.
-fn ramp_at(offset: u64) -> Result<[i32; 6]> {
+fn ramp_at(text: &str, offset: u64) -> Result<[i32; 6]> {
     let context = open();
-    let program = load(&*context, RAMP)?.kernel("ramp", &SIGNATURE)?;
+    let program = load(&*context, text)?.kernel("ramp", &SIGNATURE)?;
     let (device, host) = (context.allocate(8192, MemoryKind::Device)?, context.allocate(256, MemoryKind::Pinned)?);
     let on_device = |offset, len| Region { memory: &*device, offset, len };
     let bindings = [Binding { region: on_device(offset, 16), access: Access::Write }];
@@ -59,13 +59,13 @@ fn ramp_at(offset: u64) -> Result<[i32; 6]> {
 #[test]
 #[ignore = "needs an OpenCL device: see .ci/checks/opencl.sh"]
 fn a_kernel_takes_a_narrow_scalar_a_view_and_a_struct() {
-    assert_eq!(ramp_at(4096).unwrap(), [7, 19, 49, 79, 109, 7]);
+    assert_eq!(ramp_at(RAMP, 4096).unwrap(), [7, 19, 49, 79, 109, 7]);
 }
 
 #[test]
 #[ignore = "needs an OpenCL device: see .ci/checks/opencl.sh"]
 fn a_view_that_the_device_cannot_align_is_refused() {
-    let error = ramp_at(4).unwrap_err();
+    let error = ramp_at(RAMP, 4).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidLaunch);
     assert!(error.message().contains("starts 4 bytes into"), "{error}");
 }
@@ -96,4 +96,12 @@ fn a_wrong_name_or_signature_is_refused() {
         assert_eq!(error.kind(), ErrorKind::InvalidArgument);
         assert!(error.message().contains(reason), "{error}");
     }
+}
+
+/// Every item writes the first word, which a race detector has to report.
+#[test]
+#[ignore = "needs Oclgrind: see .ci/checks/opencl.sh"]
+fn canary_that_races() {
+    let [_, first, rest @ ..] = ramp_at(&RAMP.replace("out[get_global_id(0)]", "out[0]"), 4096).unwrap();
+    assert!([19, 49, 79, 109].contains(&first) && rest == [7; 4]);
 }
