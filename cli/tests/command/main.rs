@@ -1,6 +1,8 @@
 //! The `falx` binary, run as a user would.
 
+mod cache;
 mod devices;
+mod doctor;
 
 use std::process::Command;
 
