@@ -3,9 +3,19 @@
 set -euo pipefail
 # shellcheck source=.ci/drivers/cuda.sh
 source .ci/drivers/cuda.sh
+# shellcheck source=.ci/workspace.sh
+source .ci/workspace.sh
 
 # A hit in the cache would prove nothing.
 export FALX_CACHE_SIZE=0
 
-cargo test -p falx-backend-cuda --lib -- --ignored
-cargo test -p falx-tests --test compilers -- --ignored cuda::
+# Fails if the filter matches no test.
+ignored() {
+    local filter=$1
+    shift
+    workspace_test "$@" -- --ignored "$filter" | tee /dev/stderr | grep '^test .* ok$' >/dev/null
+}
+
+ignored build::tests:: --lib
+ignored nvrtc --test cuda
+ignored nvrtc --test compilers

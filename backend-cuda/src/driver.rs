@@ -9,6 +9,7 @@ pub(crate) use cudarc::driver::sys;
 use falx_core::{Error, ErrorKind, Result};
 use sys::CUresult;
 
+use crate::signal::Signals;
 use crate::toolkit::{Target, Version};
 
 pub(crate) const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -126,13 +127,20 @@ pub(crate) struct Gpu {
 pub(crate) struct Primary {
     pub gpu: Gpu,
     pub context: Handle<sys::CUcontext>,
+    pub signals: Signals,
 }
 
 impl Primary {
     pub fn retain(gpu: Gpu) -> Result<Arc<Self>> {
         // SAFETY: the driver gave this device.
         let context = unsafe { fetch!(cuDevicePrimaryCtxRetain(gpu.device)) }?;
-        Ok(Arc::new(Self { gpu, context: Handle(context) }))
+        let mut primary = Self { gpu, context: Handle(context), signals: Signals::default() };
+        primary.signals = {
+            let _current = primary.enter();
+            // SAFETY: whoever takes a signal holds this, whose drop releases them.
+            unsafe { Signals::allocate() }
+        };
+        Ok(Arc::new(primary))
     }
 
     /// Makes the context current on this thread, until the guard drops. A failure shows in the call that follows.
@@ -150,6 +158,10 @@ impl Primary {
 
 impl Drop for Primary {
     fn drop(&mut self) {
+        let current = self.enter();
+        // SAFETY: whoever held a signal held this too.
+        unsafe { self.signals.release() };
+        drop(current);
         // SAFETY: this gives back the one reference that `retain` took.
         let _ = unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.gpu.device) };
     }

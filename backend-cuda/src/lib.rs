@@ -12,10 +12,11 @@ mod graph;
 mod mark;
 mod memory;
 mod module;
+mod signal;
 mod stream;
 mod toolkit;
 
-pub use build::{Artifacts, compile, compile_native};
+pub use build::{Artifacts, DeviceFunction, compile, compile_native};
 pub use context::Context;
 pub use cudarc;
 use falx_core::Result;

@@ -78,7 +78,7 @@ impl Stream {
     }
 
     fn order(&self, first: sys::CUstream, second: sys::CUstream) -> Result<()> {
-        // SAFETY: both streams are live, and the mark holds its event through the call.
+        // SAFETY: both streams are live, their context is current, and the mark holds its event through the call.
         unsafe { self.events.record(first, false).and_then(|mark| call!(cuStreamWaitEvent(second, mark.event.0, 0))) }
     }
 }
@@ -130,8 +130,8 @@ unsafe impl backend::Stream for Stream {
     }
 
     fn mark(&mut self, timed: bool) -> Result<Arc<dyn backend::Mark>> {
-        // SAFETY: the stream lives as long as this does.
-        Ok(Arc::new(unsafe { self.events.record(self.stream.0, timed) }?))
+        // SAFETY: the stream lives as long as this does, and this is borrowed exclusively.
+        Ok(Arc::new(unsafe { self.events.mark(self.stream.0, timed) }?))
     }
 
     unsafe fn wait(&mut self, mark: &dyn backend::Mark) -> Result<()> {

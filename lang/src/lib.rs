@@ -28,6 +28,7 @@ pub mod __lang {
     pub use falx_ir::FloatMode;
 
     pub use crate::library::{Fieldless, WorkItem, compare_fieldless};
+    pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{Source, lower};
     pub use crate::shadow::{__Call as Call, __Define as Define, __define as define};
     pub use crate::taps::Definition;

@@ -41,6 +41,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, &mode),
         Item::Impl(block) => trait_impl(block, tokens, &mode),
         Item::Trait(declaration) => declare_trait(declaration, &mode),
+        Item::ForeignMod(block) => crate::external::expand(block),
         Item::Struct(_) | Item::Enum(_) => {
             let beside = derive::std_traits::expand(&syn::parse2(tokens.clone())?)?;
             Ok(quote!(#tokens #beside))

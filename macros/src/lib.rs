@@ -5,6 +5,7 @@
 mod body;
 mod derive;
 mod device;
+mod external;
 mod hidden;
 mod kernel;
 mod names;

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod containers;
+mod export;
 mod headers;
 mod link;
 mod pipeline;
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 
 pub use artifacts::Artifacts;
 pub(crate) use containers::variables;
+pub use export::DeviceFunction;
 use falx_codegen::c::{self, Dialect, Source};
 use falx_core::cache::{DiskCache, Key};
 use falx_core::dump::Dump;

@@ -27,8 +27,7 @@ impl Emitter<'_> {
             self.line(r#"    asm volatile("griddepcontrol.launch_dependents;");"#);
             self.line("}");
         }
-        self.declare_roots(dynamic);
-        self.declare_variables();
+        self.declarations(dynamic);
         self.statements(&self.kernel.body);
 
         let text = format!("{}\n{} {{\n{}}}\n", self.prelude(), self.signature(&entry, chained), self.body);
@@ -40,7 +39,7 @@ impl Emitter<'_> {
         Source { text, entry, extensions: extensions.collect(), dynamic_local_bytes, chained }
     }
 
-    fn prelude(&mut self) -> String {
+    pub(super) fn prelude(&mut self) -> String {
         use Scalar::{F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
         let (dialect, mut text) = (self.options.dialect, String::new());
         let doubles = uses_f64(self.kernel);
@@ -78,7 +77,7 @@ impl Emitter<'_> {
         text + "\n};\n"
     }
 
-    fn signature(&self, entry: &str, chained: bool) -> String {
+    pub(super) fn parameters(&self, chained: bool) -> String {
         let bindings = self.kernel.bindings().map(|(root, global)| {
             let name = &self.names.roots[root.index()];
             // Loads through a restricted pointer may be moved above the wait for the previous kernel.
@@ -90,13 +89,21 @@ impl Emitter<'_> {
         });
         let scalars = self.kernel.params.iter().enumerate().map(|(n, param)| format!("{} p{n}", param.ty));
         let parameters: Vec<_> = bindings.chain(scalars).map(|parameter| format!("\n    {parameter}")).collect();
-        let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(",") + "\n" };
+        if parameters.is_empty() { "void".to_owned() } else { parameters.join(",") + "\n" }
+    }
+
+    fn signature(&self, entry: &str, chained: bool) -> String {
         let [x, y, z] = self.kernel.group();
         let head = self.pick(
             format!("extern \"C\" __global__ __launch_bounds__({})", x * y * z),
             format!("kernel __attribute__((reqd_work_group_size({x}, {y}, {z})))"),
         );
-        format!("{head} void {entry}({parameters})")
+        format!("{head} void {entry}({})", self.parameters(chained))
+    }
+
+    pub(super) fn declarations(&mut self, dynamic: bool) {
+        self.declare_roots(dynamic);
+        self.declare_variables();
     }
 
     fn declare_roots(&mut self, dynamic: bool) {

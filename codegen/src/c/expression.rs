@@ -164,10 +164,15 @@ impl Emitter<'_> {
 
     fn float_binary(&self, op: BinaryOp, ty: Scalar, a: &Text, b: &Text) -> Text {
         let function = |name| self.float_function(name, ty, &[a, b]);
+        let fusable = |operator, name| match (self.exported, ty) {
+            (false, _) => a.infix(operator, b),
+            (true, Scalar::F32) => Text::call(format!("__f{name}_rn"), &[a, b]),
+            (true, _) => Text::call(format!("__d{name}_rn"), &[a, b]),
+        };
         match op {
-            BinaryOp::Add => a.infix("+", b),
-            BinaryOp::Sub => a.infix("-", b),
-            BinaryOp::Mul => a.infix("*", b),
+            BinaryOp::Add => fusable("+", "add"),
+            BinaryOp::Sub => fusable("-", "sub"),
+            BinaryOp::Mul => fusable("*", "mul"),
             BinaryOp::Div => a.infix("/", b),
             BinaryOp::Rem => function("fmod"),
             BinaryOp::Min => function("fmin"),

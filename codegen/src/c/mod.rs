@@ -9,6 +9,7 @@
 
 mod entry;
 mod expression;
+mod function;
 mod helpers;
 mod memory;
 mod names;
@@ -21,6 +22,7 @@ use std::collections::BTreeSet;
 
 use falx_ir::{Kernel, Label, Scalar, Span};
 
+pub use function::{Parameter, emit_function};
 use helpers::Helper;
 use names::Names;
 use text::Text;
@@ -80,6 +82,9 @@ pub enum Unsupported {
     /// A call to a function in native code.
     #[error("OpenCL C kernels cannot call external functions")]
     ExternalFunctions,
+    /// Printing, the heap or an id, in a function that native code calls.
+    #[error("it prints, allocates or asks for an id, and only a launch from Rust provides those")]
+    NeedsLaunch,
 }
 
 /// Emits a verified kernel in device form.
@@ -99,6 +104,8 @@ pub fn emit(kernel: &Kernel, options: &Options) -> Result<Source, Unsupported> {
 struct Emitter<'k> {
     kernel: &'k Kernel,
     options: Options,
+    /// Whether other people's options will compile the text, so that it must itself forbid fusing.
+    exported: bool,
     names: Names,
     /// The type that each root is declared with.
     elements: Vec<Scalar>,
@@ -121,6 +128,7 @@ impl<'k> Emitter<'k> {
         Self {
             kernel,
             options,
+            exported: false,
             names: Names::new(kernel),
             elements: memory::elements(kernel),
             values: vec![None; kernel.values.len()],

@@ -89,7 +89,9 @@ impl Emitter<'_> {
             Op::Break(label) => self.jump(label, "break", "end"),
             Op::Continue(label) => self.jump(label, "continue", "next"),
             Op::Return => self.line("return;"),
-            Op::Check(..) | Op::Print(_) => unreachable!("device form has no checks and no printing"),
+            // Only an exported function has these.
+            Op::Check(holds, _) => self.line(format!("if (!{}) __trap();", self.value(holds))),
+            Op::Print(_) => unreachable!("device form has no printing"),
         }
     }
 

@@ -25,6 +25,7 @@ macro_rules! scalar {
 mod atomic;
 mod clone;
 mod cmp;
+mod external;
 mod heap;
 mod item;
 mod iter;
@@ -36,6 +37,7 @@ mod slice;
 use falx_macros::device;
 
 pub use self::cmp::{Fieldless, compare_fieldless};
+pub use self::external::{call_external, passes_to_c, returns_from_c};
 pub use self::item::WorkItem;
 pub(crate) use self::iter::{DeviceIntoIterator, DeviceIterator, End};
 pub(crate) use self::parameters::{CONST, SHAPED};
@@ -43,6 +45,7 @@ pub(crate) use self::parameters::{CONST, SHAPED};
 /// What users name.
 pub mod public {
     pub use super::atomic::{Atomic, AtomicValue, Ordered};
+    pub use super::external::Heap;
     pub use super::item::{Item, NdItem};
     pub use super::number::Number;
     pub use super::parameters::{Const, Local, Shaped};

@@ -8,6 +8,7 @@ mod control;
 #[cfg(feature = "cudarc")]
 pub mod cudarc;
 pub mod dlpack;
+mod export;
 mod foreign;
 mod lease;
 mod table;
@@ -16,12 +17,15 @@ use std::any::Any;
 
 pub use control::CompiledKernel;
 pub(crate) use control::check_options;
+pub use export::Exported;
 use falx_backend_cuda::Context;
 pub use falx_backend_cuda::{Artifacts, Attributes, CachePreference};
 pub use foreign::{Pointers, foreign_queue, legacy_queue, ordinal, per_thread_queue, raw_context, raw_stream};
 pub use lease::{raw_pointer, raw_pointer_mut};
 pub use table::MemInfoTable;
 
+#[doc(inline)]
+pub use crate::__export_device_function as export;
 use crate::{Device, Error, ErrorKind, Result};
 
 /// The device's instruction set, such as `sm_90`.

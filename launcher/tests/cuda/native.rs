@@ -1,0 +1,177 @@
+//! Native kernels: every kind of input, signatures, variables and the life of a module.
+
+use std::sync::mpsc;
+
+use falx::native::{Code, Format, Struct};
+use falx::prelude::*;
+
+use crate::{assert_refused, gpu, hold, one_item, source};
+
+const WHOLE: &str = r#"extern "C" __global__ void apply(float* x) { x[threadIdx.x] = x[threadIdx.x] * 3 + 1; }"#;
+const CALLER: &str = r#"extern "C" __device__ float scale(float);
+    extern "C" __global__ void apply(float* x) { x[threadIdx.x] = scale(x[threadIdx.x]); }"#;
+const SCALE: &str = r#"extern "C" __device__ float scale(float x) { return x * 3 + 1; }"#;
+const COUNTER: &str = r#"__device__ int total; __constant__ int steps[2];
+    extern "C" __global__ void count() { total += steps[0] + steps[1]; }"#;
+
+#[track_caller]
+fn assert_applies(code: &Code, queue: &Queue) {
+    let apply = code.load(queue).and_then(|module| module.kernel::<(&mut [f32],)>("apply"));
+    let (apply, mut x) = (apply.unwrap_or_else(|error| panic!("{code:?}: {error}")), [1.0, 2.0]);
+    // SAFETY: it touches one element for each item.
+    unsafe { apply.launch(NdRange::new([2], [2]), (&mut x,)) }.run().unwrap();
+    assert_eq!(x, [4.0, 7.0], "{code:?}");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn every_kind_of_input_runs_alone_or_linked() -> falx::Result<()> {
+    let (queue, scratch) = (gpu(), tempfile::tempdir().unwrap());
+    let architecture = falx::cuda::architecture(queue.device())?;
+    let nvcc = |output: &str, arguments: &str| {
+        let mut command = std::process::Command::new("nvcc");
+        command.current_dir(&scratch).args(["-arch", &architecture, "-o", output]).args(arguments.split(' '));
+        command.spawn().expect("nvcc is on the path")
+    };
+    std::fs::write(scratch.path().join("whole.cu"), WHOLE).unwrap();
+    std::fs::write(scratch.path().join("scale.cu"), SCALE).unwrap();
+    let made = [
+        ("whole.ptx", "whole.cu -ptx"),
+        ("whole.cubin", "whole.cu -cubin"),
+        ("whole.fatbin", "whole.cu -fatbin"),
+        ("whole.o", "whole.cu -c"),
+        ("relocatable.o", "whole.cu -dc"),
+        ("relocatable.fatbin", "whole.cu -rdc=true -fatbin"),
+        ("relocatable.cubin", "whole.cu -rdc=true -cubin"),
+        ("scale.ptx", "scale.cu -rdc=true -ptx"),
+        ("scale.cubin", "scale.cu -rdc=true -cubin"),
+        ("scale.fatbin", "scale.cu -rdc=true -fatbin"),
+        ("scale.o", "scale.cu -dc"),
+        ("scale.a", "scale.cu -rdc=true -lib"),
+        ("scale.ltoir", "scale.cu -rdc=true -dlto -ltoir"),
+    ];
+    for mut child in made.map(|(output, arguments)| nvcc(output, arguments)) {
+        assert!(child.wait().unwrap().success());
+    }
+    for name in ["whole.cu", "scale.cu"].into_iter().chain(made.map(|(output, _)| output)) {
+        let rest = if name.starts_with("scale") { source(CALLER) } else { Code::new() };
+        assert_applies(&rest.file(scratch.path().join(name))?, &queue);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn sources_and_ptx_link_from_memory() -> falx::Result<()> {
+    assert_applies(&source(CALLER).bytes(Format::Cuda, "scale.cu", SCALE), &gpu());
+    let ptx = source(WHOLE).cuda_artifacts("sm_75")?.ptx().to_owned();
+    assert_applies(&Code::new().bytes(Format::Ptx, "whole.ptx", ptx), &gpu());
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn each_argument_arrives_intact_on_the_right_axis() -> falx::Result<()> {
+    let queue = gpu();
+    let code = source(
+        r#"struct Odd { short a, b, c; };
+        extern "C" __global__ void take(signed char a, const int* b, Odd c, double d, bool e, double* out, unsigned f) {
+            double all[] = {(double)a, (double)b[0], (double)c.a, (double)c.c, d, (double)e, (double)f,
+                            (double)gridDim.x, (double)blockDim.y};
+            for (int n = 0; n < 9; n++) out[n] = all[n];
+        }"#,
+    );
+    let take = code.load(&queue)?.kernel::<(i8, &[i32], Struct<[i16; 3]>, f64, bool, &mut [f64], u32)>("take")?;
+    let (numbers, mut out) = (queue.upload(&[1, 2, 3])?, queue.zeros(9)?);
+    let (range, last) = (NdRange::new([2, 5], [2, 1]), numbers.slice(2..));
+    // SAFETY: it reads one number and writes nine.
+    unsafe { take.launch(range, (-5, &last, Struct([7, 8, -9]), 0.5, true, &mut out, 11)) }.submit()?;
+    assert_eq!(out.to_vec()?, [-5.0, 3.0, 7.0, -9.0, 0.5, 1.0, 11.0, 5.0, 2.0]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_wrong_name_signature_or_device_is_refused() -> falx::Result<()> {
+    let queue = gpu();
+    let module = source(&format!("{WHOLE} {COUNTER} __global__ void mangled() {{ int unused; }}")).load(&queue)?;
+    assert!(module.log().contains("unused"));
+    let invalid = ErrorKind::InvalidArgument;
+    assert_refused(module.kernel::<()>("nothing"), invalid, "`apply`, `count`");
+    assert_refused(module.kernel::<()>("mangled"), invalid, "extern \"C\"");
+    assert_refused(module.kernel::<()>("apply"), invalid, "it has 0 parameters, but the code has 1");
+    assert_refused(module.kernel::<(f32,)>("apply"), invalid, "parameter 1 is f32 (4 bytes), but the code's has 8");
+    assert_refused(module.global::<i32>("nothing"), invalid, "`total`");
+    assert_refused(module.global::<f64>("total"), invalid, "4 bytes");
+    assert_refused(source(WHOLE).architecture("sm_75").load(&queue), ErrorKind::Compile, "the driver refused");
+
+    let elsewhere = queue.device().independent().queue()?;
+    // SAFETY: it touches only its module.
+    let launch = unsafe { module.kernel::<()>("count")?.launch(one_item(), ()) };
+    assert_refused(launch.on(&elsewhere).run(), ErrorKind::DeviceMismatch, "is loaded on");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_module_is_set_up_once_and_torn_down_after_its_last_launch() -> falx::Result<()> {
+    let (queue, (set_up, setups), (torn_down, teardowns)) = (gpu(), mpsc::channel(), mpsc::channel());
+    let code = source(COUNTER)
+        .on_setup(move |module| module.global("steps")?.write(&[2, 30]).map(|_| set_up.send(()).unwrap()))
+        .on_teardown(move |module| module.global::<i32>("total")?.to_vec().map(|total| torn_down.send(total).unwrap()));
+    let (module, again) = (code.load(&queue)?, code.load(&gpu())?);
+    assert_eq!(setups.try_iter().count(), 1);
+    assert_eq!(module.global::<i32>("total")?.meminfo(), again.global::<u8>("total")?.meminfo());
+    drop(code.load(&queue.device().independent().queue()?)?);
+    assert_eq!((setups.try_iter().count(), teardowns.try_recv()), (1, Ok(vec![0])));
+
+    let (count, gate) = (module.kernel::<()>("count")?, hold(&queue));
+    for _ in 0..3 {
+        // SAFETY: it touches only its module.
+        unsafe { count.launch(one_item(), ()) }.submit()?;
+    }
+    drop((code, module, again, count));
+    assert_eq!(teardowns.try_recv(), Err(mpsc::TryRecvError::Empty));
+    drop(gate);
+    assert_eq!(teardowns.iter().collect::<Vec<_>>(), [[96]]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_kernel_launches_another() -> falx::Result<()> {
+    let code = source(
+        r#"__global__ void child(int* n) { *n = 5; }
+        extern "C" __global__ void parent(int* n) { child<<<1, 1>>>(n); }"#,
+    );
+    let (parent, mut n) = (code.load(&gpu())?.kernel::<(&mut [i32],)>("parent")?, [0]);
+    // SAFETY: it writes one element.
+    unsafe { parent.launch(one_item(), (&mut n,)) }.run()?;
+    assert_eq!(n, [5]);
+    Ok(())
+}
+
+#[kernel]
+unsafe fn stray(_item: Item<1>, at: usize, values: &mut [u32]) {
+    // SAFETY: the caller's promise.
+    unsafe { *values.get_unchecked_mut(at) = 1 };
+}
+
+/// An illegal address ruins CUDA for the process, so the test runs itself again to do that.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn an_illegal_address_loses_the_device_and_hangs_nobody() -> falx::Result<()> {
+    const CHILD: &str = "FALX_TEST_CHILD";
+    if std::env::var_os(CHILD).is_none() {
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = child.args(["--ignored", "an_illegal_address"]).env(CHILD, "1").output().unwrap();
+        assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+        return Ok(());
+    }
+    let mut buffer = gpu().zeros::<u32>(1)?;
+    // SAFETY: no memory is that far from the buffer, so the GPU stops the store.
+    let launch = unsafe { stray(1 << 50, &mut buffer) }.range(1);
+    assert_refused(futures::executor::block_on(launch.into_future()), ErrorKind::DeviceLost, "CUDA is unusable");
+    assert_refused(buffer.to_vec(), ErrorKind::DeviceLost, "is lost");
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! A small launch starts while the one before it runs. That must never show.
+
+use falx::prelude::*;
+
+use crate::{SLOW, add, add_slowly, gpu};
+
+/// Each item reads what an item of a distant group wrote in the launch before.
+#[kernel]
+fn mirror(item: Item<1>, from: &[u32], to: &mut [u32]) {
+    let ([i], [n]) = (item.id(), item.range());
+    to[i] = from[n - 1 - i] + 1;
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn each_launch_of_a_chain_sees_all_of_the_one_before() -> falx::Result<()> {
+    let queue = gpu();
+    for len in [1, 5_000, 60_000, 3_000_000] {
+        let (mut a, mut b) = (queue.zeros::<u32>(len)?, queue.zeros::<u32>(len)?);
+        let mut chain = || {
+            add_slowly(1, SLOW / 1000, &mut a).range(len).submit()?;
+            for _ in 0..200 {
+                mirror(&a, &mut b).range(len).submit()?;
+                mirror(&b, &mut a).range(len).submit()?;
+            }
+            b.copy_from(&a)?;
+            a.fill(0)?;
+            mirror(&b, &mut a).range(len).submit()
+        };
+        chain()?;
+        let graph = queue.record(chain)?;
+        graph.submit()?;
+        graph.submit()?;
+        assert!(a.to_vec()?.iter().all(|&value| value == 3 * 402), "over {len} items");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_launch_that_could_start_early_still_waits_for_other_queues() -> falx::Result<()> {
+    let (first, second) = (gpu(), gpu());
+    let (mut shared, mut own, mut seen) = (first.zeros::<u32>(1)?, second.zeros::<u32>(1)?, second.zeros::<u32>(1)?);
+    for round in 1..4 {
+        add_slowly(10, SLOW, &mut shared).range(1).submit()?;
+        add(1, &mut own).range(1).submit()?;
+        mirror(&shared, &mut seen).range(1).submit()?;
+        assert_eq!(seen.to_vec()?, [10 * round + 1]);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn the_host_sees_what_a_launch_wrote_as_soon_as_its_wait_ends() -> falx::Result<()> {
+    let mut values = gpu().mapped::<u32>(5_000)?;
+    for round in 1..2_000 {
+        add_slowly(1, round % 50 * 40, &mut values).range(5_000).run()?;
+        assert!(values.host_read()?.iter().rev().all(|&value| value == round));
+    }
+    Ok(())
+}
