@@ -64,7 +64,7 @@ pub(crate) fn shader_options(physical: &Physical, enabled: &Features, minimal: b
         atomic_f32_add: on(enabled.float_atomics.shader_buffer_float32_atomic_add),
         atomic_f64_add: on(enabled.float_atomics.shader_buffer_float64_atomic_add),
         // No query tells. This is the one driver on which the matrix has shown it.
-        fused_fma: !minimal && v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+        fused_fma: !minimal && on(enabled.core.shader_float64) && v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         maximal_reconvergence: on(enabled.reconvergence.shader_maximal_reconvergence),
         f32,
         f64,
@@ -117,8 +117,8 @@ pub(crate) fn device_info(physical: &Physical, options: &ShaderOptions) -> Devic
     }
 
     // Vulkan allows division and roots an error, but lavapipe does them with the host's own instructions.
-    info.accuracy.exact_division = lavapipe;
-    info.accuracy.exact_sqrt = lavapipe;
+    info.accuracy.exact_division = lavapipe || options.fused_fma;
+    info.accuracy.exact_sqrt = lavapipe || options.fused_fma;
     info.accuracy.subnormal_f32 = options.f32.subnormals;
     info.accuracy.subnormal_f64 = options.f64.subnormals;
     info.accuracy.special_values = options.f32.special_values && (options.f64.special_values || !f64);

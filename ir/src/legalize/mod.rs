@@ -16,6 +16,7 @@ mod narrow;
 #[cfg(test)]
 mod pure;
 mod remainder;
+mod rounding;
 mod shifts;
 mod term;
 mod wide;
@@ -31,6 +32,7 @@ pub use min_max::float_min_max;
 pub use mul_high::mul_high;
 pub use narrow::narrow_integers;
 pub use remainder::signed_remainder;
+pub use rounding::rounded_division;
 pub use shifts::masked_shifts;
 pub use wide::scalar_accesses;
 pub use words::words;

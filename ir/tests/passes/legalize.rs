@@ -267,3 +267,48 @@ fn a_jump_out_of_two_loops_goes_by_a_flag() {
     let kernel = b.finish();
     insta::assert_snapshot!(format!("{kernel}\n{}", after(&kernel, legalize::single_level_jumps)));
 }
+
+/// Spoils each division and square root of `f32`s by some units, as a GPU may, unless it is zero or not finite.
+fn spoil(kernel: &mut Kernel, units: i32) {
+    kernel.replace_exprs(|b, ty, expr| {
+        let spoilt = ty == F32 && matches!(expr, Expr::Binary(BinaryOp::Div, ..) | Expr::Unary(UnaryOp::Sqrt, _));
+        let exact = spoilt.then(|| b.emit(ty, expr))?;
+        let (bits, twice) = (b.bitcast(I32, exact), b.add(exact, exact));
+        let (off, special) = (b.binary_imm(BinaryOp::Add, bits, units), b.eq(exact, twice));
+        let (off, is_nan) = (b.bitcast(F32, off), b.ne(exact, exact));
+        let special = b.or(special, is_nan);
+        Some(b.select(special, exact, off))
+    });
+}
+
+#[test]
+fn division_and_roots_are_rounded_correctly_from_results_that_are_not() {
+    let (mut b, _) = start();
+    let places = [at(&mut b, 0), at(&mut b, 1)];
+    let [x, y] = places.map(|place| b.load(F32, place));
+    let results = [b.div(x, y), b.unary(UnaryOp::Sqrt, x)];
+    places.into_iter().zip(results).for_each(|(place, result)| b.store(place, result));
+    let rounded = after(&b.finish(), legalize::rounded_division);
+
+    let rng = &mut Rng::with_seed(1);
+    let special = [0.0, -0.0, 1.0, -3.0, f32::MAX, f32::MIN_POSITIVE, 1e-45, f32::INFINITY, f32::NAN];
+    let mut operand = || match rng.u32(..8) {
+        0 => rng.choice(special).unwrap(),
+        1 | 2 => f32::from_bits(rng.u32(..)),
+        // Next to a power of two, where the spacing changes and quotients come closest to halfway.
+        3 | 4 => f32::from_bits((rng.u32(76..179) << 23).wrapping_add_signed(rng.i32(-4..4))),
+        _ => f32::from_bits(rng.u32(76 << 23..178 << 23) | rng.u32(..2) << 31),
+    };
+    for units in -3..=3 {
+        let kernel = after(&rounded, |kernel| spoil(kernel, units));
+        for _ in 0..1000 {
+            let (x, y) = (operand(), operand());
+            let bytes = run(&kernel, 1, &[x.to_le_bytes(), y.to_le_bytes()].concat());
+            for (&got, expected) in bytes.as_chunks().0.iter().zip([x / y, x.sqrt()]) {
+                let got = f32::from_le_bytes(got);
+                let same = got.to_bits() == expected.to_bits() || got.is_nan() && expected.is_nan();
+                assert!(same, "{x:e} and {y:e} gave {got:e}, not {expected:e}, from {units} units off");
+            }
+        }
+    }
+}

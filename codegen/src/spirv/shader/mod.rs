@@ -30,7 +30,8 @@ pub struct ShaderOptions {
     pub atomic_f32_add: bool,
     /// The same for `f64`.
     pub atomic_f64_add: bool,
-    /// Whether its `Fma` rounds once, which Vulkan does not promise.
+    /// Whether its `Fma` rounds once and it divides `f64`s exactly, neither of which Vulkan promises. Division and
+    /// square roots of `f32`s are then made exact too.
     pub fused_fma: bool,
     /// Whether it has `VK_KHR_shader_maximal_reconvergence`.
     pub maximal_reconvergence: bool,

@@ -9,10 +9,12 @@ use super::library::approximation;
 /// word its address is. Those parameters are not passed, but worked out by the shader.
 pub(super) fn legalized(kernel: &Kernel, options: &ShaderOptions) -> Kernel {
     let (fast, mut legal) = (kernel.floats == FloatMode::Fast, kernel.clone());
+    if options.fused_fma && !fast {
+        legalize::rounded_division(&mut legal);
+    }
     legalize::math(&mut legal, |ty, expr| match *expr {
         Expr::Fma(..) => !options.fused_fma && !fast,
         Expr::Math(op, _) => !(fast && ty == Scalar::F32 && approximation(op).is_some()),
-        Expr::Unary(..) | Expr::Binary(BinaryOp::Div, ..) => !fast,
         _ => true,
     });
     legalize::half(&mut legal);

@@ -1,5 +1,6 @@
 //! Each exact operation of the IR, on each type, against the IR's own evaluator.
 
+use falx_core::Accuracy;
 use falx_core::backend::Access;
 use falx_core::backend::ir::Scalar::{self, Bool, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use falx_core::backend::ir::{BinaryOp, Builder, Builtin, CompareOp, Const, Expr, Grid, Place, UnaryOp, Value};
@@ -19,7 +20,7 @@ fn edges(ty: Scalar) -> Vec<Const> {
 }
 
 /// Expressions of `x` and `y`, each with its type.
-fn expressions(ty: Scalar, x: Value, y: Value) -> Vec<(Scalar, Expr)> {
+fn expressions(accuracy: Accuracy, ty: Scalar, x: Value, y: Value) -> Vec<(Scalar, Expr)> {
     use {BinaryOp::*, UnaryOp::*};
     let (unary, binary): (&[_], &[_]) = if ty.is_float() {
         (&[Neg, Abs, Floor, Ceil, Trunc, RoundEven], &[Add, Sub, Mul, Rem, Min, Max])
@@ -33,6 +34,8 @@ fn expressions(ty: Scalar, x: Value, y: Value) -> Vec<(Scalar, Expr)> {
     all.extend(TYPES.into_iter().filter(|&to| to != ty).map(|to| (to, Expr::Cast(x))));
     all.extend(ty.is_unsigned().then_some((ty, Expr::Binary(MulHigh, x, y))));
     all.extend(ty.is_float().then_some((ty, Expr::Fma(x, y, x))));
+    all.extend((ty.is_float() && accuracy.exact_division).then_some((ty, Expr::Binary(Div, x, y))));
+    all.extend((ty.is_float() && accuracy.exact_sqrt).then_some((ty, Expr::Unary(Sqrt, x))));
     all
 }
 
@@ -42,7 +45,7 @@ fn differences(gpu: &Gpu, ty: Scalar) -> Vec<String> {
     let id = b.builtin(Builtin::GroupId(0));
     let index = b.cast(U64, id);
     let [x, y] = [xs, ys].map(|root| b.load(ty, Place { root, index }));
-    let expressions = expressions(ty, x, y);
+    let expressions = expressions(gpu.info.accuracy, ty, x, y);
     let row = b.binary_imm(BinaryOp::Mul, index, expressions.len() as u64);
     for (column, &(ty, expr)) in (0..).zip(&expressions) {
         let result = b.emit(ty, expr);
@@ -85,6 +88,7 @@ fn differences(gpu: &Gpu, ty: Scalar) -> Vec<String> {
 #[ignore = "needs a Vulkan driver"]
 fn every_exact_operation_gives_what_rust_does_with_or_without_the_optional_abilities() {
     for gpu in Gpu::both() {
+        println!("{:?}", gpu.info.accuracy);
         let differences: Vec<_> = TYPES.into_iter().flat_map(|ty| differences(&gpu, ty)).collect();
         assert!(differences.is_empty(), "on {:#?}\n{}", gpu.info, differences.join("\n"));
     }

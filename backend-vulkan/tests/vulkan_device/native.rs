@@ -17,7 +17,7 @@ const WRITE: Parameter = Parameter::Buffer { writable: true };
 const FACTOR: Parameter = Parameter::Scalar(Scalar::F32);
 
 fn scale() -> Vec<u8> {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device/scale.spvasm");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vulkan_device/scale.spvasm");
     let output = Command::new("spirv-as").args(["--target-env", "vulkan1.0", source, "-o", "-"]).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     output.stdout
