@@ -18,7 +18,11 @@ impl<F: Flavour> Function<'_, F> {
     pub(super) fn unary(&mut self, op: UnaryOp, ty: Scalar, a: Value) -> Word {
         let op = match op {
             UnaryOp::Neg => by_type(ty, Op::SNegate, Op::SNegate, Op::FNegate),
-            UnaryOp::Not if ty == Scalar::Bool => Op::LogicalNot,
+            // Intel's GPU compiler ends the process when it meets `OpLogicalNot`.
+            UnaryOp::Not if ty == Scalar::Bool => {
+                let no = self.w.constant(false);
+                return self.w.op(Op::LogicalEqual, ty, &[self.id(a), no]);
+            }
             UnaryOp::Not => Op::Not,
             UnaryOp::CountOnes => Op::BitCount,
             UnaryOp::ReverseBits => Op::BitReverse,
