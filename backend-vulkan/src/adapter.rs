@@ -40,9 +40,14 @@ impl VulkanAdapter {
         self.physical.family().expect("a device with no compute queue is skipped")
     }
 
-    /// Creates a logical device with `queues` queues, and every feature that falx has a use for.
-    pub(crate) fn create_device(&self, queues: u32) -> Result<ash::Device> {
-        let priorities = vec![1.0; queues as usize];
+    /// How many queues a device gets. Each adds to the time that opening one takes, so further streams share these.
+    pub(crate) fn queues(&self) -> u32 {
+        self.family().1.queue_count.min(4)
+    }
+
+    /// Creates a logical device with every feature that falx has a use for.
+    pub(crate) fn create_device(&self) -> Result<ash::Device> {
+        let priorities = vec![1.0; self.queues() as usize];
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(self.family().0).queue_priorities(&priorities)];
         let (mut enabled, mut extensions) = (self.enabled, Vec::new());
@@ -104,6 +109,6 @@ impl Adapter for VulkanAdapter {
     }
 
     fn open(&self) -> Result<Arc<dyn Context>> {
-        Ok(Arc::new(VulkanContext(Arc::new(Device::open(self.clone())?))))
+        Ok(Arc::new(VulkanContext(Arc::new(Device::over(self.clone(), self.create_device()?)?))))
     }
 }

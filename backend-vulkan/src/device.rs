@@ -13,9 +13,6 @@ use crate::adapter::VulkanAdapter;
 use crate::error::failed;
 use crate::memory;
 
-/// Each queue adds to the time that opening a device takes. Further streams share these.
-const MAX_QUEUES: u32 = 4;
-
 pub(crate) struct Device {
     pub(crate) adapter: VulkanAdapter,
     /// Declared before `handles`, so that it frees its blocks before the device is destroyed.
@@ -34,9 +31,10 @@ struct Handles {
 }
 
 impl Device {
-    pub(crate) fn open(adapter: VulkanAdapter) -> Result<Self> {
-        let (family, count) = (adapter.family().0, adapter.family().1.queue_count.min(MAX_QUEUES));
-        let mut handles = Handles { raw: adapter.create_device(count)?, layout: vk::PipelineLayout::null() };
+    /// Takes over a device that `adapter` created.
+    pub(crate) fn over(adapter: VulkanAdapter, raw: ash::Device) -> Result<Self> {
+        let (family, count) = (adapter.family().0, adapter.queues());
+        let mut handles = Handles { raw, layout: vk::PipelineLayout::null() };
         handles.layout = adapter.create_layout(&handles.raw, &[])?;
 
         // SAFETY: the device was created with this many queues of the family.

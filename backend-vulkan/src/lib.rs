@@ -13,6 +13,8 @@ mod error;
 mod facts;
 mod hazards;
 mod instance;
+#[cfg(test)]
+mod loss_tests;
 mod memory;
 mod native;
 mod physical;

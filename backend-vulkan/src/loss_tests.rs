@@ -1,0 +1,67 @@
+//! A real device behind a driver that fails its submissions.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ash::vk;
+use falx_core::ErrorKind;
+use falx_core::backend::{Context, MemoryKind, Region};
+
+use crate::adapter::VulkanAdapter;
+use crate::context::VulkanContext;
+use crate::device::Device;
+use crate::instance::Instance;
+
+extern "system" fn refuse<const CODE: i32>(
+    _: vk::Queue,
+    _: u32,
+    _: *const vk::SubmitInfo<'_>,
+    _: vk::Fence,
+) -> vk::Result {
+    vk::Result::from_raw(CODE)
+}
+
+fn failing(submit: vk::PFN_vkQueueSubmit) -> VulkanContext {
+    let instance = Instance::shared().unwrap();
+    let adapter = VulkanAdapter::new(instance, instance.physical_devices().unwrap()[0], false).unwrap();
+    let handle = adapter.create_device().unwrap().handle();
+    let function = |name: &CStr| match name.to_bytes() {
+        b"vkQueueSubmit" => submit as _,
+        // SAFETY: the device is alive.
+        _ => unsafe { instance.raw.get_device_proc_addr(handle, name.as_ptr()) }.map_or(std::ptr::null(), |it| it as _),
+    };
+    // SAFETY: each function is the driver's own, but for one that has its signature.
+    let raw = unsafe { ash::Device::load_with(function, handle) };
+    VulkanContext(Arc::new(Device::over(adapter, raw).unwrap()))
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver"]
+fn once_a_submission_fails_every_call_says_that_the_device_is_lost() {
+    const LOST: i32 = vk::Result::ERROR_DEVICE_LOST.as_raw();
+    const FULL: i32 = vk::Result::ERROR_OUT_OF_HOST_MEMORY.as_raw();
+    for (submit, cause) in
+        [(refuse::<LOST> as _, "ERROR_DEVICE_LOST"), (refuse::<FULL> as _, "ERROR_OUT_OF_HOST_MEMORY")]
+    {
+        let context = failing(submit);
+        let (mut stream, mut other) = (context.stream().unwrap(), context.stream().unwrap());
+        let (earlier, memory) = (other.mark(false).unwrap(), context.allocate(256, MemoryKind::Device).unwrap());
+        let whole = Region { memory: &*memory, offset: 0, len: 256 };
+        // SAFETY: the memory outlives the device's loss.
+        let errors = unsafe {
+            stream.fill(whole, 1).unwrap();
+            [
+                stream.mark(false).err(),
+                other.fill(whole, 2).err(),
+                other.mark(false).err(),
+                earlier.wait(Duration::from_secs(60)).err(),
+                context.allocate(256, MemoryKind::Device).err(),
+                context.stream().err(),
+            ]
+        };
+        for error in errors.map(Option::unwrap) {
+            assert!(error.kind() == ErrorKind::DeviceLost && error.message().contains(cause), "{error:?}");
+        }
+    }
+}
