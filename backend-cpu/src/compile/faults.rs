@@ -1,32 +1,27 @@
-//! Keeps the paths that items seldom take out of the way of the others. Nothing here changes a result.
+//! Keeps the code for faults out of the way of the rest. Nothing here changes a specified result.
 
-use falx_ir::{BinaryOp, Expr, Global, Kernel, Op, Source, Space, UnaryOp};
+use falx_ir::{Expr, Global, Kernel, Op, Source, Space, Value};
 
 use super::flow::{End, Flow, Node, NodeId};
 
 pub(super) fn set_aside(kernel: &Kernel, flow: &mut Flow<'_>) {
-    let definitions = kernel.definitions();
-    mark_cold(kernel, &definitions, flow);
-    split_guards(&definitions, flow);
+    mark_cold(kernel, flow);
+    leave_after_faults(kernel, flow);
 }
 
-/// Marks the nodes that note a fault or record it, and those that lead only to such.
-fn mark_cold(kernel: &Kernel, definitions: &[Option<Expr>], flow: &mut Flow<'_>) {
-    let records = |op: &Op| {
-        let (place, value) = op.access().filter(|_| op.writes())?;
-        let space = &kernel[place.root].space;
-        matches!(space, Space::Global(Global { source: Source::FaultClaims | Source::FaultRecords, .. }))
-            .then_some(value)
-    };
+/// Marks the nodes that note a fault or record it, and those that only follow such or only lead to them.
+fn mark_cold(kernel: &Kernel, flow: &mut Flow<'_>) {
     // A fault is noted in the variables that are later recorded.
-    let mut notes = vec![false; kernel.vars.len()];
+    let (definitions, mut notes) = (kernel.definitions(), vec![false; kernel.vars.len()]);
     kernel.walk(|inst| {
-        if let Some(Expr::Get(var)) = records(&inst.op).and_then(|value| definitions[value.index()]) {
+        if let Some(Expr::Get(var)) = recorded(kernel, &inst.op).and_then(|value| definitions[value.index()]) {
             notes[var.index()] = true;
         }
     });
-    let is_cold = |op: &&Op| records(op).is_some() || matches!(op, Op::Set(var, _) if notes[var.index()]);
+    let is_cold = |op: &&Op| recorded(kernel, op).is_some() || matches!(op, Op::Set(var, _) if notes[var.index()]);
     flow.nodes.iter_mut().skip(1).for_each(|node| node.cold = node.ops.iter().any(is_cold));
+    let warm = reachable_around(flow, |node| node.cold);
+    flow.nodes.iter_mut().zip(warm).for_each(|(node, warm)| node.cold = !warm);
 
     let mut changed = true;
     while std::mem::take(&mut changed) {
@@ -39,27 +34,50 @@ fn mark_cold(kernel: &Kernel, definitions: &[Option<Expr>], flow: &mut Flow<'_>)
     }
 }
 
-/// Gives each term of a guard a branch of its own. The processor predicts those and fuses each with its comparison,
-/// whereas to combine the terms takes three instructions apiece.
-fn split_guards(definitions: &[Option<Expr>], flow: &mut Flow<'_>) {
-    let is_rare = |node: &Node<'_>| node.cold || node.ops.is_empty() && matches!(node.end, End::Return);
-    let is_guard = |&id: &NodeId| flow.nodes[id].end.targets().any(|next| is_rare(&flow.nodes[next]));
-    let mut guards: Vec<_> = (0..flow.nodes.len()).filter(|&id| !flow.nodes[id].cold).filter(is_guard).collect();
-    // Terms may share terms, which a branch for each would multiply.
-    let mut budget = definitions.len();
-    while let Some(id) = guards.pop().filter(|_| budget > 0) {
-        let End::Branch(condition, then, otherwise) = flow.nodes[id].end else { continue };
-        flow.nodes[id].end = match definitions[condition.index()] {
-            Some(Expr::Unary(UnaryOp::Not, inverse)) => End::Branch(inverse, otherwise, then),
-            Some(Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), first, second)) => {
-                let rest = flow.nodes.len();
-                flow.nodes.push(Node { ops: Vec::new(), end: End::Branch(second, then, otherwise), cold: false });
-                guards.push(rest);
-                if op == BinaryOp::And { End::Branch(first, rest, otherwise) } else { End::Branch(first, then, rest) }
-            }
-            _ => continue,
-        };
-        guards.push(id);
-        budget -= 1;
+/// Has an item that ends after claiming the launch's fault take the rest of its group with it, if nothing could tell.
+///
+/// The code that records the fault is then outside the item loops. Inside them, Cranelift would hoist most of it ahead
+/// of every group, and spend registers on the results.
+fn leave_after_faults(kernel: &Kernel, flow: &mut Flow<'_>) {
+    if flow.stages.len() > 1 || kernel.bindings().any(|(_, global)| global.source == Source::PrintLog) {
+        return;
     }
+    let faultless = reachable_around(flow, |node| node.ops.iter().any(|op| recorded(kernel, op).is_some()));
+    let leave = flow.nodes.len();
+    flow.nodes.push(Node { ops: Vec::new(), end: End::Abandon, cold: true });
+    for id in (0..leave).filter(|&id| !faultless[id]) {
+        let redirect = |next: NodeId| if only_returns(flow, next) { leave } else { next };
+        flow.nodes[id].end = match flow.nodes[id].end {
+            End::Jump(next) => End::Jump(redirect(next)),
+            End::Branch(condition, then, otherwise) => End::Branch(condition, redirect(then), redirect(otherwise)),
+            End::Return => End::Abandon,
+            other => other,
+        };
+    }
+}
+
+/// Which nodes an item can run to their end without entering one that is `barred`.
+fn reachable_around(flow: &Flow<'_>, barred: impl Fn(&Node<'_>) -> bool) -> Vec<bool> {
+    let (mut reached, mut pending) = (vec![false; flow.nodes.len()], vec![0]);
+    while let Some(id) = pending.pop() {
+        if !reached[id] && !barred(&flow.nodes[id]) {
+            reached[id] = true;
+            pending.extend(flow.successors(id));
+        }
+    }
+    reached
+}
+
+fn only_returns(flow: &Flow<'_>, start: NodeId) -> bool {
+    let next = |&id: &NodeId| if let End::Jump(next) = flow.nodes[id].end { Some(next) } else { None };
+    // An empty loop is a chain of jumps with no end.
+    let chain = std::iter::successors(Some(start), next).take(16).map(|id| &flow.nodes[id]);
+    chain.take_while(|node| node.ops.is_empty()).any(|node| matches!(node.end, End::Return))
+}
+
+/// What `op` writes to the fault table, if anything.
+fn recorded(kernel: &Kernel, op: &Op) -> Option<Value> {
+    let (place, value) = op.access().filter(|_| op.writes())?;
+    let space = &kernel[place.root].space;
+    matches!(space, Space::Global(Global { source: Source::FaultClaims | Source::FaultRecords, .. })).then_some(value)
 }

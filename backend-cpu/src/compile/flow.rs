@@ -1,6 +1,6 @@
 //! A kernel as a graph of straight-line nodes, cut into stages wherever an item pauses.
 
-use falx_ir::{Expr, Global, Inst, Kernel, Op, Source, Space, Value};
+use falx_ir::{BinaryOp, Expr, Global, Inst, Kernel, Op, Source, Space, UnaryOp, Value};
 
 use super::faults;
 
@@ -28,6 +28,8 @@ pub(super) enum End {
     /// The item goes on in this stage.
     Pause(usize),
     Return,
+    /// Ends the item, and skips those of its group that have yet to run.
+    Abandon,
 }
 
 /// All that an item can do from one node until it next pauses. Stages may share nodes.
@@ -51,7 +53,7 @@ impl End {
         let targets = match self {
             Self::Jump(to) => [Some(to), None],
             Self::Branch(_, then, otherwise) => [Some(then), Some(otherwise)],
-            Self::Pause(_) | Self::Return => [None, None],
+            Self::Pause(_) | Self::Return | Self::Abandon => [None, None],
         };
         targets.into_iter().flatten()
     }
@@ -65,6 +67,7 @@ impl<'k> Flow<'k> {
         let mut cutter = Cutter { kernel, used, flow, labels: vec![Targets::default(); kernel.labels as usize] };
         let start = cutter.node();
         cutter.block(&kernel.body, start, End::Return);
+        cutter.flow.split_conditions(&kernel.definitions());
         faults::set_aside(kernel, &mut cutter.flow);
         cutter.flow
     }
@@ -93,6 +96,29 @@ impl<'k> Flow<'k> {
         }
         order.reverse();
         order
+    }
+
+    /// Gives each term of a condition a branch of its own. The processor fuses that with the term's comparison, whereas
+    /// to combine the terms takes three instructions apiece.
+    fn split_conditions(&mut self, definitions: &[Option<Expr>]) {
+        // Terms may share terms, which a branch for each would multiply.
+        let (mut id, most) = (0, self.nodes.len() + definitions.len());
+        while id < self.nodes.len() && self.nodes.len() < most {
+            let End::Branch(condition, then, otherwise) = self.nodes[id].end else {
+                id += 1;
+                continue;
+            };
+            match definitions[condition.index()] {
+                Some(Expr::Unary(UnaryOp::Not, inverse)) => self.nodes[id].end = End::Branch(inverse, otherwise, then),
+                Some(Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), first, second)) => {
+                    let rest = self.nodes.len();
+                    self.nodes.push(Node { ops: Vec::new(), end: End::Branch(second, then, otherwise), cold: false });
+                    let (then, otherwise) = if op == BinaryOp::And { (rest, otherwise) } else { (then, rest) };
+                    self.nodes[id].end = End::Branch(first, then, otherwise);
+                }
+                _ => id += 1,
+            }
+        }
     }
 }
 

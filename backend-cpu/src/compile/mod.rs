@@ -20,6 +20,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
+use falx_core::dump::Dump;
 use falx_core::{Error, ErrorKind, Feature, Result};
 use falx_ir::Kernel;
 
@@ -68,6 +69,7 @@ pub(crate) fn compile(kernel: &Kernel) -> Result<CpuProgram> {
     let module = code.module.insert(JITModule::new(JITBuilder::with_isa(host_isa()?, default_libcall_names())));
 
     let (mut context, mut workspace) = (module.make_context(), FunctionBuilderContext::new());
+    let (dump, mut assembly) = (Dump::new(&kernel.name, kernel.fingerprint().to_le_bytes()), String::new());
     let mut functions = Vec::new();
     for number in 0..flow.stages.len() {
         context.func.signature.params.push(AbiParam::new(types::I64));
@@ -75,11 +77,21 @@ pub(crate) fn compile(kernel: &Kernel) -> Result<CpuProgram> {
         let mut builder = FunctionBuilder::new(&mut context.func, &mut workspace);
         stage::write(&mut builder, kernel, &flow, &layout, number);
         builder.finalize(module.target_config());
+        context.set_disasm(dump.is_some());
         module.define_function(function, &mut context).map_err(failure)?;
+        assembly.extend(
+            context
+                .compiled_code()
+                .and_then(|code| code.vcode.as_ref())
+                .map(|text| format!("; stage {number}\n{text}\n")),
+        );
         module.clear_context(&mut context);
         functions.push(function);
     }
     module.finalize_definitions().map_err(failure)?;
+    if let Some(dump) = dump {
+        dump.write("s", assembly);
+    }
 
     for (function, stage) in functions.into_iter().zip(&flow.stages) {
         // SAFETY: it was declared with one pointer parameter, in the host's C calling convention.

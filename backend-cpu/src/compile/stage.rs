@@ -199,6 +199,7 @@ impl Writer<'_, '_> {
                 self.b.ins().jump(self.done, &[])
             }
             End::Return => self.b.ins().jump(self.done, &[]),
+            End::Abandon => self.b.ins().return_(&[]),
         };
     }
 
