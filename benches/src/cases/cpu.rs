@@ -1,0 +1,93 @@
+//! The CPU back end against the same Rust, compiled by rustc and run by rayon.
+
+use anyhow::Result;
+use falx::prelude::*;
+use rayon::prelude::*;
+
+use super::kernels::{diffuse, stencil};
+use super::stream::triad;
+use crate::harness::Target::AtMost;
+use crate::harness::{Baseline, Bench, Case, Row, generate, unit, verify};
+
+pub const CASES: &[Case] = &[
+    Case::only("rayon/triad", &["cpu"], streaming),
+    Case::only("rayon/stencil", &["cpu"], seven_points),
+    Case::only("rayon/mandelbrot", &["cpu"], fractal),
+];
+
+/// Races a launch against a host function, each of which fills `len` elements. Their results must be equal.
+fn against_rayon<T: bytemuck::Pod + Send + Sync + PartialEq + std::fmt::Debug>(
+    bench: &Bench,
+    (name, len): (&str, usize),
+    submit: impl Fn(&mut Buffer<T>) -> falx::Result<Event>,
+    host: impl Fn(&mut [T]),
+) -> Result<Vec<Row>> {
+    let (mut ours, mut theirs) = (bench.output::<T>(len)?.falx, vec![T::zeroed(); len]);
+    let baseline = Baseline::new(format!("rayon on {} threads", rayon::current_num_threads()), || {
+        host(&mut theirs);
+        Ok(())
+    });
+    let race = bench.race(bench.batch(1, || submit(&mut ours)), Some(baseline))?;
+    verify("falx", &ours.to_vec()?, |i, value| value == theirs[i])?;
+    Ok(vec![race.time(name, 1, AtMost(1.5))])
+}
+
+fn streaming(bench: &Bench) -> Result<Vec<Row>> {
+    let len = bench.size(1 << 25, 1 << 12);
+    let [x, y] = [1, 2].map(|seed| generate(len, |i| f64::from(unit(seed, i))));
+    let (a, b) = (bench.queue.upload(&x)?, bench.queue.upload(&y)?);
+    let host = |out: &mut [f64]| (out, &x, &y).into_par_iter().for_each(|(c, a, b)| *c = a + 0.4 * b);
+    against_rayon(bench, ("rayon/triad", len), |c| triad(0.4, &a, &b, c).range(len).submit(), host)
+}
+
+fn seven_points(bench: &Bench) -> Result<Vec<Row>> {
+    // The host's compiler knows the size no better than the kernel's does.
+    let n = std::hint::black_box(bench.size(384, 16));
+    let field = generate(n * n * n, |i| unit(1, i));
+    let from = bench.queue.upload(&field)?;
+    let host = |to: &mut [f32]| {
+        to.par_chunks_mut(n).enumerate().for_each(|(row, to)| {
+            let (z, y) = (row / n, row % n);
+            to.iter_mut().enumerate().for_each(|(x, to)| *to = diffuse(&field, n, z, y, x));
+        });
+    };
+    against_rayon(
+        bench,
+        ("rayon/stencil", field.len()),
+        |to| stencil(&from, to).range(Range::new([n; 3])).submit(),
+        host,
+    )
+}
+
+#[device]
+fn escape_time(n: usize, y: usize, x: usize) -> u32 {
+    let step = 3.0 / n as f32;
+    let (c_re, c_im) = (x as f32 * step - 2.25, y as f32 * step - 1.5);
+    let (mut re, mut im, mut turns) = (0.0f32, 0.0f32, 0);
+    while turns < 256 && re * re + im * im <= 4.0 {
+        (re, im) = (re * re - im * im + c_re, 2.0 * re * im + c_im);
+        turns += 1;
+    }
+    turns
+}
+
+#[kernel]
+fn mandelbrot(item: Item<2>, turns: &mut [u32]) {
+    let ([y, x], [_, n]) = (item.id(), item.range());
+    turns[y * n + x] = escape_time(n, y, x);
+}
+
+fn fractal(bench: &Bench) -> Result<Vec<Row>> {
+    let n = bench.size(1536, 32);
+    let host = |turns: &mut [u32]| {
+        turns.par_chunks_mut(n).enumerate().for_each(|(y, row)| {
+            row.iter_mut().enumerate().for_each(|(x, turns)| *turns = escape_time(n, y, x));
+        });
+    };
+    against_rayon(
+        bench,
+        ("rayon/mandelbrot", n * n),
+        |turns| mandelbrot(turns).range(Range::new([n, n])).submit(),
+        host,
+    )
+}

@@ -1,0 +1,178 @@
+//! Classic kernels in checked Rust, against the same algorithms in unchecked CUDA C++. Both may fuse `a * b + c`.
+
+use anyhow::Result;
+use falx::prelude::*;
+
+use crate::cuda::Variant;
+use crate::harness::Target::AtMost;
+use crate::harness::{Bench, Case, Race, Row, Spread, bits, generate, near, unit};
+
+pub const CASES: &[Case] = &[
+    Case::new("kernels/matmul", &["cuda"], matrix_products),
+    Case::new("kernels/stencil", &["cuda"], seven_points),
+    Case::new("kernels/csr", &["cuda"], sparse_product),
+    Case::new("kernels/mean", &["cuda"], geometric_mean),
+];
+
+/// Where the host would take too long, it checks every so many results. The rest must at least have been written.
+const SAMPLE: usize = 251;
+
+fn row(bench: &Bench, race: Race, name: &str, times: usize) -> Row {
+    race.time(name, times, bench.target(&[("cuda", AtMost(1.1))]))
+}
+
+#[kernel(fma)]
+fn naive(item: Item<2>, a: &[f32], b: &[f32], c: &mut [f32]) {
+    let ([row, column], [_, n]) = (item.id(), item.range());
+    let mut sum = 0.0;
+    for k in 0..n {
+        sum += a[row * n + k] * b[k * n + column];
+    }
+    c[row * n + column] = sum;
+}
+
+const TILE: usize = 32;
+
+#[kernel(fma)]
+fn tiled(item: NdItem<2>, a: &[f32], b: &[f32], c: &mut [f32]) {
+    let ([row, column], [y, x], [_, n]) = (item.id(), item.local_id(), item.range());
+    let (left, right) = (item.local::<[[f32; TILE]; TILE]>(), item.local::<[[f32; TILE]; TILE]>());
+    let mut sum = 0.0;
+    for tile in 0..n / TILE {
+        left[y][x] = a[row * n + tile * TILE + x];
+        right[y][x] = b[(tile * TILE + y) * n + column];
+        item.barrier();
+        for k in 0..TILE {
+            sum += left[y][k] * right[k][x];
+        }
+        item.barrier();
+    }
+    c[row * n + column] = sum;
+}
+
+fn matrix_products(bench: &Bench) -> Result<Vec<Row>> {
+    let n = bench.size(2048, 128);
+    let [x, y] = [1, 2].map(|seed| generate(n * n, |i| unit(seed, i) - 0.5));
+    let (a, b, mut c) = (bench.input(&x)?, bench.input(&y)?, bench.output::<f32>(n * n)?);
+    let product = |at: usize| (0..n).map(|k| f64::from(x[at / n * n + k]) * f64::from(y[k * n + at % n])).sum();
+    let right = |at: usize, value: f32| {
+        if at.is_multiple_of(SAMPLE) { near(value, product(at), 1e-3) } else { value.is_finite() }
+    };
+    let arguments = [a.address(), b.address(), c.address(), n as u64];
+
+    let blocks = [[16, 16], [32, 4], [32, 8], [32, 16], [32, 32], [64, 4], [128, 2]];
+    let variants = ["naive_32", "naive_64"].map(|entry| blocks.map(|block| Variant::new(entry, [n, n], block)));
+    // SAFETY: the kernels take these arguments, and every block size divides `n`.
+    let baseline = unsafe { bench.cuda_cpp(variants.into_iter().flatten(), &arguments, &mut c, 1)? };
+    let square = Range::new([n, n]);
+    let plain = bench.race(bench.batch(1, || naive(&a.falx, &b.falx, &mut c.falx).range(square).submit()), baseline)?;
+    c.verify(right)?;
+
+    let variants = [16, 32].map(|tile| Variant::new(format!("tiled_{tile}"), [n, n], [tile, tile]));
+    // SAFETY: likewise.
+    let baseline = unsafe { bench.cuda_cpp(variants, &arguments, &mut c, 1)? };
+    let tiles = NdRange::new([n, n], [TILE, TILE]);
+    let shared = bench.race(bench.batch(1, || tiled(&a.falx, &b.falx, &mut c.falx).range(tiles).submit()), baseline)?;
+    c.verify(right)?;
+    Ok(vec![row(bench, plain, "kernels/matmul-naive", 1), row(bench, shared, "kernels/matmul-tiled", 1)])
+}
+
+/// One step of diffusion at a point of a cube of side `n`, whose faces stay as they are.
+#[device]
+pub fn diffuse(from: &[f32], n: usize, z: usize, y: usize, x: usize) -> f32 {
+    let i = (z * n + y) * n + x;
+    if x == 0 || y == 0 || z == 0 || x == n - 1 || y == n - 1 || z == n - 1 {
+        return from[i];
+    }
+    let around = from[i - 1] + from[i + 1] + from[i - n] + from[i + n] + from[i - n * n] + from[i + n * n];
+    0.4 * from[i] + 0.1 * around
+}
+
+#[kernel(fma)]
+pub fn stencil(item: Item<3>, from: &[f32], to: &mut [f32]) {
+    let ([z, y, x], [_, _, n]) = (item.id(), item.range());
+    to[(z * n + y) * n + x] = diffuse(from, n, z, y, x);
+}
+
+fn seven_points(bench: &Bench) -> Result<Vec<Row>> {
+    const TIMES: usize = 10;
+    let n = bench.size(384, 32);
+    let field = generate(n * n * n, |i| unit(1, i));
+    let (from, mut to) = (bench.input(&field)?, bench.output::<f32>(field.len())?);
+    let blocks =
+        [[32, 4, 1], [32, 8, 1], [32, 4, 2], [32, 4, 4], [64, 2, 2], [64, 4, 1], [128, 1, 1], [128, 2, 1], [128, 2, 2]];
+    let variants =
+        blocks.into_iter().filter(|block| n % block[0] == 0).map(|block| Variant::new("stencil", [n; 3], block));
+    // SAFETY: the kernel takes these arguments, and every block size divides `n`.
+    let baseline = unsafe { bench.cuda_cpp(variants, &[from.address(), to.address(), n as u64], &mut to, TIMES)? };
+    let cube = Range::new([n; 3]);
+    let race = bench.race(bench.batch(TIMES, || stencil(&from.falx, &mut to.falx).range(cube).submit()), baseline)?;
+    to.verify(|i, value| near(value, diffuse(&field, n, i / n / n, i / n % n, i % n).into(), 1e-6))?;
+    Ok(vec![row(bench, race, "kernels/stencil", TIMES)])
+}
+
+#[kernel(fma)]
+pub fn csr(item: Item<1>, starts: &[u32], columns: &[u32], values: &[f32], x: &[f32], y: &mut [f32]) {
+    let [row] = item.id();
+    let mut sum = 0.0;
+    for at in starts[row] as usize..starts[row + 1] as usize {
+        sum += values[at] * x[columns[at] as usize];
+    }
+    y[row] = sum;
+}
+
+/// A square matrix with 8 to 23 entries a row, scattered in a band, and a vector to multiply it by.
+pub struct Sparse {
+    pub starts: Vec<u32>,
+    pub columns: Vec<u32>,
+    pub values: Vec<f32>,
+    pub x: Vec<f32>,
+}
+
+impl Sparse {
+    pub fn new(bench: &Bench) -> Self {
+        let rows = bench.size(1 << 21, 1 << 10);
+        let ends = (0..rows).scan(0, |end, row| {
+            *end += 8 + bits(1, row) as u32 % 16;
+            Some(*end)
+        });
+        let starts: Vec<u32> = [0].into_iter().chain(ends).collect();
+        let entries = starts[rows] as usize;
+        let columns = generate(entries, |at| ((at * rows / entries + bits(2, at) as usize % 4096) % rows) as u32);
+        Self { starts, columns, values: generate(entries, |at| unit(3, at)), x: generate(rows, |row| unit(4, row)) }
+    }
+
+    pub fn is_right(&self, row: usize, value: f32) -> bool {
+        let term = |at: u32| f64::from(self.values[at as usize] * self.x[self.columns[at as usize] as usize]);
+        near(value, (self.starts[row]..self.starts[row + 1]).map(term).sum(), 1e-4)
+    }
+}
+
+fn sparse_product(bench: &Bench) -> Result<Vec<Row>> {
+    const TIMES: usize = 5;
+    let host = Sparse::new(bench);
+    let (starts, columns, rows) = (bench.input(&host.starts)?, bench.input(&host.columns)?, host.x.len());
+    let (values, x, mut y) = (bench.input(&host.values)?, bench.input(&host.x)?, bench.output::<f32>(rows)?);
+    let variants = ["csr_32", "csr_64"].into_iter().flat_map(|entry| Variant::linear(entry, rows));
+    let arguments = [starts.address(), columns.address(), values.address(), x.address(), y.address()];
+    // SAFETY: the kernels take these arguments, the matrix is well formed, and every block size divides its rows.
+    let baseline = unsafe { bench.cuda_cpp(variants, &arguments, &mut y, TIMES)? };
+    let submit = || csr(&starts.falx, &columns.falx, &values.falx, &x.falx, &mut y.falx).range(rows).submit();
+    let race = bench.race(bench.batch(TIMES, submit), baseline)?;
+    y.verify(|row, value| host.is_right(row, value))?;
+    Ok(vec![row(bench, race, "kernels/csr", TIMES)])
+}
+
+/// Sums up the five rows above, if all of them ran beside a baseline.
+fn geometric_mean(bench: &Bench) -> Result<Vec<Row>> {
+    let ratios: Vec<_> =
+        bench.earlier.iter().filter(|row| row.name.starts_with("kernels/")).filter_map(Row::ratio).collect();
+    let mean = Row {
+        name: "kernels/mean".into(),
+        unit: "x",
+        falx: Spread::single(ratios.iter().product::<f64>().powf(0.2)),
+        baseline: Some(("CUDA C++, geometric mean of the five".into(), Spread::single(1.0))),
+        target: bench.target(&[("cuda", AtMost(1.0))]),
+    };
+    Ok((ratios.len() == 5).then_some(mean).into_iter().collect())
+}

@@ -1,0 +1,15 @@
+//! The benchmarks, one file a family. A `.cu` file beside one holds its hand-written baselines.
+
+mod cpu;
+mod kernels;
+mod launch;
+mod soak;
+mod stream;
+mod transfer;
+
+use crate::harness::Case;
+
+/// In the order in which they run.
+pub fn all() -> impl Iterator<Item = &'static Case> {
+    [launch::CASES, stream::CASES, kernels::CASES, transfer::CASES, cpu::CASES, soak::CASES].into_iter().flatten()
+}

@@ -1,1 +1,0 @@
-//! Benchmarks of falx beside its peers.
