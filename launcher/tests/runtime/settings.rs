@@ -17,7 +17,8 @@ fn scenario() -> falx::Result<()> {
     let new = unfilled.to_vec()?[999];
     drop(pinned);
     // SAFETY: the pool keeps the block until the next allocation.
-    println!("result {:?}, new {new:#x}, freed {:#x}", y.to_vec()?, unsafe { address.read() });
+    let freed = unsafe { address.read() };
+    println!("result {:?}, new {new:#x}, freed {freed:#x}", y.to_vec()?);
     std::mem::forget(unfilled);
     Ok(())
 }
