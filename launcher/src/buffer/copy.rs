@@ -43,7 +43,7 @@ pub(super) fn checked<T>(queue: &Queue, from: Span<'_>, to: Span<'_>) -> Result<
 }
 
 /// The command that copies within one device, or between the pinned memory of any two.
-pub(super) fn command(from: Span<'_>, to: Span<'_>) -> Command {
+pub(super) fn command(from: Span<'_>, to: Span<'_>) -> Command<'static> {
     let uses = [from.used(false), to.used(true)];
     if to.len == 0 {
         Command::new(Work::Nothing, uses)

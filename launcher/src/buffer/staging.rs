@@ -57,7 +57,7 @@ pub(super) fn write_piece(queue: &Queue, to: Span<'_>, host: &[u8]) -> Result<Ev
 }
 
 /// Puts `host` in an idle block that nobody else has, and gives the command that takes it on from there.
-fn stage(queue: &Queue, staging: &MemInfo, to: Span<'_>, host: &[u8]) -> Command {
+fn stage(queue: &Queue, staging: &MemInfo, to: Span<'_>, host: &[u8]) -> Command<'static> {
     assert!(host.len() <= staging.size() && host.len() as u64 == to.len);
     // SAFETY: the block is on the host, long enough, and not in use.
     unsafe { staging.host_bytes().copy_from_nonoverlapping(host.as_ptr(), host.len()) };
@@ -96,7 +96,7 @@ pub(crate) fn read(from: Span<'_>, host: &mut [u8]) -> Result<()> {
     })
 }
 
-fn fetch(from: Span<'_>, staging: &MemInfo) -> Command {
+fn fetch(from: Span<'_>, staging: &MemInfo) -> Command<'static> {
     copy::command(from, Span::whole(staging, from.home).part(0, from.len))
 }
 
@@ -125,12 +125,12 @@ pub(crate) async fn download<T: Pod>(from: View<'_, T>) -> Result<Vec<T>> {
     let queue = &span.home.0;
     if span.len <= CHUNK as u64 {
         let staging = queue.open.allocate_async(Request::internal(span.len, MemoryKind::Pinned)).await?;
-        queue.enqueue(fetch(span, &staging))?.await?;
+        queue.enqueue(&mut fetch(span, &staging))?.await?;
         let mut host = zeroed_vec(len)?;
         unstage(&staging, bytemuck::cast_slice_mut(&mut host));
         return Ok(host);
     }
-    queue.enqueue(Command::new(Work::Nothing, [span.used(false)]))?.await?;
+    queue.enqueue(&mut Command::new(Work::Nothing, [span.used(false)]))?.await?;
     let (memory, home, offset, bytes) = (span.memory.clone(), span.home.clone(), span.offset, span.len);
     let job = move || to_vec(View::<T>::new(Span { memory: &memory, home: &home, offset, len: bytes }, len)).map(Plain);
     workers::TASKS.run(job).await.map(|host| host.0)

@@ -33,7 +33,7 @@ pub(super) fn hand_over(span: Span<'_>, queue: &Queue, write: bool) -> Result<u6
 pub(super) fn take_back(span: Span<'_>, queue: &Queue) -> Result<()> {
     // The work is empty, and is there so that a per-thread stream is brought in step.
     let nothing = Work::Native(Box::new(|stream, _| super::foreign::cuda(stream).lend(|_| Ok(()))));
-    queue.0.enqueue(Command::new(nothing, [span.used(true)])).map(drop)
+    queue.0.enqueue(&mut Command::new(nothing, [span.used(true)])).map(drop)
 }
 
 /// Nothing says when held work is issued, so this waits for its end.

@@ -152,7 +152,7 @@ pub(crate) fn recorded_event() -> Error {
 
 /// Adds a command to this thread's recording.
 #[cold]
-pub(crate) fn capture(queue: &Arc<Scheduler>, command: Command) -> Result<Event> {
+pub(crate) fn capture(queue: &Arc<Scheduler>, command: Command<'_>) -> Result<Event> {
     let recording =
         RECORDER.with_borrow(|recorder| recorder.as_ref().is_some_and(|(own, _)| Arc::ptr_eq(&own.0, queue)));
     if !recording {

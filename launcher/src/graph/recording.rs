@@ -19,17 +19,17 @@ pub(super) struct Step {
 }
 
 enum Action {
-    Launch(Box<Call>, Arc<Compiled>),
+    Launch(Call<'static>, Arc<Compiled>),
     Copy,
     Fill(u32),
 }
 
 impl Step {
     /// The step for a command, or none if it does nothing.
-    pub fn new(Command { work, kept }: Command) -> Result<Option<Self>> {
+    pub fn new(Command { work, kept }: Command<'_>) -> Result<Option<Self>> {
         let action = match work {
             Work::Nothing => return Ok(None),
-            Work::Launch(call) => Action::Launch(Box::new(call), kept.kernel.expect("a launch has a kernel")),
+            Work::Launch(call) => Action::Launch(call.into_owned(), kept.kernel.expect("a launch has a kernel")),
             Work::Copy => Action::Copy,
             Work::Fill(word) => Action::Fill(word),
             Work::Replay => return Err(unrecordable("a replay")),
@@ -112,7 +112,9 @@ impl Recording {
                     parts.push((groups, scalars.clone()));
                     Ok(())
                 })?;
-                launches.push((launch::bindings(kernel, &step.uses, slot), parts));
+                let mut bindings = Bindings::new();
+                launch::bind(kernel, &step.uses, slot, &mut bindings);
+                launches.push((bindings, parts));
             }
         }
 

@@ -57,7 +57,7 @@ impl Scalars {
     /// Pads it with zeros to `len` bytes, and gives them all.
     #[inline]
     pub fn grow(&mut self, len: usize) -> &mut [u8] {
-        self.words.resize(len.div_ceil(8), 0);
+        (self.words.len()..len.div_ceil(8)).for_each(|_| self.words.push(0));
         self.len = len;
         &mut bytemuck::cast_slice_mut(&mut self.words)[..len]
     }
@@ -109,7 +109,7 @@ impl<'a> Packer<'a> {
         self.slice_of::<u8>(Slice::Host(&[]));
     }
 
-    #[inline]
+    #[inline(always)]
     fn slice_of<T>(&mut self, slice: Slice<'a>) {
         const { assert!(size_of::<T>() > 0, "a slice's elements cannot have a size of zero") };
         let bytes = match &slice {

@@ -1,12 +1,14 @@
 //! A launch that has been checked and compiled, and how it becomes dispatches.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::Compiled;
 use super::args::Scalars;
+use super::scratch::Sizes;
 use crate::backend::{Access, Binding, Dispatch, Stream};
 use crate::memory::Use;
 use crate::queue::FaultSlot;
@@ -16,21 +18,26 @@ use crate::{Result, ir};
 pub(crate) type Options = Arc<dyn Any + Send + Sync>;
 
 /// All that a launch needs besides its kernel and its memory.
-pub(crate) struct Call {
-    pub(super) scalars: Scalars,
+pub(crate) struct Call<'a> {
+    /// The arguments' part of the parameter block, which is copied only if the launch is held or recorded.
+    pub(super) scalars: Cow<'a, [u8]>,
     pub(super) range: [u64; 3],
     pub(super) groups: [u64; 3],
     pub(super) group_size: [u32; 3],
     /// The most groups in one dispatch.
     pub(super) max_groups: [u32; 3],
-    pub(super) heap_bytes: u64,
-    pub(super) print_bytes: u32,
+    pub(super) scratch: Sizes,
     pub(super) options: Option<Options>,
 }
 
 pub(crate) type Bindings<'a> = SmallVec<[Binding<'a>; 8]>;
 
-impl Call {
+impl Call<'_> {
+    pub fn into_owned(self) -> Call<'static> {
+        let Self { scalars, range, groups, group_size, max_groups, scratch, options } = self;
+        Call { scalars: Cow::Owned(scalars.into_owned()), range, groups, group_size, max_groups, scratch, options }
+    }
+
     /// # Safety
     ///
     /// The promises of [`Stream`] hold for `kernel`, `uses` and `slot`, which are those that this call was made for.
@@ -42,7 +49,8 @@ impl Call {
         uses: &[Use],
         slot: Option<FaultSlot<'_>>,
     ) -> Result<()> {
-        let bindings = bindings(kernel, uses, slot);
+        let mut bindings = Bindings::new();
+        bind(kernel, uses, slot, &mut bindings);
         self.for_each_part(kernel, slot, |groups, scalars| {
             // SAFETY: the caller's promise, and the parts are within the device's limit.
             unsafe { stream.launch(&self.dispatch(kernel, groups, scalars, &bindings)) }
@@ -57,13 +65,16 @@ impl Call {
         slot: Option<FaultSlot<'_>>,
         mut visit: impl FnMut([u32; 3], &Scalars) -> Result<()>,
     ) -> Result<()> {
-        let Self { range, heap_bytes, print_bytes, .. } = *self;
+        let (range, heap_bytes, print_bytes) = (self.range, self.scratch.heap_with_header(), self.scratch.print);
         let fault_slot = slot.map_or(0, |slot| slot.index);
-        let (mut scalars, mut first_group) = (self.scalars.clone(), [0; 3]);
+        let (mut scalars, mut first_group) = (Scalars::default(), [0; 3]);
+        let len =
+            kernel.prepared.as_ref().map_or(self.scalars.len(), |prepared| prepared.kernel.param_bytes() as usize);
+        scalars.grow(len)[..self.scalars.len()].copy_from_slice(&self.scalars);
         loop {
             if let Some(prepared) = &kernel.prepared {
                 let dispatch = ir::Dispatch { range, first_group, fault_slot, heap_bytes, print_bytes };
-                prepared.write_dispatch(scalars.grow(prepared.kernel.param_bytes() as usize), &dispatch);
+                prepared.write_dispatch(scalars.grow(len), &dispatch);
             }
             let left = |axis: usize| self.groups[axis] - first_group[axis];
             let groups = std::array::from_fn(|axis| left(axis).min(self.max_groups[axis].into()) as u32);
@@ -87,18 +98,17 @@ impl Call {
     }
 }
 
-/// A kernel's bindings: its uses in order, with the fault table wherever the kernel wants it.
+/// Lists a kernel's bindings: its uses in order, with the fault table wherever the kernel wants it.
 #[inline]
-pub(crate) fn bindings<'a>(kernel: &Compiled, uses: &'a [Use], slot: Option<FaultSlot<'a>>) -> Bindings<'a> {
-    let mut bindings: Bindings<'a> = uses.iter().map(Use::binding).collect();
-    let first = uses.len() - kernel.scratch().count();
-    for (at, source) in (first..).zip(&kernel.added) {
-        let region = match source {
-            ir::Source::FaultClaims => slot.expect("a kernel that can fault has a slot").claims,
-            ir::Source::FaultRecords => slot.expect("a kernel that can fault has a slot").records,
-            _ => continue,
-        };
-        bindings.insert(at, Binding { region, access: Access::Untracked });
+pub(crate) fn bind<'a>(kernel: &Compiled, uses: &'a [Use], slot: Option<FaultSlot<'a>>, bindings: &mut Bindings<'a>) {
+    let (arguments, scratch) = uses.split_at(uses.len() - kernel.scratch().count());
+    arguments.iter().for_each(|used| bindings.push(used.binding()));
+    let mut scratch = scratch.iter();
+    for source in &kernel.added {
+        bindings.push(match (source, &slot) {
+            (ir::Source::FaultClaims, Some(slot)) => Binding { region: slot.claims, access: Access::Untracked },
+            (ir::Source::FaultRecords, Some(slot)) => Binding { region: slot.records, access: Access::Untracked },
+            _ => scratch.next().expect("a launch has its scratch memory and its fault slot").binding(),
+        });
     }
-    bindings
 }

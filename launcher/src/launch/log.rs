@@ -2,15 +2,22 @@
 
 use std::io::Write;
 
-use super::{Call, Compiled, Geometry};
+use super::{Compiled, Geometry, Plan};
 use crate::Device;
 use crate::ir::{self, Scalar, Source};
 use crate::memory::Use;
 
 #[cold]
-pub(super) fn launch(name: &str, device: &Device, geometry: &Geometry, kernel: &Compiled, call: &Call, uses: &[Use]) {
+pub(super) fn launch(
+    plan: &Plan<'_>,
+    device: &Device,
+    geometry: &Geometry,
+    group: [u32; 3],
+    kernel: &Compiled,
+    uses: &[Use],
+) {
     let declared = kernel.prepared.as_ref().map(|prepared| &prepared.kernel);
-    let bytes = call.scalars.bytes();
+    let (name, bytes) = (plan.name(), plan.args.scalars.bytes());
     let scalars: Vec<_> = match declared {
         Some(kernel) => kernel.params.iter().filter_map(|param| scalar(param, bytes)).collect(),
         None => vec![format!("{} bytes", bytes.len())],
@@ -23,7 +30,7 @@ pub(super) fn launch(name: &str, device: &Device, geometry: &Geometry, kernel: &
         format!("{name}: {access}[{} bytes at {}]", used.len, used.offset)
     };
     let slices: Vec<_> = uses.iter().map(describe).collect();
-    let (range, group) = (geometry.sizes(geometry.range), geometry.sizes(call.group_size.map(u64::from)));
+    let (range, group) = (geometry.sizes(geometry.range), geometry.sizes(group.map(u64::from)));
     let (scalars, slices) = (scalars.join(", "), slices.join(", "));
     let line =
         format!("falx: launch `{name}` on {device} over {range:?} in groups of {group:?}: ({scalars}) ({slices})");

@@ -8,6 +8,7 @@ mod plan;
 mod requirements;
 mod scratch;
 mod space;
+mod submit;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -15,14 +16,14 @@ use std::pin::Pin;
 
 pub use args::{Arg, AsSlice, AsSliceMut, Packer};
 pub(crate) use args::{Scalars, Slice};
-pub(crate) use call::{Bindings, Call, Options, bindings};
+pub(crate) use call::{Bindings, Call, Options, bind};
 pub(crate) use compile::{Compiled, Compiler, DeviceKernels, Linked, QueueKernels, Source};
 use falx_lang::Kernel;
 pub(crate) use plan::{Code, NativeCode, Plan};
 pub(crate) use space::Geometry;
 pub use space::{Extent, IndexSpace};
 
-use crate::{Error, ErrorKind, Event, Events, Queue, Result, ir};
+use crate::{Event, Events, Queue, Result, ir};
 
 /// A kernel with its arguments, ready to be given a range and run. Calling a `#[kernel]` function makes one.
 ///
@@ -53,7 +54,7 @@ pub struct Launch<'a, I> {
 
 impl<'a, I> Launch<'a, I> {
     /// A launch of a kernel value, with a tuple of its arguments. A `#[kernel]` function is sugar for this.
-    #[inline]
+    #[inline(always)]
     pub fn new<K: Kernel<Item = I>>(_kernel: K, args: impl Arg<'a, K::Params>) -> Self {
         let mut launch = Self::of(Code::Rust(Source::of::<K>()));
         args.pack(&mut launch.plan.args);
@@ -113,17 +114,12 @@ impl<'a, I> Launch<'a, I> {
     /// `.await` instead, since that data is written back at the end.
     #[inline]
     pub fn submit(self) -> Result<Event> {
-        if self.plan.writes_host_data() {
-            let name = self.plan.name();
-            let message = format!("kernel `{name}` writes host data, so end its launch with `.run()` or `.await`");
-            return Err(Error::new(ErrorKind::InvalidLaunch, message));
-        }
-        self.plan.submit().map(|(event, _)| event)
+        self.plan.submit()
     }
 
     /// Queues it, waits for it, and writes back any `&mut` host data unless it failed.
     #[inline]
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         self.plan.run()
     }
 

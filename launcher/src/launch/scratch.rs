@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Compiled;
 use crate::backend::MemoryKind;
 use crate::memory::{Request, Use};
-use crate::queue::{Command, HostWork, Work};
+use crate::queue::{Command, HostWork, Uses, Work};
 use crate::{Event, MemInfo, Queue, Result, graph, ir};
 
 /// The sizes that a launch asks for.
@@ -26,48 +27,51 @@ impl Sizes {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Scratch {
     heap: Option<MemInfo>,
-    /// On the device, and where it is copied to on the host.
-    log: Option<[MemInfo; 2]>,
+    /// On the device, where it is copied to on the host, and what can read it.
+    log: Option<(MemInfo, MemInfo, Arc<ir::Prepared>)>,
 }
 
 impl Scratch {
-    pub fn allocate(queue: &Queue, wanted: impl Iterator<Item = ir::Source>, sizes: Sizes) -> Result<Self> {
+    pub fn allocate(queue: &Queue, kernel: &Compiled, sizes: Sizes) -> Result<Self> {
         let allocate = |bytes, kind| {
             let ordered_on = Some(&queue.0.timeline);
             queue.0.open.allocate(Request { ordered_on, ..Request::internal(bytes, kind) })
         };
-        let mut scratch = Self::default();
-        for source in wanted {
+        let mut scratch = Self { heap: None, log: None };
+        for source in kernel.scratch() {
             if source == ir::Source::Heap {
                 scratch.heap = Some(allocate(sizes.heap_with_header(), MemoryKind::Device)?);
-            } else {
+            } else if let Some(prepared) = kernel.prepared.clone() {
+                graph::refuse("a kernel that prints")?;
                 let bytes = sizes.print.into();
-                scratch.log = Some([allocate(bytes, MemoryKind::Device)?, allocate(bytes, MemoryKind::Pinned)?]);
+                scratch.log =
+                    Some((allocate(bytes, MemoryKind::Device)?, allocate(bytes, MemoryKind::Pinned)?, prepared));
             }
         }
         Ok(scratch)
     }
 
-    /// Submits the zeroing of one block's header, and gives the launch's use of the block.
-    pub fn begin(&self, queue: &Queue, source: ir::Source) -> Result<Use> {
-        let (memory, header) = if source == ir::Source::Heap {
-            (self.heap.as_ref(), ir::Prepared::HEAP_HEADER)
-        } else {
-            graph::refuse("a kernel that prints")?;
-            (self.log.as_ref().map(|[log, _]| log), 4)
-        };
-        let memory = memory.expect("it was allocated for this kernel");
-        queue.0.enqueue(Command::new(Work::Fill(0), [Use::new(&memory.allocation, memory.offset, header, true)]))?;
-        Ok(memory.used(true))
+    /// Submits the zeroing of each block's header, and adds the blocks to the launch's `uses`.
+    pub fn begin(&self, queue: &Queue, kernel: &Compiled, uses: &mut Uses) -> Result<()> {
+        for source in kernel.scratch() {
+            let (memory, header) = match source {
+                ir::Source::Heap => (self.heap.as_ref(), ir::Prepared::HEAP_HEADER),
+                _ => (self.log.as_ref().map(|(log, ..)| log), 4),
+            };
+            let memory = memory.expect("it was allocated for this kernel");
+            let header = Use::new(&memory.allocation, memory.offset, header, true);
+            queue.0.enqueue(&mut Command::new(Work::Fill(0), [header]))?;
+            uses.push(memory.used(true));
+        }
+        Ok(())
     }
 
     /// Has the log, if any, printed after `launch`. Gives the event that then stands for the launch.
-    pub fn end(self, queue: &Queue, prepared: Option<Arc<ir::Prepared>>, launch: Event) -> Result<Event> {
-        let (Some([log, copy]), Some(prepared)) = (self.log, prepared) else { return Ok(launch) };
-        queue.0.enqueue(Command::new(Work::Copy, [log.used(false), copy.used(true)]))?;
+    pub fn end(&self, queue: &Queue, launch: Event) -> Result<Event> {
+        let Some((log, copy, prepared)) = self.log.clone() else { return Ok(launch) };
+        queue.0.enqueue(&mut Command::new(Work::Copy, [log.used(false), copy.used(true)]))?;
         let (used, launched) = (copy.used(false), launch.clone());
         let print = move || {
             // What was printed before a fault is wanted most of all. After any other failure there is no log.
@@ -83,6 +87,6 @@ impl Scratch {
             }
         };
         let work = Work::Host(HostWork { task: Box::new(print), always: true });
-        queue.0.enqueue(Command::new(work, [copy.used(false)]).after(&launch))
+        queue.0.enqueue(&mut Command::new(work, [copy.used(false)]).after(&launch))
     }
 }

@@ -107,6 +107,9 @@ impl Geometry {
             _ => 64,
         };
         let size = size.min(1 << limits.group_items.ilog2());
+        if self.dimensions == 1 {
+            return [size.min(1 << limits.group_size[0].ilog2()), 1, 1];
+        }
         let fit = |axis: usize, room: u32| {
             let wanted = self.range[axis].min(room.into()).next_power_of_two() as u32;
             wanted.min(1 << limits.group_size[axis].ilog2())

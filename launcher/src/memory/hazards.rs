@@ -104,17 +104,13 @@ struct Access<'a> {
 #[inline]
 pub(crate) fn enter(queue: &Arc<Scheduler>, number: u64, uses: &[Use], waits: &mut Vec<Wait>) -> Result<()> {
     let mut accesses = SmallVec::<[Access<'_>; 8]>::new();
-    accesses.extend(uses.iter().map(|used| Access {
-        allocation: &used.allocation,
-        read: !used.write,
-        write: used.write,
-    }));
-    accesses.sort_unstable_by_key(|access| std::ptr::from_ref(access.allocation));
-    accesses.dedup_by(|next, first| {
-        let same = std::ptr::eq(next.allocation, first.allocation);
-        (first.read, first.write) = (first.read || same && next.read, first.write || same && next.write);
-        same
-    });
+    for Use { allocation, write, .. } in uses {
+        match accesses.binary_search_by_key(&Arc::as_ptr(allocation), |access| access.allocation) {
+            Ok(at) if *write => accesses[at].write = true,
+            Ok(at) => accesses[at].read = true,
+            Err(at) => accesses.insert(at, Access { allocation, read: !write, write: *write }),
+        }
+    }
 
     let mut states = SmallVec::<[MutexGuard<'_, State>; 8]>::new();
     for access in &accesses {

@@ -321,6 +321,6 @@ impl Pool {
 }
 
 fn aligned(block: Arc<Allocation>, request: &Request<'_>) -> MemInfo {
-    let offset = block.address.wrapping_neg() % request.align;
+    let offset = block.address.wrapping_neg() & (request.align - 1);
     MemInfo::new(block, offset, request.bytes)
 }

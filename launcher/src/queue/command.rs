@@ -12,18 +12,20 @@ use crate::launch::{Call, Compiled};
 use crate::memory::Use;
 use crate::{Error, Event, Events, Result};
 
-pub(crate) struct Command {
-    pub work: Work,
+#[derive(Default)]
+pub(crate) struct Command<'a> {
+    pub work: Work<'a>,
     pub kept: Kept,
 }
 
 /// What a command does. It names memory by position in [`Kept::uses`].
-#[expect(clippy::large_enum_variant, reason = "boxing a launch would put an allocation on its path")]
-pub(crate) enum Work {
+#[derive(Default)]
+pub(crate) enum Work<'a> {
     /// Only takes its place in the order.
+    #[default]
     Nothing,
     /// Runs [`Kept::kernel`], with the uses as its bindings.
-    Launch(Call),
+    Launch(Call<'a>),
     /// Copies the first use to the second.
     Copy,
     /// Fills the first use with a word.
@@ -69,9 +71,23 @@ pub(crate) struct Extras {
     pub graph: Option<Arc<Recording>>,
 }
 
-impl Command {
+impl Work<'_> {
+    pub fn into_owned(self) -> Work<'static> {
+        match self {
+            Self::Nothing => Work::Nothing,
+            Self::Launch(call) => Work::Launch(call.into_owned()),
+            Self::Copy => Work::Copy,
+            Self::Fill(word) => Work::Fill(word),
+            Self::Replay => Work::Replay,
+            Self::Native(work) => Work::Native(work),
+            Self::Host(work) => Work::Host(work),
+        }
+    }
+}
+
+impl<'a> Command<'a> {
     #[inline]
-    pub fn new(work: Work, uses: impl IntoIterator<Item = Use>) -> Self {
+    pub fn new(work: Work<'a>, uses: impl IntoIterator<Item = Use>) -> Self {
         Self { work, kept: Kept { uses: uses.into_iter().collect(), kernel: None, extras: None } }
     }
 

@@ -16,7 +16,7 @@ use crate::workers;
 const SHARED_FOR: u32 = 16;
 
 pub(super) struct Held {
-    pub work: Work,
+    pub work: Work<'static>,
     pub entry: Entry,
     /// What it still waits for. For a running host task, also what the task itself is waiting for.
     pub waits: Vec<Wait>,
@@ -72,8 +72,8 @@ impl Scheduler {
                 let Work::Host(work) = mem::replace(&mut front.work, Work::Nothing) else { unreachable!() };
                 self.start_host_work(work, number, front.entry.kept.is_doomed());
                 break;
-            } else if let Some(Held { mut work, entry, .. }) = line.held.pop_front() {
-                self.issue(&mut line, &mut work, entry);
+            } else if let Some(Held { mut work, mut entry, .. }) = line.held.pop_front() {
+                self.issue(&mut line, &mut work, &mut entry.kept, entry.record);
                 let more = !line.held.is_empty();
                 // Skipped work may still own foreign closures. Unlocking also lets submitters in.
                 MutexGuard::unlocked(&mut line, || drop(work));

@@ -12,6 +12,7 @@ use super::retire::Entry;
 use super::scheduler::Line;
 use super::{Kept, Scheduler, Work, watcher};
 use crate::backend::{Binding, Mark};
+use crate::event::Record;
 use crate::memory::Use;
 use crate::{Error, ErrorKind, Result, workers};
 
@@ -19,20 +20,20 @@ use crate::{Error, ErrorKind, Result, workers};
 const MARK_INTERVAL: u64 = 128;
 
 impl Scheduler {
-    /// Issues the next command. If the driver refuses it, that is its event's failure.
-    pub(super) fn issue(self: &Arc<Self>, line: &mut Line, work: &mut Work, mut entry: Entry) {
-        let number = entry.number;
+    /// Issues the next command, and takes what it keeps. If the driver refuses it, that is its event's failure.
+    pub(super) fn issue(self: &Arc<Self>, line: &mut Line, work: &mut Work<'_>, kept: &mut Kept, record: Arc<Record>) {
+        let number = self.timeline.issued() + 1;
         // Whoever holds the last command's event must be able to wait for it without waiting for this one.
-        if self.has_unmarked() && self.flight.lock().last_has_event() {
+        if self.has_unmarked() && line.has_event(number - 1) {
             self.mark(line);
         }
-        if let Err(error) = self.open.check().and_then(|()| self.run(line, work, number, &mut entry.kept)) {
-            entry.kept.fail(self.open.observe(error));
+        if let Err(error) = self.open.check().and_then(|()| self.run(line, work, number, kept)) {
+            kept.fail(self.open.observe(error));
         }
-        let timed = entry.kept.extras.as_ref().is_some_and(|extras| extras.timed);
+        let timed = kept.extras.as_ref().is_some_and(|extras| extras.timed);
 
         let mut flight = self.flight.lock();
-        flight.entries.push_back(entry);
+        flight.entries.push_back(Entry { number, kept: mem::take(kept), record });
         self.timeline.set_issued(number);
         let unwatched = !self.watched.load(Relaxed);
         if unwatched {
@@ -53,7 +54,7 @@ impl Scheduler {
 
     /// Makes the driver calls of one command.
     #[inline]
-    fn run(&self, line: &mut Line, work: &mut Work, number: u64, kept: &mut Kept) -> Result<()> {
+    fn run(&self, line: &mut Line, work: &mut Work<'_>, number: u64, kept: &mut Kept) -> Result<()> {
         let Some(extras) = &kept.extras else { return self.perform(line, work, number, kept) };
         let timed = extras.timed;
         self.follow(line, kept)?;
@@ -84,7 +85,7 @@ impl Scheduler {
     }
 
     #[inline]
-    fn perform(&self, line: &mut Line, work: &mut Work, number: u64, kept: &Kept) -> Result<()> {
+    fn perform(&self, line: &mut Line, work: &mut Work<'_>, number: u64, kept: &Kept) -> Result<()> {
         let uses = &kept.uses;
         // In each call below, the regions were checked when the command was made, hazards have been ordered, and
         // the entry keeps every object until a later mark completes.

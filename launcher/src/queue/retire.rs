@@ -37,12 +37,6 @@ impl Flight {
         while self.marks.pop_front_if(|(covered, _)| *covered <= number).is_some() {}
     }
 
-    /// Whether a program still has an event for the last command. The entry and the recycling list count two.
-    #[inline]
-    pub fn last_has_event(&self) -> bool {
-        self.entries.back().is_some_and(|entry| Arc::strong_count(&entry.record) > 2)
-    }
-
     pub fn fail_after(&mut self, number: u64, error: Error) {
         let failure = Failure::new(error);
         for entry in self.entries.iter_mut().filter(|entry| entry.number > number) {
@@ -114,7 +108,8 @@ impl Scheduler {
 
         let Some(last) = batch.last().map(|entry| entry.number) else { return blocker };
         RETIRING.set(true);
-        batch.drain(..).for_each(|entry| self.settle(entry));
+        batch.iter().for_each(|entry| self.settle(entry));
+        batch.clear();
         RETIRING.set(false);
         let wakers = self.timeline.complete(last);
         drop(batch);
@@ -125,10 +120,10 @@ impl Scheduler {
         blocker
     }
 
-    /// Works out how a command ended, passes any failure on to what it wrote, and drops its references.
+    /// Works out how a command ended, and passes any failure on to what it wrote.
     #[inline]
-    fn settle(&self, Entry { number, kept, record }: Entry) {
-        let mut own = self.own_failure(number, &kept);
+    fn settle(&self, Entry { number, kept, record }: &Entry) {
+        let mut own = self.own_failure(*number, kept);
         let mut inherited = Failures::default();
         for event in kept.after() {
             let outcome = event.record.lock();

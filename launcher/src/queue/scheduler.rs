@@ -4,6 +4,7 @@
 //! `line`, `retiring`, `flight`, the pool, allocations by address, a timeline's waiters.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -62,8 +63,8 @@ pub(super) struct Line {
     pub shared: u32,
     /// The first and last launches whose fault records have yet to be copied to the host.
     pub unfetched: Option<(u64, u64)>,
-    /// The records of recent commands, oldest first, for reuse.
-    records: VecDeque<Arc<Record>>,
+    /// The records of the latest commands, in order, for reuse. Every command that is not complete is among them.
+    records: VecDeque<(u64, Arc<Record>)>,
 }
 
 impl Scheduler {
@@ -101,28 +102,33 @@ impl Scheduler {
     }
 
     /// Submits a command, first waiting if the device is far behind.
+    pub fn submit(self: &Arc<Self>, mut command: Command<'_>) -> Result<Event> {
+        self.wait_for_room()?;
+        self.enqueue(&mut command)
+    }
+
     #[inline]
-    pub fn submit(self: &Arc<Self>, command: Command) -> Result<Event> {
+    pub fn wait_for_room(self: &Arc<Self>) -> Result<()> {
         loop {
             let (submitted, completed) = (self.submitted.load(Relaxed), self.timeline.completed());
             // Only work that a driver has is sure to end without the caller's help.
             if submitted < completed + BACK_PRESSURE || self.timeline.issued() <= completed {
-                return self.enqueue(command);
+                return Ok(());
             }
             self.point(completed + 1).wait(None)?;
         }
     }
 
-    /// Submits a command without ever waiting. Beyond the window it is held on the host.
-    pub fn enqueue(self: &Arc<Self>, mut command: Command) -> Result<Event> {
+    /// Takes a command and submits it, without ever waiting. Beyond the window it is held on the host.
+    pub fn enqueue(self: &Arc<Self>, command: &mut Command<'_>) -> Result<Event> {
         self.open.check()?;
         if graph::is_recording() {
-            return graph::capture(self, command);
+            return graph::capture(self, mem::take(command));
         }
         if self.timed {
             command.kept.extras().timed = true;
         }
-        let mut waits = self.explicit_waits(&mut command)?;
+        let mut waits = self.explicit_waits(command)?;
 
         let mut line = self.line.lock();
         if line.held.len() >= MAX_HELD {
@@ -134,16 +140,14 @@ impl Scheduler {
         if matches!(command.work, Work::Host(_)) {
             waits.push(Wait { point: self.point(number - 1), on_host: true });
         }
-        let record = line.next_record();
+        let record = line.next_record(number, self.timeline.completed());
         let event = Event { point: self.point(number), record: record.clone() };
-        let Command { mut work, kept } = command;
-        let entry = Entry { number, kept, record };
 
         if line.held.is_empty() && waits.is_empty() && number <= self.timeline.completed() + WINDOW {
-            self.issue(&mut line, &mut work, entry);
-            drop(line);
+            self.issue(&mut line, &mut command.work, &mut command.kept, record);
         } else {
-            line.held.push_back(Held { work, entry, waits });
+            let Command { work, kept } = mem::take(command);
+            line.held.push_back(Held { work: work.into_owned(), entry: Entry { number, kept, record }, waits });
             let first = line.held.len() == 1;
             drop(line);
             if first {
@@ -155,7 +159,7 @@ impl Scheduler {
 
     /// What a command's `.after` events oblige it to wait for.
     #[inline]
-    fn explicit_waits(self: &Arc<Self>, command: &mut Command) -> Result<Vec<Wait>> {
+    fn explicit_waits(self: &Arc<Self>, command: &mut Command<'_>) -> Result<Vec<Wait>> {
         let mut waits = Vec::new();
         let Some(extras) = &command.kept.extras else { return Ok(waits) };
         let mut known = None;
@@ -188,12 +192,23 @@ impl Scheduler {
 
 impl Line {
     /// A blank record: the oldest, if its command has completed and its events are gone.
-    fn next_record(&mut self) -> Arc<Record> {
-        let blank = self.records.front_mut().and_then(Arc::get_mut).map(|old| *old.get_mut() = Outcome::default());
-        let record =
-            if blank.is_some() || self.records.len() > WINDOW as usize { self.records.pop_front() } else { None };
-        let record = record.filter(|_| blank.is_some()).unwrap_or_default();
-        self.records.push_back(record.clone());
+    #[inline]
+    fn next_record(&mut self, number: u64, completed: u64) -> Arc<Record> {
+        let mut blank = None;
+        while blank.is_none()
+            && let Some((_, mut old)) = self.records.pop_front_if(|(old, _)| *old <= completed)
+        {
+            blank = Arc::get_mut(&mut old).map(|old| *old.get_mut() = Outcome::default()).map(|()| old);
+        }
+        let record = blank.unwrap_or_default();
+        self.records.push_back((number, record.clone()));
         record
+    }
+
+    /// Whether a program has an event for a command in flight. Its entry and this list count two references.
+    #[inline]
+    pub fn has_event(&self, number: u64) -> bool {
+        let at = self.records.front().and_then(|(first, _)| number.checked_sub(*first));
+        at.and_then(|at| self.records.get(at as usize)).is_some_and(|(_, record)| Arc::strong_count(record) > 2)
     }
 }

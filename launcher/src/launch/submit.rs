@@ -1,0 +1,175 @@
+//! Turning a plan into a command and submitting it, with or without blocking.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::args::Slice;
+use super::plan::Checked;
+use super::scratch::{Scratch, Sizes};
+use super::{Call, Compiled, Plan, log};
+use crate::buffer::staging;
+use crate::queue::{Command, Work};
+use crate::{Buffer, Error, ErrorKind, Event, Queue, Result, graph, settings, workers};
+
+/// What some launches need made for them, all of which can block. Most need none of it.
+struct Provisions {
+    /// The buffers that stand in for its host arguments, in order.
+    copies: Vec<Buffer<u8>>,
+    scratch: Scratch,
+}
+
+impl Provisions {
+    fn new<'h>(
+        queue: &Queue,
+        kernel: &Compiled,
+        host: impl Iterator<Item = &'h [u8]>,
+        (timed, sizes): (bool, Sizes),
+    ) -> Result<Box<Self>> {
+        if timed {
+            queue.device().start_clock()?;
+        }
+        let upload = |host: &[u8]| match host {
+            [] => queue.allocate(0),
+            _ => graph::refuse("a host argument").and_then(|()| queue.upload(host)),
+        };
+        let copies = host.map(upload).collect::<Result<_>>()?;
+        Ok(Box::new(Self { copies, scratch: Scratch::allocate(queue, kernel, sizes)? }))
+    }
+}
+
+impl Plan<'_> {
+    pub(super) fn submit(&self) -> Result<Event> {
+        if self.args.slices.iter().any(|slice| matches!(slice, Slice::HostMut(_))) {
+            let name = self.name();
+            let message = format!("kernel `{name}` writes host data, so end its launch with `.run()` or `.await`");
+            return Err(Error::new(ErrorKind::InvalidLaunch, message));
+        }
+        self.start(&mut None)
+    }
+
+    pub(super) fn run(&mut self) -> Result<()> {
+        graph::refuse("a wait")?;
+        let mut provisions = None;
+        self.start(&mut provisions)?.wait()?;
+        self.write_backs(&provisions).try_for_each(|(copy, host)| staging::read(copy.span(), host))
+    }
+
+    pub(super) async fn run_async(mut self) -> Result<()> {
+        graph::refuse("a wait")?;
+        let mut provisions = None;
+        self.start_async(&mut provisions).await?.await?;
+        // All are fetched before any is written, so that a cancelled future writes back all or nothing.
+        let mut results = Vec::new();
+        for (copy, host) in self.write_backs(&provisions).collect::<Vec<_>>() {
+            results.push((copy.download().await?, host));
+        }
+        results.into_iter().for_each(|(result, host)| host.copy_from_slice(&result));
+        Ok(())
+    }
+
+    fn start(&self, provisions: &mut Option<Box<Provisions>>) -> Result<Event> {
+        let queue = self.queue()?;
+        let checked = self.check(queue)?;
+        let kernel = self.kernel(queue, &checked)?;
+        if self.needs_provisions(&kernel) {
+            *provisions = Some(Provisions::new(queue, &kernel, self.host_data(), (self.timed, self.scratch))?);
+        }
+        queue.0.wait_for_room()?;
+        self.enqueue(queue, &checked, kernel, provisions.as_deref())
+    }
+
+    /// As [`start`](Self::start), with whatever could block done on a worker.
+    async fn start_async(&self, provisions: &mut Option<Box<Provisions>>) -> Result<Event> {
+        let queue = match self.own_queue() {
+            Some(queue) => queue,
+            None => workers::CHORES.run(Queue::global).await?,
+        };
+        let checked = self.check(queue)?;
+        let kernel = self.kernel_async(queue, &checked).await?;
+        if self.needs_provisions(&kernel) {
+            let (queue, kernel, wants) = (queue.clone(), kernel.clone(), (self.timed, self.scratch));
+            let host: Vec<_> = self.host_data().map(<[u8]>::to_vec).collect();
+            let provide = move || Provisions::new(&queue, &kernel, host.iter().map(Vec::as_slice), wants);
+            *provisions = Some(workers::CHORES.run(provide).await?);
+        }
+        self.enqueue(queue, &checked, kernel, provisions.as_deref())
+    }
+
+    #[inline]
+    fn needs_provisions(&self, kernel: &Compiled) -> bool {
+        self.timed || self.host_data().next().is_some() || kernel.scratch().next().is_some()
+    }
+
+    #[inline]
+    fn host_data(&self) -> impl Iterator<Item = &[u8]> {
+        self.args.slices.iter().filter_map(|slice| match slice {
+            Slice::Device { .. } => None,
+            Slice::Host(bytes) => Some(&**bytes),
+            Slice::HostMut(bytes) => Some(&**bytes),
+        })
+    }
+
+    fn write_backs<'s>(
+        &'s mut self,
+        provisions: &'s Option<Box<Provisions>>,
+    ) -> impl Iterator<Item = (&'s Buffer<u8>, &'s mut [u8])> {
+        let host = self.args.slices.iter_mut().filter(|slice| !matches!(slice, Slice::Device { .. }));
+        provisions.iter().flat_map(|provisions| &provisions.copies).zip(host).filter_map(|(copy, slice)| match slice {
+            Slice::HostMut(host) => Some((copy, &mut **host)),
+            _ => None,
+        })
+    }
+
+    /// The command is built where it lies and lent to the queue: moving it would cost as much as all the checks.
+    fn enqueue(
+        &self,
+        queue: &Queue,
+        checked: &Checked,
+        kernel: Arc<Compiled>,
+        provisions: Option<&Provisions>,
+    ) -> Result<Event> {
+        let _span = tracing::debug_span!("launch", kernel = self.name(), device = %queue.device()).entered();
+        let (groups, group_size) = self.grid(checked, &kernel)?;
+        #[cfg(feature = "cuda")]
+        if let Some(options) = &self.options {
+            crate::cuda::check_options(&**options, &kernel, queue.device(), groups, group_size)
+                .map_err(|error| error.context(format_args!("kernel `{}`", self.name())))?;
+        }
+        let mut command = Command::default();
+        let (kept, mut copies) = (&mut command.kept, provisions.map_or(&[][..], |made| &made.copies).iter());
+        for slice in &self.args.slices {
+            kept.uses.push(match slice {
+                Slice::Device { span, write } => span.used(*write),
+                // As written, whether or not it is: the copy is this launch's alone.
+                Slice::Host(_) | Slice::HostMut(_) => copies.next().expect("each has a copy").span().used(true),
+            });
+        }
+        if settings::get().log_launches {
+            log::launch(self, queue.device(), &checked.geometry, group_size, &kernel, &kept.uses);
+        }
+        if self.timed || !self.after.is_empty() {
+            (kept.extras().timed, kept.extras().after) = (self.timed, self.after.clone());
+        }
+        if checked.geometry.is_empty() {
+            return queue.0.enqueue(&mut command);
+        }
+
+        let scratch = provisions.map(|made| &made.scratch);
+        scratch.map_or(Ok(()), |scratch| scratch.begin(queue, &kernel, &mut kept.uses))?;
+        kept.kernel = Some(kernel);
+        command.work = Work::Launch(Call {
+            scalars: Cow::Borrowed(self.args.scalars.bytes()),
+            range: checked.geometry.range,
+            groups,
+            group_size,
+            max_groups: queue.device().info().limits.group_count,
+            scratch: self.scratch,
+            options: self.options.clone(),
+        });
+        let launch = queue.0.enqueue(&mut command)?;
+        match scratch {
+            Some(scratch) => scratch.end(queue, launch),
+            None => Ok(launch),
+        }
+    }
+}
