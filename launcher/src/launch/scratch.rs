@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Compiled;
 use crate::backend::MemoryKind;
 use crate::memory::{Request, Use};
-use crate::queue::{Command, HostWork, Uses, Work};
+use crate::queue::{Command, Uses, Work};
 use crate::{Event, MemInfo, Queue, Result, graph, ir};
 
 /// The sizes that a launch asks for.
@@ -86,7 +86,8 @@ impl Scratch {
                 }
             }
         };
-        let work = Work::Host(HostWork { task: Box::new(print), always: true });
-        queue.0.enqueue(&mut Command::new(work, [copy.used(false)]).after(&launch))
+        let mut command = Command::host(print, [copy.used(false)]).after(&launch);
+        command.kept.extras().epilogue = true;
+        queue.0.enqueue(&mut command)
     }
 }

@@ -40,11 +40,7 @@ pub(crate) enum Work<'a> {
 
 pub(crate) type NativeWork = Box<dyn FnOnce(&mut dyn Stream, &[Binding<'_>]) -> Result<()> + Send>;
 
-pub(crate) struct HostWork {
-    pub task: Box<dyn FnOnce() + Send>,
-    /// Whether it runs even though an event that it follows has failed.
-    pub always: bool,
-}
+pub(crate) type HostWork = Box<dyn FnOnce() + Send>;
 
 /// What the queue holds from submission until completion.
 #[derive(Default)]
@@ -65,6 +61,8 @@ pub(crate) struct Extras {
     pub followed: Vec<(Point, Arc<dyn Mark>)>,
     /// Why the command was skipped or refused.
     pub failure: Option<Failure>,
+    /// Whether it finishes off the one event that it follows: it runs even if that failed, and has its times.
+    pub epilogue: bool,
     pub timed: bool,
     /// The marks before and after a timed command.
     pub times: Option<[Arc<dyn Mark>; 2]>,
@@ -92,7 +90,7 @@ impl<'a> Command<'a> {
     }
 
     pub fn host(task: impl FnOnce() + Send + 'static, uses: impl IntoIterator<Item = Use>) -> Self {
-        Self::new(Work::Host(HostWork { task: Box::new(task), always: false }), uses)
+        Self::new(Work::Host(Box::new(task)), uses)
     }
 
     pub fn after(mut self, events: impl Events) -> Self {
@@ -125,6 +123,6 @@ impl Kept {
     #[inline]
     pub fn is_doomed(&self) -> bool {
         let failed = |extras: &Extras| extras.failure.is_some() || extras.after.iter().any(|e| e.failure().is_some());
-        self.extras.as_deref().is_some_and(failed)
+        self.extras.as_deref().is_some_and(|extras| !extras.epilogue && failed(extras))
     }
 }

@@ -20,9 +20,9 @@ impl Scheduler {
     pub(super) fn start_host_work(self: &Arc<Self>, work: HostWork, number: u64, doomed: bool) {
         let point = self.point(number);
         workers::TASKS.spawn(move || {
-            let skip = doomed && !work.always || point.queue.open.check().is_err();
+            let skip = doomed || point.queue.open.check().is_err();
             TASK.set(Some(point.clone()));
-            let ended = catch_unwind(AssertUnwindSafe(|| if skip { drop(work.task) } else { (work.task)() }));
+            let ended = catch_unwind(AssertUnwindSafe(|| if skip { drop(work) } else { work() }));
             TASK.set(None);
             point.queue.end_host_work(ended.err().map(|panic| {
                 Error::new(ErrorKind::HostTask, format!("a host task panicked: {}", workers::panic_message(&*panic)))

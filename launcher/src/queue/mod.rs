@@ -21,7 +21,7 @@ mod sync {
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use command::{Command, HostWork, Kept, Uses, Work};
+pub(crate) use command::{Command, Kept, Uses, Work};
 pub(crate) use faults::{CLAIM_BYTES, FaultSlot, RECORD_BYTES};
 pub(crate) use held::Wait;
 pub(crate) use point::{Completion, Point};

@@ -130,6 +130,9 @@ impl Scheduler {
             inherited.add_all(&outcome.inherited);
             outcome.own.iter().for_each(|failure| inherited.add(failure));
             own = own.or_else(|| outcome.own.clone());
+            if kept.extras.as_ref().is_some_and(|extras| extras.epilogue) {
+                record.lock().times = outcome.times.clone();
+            }
         }
         kept.uses.iter().for_each(|used| used.inherit(&mut inherited));
 

@@ -32,7 +32,8 @@ fn printing() -> falx::Result<()> {
         println!("item {} of {}", i, ok);
         assert!(ok);
     }
-    speak(true).range(1).run()?;
+    let launch = speak(true).range(1);
+    if Device::best()?.has(Feature::Timestamps) { launch.timed().submit()?.times().map(drop) } else { launch.run() }?;
     println!("then {:?}", speak(false).range(1).run().unwrap_err().kind());
     speak(true).range(100).print_log(64).run()
 }
