@@ -224,7 +224,9 @@ impl Pool {
     fn reserve(&self, kind: MemoryKind, bytes: u64) -> Result<Option<Arc<dyn Allocator>>> {
         let mut state = self.state.lock();
         let reserved = *state.reserved(kind);
-        if let Some(limit) = state.limit.filter(|&limit| kind == MemoryKind::Device && reserved + bytes > limit) {
+        // A driver that overcommits, as the host does, would otherwise fail only when the memory is touched.
+        let limit = state.limit.into_iter().chain(self.device_total).min();
+        if let Some(limit) = limit.filter(|&limit| kind == MemoryKind::Device && reserved + bytes > limit) {
             return Err(Error::new(ErrorKind::OutOfMemory, format!("its memory limit is {limit} bytes")));
         }
         *state.reserved(kind) += bytes;
