@@ -62,3 +62,9 @@ pub mod prelude {
     pub use crate::__lang::prelude::*;
     pub use crate::{Arg, Buffer, Device, ErrorKind, Event, Feature, Launch, NdRange, Queue, Range, View, ViewMut};
 }
+
+/// Runs the programs in the manual as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/memory-and-events.md")]
+struct Manual;
