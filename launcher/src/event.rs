@@ -23,7 +23,7 @@ use crate::{Error, ErrorKind, Result, graph};
 /// let event = queue.host_task(|| println!("my turn"))?;
 /// event.wait()?;
 /// assert!(event.is_complete());
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Event {

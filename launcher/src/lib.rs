@@ -16,7 +16,7 @@
 //! drop(x); // the queue keeps it alive until the event completes
 //! event.wait()?; // or `event.await?`
 //! assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]);
-//! # falx::Result::Ok(())
+//! # Ok::<(), falx::Error>(())
 //! ```
 //!
 //! A [`Device`] has [`Queue`]s, which make [`Buffer`]s. Calling a kernel gives a [`Launch`], and submitting that

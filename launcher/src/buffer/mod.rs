@@ -29,7 +29,7 @@ use crate::{Error, ErrorKind, MemInfo, Queue, Result, graph};
 /// let mut buffer = queue.upload(&[1, 2, 3, 4])?;
 /// buffer.slice_mut(2..).fill(0)?;
 /// assert_eq!(buffer.to_vec()?, [1, 2, 0, 0]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 pub struct Buffer<T> {
     memory: MemInfo,

@@ -22,7 +22,7 @@ use crate::{Arg, Error, ErrorKind, Packer, Result};
 /// let buffer = queue.upload(&[1, 2, 3, 4, 5, 6])?;
 /// let columns = buffer.shaped([2, 3])?.slice(1, 1..).transpose();
 /// assert_eq!(columns.to_vec()?, [2, 5, 3, 6]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 pub struct ShapedView<'a, T, const D: usize>(Layout<'a, D>, PhantomData<fn() -> T>);
 

@@ -20,7 +20,7 @@ use crate::{Error, ErrorKind, Kernel, Result, ir};
 /// // extern "C" __device__ float weigh(const float* values, size_t len, float by);
 /// let weigh = falx::cuda::export!(fn weigh(values: &[f32], by: f32) -> f32)?;
 /// assert!(weigh.source().contains("f32 weigh("));
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 #[doc(hidden)]
 #[macro_export]

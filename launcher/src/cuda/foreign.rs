@@ -101,7 +101,7 @@ impl Queue {
     ///         Ok(())
     ///     })?;
     /// }
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Safety

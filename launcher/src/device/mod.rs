@@ -24,7 +24,7 @@ use crate::{Allocator, DeviceInfo, Error, Feature, MemoryStats, Queue, Result, p
 /// let device = Device::best()?;
 /// println!("{device} is {}", device.info().name);
 /// let queue = device.queue()?;
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Device(Arc<Handle>);

@@ -122,7 +122,7 @@ impl Device {
     /// # use falx::prelude::*;
     /// assert_eq!(Device::select("CPU")?.to_string(), "cpu:0");
     /// assert_eq!(Device::select("abacus").unwrap_err().kind(), ErrorKind::NoDevice);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     pub fn select(selector: &str) -> Result<Self> {
         process::check()?;
@@ -148,7 +148,7 @@ impl Device {
     /// ```
     /// # use falx::prelude::*;
     /// let device = Device::find(|info| info.has(Feature::F64) && !info.software)?;
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     pub fn find(mut wanted: impl FnMut(&DeviceInfo) -> bool) -> Result<Self> {
         process::check()?;

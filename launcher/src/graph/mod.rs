@@ -44,7 +44,7 @@ thread_local! {
 /// graph.submit()?;
 /// graph.run()?;
 /// assert_eq!(values.to_vec()?, [4, 12]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 pub struct Graph {
     recording: Arc<Recording>,

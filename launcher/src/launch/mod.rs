@@ -44,7 +44,7 @@ use crate::{Event, Events, Queue, Result, ir};
 /// let event = scale(3.0, &mut values).range(2).submit()?;
 /// scale(0.5, &mut values).range(2).after(&event).run()?;
 /// assert_eq!(values.to_vec()?, [1.5, 3.0]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 #[must_use = "a launch does nothing until it is submitted, run or awaited"]
 pub struct Launch<'a, I> {

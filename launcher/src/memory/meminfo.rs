@@ -22,7 +22,7 @@ use crate::process;
 /// buffer.meminfo().on_release(move || sender.send(()).unwrap());
 /// drop(buffer);
 /// released.recv().unwrap();
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 pub struct MemInfo {
     pub(crate) allocation: Arc<Allocation>,

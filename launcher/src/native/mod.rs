@@ -14,7 +14,7 @@
 //! let (x, mut y) = (queue.upload(&[1.0; 1000])?, queue.zeros::<f32>(1000)?);
 //! // SAFETY: the kernel touches only the first 1,000 elements of each.
 //! unsafe { saxpy.launch(NdRange::covering([1000], [256]), (2.0, &x, &mut y, 1000)) }.run()?;
-//! # falx::Result::Ok(())
+//! # Ok::<(), falx::Error>(())
 //! ```
 
 mod code;

@@ -43,7 +43,7 @@ use crate::{Device, Event, Events, Result, graph, process, workers};
 /// let queue = Device::best()?.queue()?;
 /// let numbers = queue.upload(&[1, 2, 3])?;
 /// assert_eq!(numbers.to_vec()?, [1, 2, 3]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Queue(pub(crate) Arc<Scheduler>);
