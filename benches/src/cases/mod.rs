@@ -6,10 +6,23 @@ mod launch;
 mod soak;
 mod stream;
 mod transfer;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use crate::harness::Case;
 
 /// In the order in which they run.
 pub fn all() -> impl Iterator<Item = &'static Case> {
-    [launch::CASES, stream::CASES, kernels::CASES, transfer::CASES, cpu::CASES, soak::CASES].into_iter().flatten()
+    [
+        launch::CASES,
+        stream::CASES,
+        kernels::CASES,
+        transfer::CASES,
+        cpu::CASES,
+        #[cfg(feature = "wgpu")]
+        wgpu::CASES,
+        soak::CASES,
+    ]
+    .into_iter()
+    .flatten()
 }
