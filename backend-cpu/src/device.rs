@@ -59,7 +59,8 @@ struct Processor {
     info: DeviceInfo,
 }
 
-impl Adapter for Processor {
+// SAFETY: its facts are those of the host and of this crate.
+unsafe impl Adapter for Processor {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

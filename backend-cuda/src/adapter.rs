@@ -31,7 +31,8 @@ struct Found {
     info: DeviceInfo,
 }
 
-impl Adapter for Found {
+// SAFETY: its facts are those that the driver reports.
+unsafe impl Adapter for Found {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

@@ -73,7 +73,8 @@ pub struct Device {
     pub details: Details,
 }
 
-impl Adapter for Device {
+// SAFETY: its facts are those that the driver reports.
+unsafe impl Adapter for Device {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

@@ -118,7 +118,8 @@ pub struct Device {
     pub info: DeviceInfo,
 }
 
-impl Adapter for Device {
+// SAFETY: its facts are those that the driver reports.
+unsafe impl Adapter for Device {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

@@ -103,7 +103,8 @@ impl VulkanAdapter {
     }
 }
 
-impl Adapter for VulkanAdapter {
+// SAFETY: its facts are those that the driver reports.
+unsafe impl Adapter for VulkanAdapter {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

@@ -73,7 +73,8 @@ enum Origin {
     Open(wgpu::Device, wgpu::Queue),
 }
 
-impl backend::Adapter for Adapter {
+// SAFETY: its facts are those that the driver reports.
+unsafe impl backend::Adapter for Adapter {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

@@ -32,7 +32,8 @@ pub fn relay(device: &Device, edit: impl FnOnce(&mut DeviceInfo)) -> (Device, Ar
 
 struct Relay<T>(T, Arc<Controls>);
 
-impl Adapter for Relay<(Arc<dyn Adapter>, DeviceInfo)> {
+// SAFETY: it claims no more than the device that it wraps can do.
+unsafe impl Adapter for Relay<(Arc<dyn Adapter>, DeviceInfo)> {
     fn info(&self) -> &DeviceInfo {
         &self.0.1
     }

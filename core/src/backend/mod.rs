@@ -49,7 +49,11 @@ pub struct Finding {
 }
 
 /// A device that has been found but not yet opened.
-pub trait Adapter: Send + Sync + 'static {
+///
+/// # Safety
+///
+/// The contexts that it opens can do all that its facts claim, since falx validates against those alone.
+pub unsafe trait Adapter: Send + Sync + 'static {
     /// Its facts.
     fn info(&self) -> &DeviceInfo;
 
@@ -61,8 +65,8 @@ pub trait Adapter: Send + Sync + 'static {
 ///
 /// # Safety
 ///
-/// Safe code relies on the device's facts being true, on [`Memory`] being as large as was asked, and on a
-/// [`Program`] meaning what its IR means, so that it touches no memory that the IR does not.
+/// Safe code relies on [`Memory`] being as large as was asked, and on a [`Program`] meaning what its IR means, so
+/// that it touches no memory that the IR does not.
 pub unsafe trait Context: Any + Send + Sync {
     /// Allocates `bytes`, usable at once on every stream, with any contents.
     ///

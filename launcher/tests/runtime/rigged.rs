@@ -84,7 +84,8 @@ impl<T> Drop for Rigged<T> {
     }
 }
 
-impl Adapter for RiggedAdapter {
+// SAFETY: it claims no more than the device that it wraps can do.
+unsafe impl Adapter for RiggedAdapter {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

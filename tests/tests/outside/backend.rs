@@ -26,7 +26,8 @@ struct Frame {
     info: DeviceInfo,
 }
 
-impl Adapter for Frame {
+// SAFETY: it claims no more than the device that it wraps can do.
+unsafe impl Adapter for Frame {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }
