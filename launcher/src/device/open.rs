@@ -24,9 +24,14 @@ pub(crate) struct OpenDevice {
     name: String,
     lost: OnceLock<Error>,
     queues: Mutex<Vec<Weak<Scheduler>>>,
-    /// The moment from which times count, and the stream that it is on.
-    epoch: Mutex<Option<(Arc<dyn Mark>, Box<dyn Stream>)>>,
+    epoch: Mutex<Option<Epoch>>,
     pub context: Arc<dyn Context>,
+}
+
+/// The moment from which times count.
+struct Epoch {
+    mark: Arc<dyn Mark>,
+    _stream: Box<dyn Stream>,
 }
 
 impl OpenDevice {
@@ -146,13 +151,13 @@ impl OpenDevice {
             let mut stream = self.context.stream()?;
             let mark = stream.mark(true)?;
             while !mark.wait(Duration::from_secs(1))? {}
-            *epoch = Some((mark, stream));
+            *epoch = Some(Epoch { mark, _stream: stream });
         }
         Ok(())
     }
 
     pub fn times(&self, start: &dyn Mark, end: &dyn Mark) -> Result<Times> {
-        let epoch = self.epoch.lock().as_ref().expect("the clock is started before any timed work").0.clone();
+        let epoch = self.epoch.lock().as_ref().expect("the clock is started before any timed work").mark.clone();
         // The length is measured by itself, since some drivers lose precision over long spans.
         let (start, elapsed) = (start.since(&*epoch)?, end.since(start)?);
         Ok(Times { start, end: start + elapsed })

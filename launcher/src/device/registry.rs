@@ -32,11 +32,16 @@ const UNPROVEN: [&str; 1] = ["level-zero"];
 
 /// A back end as this process finds it: its devices, or why it has none.
 #[derive(Clone)]
-pub struct Driver(Arc<(Box<dyn Backend>, OnceLock<Result<Vec<Result<Device>>>>)>);
+pub struct Driver(Arc<Listing>);
+
+struct Listing {
+    backend: Box<dyn Backend>,
+    devices: OnceLock<Result<Vec<Result<Device>>>>,
+}
 
 impl Driver {
     fn new(backend: impl Backend) -> Self {
-        Self(Arc::new((Box::new(backend), OnceLock::new())))
+        Self(Arc::new(Listing { backend: Box::new(backend), devices: OnceLock::new() }))
     }
 
     /// Every back end that was compiled in or registered. This loads none of them.
@@ -57,7 +62,7 @@ impl Driver {
 
     /// The name that selects it.
     pub fn name(&self) -> &'static str {
-        self.0.0.name()
+        self.0.backend.name()
     }
 
     /// Loads the driver, and gives its usable devices or the reason why it cannot be used.
@@ -72,16 +77,16 @@ impl Driver {
 
     /// The libraries and tools that it looks for, and what it finds.
     pub fn diagnose(&self) -> Vec<Finding> {
-        self.0.0.diagnose()
+        self.0.backend.diagnose()
     }
 
     fn load(&self) -> Result<&[Result<Device>]> {
         process::check()?;
-        let loaded = self.0.1.get_or_init(|| {
+        let loaded = self.0.devices.get_or_init(|| {
             process::watch_for_fork();
             let mut indices = 0..;
             let mut device = |adapter| Device::listed(self.name(), indices.next().unwrap_or_default(), adapter);
-            Ok(self.0.0.adapters()?.into_iter().map(|adapter| adapter.map(&mut device)).collect())
+            Ok(self.0.backend.adapters()?.into_iter().map(|adapter| adapter.map(&mut device)).collect())
         });
         loaded.as_deref().map_err(Error::clone)
     }

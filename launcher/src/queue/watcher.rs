@@ -73,9 +73,10 @@ fn run() {
         let tick = now - ticked_at >= TICK;
         if tick {
             ticked_at = now;
-            for gone in queues.extract_if(.., |watched| watched.tick(now)) {
-                // This may be the last reference, and closing a stream or a device can block.
-                workers::DESTRUCTORS.spawn(|| drop(gone));
+            let idle = queues.extract_if(.., |watched| watched.tick(now));
+            for unused in idle.filter_map(|watched| Arc::into_inner(watched.queue)) {
+                // Closing a stream or a device can block.
+                workers::DESTRUCTORS.spawn(|| drop(unused));
             }
         }
         let mut awaited = false;

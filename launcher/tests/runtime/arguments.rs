@@ -131,3 +131,37 @@ fn each_launch_has_a_heap_of_the_size_that_it_asks_for() -> falx::Result<()> {
     assert_eq!(kind(via_heap(&mut out).range(1).heap(usize::MAX).run()), ErrorKind::OutOfMemory);
     Ok(())
 }
+
+#[test]
+fn the_builder_takes_a_kernel_value_and_a_programs_own_arguments_and_index_space() -> falx::Result<()> {
+    #[kernel(type = Offset)]
+    fn offset(item: Item<1>, by: Option<&[u32]>, out: &mut [u32]) {
+        let [i] = item.id();
+        out[i] += if let Some(by) = by { by[i] } else { 100 };
+    }
+
+    struct Table(Buffer<u32>);
+    // SAFETY: it packs as a buffer does.
+    unsafe impl<'a> Arg<'a, &'static [u32]> for &'a Table {
+        fn pack(self, packer: &mut falx::Packer<'a>) {
+            packer.slice(&self.0);
+        }
+
+        fn pack_absent(packer: &mut falx::Packer<'a>) {
+            packer.absent_slice();
+        }
+    }
+
+    impl falx::IndexSpace<Item<1>> for &Table {
+        fn extent(self) -> falx::Extent<Item<1>> {
+            self.0.len().extent()
+        }
+    }
+
+    let queue = device().queue()?;
+    let (table, mut out) = (Table(queue.upload(&[1, 2])?), queue.zeros(3)?);
+    Launch::new(Offset, (Some(&table), &mut out)).range(&table).submit()?;
+    offset(None::<&Table>, &mut out).range(3).submit()?;
+    assert_eq!(out.to_vec()?, [101, 102, 100]);
+    Ok(())
+}

@@ -3,12 +3,18 @@
 use std::process::Command;
 
 use falx::prelude::*;
+use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::kernels::mix;
 
 #[test]
 #[ignore = "the tests in this file run it, with their settings"]
 fn scenario() -> falx::Result<()> {
+    tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::DEBUG)
+        .with_span_events(FmtSpan::NEW)
+        .with_ansi(false)
+        .init();
     let queue = Device::best()?.queue()?;
     let (x, mut y) = (queue.upload(&[1, 2, 3])?, queue.zeros(3)?);
     mix(7, &x, &mut y).range(3).run()?;
@@ -57,6 +63,11 @@ fn assert_has(output: &str, parts: &[&str]) {
 fn an_unknown_device_lists_the_known_ones() {
     assert_has(&run("FALX_DEVICE", "abacus"), &["NoDevice: FALX_DEVICE: `abacus` names no device", "cpu:0 ("]);
     assert_has(&run("FALX_DEVICE", "cpu:7"), &["no device matches `cpu:7`", "cpu:0 ("]);
+}
+
+#[test]
+fn compiles_launches_and_copies_are_traced() {
+    assert_has(&run("FALX_LOG", ""), &["compile{kernel=\"mix\"", "launch{kernel=\"mix\"", "copy{bytes=12"]);
 }
 
 #[test]
