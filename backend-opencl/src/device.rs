@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use falx_codegen::c::Subgroups;
 use falx_core::backend::{self, Adapter};
 use falx_core::{DeviceInfo, Error, ErrorKind, Result};
 use opencl_sys::*;
@@ -86,7 +87,8 @@ impl Platform {
         }
         let device = |raw| {
             let id = DeviceId { platform: *self, raw };
-            Ok(Device { id, info: facts::read(id).map_err(|error| broken(error.to_string()))? })
+            let (info, subgroups) = facts::read(id).map_err(|error| broken(error.to_string()))?;
+            Ok(Device { id, info, subgroups })
         };
         Ok(found.into_iter().map(device).collect())
     }
@@ -116,6 +118,7 @@ impl DeviceId {
 pub struct Device {
     pub id: DeviceId,
     pub info: DeviceInfo,
+    pub subgroups: Option<Subgroups>,
 }
 
 // SAFETY: its facts are those that the driver reports.

@@ -1,11 +1,12 @@
 //! Reads a device's facts, and refuses a device that cannot run Rust kernels.
 
+use falx_codegen::c::Subgroups;
 use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendor};
 use opencl_sys::*;
 
 use crate::device::DeviceId;
 
-pub fn read(device: DeviceId) -> Result<DeviceInfo> {
+pub fn read(device: DeviceId) -> Result<(DeviceInfo, Option<Subgroups>)> {
     let name: String = device.get(CL_DEVICE_NAME)?;
     let extensions: String = device.get(CL_DEVICE_EXTENSIONS)?;
     let has = |extension: &str| extensions.split_whitespace().any(|offered| offered == extension);
@@ -41,7 +42,26 @@ pub fn read(device: DeviceId) -> Result<DeviceInfo> {
     info.features.set(Feature::AtomicF64, atomic64 && has("cl_khr_fp64"));
     info.features.set(Feature::MappedMemory, svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0);
     info.features.set(Feature::Timestamps, true);
-    Ok(info)
+    // OpenCL promises nothing of this. These never take a running group off the device for another.
+    let keeps_groups = info.kind.is_gpu() && matches!(info.vendor, Vendor::Nvidia | Vendor::Amd);
+    info.features.set(Feature::ForwardProgress, keeps_groups);
+
+    let subgroups = subgroups(device, has);
+    info.subgroup_size = subgroups.map(Subgroups::size);
+    info.features.set(Feature::Subgroups, subgroups.is_some());
+    Ok((info, subgroups))
+}
+
+fn subgroups(device: DeviceId, has: impl Fn(&str) -> bool) -> Option<Subgroups> {
+    if has("cl_nv_device_attribute_query") {
+        let major: u32 = device.get(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV).ok()?;
+        (major >= 7).then_some(Subgroups::Ptx)
+    } else if has("cl_intel_subgroups") && has("cl_intel_required_subgroup_size") {
+        let sizes: Vec<usize> = device.get(CL_DEVICE_SUB_GROUP_SIZES_INTEL).ok()?;
+        sizes.contains(&16).then_some(Subgroups::Intel(16))
+    } else {
+        None
+    }
 }
 
 /// Why falx cannot use the device, if it cannot.

@@ -56,7 +56,9 @@ impl Program {
     pub fn from_ir(shared: &Arc<Shared>, kernel: &ir::Kernel) -> Result<Self> {
         let info = &shared.device.info;
         check_argument_bytes(kernel, info)?;
-        let source = c::emit(kernel, &c::Options::new(Dialect::OpenCl)).map_err(|lack| {
+        let mut dialect = c::Options::new(Dialect::OpenCl);
+        dialect.subgroups = shared.device.subgroups;
+        let source = c::emit(kernel, &dialect).map_err(|lack| {
             let feature = if lack == Unsupported::Subgroups { Feature::Subgroups } else { Feature::ExternalFunctions };
             Error::unsupported(feature, format!("it needs {feature}, but {lack}"))
         })?;

@@ -96,7 +96,7 @@ impl Emitter<'_> {
         let [x, y, z] = self.kernel.group();
         let head = self.pick(
             format!("extern \"C\" __global__ __launch_bounds__({})", x * y * z),
-            format!("kernel __attribute__((reqd_work_group_size({x}, {y}, {z})))"),
+            format!("kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))){}", self.subgroup_attribute()),
         );
         format!("{head} void {entry}({})", self.parameters(chained))
     }

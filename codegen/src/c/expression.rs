@@ -1,18 +1,10 @@
 //! Expressions. The C type of each is exactly its IR type, but for `bool`, which may be an `int` that is 0 or 1.
 
-use falx_ir::{BinaryOp, Builtin, CompareOp, Const, Expr, MathOp, Op, Scalar, UnaryOp, Value};
+use falx_ir::{BinaryOp, Builtin, CompareOp, Const, Expr, MathOp, Scalar, UnaryOp, Value};
 
 use super::helpers::Helper;
 use super::text::{Text, promoted, word};
 use super::{Dialect, Emitter};
-
-/// No CUDA device has another size of subgroup.
-const WARP: u32 = 32;
-
-pub(super) fn needs_subgroups(op: &Op) -> bool {
-    use Builtin::{SubgroupId, SubgroupLane, SubgroupSize};
-    op.is_subgroup() || matches!(op, Op::Let(_, Expr::Builtin(SubgroupSize | SubgroupLane | SubgroupId)))
-}
 
 impl Emitter<'_> {
     pub(super) fn value(&self, value: Value) -> Text {
@@ -53,13 +45,8 @@ impl Emitter<'_> {
             Expr::AtomicLoad(place) => self.atomic_load(place, ty),
             Expr::Atomic(op, place, a) => self.atomic(op, place, a),
             Expr::CompareExchange(place, expected, new) => self.compare_exchange(place, expected, new),
-            // Lanes that a partial warp lacks count as having exited, so the full mask is always right.
-            Expr::Shuffle(a, lane) => {
-                Text::call("__shfl_sync", &[&Text::tight("~0u"), &self.value(a), &self.value(lane)])
-            }
-            Expr::Ballot(a) => {
-                Text::call("__ballot_sync", &[&Text::tight("~0u"), &self.value(a)]).convert(Scalar::U32, ty)
-            }
+            Expr::Shuffle(a, lane) => self.shuffle(a, lane),
+            Expr::Ballot(a) => self.ballot(a),
             Expr::Alloc(_) => unreachable!("device form has no allocation"),
         }
     }
@@ -69,18 +56,11 @@ impl Emitter<'_> {
             let name = ["x", "y", "z"][usize::from(axis)];
             Text::tight(self.pick(format!("{cuda}.{name}"), format!("(u32){opencl}({axis})")))
         };
-        let linear = || match self.kernel.group() {
-            [_, 1, 1] => Text::tight("threadIdx.x"),
-            [x, y, _] => Text::loose(format!("threadIdx.x + {x}u * (threadIdx.y + {y}u * threadIdx.z)")),
-        };
         match builtin {
             Builtin::LocalId(axis) if self.kernel.group()[usize::from(axis)] == 1 => self.literal(0u32),
             Builtin::LocalId(axis) => id("threadIdx", "get_local_id", axis),
             Builtin::GroupId(axis) => id("blockIdx", "get_group_id", axis),
-            Builtin::SubgroupSize => self.literal(WARP),
-            Builtin::SubgroupLane => linear().infix("%", self.literal(WARP)),
-            Builtin::SubgroupId => linear().infix("/", self.literal(WARP)),
-            _ => unreachable!("device form has only the hardware's ids"),
+            _ => self.subgroup_builtin(builtin),
         }
     }
 

@@ -22,6 +22,10 @@ pub(super) enum Helper {
     AtomicAdd(Scalar, &'static str),
     /// OpenCL only.
     DeviceFence,
+    /// OpenCL on NVIDIA only.
+    Shuffle,
+    /// OpenCL on NVIDIA only.
+    Ballot,
 }
 
 impl Emitter<'_> {
@@ -44,6 +48,8 @@ impl Helper {
             Self::ReverseBits => "reverse_u64".to_owned(),
             Self::AtomicAdd(ty, space) => format!("atomic_add_{space}_{ty}"),
             Self::DeviceFence => "device_fence".to_owned(),
+            Self::Shuffle => "warp_shuffle".to_owned(),
+            Self::Ballot => "warp_ballot".to_owned(),
         }
     }
 
@@ -92,6 +98,8 @@ impl Helper {
             Self::AtomicAdd(ty, space) => {
                 function(ty.name(), &format!("volatile {space} {}* bits, {ty} x", ty.unsigned()), &atomic_add(ty))
             }
+            Self::Shuffle => function("u32", "u32 value, u32 lane", super::subgroup::PTX_SHUFFLE),
+            Self::Ballot => function("u32", "u32 vote", super::subgroup::PTX_BALLOT),
             // NVIDIA's `mem_fence` reaches no further than the group.
             Self::DeviceFence => function(
                 "void",

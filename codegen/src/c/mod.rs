@@ -14,6 +14,7 @@ mod helpers;
 mod memory;
 mod names;
 mod statement;
+mod subgroup;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -25,6 +26,7 @@ use falx_ir::{Kernel, Label, Scalar, Span};
 pub use function::{Parameter, emit_function};
 use helpers::Helper;
 use names::Names;
+pub use subgroup::Subgroups;
 use text::Text;
 
 /// A language of the C family.
@@ -47,12 +49,14 @@ pub struct Options {
     /// CUDA only, for a GPU with programmatic dependent launch: the most groups of a launch that will start early.
     /// See [`Source::chained`].
     pub chain: Option<u32>,
+    /// OpenCL only: how the device offers subgroups, if it does.
+    pub subgroups: Option<Subgroups>,
 }
 
 impl Options {
     /// Plain text in `dialect`.
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, line_info: false, chain: None }
+        Self { dialect, line_info: false, chain: None, subgroups: None }
     }
 }
 
@@ -90,7 +94,7 @@ pub enum Unsupported {
 /// Emits a verified kernel in device form.
 pub fn emit(kernel: &Kernel, options: &Options) -> Result<Source, Unsupported> {
     if options.dialect == Dialect::OpenCl {
-        if kernel.contains(expression::needs_subgroups) {
+        if options.subgroups.is_none() && subgroup::are_used(kernel) {
             return Err(Unsupported::Subgroups);
         }
         if kernel.contains(|op| matches!(op, falx_ir::Op::Call { .. })) {

@@ -8,8 +8,9 @@ pub(super) const DRIVERS: &[Expectations] = &[
     Expectations {
         backend: "opencl",
         matching: "",
-        lacks: &[Subgroups, ForwardProgress, CooperativeLaunch, ForeignMemory, ExternalFunctions],
+        lacks: &[ForwardProgress, CooperativeLaunch, ForeignMemory, ExternalFunctions],
         failures: &[],
     },
-    Expectations { backend: "opencl", matching: "Oclgrind", lacks: &[MappedMemory], failures: &[] },
+    Expectations { backend: "opencl", matching: "Oclgrind", lacks: &[Subgroups, MappedMemory], failures: &[] },
+    Expectations { backend: "opencl", matching: "Portable Computing", lacks: &[Subgroups], failures: &[] },
 ];
