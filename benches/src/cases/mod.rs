@@ -3,6 +3,8 @@
 mod cpu;
 mod kernels;
 mod launch;
+#[cfg(feature = "opencl")]
+mod opencl;
 mod soak;
 mod stream;
 mod transfer;
@@ -21,6 +23,8 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         cpu::CASES,
         #[cfg(feature = "wgpu")]
         wgpu::CASES,
+        #[cfg(feature = "opencl")]
+        opencl::CASES,
         soak::CASES,
     ]
     .into_iter()
