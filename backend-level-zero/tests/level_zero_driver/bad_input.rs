@@ -1,8 +1,9 @@
 //! A missing or broken installation is a typed error. The loader is opened once, so each case has a process to itself.
 
 use std::process::Command;
+use std::time::Duration;
 
-use falx_core::backend::{Adapter, Backend};
+use falx_core::backend::{Adapter, Backend, MemoryKind, Region};
 use falx_core::{Error, ErrorKind, Result};
 
 /// Runs `check` on the back end's adapters, in a child process that has `variables` set.
@@ -15,6 +16,7 @@ fn with_environment(variables: &[(&str, &str)], check: impl FnOnce(Result<Vec<Re
     child.args(["--exact", std::thread::current().name().unwrap(), "--include-ignored"]);
     let output = child.env(IS_CHILD, "1").envs(variables.iter().copied()).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("violation"), "{output:?}");
     assert!(output.status.success() && report.contains("1 passed"), "{report}");
 }
 
@@ -57,5 +59,19 @@ fn broken_drivers_do_not_hide_a_working_one() {
         let adapters = adapters.unwrap();
         let working: Vec<_> = adapters.iter().flatten().map(|adapter| &adapter.info().name).collect();
         assert_eq!(working, ["Level Zero test driver"]);
+    });
+}
+
+#[test]
+#[ignore = "needs the test driver: see .ci/checks/level-zero.sh"]
+fn a_lost_device_ends_every_wait_and_its_objects_still_drop() {
+    with_environment(&[("TEST_DRIVER_LOSE_DEVICE_AT", "fill")], |adapters| {
+        let context = adapters.unwrap().remove(0).unwrap().open().unwrap();
+        let (memory, mut stream) = (context.allocate(256, MemoryKind::Device).unwrap(), context.stream().unwrap());
+        // SAFETY: the region is in bounds, and outlives the device.
+        unsafe { stream.fill(Region { memory: &*memory, offset: 0, len: 256 }, 1) }.unwrap();
+        let mark = stream.mark(false).unwrap();
+        assert_eq!(mark.wait(Duration::MAX).unwrap_err().kind(), ErrorKind::DeviceLost);
+        assert_eq!(mark.is_complete().unwrap_err().kind(), ErrorKind::DeviceLost);
     });
 }

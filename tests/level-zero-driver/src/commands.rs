@@ -11,6 +11,9 @@ use crate::device::{COMPUTE_GROUP, ENGINES, TICKS_PER_SECOND, TIMESTAMP_BITS};
 use crate::order::{Access, Clock, Command};
 use crate::state::{Failure, Id, Outcome, STATE, State, entry_points, require, tagged};
 
+/// Set this to `fill` or `copy`, and the first such command to run takes the device with it.
+const LOSE_DEVICE_AT: &str = "TEST_DRIVER_LOSE_DEVICE_AT";
+
 pub struct List {
     context: Id,
     /// What every later command is after: the barriers so far.
@@ -96,7 +99,7 @@ fn transfer(
     let uses = accesses.iter().map(holder).collect::<Outcome<_>>()?;
     let work = Box::new(move || {
         work();
-        true
+        std::env::var_os(LOSE_DEVICE_AT).is_none_or(|fatal| fatal != name)
     });
     Ok(Command { name, accesses, uses, work })
 }

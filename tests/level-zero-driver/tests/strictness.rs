@@ -1,10 +1,12 @@
-//! Each misuse is refused, and the same calls with the misuse put right are not. None of this needs OpenCL.
+//! Each misuse is refused, and the same calls with the misuse put right are not.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
 use falx_backend_level_zero::sys::*;
 use falx_level_zero_test_driver::{API, last_violation};
+use rspirv::binary::Assemble;
+use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, StorageClass};
 
 type List = ze_command_list_handle_t;
 type Event = ze_event_handle_t;
@@ -60,6 +62,51 @@ impl Rig {
         let pool = get!(zeEventPoolCreate(self.context, &description, 0, null_mut())).unwrap();
         get!(zeEventCreate(pool, &ze_event_desc_t { signal, ..Default::default() })).unwrap()
     }
+
+    /// A kernel that stores 9 in the last of [`BYTES`] at its argument, by way of an integer if `indirect`.
+    fn kernel(&self, indirect: bool, flags: &CStr, argument: *mut c_void) -> ze_kernel_handle_t {
+        let words = store_nine(indirect);
+        let (input, size) = (words.as_ptr().cast(), size_of_val(&words[..]));
+        let description = ze_module_desc_t {
+            pInputModule: input,
+            inputSize: size,
+            pBuildFlags: flags.as_ptr(),
+            ..Default::default()
+        };
+        let mut module = Default::default();
+        call!(zeModuleCreate(self.context, self.device, &description, &raw mut module, null_mut())).unwrap();
+        let kernel =
+            get!(zeKernelCreate(module, &ze_kernel_desc_t { pKernelName: c"k".as_ptr(), ..Default::default() }));
+        let (kernel, last_word) = (kernel.unwrap(), argument.wrapping_byte_add(BYTES - 4));
+        call!(zeKernelSetGroupSize(kernel, 1, 1, 1)).unwrap();
+        call!(zeKernelSetArgumentValue(kernel, 0, 8, (&raw const last_word).cast())).unwrap();
+        kernel
+    }
+}
+
+fn store_nine(indirect: bool) -> Vec<u32> {
+    let mut b = rspirv::dr::Builder::new();
+    b.set_version(1, 0);
+    [Capability::Addresses, Capability::Kernel, Capability::Int64].into_iter().for_each(|needed| b.capability(needed));
+    b.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
+    let (void, word, address) = (b.type_void(), b.type_int(32, 0), b.type_int(64, 0));
+    let (pointer, nine) = (b.type_pointer(None, StorageClass::CrossWorkgroup, word), b.constant_bit32(word, 9 << 24));
+    let signature = b.type_function(void, [pointer]);
+    let function = b.begin_function(void, None, FunctionControl::NONE, signature).unwrap();
+    let mut target = b.function_parameter(pointer).unwrap();
+    b.begin_block(None).unwrap();
+    if indirect {
+        let integer = b.convert_ptr_to_u(address, None, target).unwrap();
+        target = b.convert_u_to_ptr(pointer, None, integer).unwrap();
+    }
+    b.store(target, nine, None, []).and_then(|()| b.ret()).and_then(|()| b.end_function()).unwrap();
+    b.entry_point(ExecutionModel::Kernel, function, "k", []);
+    b.module().assemble()
+}
+
+fn launch(list: List, kernel: ze_kernel_handle_t, signal: Event) -> Result<(), String> {
+    let groups = ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
+    call!(zeCommandListAppendLaunchKernel(list, kernel, &groups, signal, 0, null_mut()))
 }
 
 fn fill(list: List, to: *mut c_void, byte: u8, signal: Event) -> Result<(), String> {
@@ -208,4 +255,44 @@ fn an_allocation_over_four_gibibytes_needs_relaxed_limits() {
     let rig = Rig::new();
     let refusal = get!(zeMemAllocDevice(rig.context, &Default::default(), 5 << 30, 0, rig.device)).unwrap_err();
     assert_eq!(refusal, format!("{ZE_RESULT_ERROR_UNSUPPORTED_SIZE:#x}"));
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime: see .ci/checks/level-zero.sh"]
+fn a_kernel_is_ordered_and_kept_alive_like_a_copy() {
+    let rig = Rig::new();
+    let (memory, list, done) = (rig.memory(), rig.list(), rig.event());
+    let kernel = rig.kernel(false, c"", memory);
+    fill(list, memory, 1, NONE).unwrap();
+    refused(launch(list, kernel, done), "a wait is missing");
+    barrier(list, &mut []).unwrap();
+    launch(list, kernel, done).unwrap();
+    refused(call!(zeKernelDestroy(kernel)), "in flight");
+    wait(done).unwrap();
+    assert_eq!(last_byte(memory), 9);
+    call!(zeMemFree(rig.context, memory)).unwrap();
+    refused(launch(list, kernel, NONE), "not within");
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime: see .ci/checks/level-zero.sh"]
+fn a_kernel_that_makes_pointers_needs_resident_memory() {
+    let rig = Rig::new();
+    let memory = rig.memory();
+    let kernel = rig.kernel(true, c"", memory);
+    refused(launch(rig.list(), kernel, NONE), "not resident");
+    call!(zeContextMakeMemoryResident(rig.context, rig.device, memory, BYTES)).unwrap();
+    launch(rig.list(), kernel, NONE).unwrap();
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime: see .ci/checks/level-zero.sh"]
+fn a_buffer_over_four_gibibytes_needs_a_module_built_for_one() {
+    let rig = Rig::new();
+    let flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
+    let relaxed = ze_relaxed_allocation_limits_exp_desc_t { flags, ..Default::default() };
+    let description = ze_device_mem_alloc_desc_t { pNext: (&raw const relaxed).cast(), ..Default::default() };
+    let large = get!(zeMemAllocDevice(rig.context, &description, 5 << 30, 0, rig.device)).unwrap();
+    refused(launch(rig.list(), rig.kernel(false, c"", large), NONE), "over 4 GiB");
+    launch(rig.list(), rig.kernel(false, c"-ze-opt-greater-than-4GB-buffer-required", large), NONE).unwrap();
 }
