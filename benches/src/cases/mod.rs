@@ -8,6 +8,8 @@ mod opencl;
 mod soak;
 mod stream;
 mod transfer;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
@@ -17,6 +19,8 @@ use crate::harness::Case;
 pub fn all() -> impl Iterator<Item = &'static Case> {
     [
         launch::CASES,
+        #[cfg(feature = "vulkan")]
+        vulkan::CASES,
         stream::CASES,
         kernels::CASES,
         transfer::CASES,
