@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use falx_core::backend::{self, ALIGNMENT, Backend};
+use falx_core::backend::{self, ALIGNMENT, Backend, Finding};
 use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendor};
 use wgpu::Features;
 
@@ -14,6 +14,7 @@ pub const REQUIRED_FEATURES: Features = Features::SHADER_INT64;
 
 /// What falx makes use of, where a device has it.
 pub const OPTIONAL_FEATURES: Features = Features::IMMEDIATES
+    .union(Features::PIPELINE_CACHE)
     .union(Features::SHADER_F64)
     .union(Features::SHADER_INT64_ATOMIC_ALL_OPS)
     .union(Features::SHADER_FLOAT32_ATOMIC)
@@ -46,21 +47,37 @@ impl Backend for Wgpu {
     }
 
     fn adapters(&self) -> Result<Vec<Result<Box<dyn backend::Adapter>>>> {
-        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-        // By default a debug build of the user's program would load validation layers.
-        descriptor.flags = wgpu::InstanceFlags::empty();
-        let adapters = ready(wgpu::Instance::new(descriptor.with_env()).enumerate_adapters(wgpu::Backends::PRIMARY));
-        if adapters.is_empty() {
-            let message = "wgpu found no Vulkan, Metal or DirectX 12 device; install the GPU's driver, and on Linux \
-                           the Vulkan loader (libvulkan.so.1)";
-            return Err(Error::new(ErrorKind::Unavailable, message));
-        }
         let describe = |adapter: wgpu::Adapter| {
             let info = facts(&adapter.get_info(), adapter.features(), &adapter.limits())?;
             Ok(Box::new(Adapter { origin: Origin::Found(adapter), info }) as _)
         };
-        Ok(adapters.into_iter().map(describe).collect())
+        Ok(find()?.into_iter().map(describe).collect())
     }
+
+    fn diagnose(&self) -> Vec<Finding> {
+        let finding = |found, detail| Finding { subject: "wgpu driver".into(), found, detail };
+        match find() {
+            Ok(adapters) => adapters.iter().map(|adapter| finding(true, driver(&adapter.get_info()))).collect(),
+            Err(error) => vec![finding(false, error.to_string())],
+        }
+    }
+}
+
+fn find() -> Result<Vec<wgpu::Adapter>> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    // By default a debug build of the user's program would load validation layers.
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    let adapters = ready(wgpu::Instance::new(descriptor.with_env()).enumerate_adapters(wgpu::Backends::PRIMARY));
+    if adapters.is_empty() {
+        let message = "wgpu found no Vulkan, Metal or DirectX 12 device; install the GPU's driver, and on Linux the \
+                       Vulkan loader (libvulkan.so.1)";
+        return Err(Error::new(ErrorKind::Unavailable, message));
+    }
+    Ok(adapters)
+}
+
+fn driver(adapter: &wgpu::AdapterInfo) -> String {
+    format!("{:?}: {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim_end().into()
 }
 
 struct Adapter {
@@ -106,7 +123,7 @@ fn facts(adapter: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits)
     };
     let mut info = DeviceInfo::new(&adapter.name, kind);
     info.vendor = Vendor::from_id(adapter.vendor);
-    info.driver = format!("{:?}: {} {}", adapter.backend, adapter.driver, adapter.driver_info).trim_end().into();
+    info.driver = driver(adapter);
     info.software = kind == DeviceKind::Cpu;
 
     // A driver with a range of sizes may pick another for each kernel.

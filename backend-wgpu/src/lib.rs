@@ -4,6 +4,7 @@
 //! submits, and streams never have to wait for each other.
 
 mod adapter;
+mod cache;
 mod context;
 mod gpu;
 mod mark;

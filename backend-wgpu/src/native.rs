@@ -16,6 +16,7 @@ use crate::stream::Batch;
 
 pub(crate) struct Module {
     gpu: Arc<Gpu>,
+    source: String,
     raw: wgpu::ShaderModule,
     parsed: naga::Module,
     uses: naga::valid::ModuleInfo,
@@ -44,7 +45,7 @@ impl Module {
         let reflected = pipeline::compile(gpu, &name, || reflect(&source))?;
         let unreadable = || Error::new(ErrorKind::Compile, format!("naga cannot read `{name}`"));
         let (parsed, uses) = reflected.ok_or_else(unreadable)?;
-        Ok(Self { gpu: gpu.clone(), raw, parsed, uses, overrides })
+        Ok(Self { gpu: gpu.clone(), source, raw, parsed, uses, overrides })
     }
 }
 
@@ -83,6 +84,7 @@ impl native::Module for Module {
         let pipeline = pipeline::compile(&self.gpu, name, || {
             let entry = Entry {
                 name,
+                source: &self.source,
                 writable: &interface.writable,
                 parameters: Parameters::Uniform,
                 parameter_bytes: interface.parameter_bytes,

@@ -4,6 +4,7 @@ use falx_codegen::wgsl::{Parameters, Shader};
 use falx_core::{Error, ErrorKind, Result};
 use smallvec::SmallVec;
 
+use crate::cache::with_cache;
 use crate::gpu::{Gpu, ready};
 use crate::memory::DeviceMemory;
 use crate::uniforms;
@@ -25,6 +26,8 @@ pub(crate) struct Pipeline {
 /// What a [`Pipeline`] is made from, beside its module.
 pub(crate) struct Entry<'a> {
     pub name: &'a str,
+    /// The module's.
+    pub source: &'a str,
     /// For each storage buffer.
     pub writable: &'a [bool],
     pub parameters: Parameters,
@@ -117,6 +120,7 @@ impl Pipeline {
         let module = unsafe { module(gpu, name, &shader.source, checks)? };
         let entry = Entry {
             name: "main",
+            source: &shader.source,
             writable: &vec![true; shader.bindings.len()],
             parameters: shader.parameters,
             parameter_bytes: shader.parameter_bytes,
@@ -127,19 +131,22 @@ impl Pipeline {
 
     /// To be called within [`compile`].
     pub fn new(device: &wgpu::Device, module: &wgpu::ShaderModule, entry: Entry<'_>) -> Self {
-        let Entry { name, writable, parameters, parameter_bytes, options } = entry;
+        let Entry { name, source, writable, parameters, parameter_bytes, options } = entry;
         let layout = storage_layout(device, writable);
         let uniform = (parameters == Parameters::Uniform).then(|| uniforms::layout(device));
         let groups: Vec<_> = std::iter::once(&layout).chain(&uniform).map(Some).collect();
         let immediate_size = if uniform.is_some() { 0 } else { parameter_bytes };
         let whole = wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &groups, immediate_size };
-        let raw = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: None,
-            layout: Some(&device.create_pipeline_layout(&whole)),
-            module,
-            entry_point: Some(name),
-            compilation_options: options,
-            cache: None,
+        let identity = format!("{name} {writable:?} {options:?}\n{source}");
+        let raw = with_cache(device, &identity, |cache| {
+            device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: None,
+                layout: Some(&device.create_pipeline_layout(&whole)),
+                module,
+                entry_point: Some(name),
+                compilation_options: options,
+                cache,
+            })
         });
         Self { raw, parameters, parameter_bytes: parameter_bytes as usize, layout }
     }
