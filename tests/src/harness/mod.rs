@@ -8,10 +8,11 @@ mod supervisor;
 pub(crate) mod worker;
 
 use std::error::Error;
+use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use clap::Parser;
@@ -116,6 +117,7 @@ impl Matrix {
 
     /// Does what the command line says. The exit code is 1 if a case fails, and 2 if the run could not be made.
     pub fn main(self) -> ExitCode {
+        LazyLock::force(&ENVIRONMENT);
         self.obey(&Options::parse()).unwrap_or_else(|error| {
             eprintln!("matrix: {error}");
             ExitCode::from(2)
@@ -194,6 +196,11 @@ fn write(path: &Path, text: &str) -> Result<(), String> {
     std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
+/// As it was at the start. Some OpenCL loaders cut their variables short as they read them.
+static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| std::env::vars_os().collect());
+
 fn this_program() -> Command {
-    Command::new(std::env::current_exe().expect("a running program has a path"))
+    let mut command = Command::new(std::env::current_exe().expect("a running program has a path"));
+    command.env_clear().envs(ENVIRONMENT.iter().cloned());
+    command
 }
