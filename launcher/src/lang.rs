@@ -14,7 +14,7 @@ pub mod exports {
 
 /// What `falx::prelude` re-exports.
 pub mod prelude {
-    pub use falx_lang::{Atomic, Const, DeviceType, Item, Local, NdItem, Number, Shaped, device, kernel};
+    pub use falx_lang::{Atomic, Const, DeviceType, Float, Integer, Item, Local, NdItem, Number, Shaped, device, kernel};
 }
 
 impl Sink for Packer<'_> {
@@ -67,6 +67,9 @@ macro_rules! pass_by_value {
 }
 pass_by_value!([T: DeviceType] Local<T>);
 pass_by_value!([T: DeviceType] Const<T>);
+pass_by_value!([T: DeviceType] falx_lang::Complex<T>);
+pass_by_value!([] falx_lang::f16);
+pass_by_value!([] falx_lang::bf16);
 
 // SAFETY: an atomic has the layout of its value, and the buffer is bound as written.
 unsafe impl<'a, T: Pod, S: AsSliceMut<T> + ?Sized> Arg<'a, &[Atomic<T>]> for &'a mut S {

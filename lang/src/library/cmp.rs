@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use falx_ir::CompareOp;
+use falx_ir::{BinaryOp, CompareOp};
 use falx_macros::device;
 
 use crate::lower::{Flow, Lowering, Value};
@@ -97,7 +97,7 @@ pub trait DeviceOrd: Ord + DevicePartialOrd + Sized {
     }
 
     fn clamp(self, min: Self, max: Self) -> Self {
-        assert!(min <= max);
+        assert!(min <= max, "min > max. min = {min:?}, max = {max:?}");
         if self < min {
             min
         } else if self > max {
@@ -118,13 +118,26 @@ macro_rules! scalars {
             const BUILT_IN_ORDER: bool = true;
         }
 
-        $(impl $total for $ty {})?
+        $(
+            #[device(foreign)]
+            impl $total for $ty {
+                fn max(self, other: Self) -> Self {
+                    scalar!(|b, v| b.binary(BinaryOp::Max, v[0], v[1]), self, other)
+                }
+
+                fn min(self, other: Self) -> Self {
+                    scalar!(|b, v| b.binary(BinaryOp::Min, v[0], v[1]), self, other)
+                }
+            }
+        )?
     )*};
 }
 scalars! {
-    bool: DeviceOrd, i8: DeviceOrd, i16: DeviceOrd, i32: DeviceOrd, i64: DeviceOrd, isize: DeviceOrd,
+    bool, i8: DeviceOrd, i16: DeviceOrd, i32: DeviceOrd, i64: DeviceOrd, isize: DeviceOrd,
     u8: DeviceOrd, u16: DeviceOrd, u32: DeviceOrd, u64: DeviceOrd, usize: DeviceOrd, f32, f64
 }
+
+impl DeviceOrd for bool {}
 
 macro_rules! references {
     (equal: $($left:ty, $right:ty;)*) => {$(

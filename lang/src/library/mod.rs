@@ -22,17 +22,58 @@ macro_rules! scalar {
     ($($tokens:tt)*) => { native!($($tokens)*) };
 }
 
+/// Declares a trait of methods that `std` gives each of several types, so that generic code can call them, and a macro
+/// that implements it. On the host each is the type's own. On a device each is the body here.
+macro_rules! shared_methods {
+    (
+        $(#[$doc:meta])* pub trait $name:ident [$($bounds:tt)*] implemented by $implement:ident { $($items:tt)* }
+        $(fn $method:ident $params:tt -> $result:ty { $($body:tt)* })*
+    ) => {
+        #[device]
+        $(#[$doc])*
+        pub trait $name: $($bounds)* {
+            $($items)*
+            $(
+                #[doc = concat!("As `", stringify!($method), "` of the type itself.")]
+                fn $method $params -> $result { $($body)* }
+            )*
+        }
+
+        macro_rules! $implement {
+            ($ty:ident $own:tt) => { shared_methods!($name for $ty $own $(fn $method $params -> $result;)*); };
+        }
+    };
+    ($name:ident for $ty:ident { $($own:tt)* } $(fn $method:ident $params:tt -> $result:ty;)*) => {
+        #[device]
+        impl $name for $ty {
+            $($own)*
+            $(#[inherent] fn $method $params -> $result;)*
+        }
+    };
+}
+
 mod atomic;
 mod clone;
 mod cmp;
+mod collectives;
+mod complex;
+mod compound;
+mod convert;
 mod external;
+mod float;
+mod functions;
+mod halves;
 mod heap;
+mod integer;
 mod item;
 mod iter;
 mod number;
 mod operators;
+mod option;
 mod parameters;
+mod signs;
 mod slice;
+mod subgroup;
 
 use falx_macros::device;
 
@@ -46,9 +87,14 @@ pub(crate) use self::parameters::{CONST, SHAPED};
 pub mod public {
     pub use super::atomic::{Atomic, AtomicValue, Ordered};
     pub use super::external::Heap;
+    pub use super::float::Float;
+    pub use super::integer::Integer;
     pub use super::item::{Item, NdItem};
     pub use super::number::Number;
     pub use super::parameters::{Const, Local, Shaped};
+    pub use super::subgroup::Subgroup;
+    pub use half::{bf16, f16};
+    pub use num_complex::Complex;
 }
 
 /// The traits that are in scope in every shadow: the twins of inherent methods and of the traits in Rust's prelude.
@@ -57,14 +103,28 @@ pub mod methods {
     pub use super::clone::{CloneMethods, DeviceDefault};
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
-    pub use super::slice::SliceMethods;
+    pub use super::slice::{ArrayMethods, SliceMethods};
+    // With a name, one of these would hide a type of the user's.
+    pub use super::complex::{ComplexFloatMethods, ComplexMethods};
+    pub use super::compound::OrderingMethods;
+    pub use super::convert::{DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
+    pub use super::functions::StdFunctions;
+    pub use super::halves::HalfMethods;
+    pub use super::iter::{RangeInclusiveMethods, RangeMethods};
+    pub use super::option::{
+        BoolMethods, OptionMethods, OptionOfOptionMethods, OptionOfReferenceMethods, ResultMethods,
+    };
+    pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
+    pub use super::{float::Float as _, integer::Integer as _};
 }
 
 /// The twins of `std`'s traits, which the macros name by path.
 pub mod twins {
     pub use super::clone::{DeviceClone, DeviceDefault};
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
+    pub use super::convert::{DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
+    pub use super::iter::{DeviceProduct, DeviceSum};
     pub use super::operators::*;
 }
 

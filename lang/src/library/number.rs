@@ -1,9 +1,13 @@
 //! Arithmetic on a generic type.
 
+use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Rem, RemAssign, Sub, SubAssign};
 
 use bytemuck::Pod;
 use falx_macros::device;
+use half::{bf16, f16};
+
+use crate::types::Primitive;
 
 /// An integer or a float, for kernels that work on either.
 #[device]
@@ -24,6 +28,8 @@ pub trait Number:
     + MulAssign
     + DivAssign
     + RemAssign
+    + Sum
+    + Product
 {
     /// 0.
     const ZERO: Self;
@@ -32,12 +38,34 @@ pub trait Number:
 }
 
 macro_rules! numbers {
-    ($($ty:ty)*) => {$(
+    ($($ty:ident)* = $zero:expr, $one:expr) => {$(
         #[device]
         impl Number for $ty {
-            const ZERO: Self = 0 as Self;
-            const ONE: Self = 1 as Self;
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
         }
     )*};
 }
-numbers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+numbers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize = 0, 1);
+numbers!(f32 f64 = 0.0, 1.0);
+numbers!(f16 bf16 = Self::ZERO, Self::ONE);
+
+/// `value as U`.
+#[device]
+pub(super) fn cast<T, U: Primitive>(value: T) -> U {
+    scalar!(|b, v| b.cast(U::SCALAR, v[0]), value)
+}
+
+/// Squares and multiplies in the order that `powi` does on the host. A known exponent leaves no loop.
+#[device]
+pub(super) fn power<T: Number>(mut square: T, exponent: u32) -> T {
+    let mut result = T::ONE;
+    #[unroll]
+    for bit in 0..32 - exponent.leading_zeros() {
+        if exponent >> bit & 1 == 1 {
+            result *= square;
+        }
+        square *= square;
+    }
+    result
+}

@@ -1,7 +1,7 @@
-//! The methods of slices.
+//! The methods of slices and arrays.
 
-use std::ops::Range;
-use std::slice::{Iter, IterMut, SliceIndex};
+use std::mem::swap;
+use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows};
 
 use falx_macros::device;
 
@@ -26,6 +26,21 @@ fn unchecked(cx: &mut Lowering, args: &[Value]) -> Flow<Value> {
     cx.part(&slice, start, len).map(Value::reference)
 }
 
+/// Whether an index or a range lies within a slice.
+fn in_bounds(cx: &mut Lowering, args: &[Value]) -> Flow<Value> {
+    let slice = cx.referent(&args[0])?;
+    let len = cx.len(&slice)?;
+    if let Value::Scalar(index) = args[1] {
+        return Ok(cx.b.lt(index, len).into());
+    }
+    let (start, end, closed) = cx.bounds(&args[1])?;
+    let (start, end) = (start.unwrap_or_else(|| cx.size(0)), end.unwrap_or(len));
+    let ends_inside = if closed { cx.b.lt(end, len) } else { cx.b.le(end, len) };
+    let past = cx.b.binary_imm(falx_ir::BinaryOp::Add, end, closed);
+    let is_ordered = cx.b.le(start, past);
+    Ok(cx.b.and(ends_inside, is_ordered).into())
+}
+
 #[device(foreign = SliceMethods)]
 impl<T> [T] {
     fn len(&self) -> usize {
@@ -44,58 +59,140 @@ impl<T> [T] {
         native!(unchecked, self, index)
     }
 
+    fn get<I: SliceIndex<[T]>>(&self, index: I) -> Option<&I::Output> {
+        if native!(in_bounds, self, index) { Some(self.get_unchecked(index)) } else { None }
+    }
+
+    fn get_mut<I: SliceIndex<[T]>>(&mut self, index: I) -> Option<&mut I::Output> {
+        disguise(self.get(index))
+    }
+
+    fn first(&self) -> Option<&T> {
+        self.get(0usize)
+    }
+
+    fn first_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(0usize)
+    }
+
+    fn last(&self) -> Option<&T> {
+        self.get(self.len() - 1)
+    }
+
+    fn last_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(self.len() - 1)
+    }
+
+    fn split_first(&self) -> Option<(&T, &[T])> {
+        Some((self.first()?, self.get_unchecked(1usize..)))
+    }
+
+    fn split_last(&self) -> Option<(&T, &[T])> {
+        Some((self.last()?, self.get_unchecked(..self.len() - 1)))
+    }
+
+    fn split_at(&self, mid: usize) -> (&[T], &[T]) {
+        assert!(mid <= self.len(), "mid > len");
+        (self.get_unchecked(..mid), self.get_unchecked(mid..))
+    }
+
+    fn split_at_mut(&mut self, mid: usize) -> (&mut [T], &mut [T]) {
+        disguise(self.split_at(mid))
+    }
+
+    fn contains(&self, value: &T) -> bool
+    where
+        T: PartialEq,
+    {
+        self.iter().any(|element| *element == *value)
+    }
+
+    fn partition_point<P: FnMut(&T) -> bool>(&self, mut predicate: P) -> usize {
+        let (mut low, mut high) = (0usize, self.len());
+        while low < high {
+            let middle = low + (high - low) / 2;
+            (low, high) = if predicate(self.get_unchecked(middle)) { (middle + 1, high) } else { (low, middle) };
+        }
+        low
+    }
+
+    fn swap(&mut self, a: usize, b: usize) {
+        swap(&mut self[a], &mut self[b]);
+    }
+
+    fn reverse(&mut self) {
+        let len = self.len();
+        for at in 0..len / 2 {
+            swap(self.get_unchecked_mut(at), self.get_unchecked_mut(len - 1 - at));
+        }
+    }
+
+    fn fill(&mut self, value: T)
+    where
+        T: Copy,
+    {
+        for at in 0..self.len() {
+            *self.get_unchecked_mut(at) = value;
+        }
+    }
+
+    fn copy_from_slice(&mut self, source: &[T])
+    where
+        T: Copy,
+    {
+        let (from, to) = (source.len(), self.len());
+        assert!(
+            from == to,
+            "copy_from_slice: source slice length ({from}) does not match destination slice length ({to})"
+        );
+        for at in 0..to {
+            *self.get_unchecked_mut(at) = *source.get_unchecked(at);
+        }
+    }
+
     fn iter(&self) -> Iter<'_, T> {
         disguise((self, 0..self.len()))
     }
 
     fn iter_mut(&mut self) -> IterMut<'_, T> {
-        disguise((self, 0..self.len()))
+        disguise(self.iter())
+    }
+
+    fn chunks(&self, size: usize) -> Chunks<'_, T> {
+        assert!(size != 0, "chunk size must be non-zero");
+        disguise(((self, size), 0..self.len().div_ceil(size)))
+    }
+
+    fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T> {
+        disguise(self.chunks(size))
+    }
+
+    fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T> {
+        assert!(size != 0, "chunk size must be non-zero");
+        disguise(((self, size), 0..self.len() / size))
+    }
+
+    fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T> {
+        disguise(self.chunks_exact(size))
+    }
+
+    fn windows(&self, size: usize) -> Windows<'_, T> {
+        assert!(size != 0, "window size must be non-zero");
+        disguise(((self, size), 0..self.len().saturating_sub(size - 1)))
     }
 }
 
-/// An iterator over a slice is the slice, and the range of the indices that are left.
-macro_rules! iterators {
-    ($($iterator:ident $([$mutable:tt])? by $start:ident;)*) => {$(
-        #[device(foreign)]
-        impl<'a, T> Iterator for $iterator<'a, T> {
-            fn pull(&mut self, end: super::End) -> &'a $($mutable)? T {
-                let (slice, left): &mut (&[T], Range<usize>) = disguise(self);
-                disguise(slice.get_unchecked(left.pull(end)))
-            }
-        }
+#[device(foreign = ArrayMethods)]
+impl<T, const N: usize> [T; N] {
+    fn map<F: FnMut(T) -> U, U>(self, mut f: F) -> [U; N] {
+        std::array::from_fn(|at| f(self[at]))
+    }
 
-        #[device(foreign)]
-        impl<'a, T> DoubleEndedIterator for $iterator<'a, T> {
-            fn pull_back(&mut self, end: super::End) -> &'a $($mutable)? T {
-                let (slice, left): &mut (&[T], Range<usize>) = disguise(self);
-                disguise(slice.get_unchecked(left.pull_back(end)))
-            }
-        }
+    fn as_slice(&self) -> &[T] {
+        &self[..]
+    }
 
-        #[device(foreign)]
-        impl<T> ExactSizeIterator for $iterator<'_, T> {
-            fn len(&self) -> usize {
-                let (_, left): &(&[T], Range<usize>) = disguise(self);
-                left.end - left.start
-            }
-        }
-
-        #[device(foreign)]
-        impl<'a, T> IntoIterator for &'a $($mutable)? [T] {
-            fn into_iter(self) -> $iterator<'a, T> {
-                self.$start()
-            }
-        }
-
-        #[device(foreign)]
-        impl<'a, T, const N: usize> IntoIterator for &'a $($mutable)? [T; N] {
-            fn into_iter(self) -> $iterator<'a, T> {
-                self.$start()
-            }
-        }
-    )*};
-}
-iterators! {
-    Iter by iter;
-    IterMut [mut] by iter_mut;
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        &mut self[..]
+    }
 }

@@ -3,12 +3,18 @@
 //! The library's iterators implement `pull` instead of `next`. Where `next` would give `None`, `pull` jumps out of the
 //! loop that called it, so a chain of adapters lowers to the loop that one would write by hand.
 
-use std::ops::Range;
+mod adapters;
+mod counting;
+mod ranges;
+mod slices;
+
+use std::cmp::Ordering;
+use std::iter::{self, Product, Sum};
 
 use falx_macros::device;
 
+pub use self::ranges::{RangeInclusiveMethods, RangeMethods};
 use super::disguise;
-use super::number::Number;
 use crate::lower::Value;
 
 /// Where an iterator jumps to when it has no more items.
@@ -55,6 +61,9 @@ impl End {
     note = "an iterator of your own needs `#[device]` on its `impl Iterator`"
 )]
 pub trait DeviceIterator: Iterator + Sized {
+    /// Whether `advance` runs no code of the user's and never jumps, so that it may be done early.
+    const SKIPS_FREELY: bool = false;
+
     fn next(&mut self) -> Option<Self::Item> {
         End::catch(|end| self.pull(end))
     }
@@ -66,8 +75,188 @@ pub trait DeviceIterator: Iterator + Sized {
         }
     }
 
-    fn map<B, F: FnMut(Self::Item) -> B>(self, f: F) -> std::iter::Map<Self, F> {
+    /// Passes over `count` items. If there are fewer, it may jump to `end` or leave that to the next `pull`.
+    fn advance(&mut self, count: usize, end: End) {
+        for _ in 0..count {
+            self.pull(end);
+        }
+    }
+
+    /// Gives an item, and passes over the rest of its `step`. It is called only if the iterator skips freely.
+    fn stride(&mut self, step: usize, end: End) -> Self::Item {
+        let item = self.pull(end);
+        self.advance(step - 1, end);
+        item
+    }
+
+    fn by_ref(&mut self) -> &mut Self {
+        self
+    }
+
+    fn map<B, F: FnMut(Self::Item) -> B>(self, f: F) -> iter::Map<Self, F> {
         disguise((self, f))
+    }
+
+    fn filter<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> iter::Filter<Self, P> {
+        disguise((self, predicate))
+    }
+
+    fn filter_map<B, F: FnMut(Self::Item) -> Option<B>>(self, f: F) -> iter::FilterMap<Self, F> {
+        disguise((self, f))
+    }
+
+    fn take_while<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> iter::TakeWhile<Self, P> {
+        disguise((self, predicate, true))
+    }
+
+    fn skip_while<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> iter::SkipWhile<Self, P> {
+        disguise((self, predicate, true))
+    }
+
+    fn zip<U: IntoIterator>(self, other: U) -> iter::Zip<Self, U::IntoIter> {
+        disguise((self, other.into_iter()))
+    }
+
+    fn chain<U: IntoIterator<Item = Self::Item>>(self, other: U) -> iter::Chain<Self, U::IntoIter> {
+        disguise((self, other.into_iter(), true, true))
+    }
+
+    fn copied<'a, T: Copy + 'a>(self) -> iter::Copied<Self>
+    where
+        Self: ::core::iter::Iterator<Item = &'a T>,
+    {
+        disguise(self)
+    }
+
+    fn cloned<'a, T: Clone + 'a>(self) -> iter::Cloned<Self>
+    where
+        Self: ::core::iter::Iterator<Item = &'a T>,
+    {
+        disguise(self)
+    }
+
+    fn rev(self) -> iter::Rev<Self> {
+        disguise(self)
+    }
+
+    fn enumerate(self) -> iter::Enumerate<Self> {
+        disguise((self, 0usize))
+    }
+
+    fn take(self, count: usize) -> iter::Take<Self> {
+        disguise((self, count))
+    }
+
+    fn skip(mut self, count: usize) -> iter::Skip<Self> {
+        if Self::SKIPS_FREELY {
+            End::catch(|end| self.advance(count, end));
+        }
+        disguise((self, count))
+    }
+
+    fn step_by(self, step: usize) -> iter::StepBy<Self> {
+        assert!(step != 0);
+        disguise((self, step, 0usize))
+    }
+
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, mut total: B, mut f: F) -> B {
+        for item in self {
+            total = f(total, item);
+        }
+        total
+    }
+
+    fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(mut self, f: F) -> Option<Self::Item> {
+        End::catch(|end| {
+            let first = self.pull(end);
+            self.fold(first, f)
+        })
+    }
+
+    fn for_each<F: FnMut(Self::Item)>(self, mut f: F) {
+        for item in self {
+            f(item);
+        }
+    }
+
+    fn sum<S: Sum<Self::Item>>(self) -> S {
+        S::sum(self)
+    }
+
+    fn product<P: Product<Self::Item>>(self) -> P {
+        P::product(self)
+    }
+
+    fn count(self) -> usize {
+        self.fold(0usize, |count, _| count + 1)
+    }
+
+    fn last(self) -> Option<Self::Item> {
+        self.reduce(|_, item| item)
+    }
+
+    fn nth(&mut self, n: usize) -> Option<Self::Item> {
+        End::catch(|end| {
+            self.advance(n, end);
+            self.pull(end)
+        })
+    }
+
+    fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, f: F) -> Option<B> {
+        self.filter_map(f).next()
+    }
+
+    fn find<P: FnMut(&Self::Item) -> bool>(&mut self, predicate: P) -> Option<Self::Item> {
+        self.filter(predicate).next()
+    }
+
+    fn position<P: FnMut(Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<usize> {
+        for (position, item) in self.enumerate() {
+            if predicate(item) {
+                return Some(position);
+            }
+        }
+        None
+    }
+
+    fn any<F: FnMut(Self::Item) -> bool>(&mut self, f: F) -> bool {
+        self.position(f).is_some()
+    }
+
+    fn all<F: FnMut(Self::Item) -> bool>(&mut self, mut f: F) -> bool {
+        !self.any(|item| !f(item))
+    }
+
+    fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, mut compare: F) -> Option<Self::Item> {
+        self.reduce(|best, item| if compare(&best, &item).is_gt() { item } else { best })
+    }
+
+    fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, mut compare: F) -> Option<Self::Item> {
+        self.reduce(|best, item| if compare(&best, &item).is_gt() { best } else { item })
+    }
+
+    fn min_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
+        let keyed = self.map(|item| (key(&item), item));
+        Some(keyed.reduce(|best, next| if next.0 < best.0 { next } else { best })?.1)
+    }
+
+    fn max_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
+        let keyed = self.map(|item| (key(&item), item));
+        Some(keyed.reduce(|best, next| if next.0 < best.0 { best } else { next })?.1)
+    }
+
+    fn min(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.reduce(|best, item| Ord::min(best, item))
+    }
+
+    fn max(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.reduce(|best, item| Ord::max(best, item))
     }
 }
 
@@ -83,6 +272,13 @@ pub trait DeviceDoubleEndedIterator: DoubleEndedIterator + DeviceIterator {
         match self.next_back() {
             Some(item) => item,
             None => end.now(),
+        }
+    }
+
+    /// As `advance`, from the back.
+    fn retreat(&mut self, count: usize, end: End) {
+        for _ in 0..count {
+            self.pull_back(end);
         }
     }
 }
@@ -118,34 +314,51 @@ impl<I: Iterator> Iterator for &mut I {
 }
 
 #[device(foreign)]
-impl<T: Number> Iterator for Range<T>
-where
-    Self: ::core::iter::Iterator<Item = T>,
-{
-    fn pull(&mut self, end: End) -> T {
-        let item = self.start;
-        end.unless(item < self.end);
-        self.start = item + T::ONE;
-        item
+impl<I: DoubleEndedIterator> DoubleEndedIterator for &mut I {
+    fn pull_back(&mut self, end: End) -> I::Item {
+        (**self).pull_back(end)
     }
 }
 
 #[device(foreign)]
-impl<T: Number> DoubleEndedIterator for Range<T>
-where
-    Self: ::core::iter::DoubleEndedIterator<Item = T>,
-{
-    fn pull_back(&mut self, end: End) -> T {
-        end.unless(self.start < self.end);
-        self.end -= T::ONE;
-        self.end
+impl<I: ExactSizeIterator> ExactSizeIterator for &mut I {
+    fn len(&self) -> usize {
+        (**self).len()
     }
 }
 
 #[device(foreign)]
-impl<B, I: Iterator, F: FnMut(I::Item) -> B> Iterator for std::iter::Map<I, F> {
-    fn pull(&mut self, end: End) -> B {
-        let (inner, f): &mut (I, F) = disguise(self);
-        f(inner.pull(end))
-    }
+#[doc(hidden)]
+pub trait DeviceSum<A = Self>: Sum<A> {
+    fn sum<I: Iterator<Item = A>>(items: I) -> Self;
 }
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceProduct<A = Self>: Product<A> {
+    fn product<I: Iterator<Item = A>>(items: I) -> Self;
+}
+
+macro_rules! totals {
+    ($($ty:ident)* = $zero:literal, $one:literal) => {$(
+        totals!([] $ty, $ty, $zero, $one);
+        totals!(['a] $ty, &'a $ty, $zero, $one);
+    )*};
+    ([$($lifetime:tt)?] $ty:ty, $item:ty, $zero:literal, $one:literal) => {
+        #[device(foreign)]
+        impl<$($lifetime)?> Sum<$item> for $ty {
+            fn sum<I: Iterator<Item = $item>>(items: I) -> Self {
+                items.fold($zero, |total: $ty, item: $item| total + item)
+            }
+        }
+
+        #[device(foreign)]
+        impl<$($lifetime)?> Product<$item> for $ty {
+            fn product<I: Iterator<Item = $item>>(items: I) -> Self {
+                items.fold($one, |total: $ty, item: $item| total * item)
+            }
+        }
+    };
+}
+totals!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize = 0, 1);
+totals!(f32 f64 = -0.0, 1.0);

@@ -1,0 +1,138 @@
+//! Operations of a whole work-group. They need only local memory and barriers, so every device has them.
+//!
+//! The size of a group is not known when a kernel is lowered, so a group passes through local memory a tile at a time.
+//! One item combines each run of a tile, and then one item combines the runs. That keeps the values in order, and
+//! takes three barriers for a group of up to 256.
+
+use falx_macros::device;
+
+use super::item::NdItem;
+use crate::DeviceType;
+
+const RUN: usize = 16;
+const RUNS: usize = 16;
+const TILE: usize = RUN * RUNS;
+
+#[device]
+impl<const D: usize> NdItem<D> {
+    /// Every item's `value`, combined in the order of [`linear_local_id`](Self::linear_local_id). `combine` must be
+    /// associative. All items get the same result, and a group of one size always groups the values in the same way.
+    ///
+    /// Like each method that involves the whole group, it acts as a [`barrier`](Self::barrier). `T` is made of numbers,
+    /// and the call takes local memory for 289 of it.
+    ///
+    /// ```
+    /// # extern crate falx_lang as falx;
+    /// # use falx::{NdItem, device};
+    /// #[device]
+    /// fn normalise(item: NdItem<1>, weight: f32) -> f32 {
+    ///     weight / item.reduce(weight, |a, b| a + b)
+    /// }
+    /// ```
+    pub fn reduce<T: Copy + DeviceType>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        self.combine_all(value, false, &combine).1
+    }
+
+    /// The values of the group's items up to this one, combined as by [`reduce`](Self::reduce).
+    pub fn inclusive_scan<T: Copy + DeviceType>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        let (before, _) = self.combine_all(value, true, &combine);
+        if self.linear_local_id() == 0 { value } else { combine(before, value) }
+    }
+
+    /// The values of the group's items before this one, likewise. The first item gets `identity`.
+    pub fn exclusive_scan<T: Copy + DeviceType>(self, value: T, identity: T, combine: impl Fn(T, T) -> T) -> T {
+        let (before, _) = self.combine_all(value, true, &combine);
+        if self.linear_local_id() == 0 { identity } else { before }
+    }
+
+    /// The `value` of the item whose [`linear_local_id`](Self::linear_local_id) is `from`, on which all must agree.
+    ///
+    /// # Panics
+    /// If the group has no such item.
+    pub fn broadcast<T: Copy + DeviceType>(self, value: T, from: usize) -> T {
+        assert!(from < self.group_len(), "there is no item {from} in a group of {}", self.group_len());
+        let shared = self.local::<T>();
+        if self.linear_local_id() == from {
+            *shared = value;
+        }
+        self.barrier();
+        let value = *shared;
+        self.barrier();
+        value
+    }
+
+    /// Whether any item of the group votes `true`.
+    pub fn any(self, vote: bool) -> bool {
+        self.reduce(vote as u32, |a, b| a | b) != 0
+    }
+
+    /// Whether every item of the group votes `true`.
+    pub fn all(self, vote: bool) -> bool {
+        !self.any(!vote)
+    }
+
+    fn group_len(self) -> usize {
+        let (sizes, mut len) = (self.local_range(), 1);
+        #[unroll]
+        for dimension in 0..D {
+            len *= sizes[dimension];
+        }
+        len
+    }
+
+    /// Gives the combination of the values before this item's, if `scanning` and there are any, and that of them all.
+    fn combine_all<T: Copy + DeviceType>(self, value: T, scanning: bool, combine: &impl Fn(T, T) -> T) -> (T, T) {
+        // The spare cell of each run holds its total, and later what comes before it. It also spreads the runs over
+        // the banks of local memory.
+        let (runs, total) = self.local::<([[T; RUN + 1]; RUNS], T)>();
+        let (id, len, mut before, mut carried) = (self.linear_local_id(), self.group_len(), value, value);
+        let (run, position) = (id / RUN % RUNS, id % RUN);
+        for tile in 0..len.div_ceil(TILE) {
+            let count = (len - tile * TILE).min(TILE);
+            if id / TILE == tile {
+                runs[run][position] = value;
+            }
+            self.barrier();
+            if id < count.div_ceil(RUN) {
+                let cells = &mut runs[id % RUNS];
+                let mut sum = cells[0];
+                #[unroll]
+                for at in 1..RUN {
+                    if count.is_multiple_of(RUN) || id * RUN + at < count {
+                        let next = cells[at];
+                        if scanning {
+                            cells[at] = sum;
+                        }
+                        sum = combine(sum, next);
+                    }
+                }
+                cells[RUN] = sum;
+            }
+            self.barrier();
+            if id == 0 {
+                for at in 0..count.div_ceil(RUN) {
+                    let spare = &mut runs[at % RUNS][RUN];
+                    let sum = *spare;
+                    if scanning {
+                        *spare = carried;
+                    }
+                    carried = if tile == 0 && at == 0 { sum } else { combine(carried, sum) };
+                }
+                *total = carried;
+            }
+            self.barrier();
+            if scanning && id / TILE == tile {
+                let (earlier_runs, in_run) = (runs[run][RUN], runs[run][position]);
+                before = match (id < RUN, position == 0) {
+                    (true, _) => in_run,
+                    (false, true) => earlier_runs,
+                    (false, false) => combine(earlier_runs, in_run),
+                };
+            }
+            if scanning && len > TILE {
+                self.barrier();
+            }
+        }
+        (before, if scanning { value } else { *total })
+    }
+}

@@ -1,0 +1,141 @@
+//! Comparisons and defaults of tuples, arrays, slices, `Option` and `Result`, and the methods of `Ordering`.
+
+use std::cmp::Ordering;
+
+use falx_macros::device;
+
+#[device(foreign = OrderingMethods)]
+impl Ordering {
+    fn is_lt(self) -> bool {
+        matches!(self, Ordering::Less)
+    }
+
+    fn is_eq(self) -> bool {
+        matches!(self, Ordering::Equal)
+    }
+
+    fn is_gt(self) -> bool {
+        matches!(self, Ordering::Greater)
+    }
+
+    fn is_le(self) -> bool {
+        !self.is_gt()
+    }
+
+    fn is_ne(self) -> bool {
+        !self.is_eq()
+    }
+
+    fn is_ge(self) -> bool {
+        !self.is_lt()
+    }
+
+    fn reverse(self) -> Ordering {
+        match self {
+            Ordering::Less => Ordering::Greater,
+            Ordering::Equal => Ordering::Equal,
+            Ordering::Greater => Ordering::Less,
+        }
+    }
+
+    fn then(self, other: Ordering) -> Ordering {
+        if self.is_eq() { other } else { self }
+    }
+
+    fn then_with<F: FnOnce() -> Ordering>(self, f: F) -> Ordering {
+        if self.is_eq() { f() } else { self }
+    }
+}
+
+#[device(foreign)]
+impl<T: PartialEq> PartialEq for Option<T> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Some(a), Some(b)) => *a == *b,
+            _ => self.is_some() == other.is_some(),
+        }
+    }
+}
+
+#[device(foreign)]
+impl<T: PartialOrd> PartialOrd for Option<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Some(a), Some(b)) => T::partial_cmp(a, b),
+            _ => self.is_some().partial_cmp(&other.is_some()),
+        }
+    }
+}
+
+#[device(foreign)]
+impl<T: Ord> Ord for Option<T> {}
+
+#[device(foreign)]
+impl<T: PartialEq, E: PartialEq> PartialEq for Result<T, E> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Ok(a), Ok(b)) => *a == *b,
+            (Err(a), Err(b)) => *a == *b,
+            _ => false,
+        }
+    }
+}
+
+#[device]
+fn same_elements<T: PartialEq>(a: &[T], b: &[T]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| *a == *b)
+}
+
+macro_rules! sequences {
+    ($([$($generics:tt)*] $left:ty, $right:ty;)*) => {$(
+        #[device(foreign)]
+        impl<T: PartialEq, $($generics)*> PartialEq<$right> for $left {
+            fn eq(&self, other: &$right) -> bool {
+                same_elements(&self[..], &other[..])
+            }
+        }
+    )*};
+}
+sequences! {
+    [] [T], [T];
+    [const N: usize] [T; N], [T; N];
+    [const N: usize] [T], [T; N];
+    [const N: usize] [T; N], [T];
+    [const N: usize] &[T], [T; N];
+    [const N: usize] [T; N], &[T];
+}
+
+macro_rules! tuples {
+    ($(($($field:ident $position:tt)*))*) => {$(
+        #[device(foreign)]
+        impl<$($field: PartialEq),*> PartialEq for ($($field,)*) {
+            fn eq(&self, other: &Self) -> bool {
+                true $(&& self.$position == other.$position)*
+            }
+        }
+
+        #[device(foreign)]
+        impl<$($field: PartialOrd),*> PartialOrd for ($($field,)*) {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                $(
+                    let order = $field::partial_cmp(&self.$position, &other.$position)?;
+                    if order.is_ne() {
+                        return Some(order);
+                    }
+                )*
+                Some(Ordering::Equal)
+            }
+        }
+
+        #[device(foreign)]
+        impl<$($field: Ord),*> Ord for ($($field,)*) {}
+
+        #[device(foreign)]
+        impl<$($field: Default),*> Default for ($($field,)*) {
+            fn default() -> Self {
+                ($($field::default(),)*)
+            }
+        }
+    )*};
+}
+tuples! { () (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5) }

@@ -1,0 +1,72 @@
+//! The twins of the traits in `std::convert`.
+
+use falx_macros::{DeviceType, device};
+
+use super::disguise;
+use super::integer::Integer;
+use super::number::cast;
+use crate::types::Primitive;
+
+#[device(foreign)]
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot convert a `{T}` to a `{Self}`",
+    note = "put `#[device]` on the `impl From`"
+)]
+pub trait DeviceFrom<T>: From<T> {
+    fn from(value: T) -> Self;
+}
+
+#[device(foreign)]
+impl<T: Primitive, U: Primitive + ::core::convert::From<T>> From<T> for U {
+    fn from(value: T) -> U {
+        // A `bool` casts only to an integer.
+        let is_bool_to_float = const { matches!(T::SCALAR, falx_ir::Scalar::Bool) && U::SCALAR.is_float() };
+        if is_bool_to_float { cast(cast::<T, u8>(value)) } else { cast(value) }
+    }
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceInto<U>: Into<U> {
+    fn into(self) -> U;
+}
+
+#[device(foreign)]
+impl<T, U: From<T>> Into<U> for T {
+    fn into(self) -> U {
+        U::from(self)
+    }
+}
+
+/// Stands for `std`'s, and is shown as that is.
+#[derive(DeviceType)]
+struct TryFromIntError(());
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceTryFrom<T>: TryFrom<T> {
+    fn try_from(value: T) -> Result<Self, Self::Error>;
+}
+
+#[device(foreign)]
+impl<T: Integer, U: Integer + ::core::convert::TryFrom<T>> DeviceTryFrom<T> for U {
+    fn try_from(value: T) -> Result<U, U::Error> {
+        let converted: U = cast(value);
+        let fits = cast::<U, T>(converted) == value && (converted < U::ZERO) == (value < T::ZERO);
+        if fits { Ok(converted) } else { Err(disguise(TryFromIntError(()))) }
+    }
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceTryInto<U>: TryInto<U> {
+    fn try_into(self) -> Result<U, Self::Error>;
+}
+
+#[device(foreign)]
+impl<T, U: DeviceTryFrom<T>> DeviceTryInto<U> for T {
+    fn try_into(self) -> Result<U, U::Error> {
+        U::try_from(self)
+    }
+}

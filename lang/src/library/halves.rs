@@ -1,0 +1,188 @@
+//! `f16` and `bf16`. As in the `half` crate, each is 16 bits that are widened to `f32` for every operation.
+
+use std::cmp::Ordering;
+
+use falx_ir::UnaryOp;
+use falx_macros::device;
+use half::{bf16, f16};
+
+use super::disguise;
+use crate::types::{Adt, Composite, Kind, Variant, adts, device_type};
+
+const SIGN: u16 = 0x8000;
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait HalfMethods: Copy {
+    const INFINITY_BITS: u16;
+
+    fn from_bits(bits: u16) -> Self;
+    fn from_f32(value: f32) -> Self;
+    fn to_f32(self) -> f32;
+
+    fn to_bits(self) -> u16 {
+        disguise::<_, (u16,)>(self).0
+    }
+
+    fn to_f64(self) -> f64 {
+        self.to_f32() as f64
+    }
+
+    fn is_nan(self) -> bool {
+        self.to_bits() & !SIGN > Self::INFINITY_BITS
+    }
+
+    fn is_infinite(self) -> bool {
+        self.to_bits() & !SIGN == Self::INFINITY_BITS
+    }
+
+    fn is_finite(self) -> bool {
+        self.to_bits() & !SIGN < Self::INFINITY_BITS
+    }
+
+    fn is_sign_negative(self) -> bool {
+        self.to_bits() >= SIGN
+    }
+
+    fn is_sign_positive(self) -> bool {
+        self.to_bits() < SIGN
+    }
+
+    fn copysign(self, sign: Self) -> Self {
+        Self::from_bits(self.to_bits() & !SIGN | sign.to_bits() & SIGN)
+    }
+
+    fn min(self, other: Self) -> Self {
+        if self.is_nan() || other.to_f32() < self.to_f32() { other } else { self }
+    }
+
+    fn max(self, other: Self) -> Self {
+        if self.is_nan() || other.to_f32() > self.to_f32() { other } else { self }
+    }
+}
+
+adts! {
+    F16: [] f16 = struct f16 { f16(0) }
+    BF16: [] bf16 = struct bf16 { bf16(0) }
+}
+
+#[device(foreign)]
+impl HalfMethods for f16 {
+    const INFINITY_BITS: u16 = Self::INFINITY.to_bits();
+
+    fn from_bits(bits: u16) -> Self {
+        native!(|cx, args| Ok(cx.variant(F16, 0, args.to_vec())), bits)
+    }
+
+    fn from_f32(value: f32) -> Self {
+        let bits: u32 = scalar!(|b, v| b.unary(UnaryOp::ToF16, v[0]), value);
+        Self::from_bits(bits as u16)
+    }
+
+    fn to_f32(self) -> f32 {
+        scalar!(|b, v| b.unary(UnaryOp::FromF16, v[0]), self.to_bits() as u32)
+    }
+}
+
+#[device(foreign)]
+impl HalfMethods for bf16 {
+    const INFINITY_BITS: u16 = Self::INFINITY.to_bits();
+
+    fn from_bits(bits: u16) -> Self {
+        native!(|cx, args| Ok(cx.variant(BF16, 0, args.to_vec())), bits)
+    }
+
+    fn from_f32(value: f32) -> Self {
+        const QUIET: u32 = 1 << 22;
+        let bits: u32 = value.to_bits();
+        // The carry rounds to the nearest, and the kept part's last bit breaks a tie.
+        let rounded = if value.is_nan() { bits | QUIET } else { bits + 0x7FFF + (bits >> 16 & 1) };
+        Self::from_bits((rounded >> 16) as u16)
+    }
+
+    fn to_f32(self) -> f32 {
+        f32::from_bits((self.to_bits() as u32) << 16)
+    }
+}
+
+macro_rules! arithmetic {
+    ($ty:ident: $($host:ident $method:ident $host_assign:ident $assign:ident $op:tt,)*) => {$(
+        #[device(foreign)]
+        impl std::ops::$host for $ty {
+            fn $method(self, right: Self) -> Self {
+                Self::from_f32(self.to_f32() $op right.to_f32())
+            }
+        }
+
+        #[device(foreign)]
+        impl std::ops::$host_assign for $ty {
+            fn $assign(&mut self, right: Self) {
+                *self = *self $op right;
+            }
+        }
+    )*};
+}
+
+macro_rules! halves {
+    ($($ty:ident $adt:ident),*) => {$(
+        device_type! {
+            [] $ty, borrows: false, Kind::Record(Some($adt), vec![(0, u16::describe())]),
+            |value, sink| value.to_bits().flatten(sink), blank: u16::blank(sink),
+        }
+
+        arithmetic! {
+            $ty: Add add AddAssign add_assign +, Sub sub SubAssign sub_assign -, Mul mul MulAssign mul_assign *,
+            Div div DivAssign div_assign /, Rem rem RemAssign rem_assign %,
+        }
+
+        #[device(foreign)]
+        impl std::ops::Neg for $ty {
+            fn neg(self) -> Self {
+                Self::from_bits(self.to_bits() ^ SIGN)
+            }
+        }
+
+        #[device(foreign)]
+        impl PartialEq for $ty {
+            fn eq(&self, other: &Self) -> bool {
+                self.to_f32() == other.to_f32()
+            }
+        }
+
+        #[device(foreign)]
+        impl PartialOrd for $ty {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                self.to_f32().partial_cmp(&other.to_f32())
+            }
+        }
+
+        #[device(foreign)]
+        impl Default for $ty {
+            fn default() -> Self {
+                Self::from_bits(0)
+            }
+        }
+
+        #[device(foreign)]
+        impl From<$ty> for f32 {
+            fn from(value: $ty) -> f32 {
+                value.to_f32()
+            }
+        }
+
+        #[device(foreign)]
+        impl std::iter::Sum for $ty {
+            fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
+                Self::from_f32(items.map(|item| item.to_f32()).sum())
+            }
+        }
+
+        #[device(foreign)]
+        impl std::iter::Product for $ty {
+            fn product<I: Iterator<Item = Self>>(items: I) -> Self {
+                Self::from_f32(items.map(|item| item.to_f32()).product())
+            }
+        }
+    )*};
+}
+halves!(f16 F16, bf16 BF16);

@@ -1,0 +1,86 @@
+//! Iterators over slices and arrays. Each is a source, and the range of the positions in it that are left.
+
+use std::ops::Range;
+use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, Windows};
+
+use falx_macros::device;
+
+use super::{End, disguise};
+
+#[device]
+fn chunk<'a, T>(&(slice, size): &(&'a [T], usize), position: usize) -> &'a [T] {
+    let start = position * size;
+    // SAFETY: the chunk starts within the slice, and is cut to end there.
+    unsafe { slice.get_unchecked(start..start + size.min(slice.len() - start)) }
+}
+
+macro_rules! iterators {
+    ($([$($generics:tt)*] $iterator:ty: |$source:ident: $state:ty, $position:ident| $item:expr;)*) => {$(
+        #[device(foreign)]
+        impl<$($generics)*> Iterator for $iterator {
+            const SKIPS_FREELY: bool = true;
+
+            fn pull(&mut self, end: End) -> Self::Item {
+                let ($source, left): &mut ($state, Range<usize>) = disguise(self);
+                let $position = left.pull(end);
+                disguise($item)
+            }
+
+            fn advance(&mut self, count: usize, end: End) {
+                let (_, left): &mut ($state, Range<usize>) = disguise(self);
+                left.advance(count, end)
+            }
+        }
+
+        #[device(foreign)]
+        impl<$($generics)*> DoubleEndedIterator for $iterator {
+            fn pull_back(&mut self, end: End) -> Self::Item {
+                let ($source, left): &mut ($state, Range<usize>) = disguise(self);
+                let $position = left.pull_back(end);
+                disguise($item)
+            }
+
+            fn retreat(&mut self, count: usize, end: End) {
+                let (_, left): &mut ($state, Range<usize>) = disguise(self);
+                left.retreat(count, end)
+            }
+        }
+
+        #[device(foreign)]
+        impl<$($generics)*> ExactSizeIterator for $iterator {
+            fn len(&self) -> usize {
+                let (_, left): &($state, Range<usize>) = disguise(self);
+                left.end - left.start
+            }
+        }
+    )*};
+}
+iterators! {
+    [T] Iter<'_, T>: |slice: &[T], at| slice.get_unchecked(at);
+    [T] IterMut<'_, T>: |slice: &[T], at| slice.get_unchecked(at);
+    [T] Chunks<'_, T>: |source: (&[T], usize), at| chunk(source, at);
+    [T] ChunksMut<'_, T>: |source: (&[T], usize), at| chunk(source, at);
+    [T] ChunksExact<'_, T>: |source: (&[T], usize), at| source.0.get_unchecked(at * source.1..).get_unchecked(..source.1);
+    [T] ChunksExactMut<'_, T>: |source: (&[T], usize), at| source.0.get_unchecked(at * source.1..).get_unchecked(..source.1);
+    [T] Windows<'_, T>: |source: (&[T], usize), at| source.0.get_unchecked(at..).get_unchecked(..source.1);
+    [T, const N: usize] std::array::IntoIter<T, N>: |array: [T; N], at| *array.get_unchecked(at);
+}
+
+macro_rules! into_iterators {
+    ($([$($generics:tt)*] $ty:ty;)*) => {$(
+        #[device(foreign)]
+        impl<$($generics)*> IntoIterator for $ty {
+            fn into_iter(self) -> Self::IntoIter {
+                let len = self.len();
+                disguise((self, 0..len))
+            }
+        }
+    )*};
+}
+into_iterators! {
+    [T] &[T];
+    [T] &mut [T];
+    [T, const N: usize] &[T; N];
+    [T, const N: usize] &mut [T; N];
+    [T, const N: usize] [T; N];
+}
