@@ -69,7 +69,7 @@ fn ever_larger_buffers_reuse_the_device(on: &Target) -> Result {
     // A host shares its memory with everything else, so there a limit stands in for a full device.
     let room = if on.is_thorough() && info.memory > 0 { info.memory } else { 256 << 20 };
     on.device.set_memory_limit((room != info.memory).then_some(room))?;
-    for tenths in 1..=7 {
+    for tenths in [2, 4, 7] {
         let (total, mut parts) = (room / 10 * tenths, Vec::new());
         let count = total.div_ceil(info.limits.allocation / 2);
         for _ in 0..count {

@@ -2,6 +2,9 @@
 //!
 //! Every driver compiles every kernel here, so a kernel does much, and cases share kernels where they can.
 
+mod arguments;
+mod atomics;
+mod collectives;
 mod events;
 mod faults;
 mod groups;
@@ -9,19 +12,30 @@ mod language;
 mod large;
 mod lifetimes;
 mod memory;
+mod messages;
 mod ranges;
 mod refusals;
+mod scalars;
 
 use crate::Case;
 
 /// The slowest to compile come first, so that no core is left with one at the end.
 const GROUPS: &[&[Case]] = &[
+    scalars::floats::CASES,
+    scalars::integers::CASES,
+    scalars::operators::CASES,
+    scalars::compound::CASES,
+    language::library::CASES,
     language::control::CASES,
     language::data::CASES,
     language::names::CASES,
     language::references::CASES,
     language::traits::CASES,
     large::CASES,
+    collectives::CASES,
+    atomics::CASES,
+    arguments::CASES,
+    messages::CASES,
     faults::CASES,
     groups::CASES,
     ranges::CASES,

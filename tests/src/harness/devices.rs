@@ -33,5 +33,5 @@ pub(super) fn find(selectors: &[String], required: &[String]) -> Result<Vec<Devi
             }
         }
     }
-    if devices.is_empty() { Err("there is no device".to_owned()) } else { Ok(devices) }
+    Ok(devices)
 }

@@ -38,6 +38,9 @@ struct Options {
     /// Use only these back ends or devices, such as `vulkan` or `opencl:1`
     #[arg(short, long, value_delimiter = ',')]
     device: Vec<String>,
+    /// Leave out software drivers
+    #[arg(long)]
+    hardware: bool,
     /// Name the cases, and run nothing
     #[arg(long)]
     list: bool,
@@ -162,7 +165,11 @@ impl Matrix {
 
     fn run(&self, cases: &[Case], options: &Options) -> Result<Report, Box<dyn Error>> {
         let required = devices::required();
-        let devices = devices::find(&options.device, &required)?;
+        let mut devices = devices::find(&options.device, &required)?;
+        devices.retain(|device| !(options.hardware && device.info().software));
+        if devices.is_empty() {
+            return Err("there is no device to run on".into());
+        }
         // Drivers compile under locks of their own, so more processes gain more than more threads do.
         let side_by_side = options.jobs().div_ceil(2).min(devices.len());
         let columns = Mutex::new(Vec::new());

@@ -23,6 +23,7 @@ macro_rules! against_rustc {
 
 pub mod control;
 pub mod data;
+pub mod library;
 pub mod names;
 pub mod references;
 pub mod traits;

@@ -66,7 +66,7 @@ mod near {
     }
 }
 
-use near::far as renamed;
+use near::far::scale as renamed;
 
 #[derive(Clone, Copy, DeviceType)]
 enum Side {
@@ -100,13 +100,6 @@ fn paths(seed: i32, _table: &[i32]) -> [i32; 6] {
         near::SCALE => -1,
         other => other,
     };
-    [
-        near::scale(seed),
-        renamed::scale(seed),
-        side,
-        constant,
-        two_called_x(seed),
-        seed as Count as i32 + Count::MAX as i32,
-    ]
+    [near::scale(seed), renamed(seed), side, constant, two_called_x(seed), seed as Count as i32 + Count::MAX as i32]
 }
 against_rustc!(paths_and_macros_resolve_as_in_rustc: paths -> 6);

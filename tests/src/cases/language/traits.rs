@@ -1,6 +1,6 @@
 //! Generics, users' own traits and operators, closures, and `?`.
 
-use std::ops::{Add, AddAssign, Mul, Neg};
+use std::ops::{Add, AddAssign, Index, IndexMut, Mul, Neg};
 
 use falx::prelude::*;
 
@@ -108,7 +108,7 @@ impl Add for Vector {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self([self.0[0] + other.0[0], self.0[1] + other.0[1]])
+        Self([self[0] + other[0], self[1] + other[1]])
     }
 }
 
@@ -117,7 +117,7 @@ impl Mul for Vector {
     type Output = i32;
 
     fn mul(self, other: Self) -> i32 {
-        self.0[0] * other.0[0] + self.0[1] * other.0[1]
+        self[0] * other[0] + self[1] * other[1]
     }
 }
 
@@ -126,7 +126,7 @@ impl Mul<Vector> for i32 {
     type Output = Vector;
 
     fn mul(self, vector: Vector) -> Vector {
-        Vector([self * vector.0[0], self * vector.0[1]])
+        Vector([self * vector[0], self * vector[1]])
     }
 }
 
@@ -142,7 +142,23 @@ impl Neg for Vector {
 #[device]
 impl AddAssign<i32> for Vector {
     fn add_assign(&mut self, amount: i32) {
-        self.0[1] += amount;
+        self[1] += amount;
+    }
+}
+
+#[device]
+impl Index<usize> for Vector {
+    type Output = i32;
+
+    fn index(&self, at: usize) -> &i32 {
+        &self.0[at % 2]
+    }
+}
+
+#[device]
+impl IndexMut<usize> for Vector {
+    fn index_mut(&mut self, at: usize) -> &mut i32 {
+        &mut self.0[at % 2]
     }
 }
 
@@ -150,7 +166,7 @@ impl AddAssign<i32> for Vector {
 #[device]
 impl PartialEq for Vector {
     fn eq(&self, other: &Self) -> bool {
-        self.0[0] == other.0[0]
+        self[0] == other[0]
     }
 }
 
@@ -164,8 +180,8 @@ fn overloads(seed: i32, table: &[i32]) -> [i32; 7] {
     let (a, b) = (Vector([seed, 2]), Vector([table[0], table[1]]));
     let mut c = -(a + seed * b);
     c += 5;
-    c.0[seed as usize % 2] = 11;
-    [c.0[0], c.0[1], a * b, thrice(a).0[0], thrice(seed), (a == b) as i32, (a != b) as i32]
+    c[seed as usize] = 11;
+    [c[0], c[1], a * b, thrice(a)[0], thrice(seed), (a == b) as i32, (a != b) as i32]
 }
 against_rustc!(operators_can_be_overloaded: overloads -> 7);
 
