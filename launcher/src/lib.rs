@@ -68,3 +68,7 @@ pub mod prelude {
 #[doc = include_str!("../../docs/guide.md")]
 #[doc = include_str!("../../docs/memory-and-events.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "cuda"))]
+#[doc = include_str!("../../docs/native-code.md")]
+struct NativeCodeManual;

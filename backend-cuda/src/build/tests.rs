@@ -244,3 +244,12 @@ fn a_function_that_takes_pointers_and_allocates_is_inlined_too() {
     let ptx = compile(&b.finish(), &of(&[&source(stash)])).unwrap().ptx;
     assert!(ptx.contains("atom.global.cas") && !ptx.contains("call."), "{ptx}");
 }
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn deeply_nested_code_compiles_from_a_small_stack() {
+    let branches: String = (0..600).map(|n| format!("if (x[{n}] < n) {{ x[{n}] = n; ")).collect();
+    let build = of(&[&source(&format!("__global__ void k(int* x, int n) {{ {branches} {} }}", "}".repeat(600)))]);
+    let thread = std::thread::Builder::new().stack_size(128 << 10);
+    thread.spawn(move || uncached(&build, 13).unwrap()).unwrap().join().unwrap();
+}

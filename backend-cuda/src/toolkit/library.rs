@@ -86,6 +86,15 @@ pub(super) unsafe fn output<H: Copy>(
     bytes
 }
 
+/// Runs a compiler on a new thread. It recurses as deeply as the code nests, which a caller's stack may not hold.
+pub(super) fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("falx-cuda".to_owned()).stack_size(256 << 20);
+        let thread = thread.spawn_scoped(scope, work).map_err(|error| format!("cannot start a thread: {error}"))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 /// Text that a library wrote, without its terminator.
 pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches(['\0', '\n']).to_owned()

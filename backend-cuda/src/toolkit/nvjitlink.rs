@@ -4,12 +4,9 @@ use std::ffi::{c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
-use super::library::{CStrings, Library, Version, c_string, functions, output, text};
+use super::library::{CStrings, Library, Version, c_string, functions, on_own_thread, output, text};
 
 type Handle = *mut c_void;
-
-/// The optimiser recurses deeply on large kernels.
-const STACK_BYTES: usize = 64 << 20;
 
 functions! {
     nvJitLinkVersion(*mut u32, *mut u32);
@@ -76,12 +73,7 @@ impl NvJitLink {
     /// Links `objects`. The error is the linker's log.
     pub fn link(&self, objects: &[Object], options: &[String]) -> Result<Linked, String> {
         // nvJitLink 13.0 leaves a dangling log in the thread's own storage, and crashes on a later link's error.
-        std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().name("falx-link".to_owned()).stack_size(STACK_BYTES);
-            let link = thread.spawn_scoped(scope, || self.link_here(objects, options));
-            let link = link.map_err(|error| format!("cannot start the linker's thread: {error}"))?;
-            link.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        on_own_thread(|| self.link_here(objects, options))
     }
 
     fn link_here(&self, objects: &[Object], options: &[String]) -> Result<Linked, String> {

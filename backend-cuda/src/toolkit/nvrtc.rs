@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
-use super::library::{CStrings, Library, Version, c_string, functions, output, text};
+use super::library::{CStrings, Library, Version, c_string, functions, on_own_thread, output, text};
 
 type Program = *mut c_void;
 
@@ -75,6 +75,16 @@ impl Nvrtc {
     ///
     /// Each of `headers` is a name and a text, which stands in for the file that an `#include` so names.
     pub fn compile(
+        &self,
+        name: &str,
+        source: &[u8],
+        headers: &[(String, String)],
+        options: &[String],
+    ) -> Result<Compiled, String> {
+        on_own_thread(|| self.compile_here(name, source, headers, options))
+    }
+
+    fn compile_here(
         &self,
         name: &str,
         source: &[u8],

@@ -1,6 +1,6 @@
 //! Statements and control flow.
 //!
-//! Every `goto` leaves a pair of braces for a label just after them, so none passes a declaration.
+//! In CUDA every `goto` leaves a pair of braces for a label just after them, since C++ lets none pass a declaration.
 
 use std::fmt::{Display, Write};
 
@@ -15,6 +15,9 @@ const FOLDED_WIDTH: usize = 64;
 
 /// Indentation stops here, so that the text stays linear in the size of the kernel.
 const DEEPEST_INDENT: usize = 24;
+
+/// Clang refuses brackets that nest more than 256 deep, so beyond this OpenCL has labels in place of braces.
+const DEEPEST_BRACES: usize = 128;
 
 const OPENCL_FENCES: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
 
@@ -82,7 +85,11 @@ impl Emitter<'_> {
             Op::Call { function, ref args, result } => self.call(function, args, result),
             Op::If(condition, ref then, ref otherwise) => self.branch(condition, then, otherwise),
             Op::Block(label, ref body) => {
-                self.braces("{", body);
+                if self.is_too_deep() {
+                    self.statements(body)
+                } else {
+                    self.braces("{", body)
+                }
                 self.target(format!("end{}", label.0));
             }
             Op::Loop(label, ref body, unroll) => self.repeat(label, body, unroll),
@@ -136,6 +143,15 @@ impl Emitter<'_> {
 
     fn branch(&mut self, condition: Value, then: &[Inst], otherwise: &[Inst]) {
         let condition = self.value(condition);
+        if self.is_too_deep() {
+            // No other branch starts at this length of the text.
+            let id = self.body.len();
+            self.line(format!("if (!{condition}) goto otherwise{id};"));
+            self.statements(then);
+            self.line(format!("goto joined{id}; otherwise{id}:;"));
+            self.statements(otherwise);
+            return self.line(format!("joined{id}:;"));
+        }
         if then.is_empty() {
             return self.braces(&format!("if (!{condition}) {{"), otherwise);
         }
@@ -177,6 +193,10 @@ impl Emitter<'_> {
         if self.targets.remove(&name) {
             self.line(format!("{name}:;"));
         }
+    }
+
+    fn is_too_deep(&self) -> bool {
+        self.options.dialect == Dialect::OpenCl && self.depth >= DEEPEST_BRACES
     }
 
     fn braces(&mut self, opening: &str, body: &[Inst]) {

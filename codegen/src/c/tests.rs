@@ -104,3 +104,20 @@ fn opencl_refuses_subgroups() {
     b.emit(Scalar::U64, Expr::Ballot(yes));
     assert_eq!(emit(&b.finish(), &Options::new(Dialect::OpenCl)).unwrap_err(), Unsupported::Subgroups);
 }
+
+#[test]
+fn opencl_braces_nest_no_deeper_than_clang_allows() {
+    fn chain(b: &mut Builder, place: Place, n: falx_ir::Value, arm: u32) {
+        let (matches, value) = (b.compare_imm(CompareOp::Eq, n, arm), b.constant(arm));
+        b.if_else(matches, |b| b.store(place, value), |b| (arm > 0).then(|| chain(b, place, n, arm - 1)).unwrap_or(()));
+    }
+    let mut b = Builder::new("chain", Grid::Groups([1, 1, 1]));
+    let (place, n) = (Place { root: b.argument("out", true), index: b.constant(0u64) }, b.param(Scalar::U32));
+    chain(&mut b, place, n, 300);
+    let text = emit(&b.finish(), &Options::new(Dialect::OpenCl)).unwrap().text;
+    let depths = text.chars().scan(0, |depth, c| {
+        *depth += i32::from(c == '{') - i32::from(c == '}');
+        Some(*depth)
+    });
+    assert_eq!((depths.max(), text.matches("out_[0ul] = ").count()), (Some(128), 301));
+}
