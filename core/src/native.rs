@@ -108,15 +108,15 @@ pub struct Input {
     pub name: String,
     /// The folder of its file, where its headers are sought first.
     pub folder: Option<PathBuf>,
-    /// Its contents. Text has no byte-order mark.
+    /// Its contents. Text has been through [`plain_text`].
     pub bytes: Arc<[u8]>,
 }
 
 impl Input {
     /// Code that is in memory.
     pub fn new(format: Format, name: impl Into<String>, bytes: &[u8]) -> Self {
-        let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).filter(|_| format.is_text());
-        Self { format, name: name.into(), folder: None, bytes: unmarked.unwrap_or(bytes).into() }
+        let bytes = if format.is_text() { plain_text(bytes).into() } else { bytes.into() };
+        Self { format, name: name.into(), folder: None, bytes }
     }
 
     /// Reads a file, whose extension gives its format.
@@ -132,6 +132,13 @@ impl Input {
     pub fn malformed(&self, why: impl fmt::Display) -> Error {
         Error::new(ErrorKind::InvalidArgument, format!("{} is not {}: {why}", self.name, self.format))
     }
+}
+
+/// Text without what compilers misread: a byte-order mark, and lines that end in a lone carriage return.
+pub fn plain_text(text: &[u8]) -> Vec<u8> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let mend = |(at, &byte): (usize, &u8)| if byte == b'\r' && text.get(at + 1) != Some(&b'\n') { b'\n' } else { byte };
+    text.iter().enumerate().map(mend).collect()
 }
 
 /// Inputs that are linked together, and how to build them. A back end ignores an option that it has no use for.

@@ -20,8 +20,7 @@ fn set_up(item: Item<2>, a: &mut [f32], b: &mut [f32]) {
 #[kernel]
 fn shift_and_clip(item: Item<1>, bias: f32, values: &mut [f32]) {
     let [i] = item.id();
-    let shifted = values[i] + bias;
-    values[i] = if shifted > 0.0 { shifted } else { 0.0 };
+    values[i] = (values[i] + bias).max(0.0);
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use falx_core::native::{Build, Input};
+use falx_core::native::{Build, Input, plain_text};
 
 pub(super) struct Headers {
     /// Of several files with one name, the one that the compiler prefers comes first.
@@ -43,19 +43,19 @@ impl Headers {
         Self { files, complete }
     }
 
-    /// NVRTC rejects a byte-order mark. This gives each header that has one, with the text to use in its place.
-    pub fn unmarked(&self) -> impl Iterator<Item = (&Header, String)> {
+    /// Each header that NVRTC would misread, with the text to use in its place.
+    pub fn mended(&self) -> impl Iterator<Item = (&Header, String)> {
         let mut names = HashSet::new();
         self.files.iter().filter(move |header| names.insert(&header.name)).filter_map(|header| {
-            let text = header.contents.strip_prefix("\u{feff}".as_bytes())?;
-            Some((header, String::from_utf8_lossy(text).into_owned()))
+            let text = plain_text(&header.contents);
+            (text != header.contents).then(|| (header, String::from_utf8_lossy(&text).into_owned()))
         })
     }
 }
 
 /// The names in a text's `#include` lines.
 fn included(source: &[u8], complete: &mut bool) -> Vec<String> {
-    let source = String::from_utf8_lossy(source).replace("\\\r\n", "").replace("\\\n", "");
+    let source = String::from_utf8_lossy(&plain_text(source)).replace("\\\r\n", "").replace("\\\n", "");
     *complete &= !source.contains("__has_include");
     let mut names = Vec::new();
     for (at, _) in source.match_indices('#') {

@@ -97,12 +97,21 @@ fn object(input: &Input) -> Object {
         Format::Archive => ObjectKind::Archive,
         Format::LtoIr => ObjectKind::LtoIr,
         Format::Ptx => {
+            blank_foreign_comments(&mut bytes);
             bytes.push(0);
             ObjectKind::Ptx
         }
         other => unreachable!("{other} has been compiled or refused"),
     };
     Object { kind, name: input.name.clone(), bytes }
+}
+
+/// The assembler refuses all but printable ASCII, even in a comment.
+fn blank_foreign_comments(ptx: &mut [u8]) {
+    for line in ptx.split_mut(|&byte| byte == b'\n') {
+        let comment = line.windows(2).position(|pair| pair == b"//").unwrap_or(line.len());
+        line[comment..].iter_mut().filter(|byte| !byte.is_ascii_graphic()).for_each(|byte| *byte = b' ');
+    }
 }
 
 fn link_with_driver(primary: &Primary, objects: &[Object]) -> Result<Artifacts> {

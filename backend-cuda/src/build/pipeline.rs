@@ -79,7 +79,7 @@ impl Job<'_> {
         let (toolkit, headers) = (self.toolkit.headers(nvrtc), Headers::of(input, self.build));
         // A header that is passed as text has no folder of its own in which to find its neighbours.
         let (homes, mut texts): (Vec<_>, Vec<_>) = headers
-            .unmarked()
+            .mended()
             .map(|(header, text)| (header.path.with_file_name("."), (header.name.clone(), text)))
             .unzip();
         texts.push(("falx.cuh".to_owned(), include_str!("../../include/falx.cuh").to_owned()));

@@ -253,3 +253,12 @@ fn deeply_nested_code_compiles_from_a_small_stack() {
     let thread = std::thread::Builder::new().stack_size(128 << 10);
     thread.spawn(move || uncached(&build, 13).unwrap()).unwrap().join().unwrap();
 }
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn lone_carriage_returns_and_foreign_comments_change_nothing() {
+    let caller = source(&format!("// A comment that must end.\r{KERNEL}"));
+    let ptx = String::from_utf8_lossy(&compiled_forms(13)[0].bytes).replace('\n', " // größe 核\r");
+    let linked = uncached(&of(&[&caller, &Input::new(Format::Ptx, "scale.ptx", ptx.as_bytes())]), 13).unwrap();
+    assert!(linked.sass().unwrap().contains("apply:"));
+}

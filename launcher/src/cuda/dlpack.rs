@@ -66,7 +66,9 @@ macro_rules! elements {
 elements! {
     0: i8, i16, i32, i64;
     1: u8, u16, u32, u64;
-    2: f32, f64;
+    2: crate::f16, f32, f64;
+    4: crate::bf16;
+    5: crate::Complex<f32>, crate::Complex<f64>;
 }
 
 fn data_type<T: Element>() -> DataType {

@@ -48,7 +48,7 @@ fn add_slowly(item: Item<1>, n: u32, turns: u32, values: &mut [u32]) {
     let [i] = item.id();
     let mut noise = n | 1;
     for _ in 0..turns {
-        noise = noise * noise + 2;
+        noise = noise.wrapping_mul(noise).wrapping_add(2);
     }
     // It stays odd, but no compiler can tell that it is never this.
     values[i] += if noise == turns * 2 { 0 } else { n };
