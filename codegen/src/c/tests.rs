@@ -107,9 +107,10 @@ fn opencl_refuses_subgroups() {
 
 #[test]
 fn opencl_braces_nest_no_deeper_than_clang_allows() {
-    fn chain(b: &mut Builder, place: Place, n: falx_ir::Value, arm: u32) {
+    fn chain(b: &mut Builder, place: Place, n: falx_ir::Value, arms: u32) {
+        let Some(arm) = arms.checked_sub(1) else { return };
         let (matches, value) = (b.compare_imm(CompareOp::Eq, n, arm), b.constant(arm));
-        b.if_else(matches, |b| b.store(place, value), |b| (arm > 0).then(|| chain(b, place, n, arm - 1)).unwrap_or(()));
+        b.if_else(matches, |b| b.store(place, value), |b| chain(b, place, n, arm));
     }
     let mut b = Builder::new("chain", Grid::Groups([1, 1, 1]));
     let (place, n) = (Place { root: b.argument("out", true), index: b.constant(0u64) }, b.param(Scalar::U32));
@@ -119,5 +120,5 @@ fn opencl_braces_nest_no_deeper_than_clang_allows() {
         *depth += i32::from(c == '{') - i32::from(c == '}');
         Some(*depth)
     });
-    assert_eq!((depths.max(), text.matches("out_[0ul] = ").count()), (Some(128), 301));
+    assert_eq!((depths.max(), text.matches("out_[0ul] = ").count()), (Some(128), 300));
 }
