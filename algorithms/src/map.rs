@@ -1,0 +1,52 @@
+//! Functions applied to each element.
+
+use falx::prelude::*;
+use falx::{AsView, AsViewMut, Result};
+
+use crate::{Element, Map, Zip, check_len};
+
+/// Sets `out[i]` to `function(input[i])`. It needs no scratch memory.
+///
+/// See [`Map`] for an example.
+pub fn map<A: Element, R: Element>(
+    function: impl Map<A, Output = R>,
+    input: &impl AsView<A>,
+    out: &mut impl AsViewMut<R>,
+) -> Result<Event> {
+    let (input, mut out) = (input.as_view(), out.as_view_mut());
+    check_len("map", "out", out.len(), input.len())?;
+    map_each(function, &input, &mut out).range(input.len()).submit()
+}
+
+/// Sets `out[i]` to `function(a[i], b[i])`. It needs no scratch memory.
+///
+/// See [`function!`](crate::function) for an example.
+pub fn zip<A: Element, B: Element, R: Element>(
+    function: impl Zip<A, B, Output = R>,
+    a: &impl AsView<A>,
+    b: &impl AsView<B>,
+    out: &mut impl AsViewMut<R>,
+) -> Result<Event> {
+    let (a, b, mut out) = (a.as_view(), b.as_view(), out.as_view_mut());
+    check_len("zip", "b", b.len(), a.len())?;
+    check_len("zip", "out", out.len(), a.len())?;
+    zip_each(function, &a, &b, &mut out).range(a.len()).submit()
+}
+
+#[kernel]
+fn map_each<A: Element, R: Element, F: Map<A, Output = R>>(item: Item<1>, function: F, input: &[A], out: &mut [R]) {
+    let [i] = item.id();
+    out[i] = function.apply(input[i]);
+}
+
+#[kernel]
+fn zip_each<A: Element, B: Element, R: Element, F: Zip<A, B, Output = R>>(
+    item: Item<1>,
+    function: F,
+    a: &[A],
+    b: &[B],
+    out: &mut [R],
+) {
+    let [i] = item.id();
+    out[i] = function.apply(a[i], b[i]);
+}

@@ -1,0 +1,99 @@
+//! Scans, also known as prefix sums.
+
+use falx::prelude::*;
+use falx::{AsView, AsViewMut, Result};
+
+use crate::carry::{Carries, carry_into, claim_tile};
+use crate::function::Same;
+use crate::reduce::Mapped;
+use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
+use crate::{Element, Operator, check_len};
+
+/// Sets `out[i]` to the combination of `input[..=i]`.
+///
+/// The result is the same from run to run on one device, even for a sum of floats. Scratch memory is two elements and
+/// four bytes for each tile, which is some thousands of elements.
+///
+/// See [`Operator`] for an example.
+pub fn inclusive_scan<T: Element>(
+    operator: impl Operator<T>,
+    input: &impl AsView<T>,
+    out: &mut impl AsViewMut<T>,
+) -> Result<Event> {
+    scan(operator, true, input.as_view(), out.as_view_mut())
+}
+
+/// As [`inclusive_scan`], but of `input[..i]`, so `out[0]` is the operator's identity.
+///
+/// ```
+/// # use falx::prelude::*;
+/// use falx_algorithms::{Sum, exclusive_scan};
+///
+/// let queue = Device::best()?.queue()?;
+/// let mut offsets = queue.zeros(3)?;
+/// exclusive_scan(Sum, &queue.upload(&[3, 9, 4])?, &mut offsets)?;
+/// assert_eq!(offsets.to_vec()?, [0, 3, 12]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+pub fn exclusive_scan<T: Element>(
+    operator: impl Operator<T>,
+    input: &impl AsView<T>,
+    out: &mut impl AsViewMut<T>,
+) -> Result<Event> {
+    scan(operator, false, input.as_view(), out.as_view_mut())
+}
+
+fn scan<T: Element>(
+    operator: impl Operator<T>,
+    inclusive: bool,
+    input: View<'_, T>,
+    mut out: ViewMut<'_, T>,
+) -> Result<Event> {
+    check_len("a scan", "out", out.len(), input.len())?;
+    let tile = tile_len(out.queue(), size_of::<T>(), scan_bytes::<T>() + Carries::<T>::LOCAL_BYTES, 31);
+    let Carries { chained, mut flags, mut totals } = Carries::new(out.queue(), Mapped(Same), operator, tile, input)?;
+    scan_tiles(operator, inclusive, &input, &mut out, Const(chained), &mut flags, &mut totals, Local::new(tile))
+        .range(groups(input.len(), tile).1)
+        .submit()
+}
+
+/// The tile passes through local memory, where each item takes a run of neighbouring elements.
+#[kernel]
+fn scan_tiles<T: Element, O: Operator<T>>(
+    item: NdItem<1>,
+    operator: O,
+    inclusive: bool,
+    input: &[T],
+    out: &mut [T],
+    chained: Const<bool>,
+    flags: &[Atomic<u32>],
+    totals: &mut [T],
+    mut tile: Local<T>,
+) {
+    let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, flags));
+    let (ours, run) = (part(input, number, full), full / GROUP);
+    striped(item, ours.len(), full, |at| tile[at] = ours[at]);
+    // Past the end of the input, so that the operator sees nothing that was left in local memory.
+    for at in (ours.len() + lane..full).step_by(GROUP) {
+        tile[at] = operator.identity();
+    }
+    item.barrier();
+
+    let mut own = operator.identity();
+    #[unroll]
+    for nth in 0..run {
+        own = operator.combine(own, tile[lane * run + nth]);
+    }
+    let (before, total) = scan_group(item, operator, own);
+    let mut running = operator.combine(carry_into(item, operator, (chained.0, flags, totals), number, total), before);
+    #[unroll]
+    for nth in 0..run {
+        let next = operator.combine(running, tile[lane * run + nth]);
+        tile[lane * run + nth] = if inclusive { next } else { running };
+        running = next;
+    }
+    item.barrier();
+
+    let out = &mut out[number * full..][..ours.len()];
+    striped(item, ours.len(), full, |at| out[at] = tile[at]);
+}

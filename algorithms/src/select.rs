@@ -1,0 +1,109 @@
+//! Keeps the elements that pass a test.
+
+use falx::prelude::*;
+use falx::{AsView, AsViewMut, Result};
+
+use crate::carry::{Carries, carry_into, claim_tile};
+use crate::reduce::Read;
+use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
+use crate::{Element, Map, Sum, check_len};
+
+/// Copies the elements for which `keep` is true, in order, to the start of `out`, and sets the one element of `count`
+/// to how many there are. Those that do not fit are counted but not copied. The rest of `out` stays as it is.
+///
+/// Scratch memory is 20 bytes for each tile, which is some thousands of elements.
+///
+/// ```
+/// # use falx::prelude::*;
+/// use falx_algorithms::{function, select};
+///
+/// #[device]
+/// fn is_odd(n: u32) -> bool {
+///     n % 2 == 1
+/// }
+///
+/// # fn main() -> falx::Result<()> {
+/// let queue = Device::best()?.queue()?;
+/// let (mut odd, mut count) = (queue.zeros(4)?, queue.zeros(1)?);
+/// select(function!(is_odd(u32) -> bool), &queue.upload(&[7, 2, 4, 1])?, &mut odd, &mut count)?;
+/// assert_eq!(odd.slice(..count.to_vec()?[0]).to_vec()?, [7, 1]);
+/// # Ok(())
+/// # }
+/// ```
+pub fn select<T: Element>(
+    keep: impl Map<T, Output = bool>,
+    input: &impl AsView<T>,
+    out: &mut impl AsViewMut<T>,
+    count: &mut impl AsViewMut<usize>,
+) -> Result<Event> {
+    let (input, mut out, mut count) = (input.as_view(), out.as_view_mut(), count.as_view_mut());
+    check_len("select", "count", count.len(), 1)?;
+    // An item notes which of its elements it keeps in the bits of a `u32`.
+    let len = tile_len(out.queue(), size_of::<T>() + 2, scan_bytes::<u32>() + Carries::<usize>::LOCAL_BYTES, 31);
+    let Carries { chained, mut flags, mut totals } = Carries::new(out.queue(), Kept(keep), Sum, len, input)?;
+    let (chained, tile, order) = (Const(chained), Local::new(len), Local::new(len));
+    select_tiles(keep, &input, &mut out, &mut count, chained, &mut flags, &mut totals, tile, order)
+        .range(groups(input.len(), len).1)
+        .submit()
+}
+
+/// Reads an element as 1 if it is kept, and else as 0.
+#[derive(Clone, Copy, DeviceType)]
+struct Kept<F>(F);
+
+#[device]
+impl<T, F: Map<T, Output = bool>> Read<T, usize> for Kept<F> {
+    fn read(self, _: usize, element: T) -> usize {
+        self.0.apply(element) as usize
+    }
+}
+
+/// Lists the positions of the tile's kept elements in `order`, so that neighbouring items write neighbouring ones.
+#[kernel]
+fn select_tiles<T: Element, F: Map<T, Output = bool>>(
+    item: NdItem<1>,
+    keep: F,
+    input: &[T],
+    out: &mut [T],
+    count: &mut [usize],
+    chained: Const<bool>,
+    flags: &[Atomic<u32>],
+    totals: &mut [usize],
+    mut tile: Local<T>,
+    mut order: Local<u16>,
+) {
+    let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, flags));
+    let (ours, run) = (part(input, number, full), full / GROUP);
+    striped(item, ours.len(), full, |at| tile[at] = ours[at]);
+    item.barrier();
+
+    let (mut kept, left) = (0u32, ours.len().saturating_sub(lane * run) as u32);
+    #[unroll]
+    for nth in 0..run {
+        if (nth as u32) < left && keep.apply(tile[lane * run + nth]) {
+            kept |= 1 << nth;
+        }
+    }
+    let (mut next, total) = scan_group(item, Sum, kept.count_ones());
+    #[unroll]
+    for nth in 0..run {
+        if (kept >> nth) & 1 == 1 {
+            // SAFETY: the items keep no more elements in all than the tile has.
+            unsafe { *order.get_unchecked_mut(next as usize) = (lane * run + nth) as u16 };
+            next += 1;
+        }
+    }
+    let first = carry_into(item, Sum, (chained.0, flags, totals), number, total as usize);
+    item.barrier();
+
+    let room = out.len().saturating_sub(first).min(total as usize);
+    let mut at = lane;
+    while at < room {
+        // SAFETY: `order[..total]` was filled above with positions in the tile, and `room` is within `out`.
+        unsafe { *out.get_unchecked_mut(first + at) = *tile.get_unchecked(*order.get_unchecked(at) as usize) };
+        at += GROUP;
+    }
+    if lane == 0 && (number + 1) * full >= input.len() {
+        count[0] = first + total as usize;
+    }
+}

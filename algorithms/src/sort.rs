@@ -1,0 +1,213 @@
+//! A stable radix sort, from the lowest digit up.
+//!
+//! For each digit, one launch counts its values in each tile, a scan turns those counts into positions, and a third
+//! launch sorts each tile in local memory and writes it out in runs. No group of the sort's own waits for another.
+
+use falx::prelude::*;
+use falx::{AsViewMut, Result};
+
+use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
+use crate::{Element, Key, Sum, check_len, exclusive_scan};
+
+/// The most keys that an item holds.
+const MOST: usize = 23;
+/// The most counters in a group: one for each value of a digit in each team.
+const COUNTERS: usize = 2048;
+
+/// Sorts keys into ascending order. Scratch memory is a copy of the keys, and under a byte for each.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let mut keys = Device::best()?.queue()?.upload(&[2.5, -1.0, f32::INFINITY, 0.0])?;
+/// falx_algorithms::sort(&mut keys)?;
+/// assert_eq!(keys.to_vec()?, [-1.0, 0.0, 2.5, f32::INFINITY]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+pub fn sort<K: Key>(keys: &mut impl AsViewMut<K>) -> Result<Event> {
+    let keys = keys.as_view_mut();
+    let mut none = keys.queue().allocate::<u32>(0)?;
+    sort_by_digits(keys, none.view_mut())
+}
+
+/// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
+///
+/// Scratch memory is a copy of the keys and of the values, and up to two bytes for each pair.
+pub fn sort_pairs<K: Key, V: Element>(keys: &mut impl AsViewMut<K>, values: &mut impl AsViewMut<V>) -> Result<Event> {
+    let (keys, values) = (keys.as_view_mut(), values.as_view_mut());
+    check_len("a sort", "values", values.len(), keys.len())?;
+    sort_by_digits(keys, values)
+}
+
+/// `values` is empty in a sort of keys alone.
+fn sort_by_digits<K: Key, V: Element>(mut keys: ViewMut<'_, K>, mut values: ViewMut<'_, V>) -> Result<Event> {
+    let (queue, len, paired) = (keys.queue().clone(), keys.len(), !values.is_empty());
+    if len == 0 {
+        return queue.after(());
+    }
+    // A team is a subgroup. Narrow ones make many teams, which leaves each fewer counters, and so a shorter digit.
+    let width =
+        queue.device().info().subgroup_size.filter(|_| queue.device().has(Feature::Subgroups)).unwrap_or(1) as usize;
+    let radix = (COUNTERS / (GROUP / width)).min(256);
+    let other = 4 * COUNTERS + 8 * 256 + scan_bytes::<u32>();
+    let tile = tile_len(&queue, size_of::<K>() + 2 * usize::from(paired), other, MOST);
+    let (tiles, space) = groups(len, tile);
+
+    let (mut counts, mut starts) = (queue.allocate::<usize>(radix * tiles)?, queue.allocate::<usize>(radix * tiles)?);
+    let (mut spare_keys, mut spare_values) = (queue.allocate(len)?, queue.allocate(values.len())?);
+    let (mut from, mut to) = ((keys.view_mut(), values.view_mut()), (spare_keys.view_mut(), spare_values.view_mut()));
+    let (passes, mut last) = (K::BITS.clamp(1, 64).div_ceil(radix.ilog2()), None);
+    for shift in (0..passes).map(|pass| pass * radix.ilog2()) {
+        count_digits(shift, Const(tile), &from.0, &mut counts, Local::new(radix)).range(space).on(&queue).submit()?;
+        exclusive_scan(Sum, &counts, &mut starts)?;
+        let (width, sorted, origins) = (Const(width), Local::new(tile), Local::new(if paired { tile } else { 1 }));
+        let scatter = scatter(shift, width, &starts, &from.0, &mut to.0, &from.1, &mut to.1, sorted, origins);
+        last = Some(scatter.range(space).on(&queue).submit()?);
+        std::mem::swap(&mut from, &mut to);
+    }
+    match last {
+        Some(event) if passes % 2 == 0 => Ok(event),
+        _ => queue.copy(&from.1, &mut to.1).and_then(|_| queue.copy(&from.0, &mut to.0)),
+    }
+}
+
+#[device]
+fn digit_of<K: Key>(key: K, shift: u32, radix: usize) -> usize {
+    // A 64-bit shift takes a GPU twice as long.
+    let shifted = if K::BITS <= 32 { key.rank() as u32 >> shift } else { (key.rank() >> shift) as u32 };
+    (shifted & (radix as u32 - 1)) as usize
+}
+
+/// Counts each digit in each tile. All the tiles' counts of one digit lie together, as they must for the scan.
+#[kernel]
+fn count_digits<K: Key>(
+    item: NdItem<1>,
+    shift: u32,
+    full: Const<usize>,
+    keys: &[K],
+    counts: &mut [usize],
+    ours: Local<Atomic<u32>>,
+) {
+    let ([lane], [number], [items], radix) = (item.local_id(), item.group_id(), item.range(), ours.len());
+    if lane < radix {
+        ours[lane].store(0);
+    }
+    item.barrier();
+    let keys = part(keys, number, full.0);
+    striped(item, keys.len(), full.0, |at| {
+        ours[digit_of(keys[at], shift, radix)].fetch_add(1);
+    });
+    item.barrier();
+    if lane < radix {
+        counts[lane * (items / GROUP) + number] = ours[lane].load() as usize;
+    }
+}
+
+/// Adds one digit from each item of a team to the team's counters, and gives how many equal ones came before it.
+#[device]
+fn count_in_team(item: NdItem<1>, width: usize, counters: &[Atomic<u32>], digit: usize) -> u32 {
+    if width == 1 {
+        return counters[digit].fetch_add(1);
+    }
+    let subgroup = item.subgroup();
+    let mut peers = u64::MAX >> (64 - width);
+    #[unroll]
+    for bit in 0..counters.len().trailing_zeros() {
+        let set = (digit >> bit) & 1 == 1;
+        let with_it_set = subgroup.ballot(set);
+        peers &= if set { with_it_set } else { !with_it_set };
+    }
+    let before = (peers & ((1 << subgroup.lane()) - 1)).count_ones();
+    let earlier = if before == 0 { counters[digit].fetch_add(peers.count_ones()) } else { 0 };
+    subgroup.shuffle(earlier, peers.trailing_zeros()) + before
+}
+
+/// Turns the teams' counts into where each team's keys of each digit start in the sorted tile. It holds barriers.
+#[device]
+fn counts_to_starts(item: NdItem<1>, counters: &[Atomic<u32>], teams: usize, radix: usize) {
+    let ([lane], each) = (item.local_id(), teams * radix / GROUP);
+    // The sorted order is by digit, and then by team.
+    let counter = |nth: usize| &counters[(lane * each + nth) % teams * radix + (lane * each + nth) / teams];
+    let mut own = 0u32;
+    #[unroll]
+    for nth in 0..each {
+        own += counter(nth).load();
+    }
+    let (mut start, _) = scan_group(item, Sum, own);
+    #[unroll]
+    for nth in 0..each {
+        let count = counter(nth).load();
+        counter(nth).store(start);
+        start += count;
+    }
+}
+
+#[kernel]
+fn scatter<K: Key, V: Element>(
+    item: NdItem<1>,
+    shift: u32,
+    width: Const<usize>,
+    starts: &[usize],
+    keys: &[K],
+    keys_out: &mut [K],
+    values: &[V],
+    values_out: &mut [V],
+    mut sorted: Local<K>,
+    mut origins: Local<u16>,
+) {
+    let ([lane], [number], [items], width) = (item.local_id(), item.group_id(), item.range(), width.0);
+    let (full, paired, teams) = (sorted.len(), origins.len() > 1, GROUP / width);
+    let (run, radix, keys) = (full / GROUP, (COUNTERS / teams).min(256), part(keys, number, full));
+    let (team, member) = if width == 1 {
+        (lane, 0)
+    } else {
+        (item.subgroup().id() as usize % teams, item.subgroup().lane() as usize % width)
+    };
+    assert!(width == 1 || width == item.subgroup().size() as usize, "the device's subgroups vary in size");
+    let (counters, offsets) = (item.local::<[Atomic<u32>; COUNTERS]>(), item.local::<[usize; 256]>());
+    #[unroll]
+    for round in 0..COUNTERS / GROUP {
+        counters[round * GROUP + lane].store(0);
+    }
+
+    // A team takes a stretch of the tile, a round at a time. Past the end its keys count as the greatest, so come last.
+    let origin = |round: usize| (team * run + round) * width + member;
+    let digit = |round: usize, key: K| if origin(round) < keys.len() { digit_of(key, shift, radix) } else { radix - 1 };
+    let (mut held, mut places) = ([keys[0]; MOST], [0; MOST]);
+    #[unroll]
+    for round in 0..run {
+        if origin(round) < keys.len() {
+            held[round] = keys[origin(round)];
+        }
+    }
+    item.barrier();
+    let own = &counters[team * radix..][..radix];
+    #[unroll]
+    for round in 0..run {
+        places[round] = count_in_team(item, width, own, digit(round, held[round]));
+    }
+    item.barrier();
+    counts_to_starts(item, counters, teams, radix);
+    item.barrier();
+
+    if lane < radix {
+        offsets[lane] = starts[lane * (items / GROUP) + number].wrapping_sub(counters[lane].load() as usize);
+    }
+    #[unroll]
+    for round in 0..run {
+        let place = (own[digit(round, held[round])].load() + places[round]) as usize;
+        sorted[place] = held[round];
+        if paired {
+            origins[place] = origin(round) as u16;
+        }
+    }
+    item.barrier();
+
+    striped(item, keys.len(), full, |at| {
+        let key = sorted[at];
+        let to = offsets[digit_of(key, shift, radix)].wrapping_add(at);
+        keys_out[to] = key;
+        if paired {
+            values_out[to] = values[number * full + origins[at] as usize];
+        }
+    });
+}
