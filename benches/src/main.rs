@@ -89,6 +89,9 @@ fn main() -> Result<ExitCode> {
         let start = Instant::now();
         report.begin(&device);
         let mut bench = Bench::on(&device, options.quick)?;
+        if let Some(cuda) = bench.cuda.filter(|_| cases.iter().any(|case| case.name.starts_with("algorithms/"))) {
+            std::thread::spawn(|| cases::algorithms::cub(cuda).is_ok());
+        }
         for case in cases {
             let outcome = bench.run(case);
             report.add(&device, case.name, outcome);

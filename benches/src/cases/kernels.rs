@@ -10,6 +10,7 @@ use crate::harness::{Bench, Case, Race, Row, Spread, bits, generate, near, unit}
 pub const CASES: &[Case] = &[
     Case::new("kernels/matmul", &["cuda"], matrix_products),
     Case::new("kernels/stencil", &["cuda"], seven_points),
+    Case::new("kernels/nbody", &["cuda"], all_pairs),
     Case::new("kernels/csr", &["cuda"], sparse_product),
     Case::new("kernels/mean", &["cuda"], geometric_mean),
 ];
@@ -109,6 +110,56 @@ fn seven_points(bench: &Bench) -> Result<Vec<Row>> {
     let race = bench.race(bench.batch(TIMES, || stencil(&from.falx, &mut to.falx).range(cube).submit()), baseline)?;
     to.verify(|i, value| near(value, diffuse(&field, n, i / n / n, i / n % n, i % n).into(), 1e-6))?;
     Ok(vec![row(bench, race, "kernels/stencil", TIMES)])
+}
+
+/// The pull on each body, whose elements are x, y, z and mass.
+#[kernel(fma)]
+#[allow(clippy::needless_range_loop, reason = "the language benchmarks compare this with iterators")]
+pub fn nbody(item: Item<1>, bodies: &[[f32; 4]], pulls: &mut [[f32; 3]]) {
+    let [i] = item.id();
+    let [x, y, z, _] = bodies[i];
+    let mut pull = [0.0f32; 3];
+    for j in 0..bodies.len() {
+        let other = bodies[j];
+        let (dx, dy, dz) = (other[0] - x, other[1] - y, other[2] - z);
+        let inverse = 1.0 / (dx * dx + dy * dy + dz * dz + 0.01).sqrt();
+        let scale = other[3] * inverse * inverse * inverse;
+        pull[0] += dx * scale;
+        pull[1] += dy * scale;
+        pull[2] += dz * scale;
+    }
+    pulls[i] = pull;
+}
+
+/// Bodies in the unit cube, whose masses add up to about a half.
+pub fn bodies(bench: &Bench) -> Vec<[f32; 4]> {
+    let len = bench.size(1 << 16, 1 << 10);
+    generate(len, |i| [unit(1, i), unit(2, i), unit(3, i), unit(4, i) / len as f32])
+}
+
+pub fn pull_is_right(bodies: &[[f32; 4]], i: usize, pull: [f32; 3]) -> bool {
+    let exact = |axis: usize| {
+        let towards = |other: &[f32; 4]| {
+            let apart = [0, 1, 2].map(|axis| f64::from(other[axis] - bodies[i][axis]));
+            let squared = apart.iter().map(|d| d * d).sum::<f64>() + 0.01;
+            f64::from(other[3]) * apart[axis] / (squared * squared.sqrt())
+        };
+        bodies.iter().map(towards).sum()
+    };
+    (0..3)
+        .all(|axis| if i.is_multiple_of(SAMPLE) { near(pull[axis], exact(axis), 1e-3) } else { pull[axis].is_finite() })
+}
+
+fn all_pairs(bench: &Bench) -> Result<Vec<Row>> {
+    let host = bodies(bench);
+    let len = host.len();
+    let (bodies, mut pulls) = (bench.input(&host)?, bench.output::<[f32; 3]>(len)?);
+    let arguments = [bodies.address(), pulls.address(), len as u64];
+    // SAFETY: the kernel takes these arguments, and every block size divides the length.
+    let baseline = unsafe { bench.cuda_cpp(Variant::linear("nbody", len), &arguments, &mut pulls, 1)? };
+    let race = bench.race(bench.batch(1, || nbody(&bodies.falx, &mut pulls.falx).range(len).submit()), baseline)?;
+    pulls.verify(|i, pull| pull_is_right(&host, i, pull))?;
+    Ok(vec![row(bench, race, "kernels/nbody", 1)])
 }
 
 #[kernel(fma)]

@@ -1,7 +1,9 @@
 //! The benchmarks, one file a family. A `.cu` file beside one holds its hand-written baselines.
 
+pub mod algorithms;
 mod cpu;
 mod kernels;
+mod language;
 mod launch;
 #[cfg(feature = "opencl")]
 mod opencl;
@@ -23,7 +25,9 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         vulkan::CASES,
         stream::CASES,
         kernels::CASES,
+        language::CASES,
         transfer::CASES,
+        algorithms::CASES,
         cpu::CASES,
         #[cfg(feature = "wgpu")]
         wgpu::CASES,

@@ -101,7 +101,7 @@ fn pinned(bench: &Bench) -> Result<Vec<Row>> {
 #[device]
 fn scramble(mut x: u32, rounds: u32) -> u32 {
     for _ in 0..rounds {
-        x = ((x ^ (x >> 15)) as u64 * 0x2c1b_3c6d) as u32;
+        x = (x ^ (x >> 15)).wrapping_mul(0x2c1b_3c6d);
     }
     x
 }

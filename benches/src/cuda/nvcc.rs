@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use libloading::Library;
 use rayon::prelude::*;
 
 /// Each file, and whether its Rust twin is `#[kernel(fma)]`.
@@ -19,14 +20,25 @@ pub fn cubins(architecture: &str) -> Result<Vec<Vec<u8>>> {
     FILES.par_iter().map(cubin).collect()
 }
 
+/// Builds and loads a shared library, whose functions run on the host.
+pub fn library(source: &str, architecture: &str, links: &[&str]) -> Result<Library> {
+    let (folder, mut options) = (tempfile::tempdir()?, vec!["-shared", "-Xcompiler=-fPIC"]);
+    let search = toolkit().map(|toolkit| format!("-Xlinker=-rpath={}", toolkit.join("lib64").display()));
+    options.extend(search.as_deref().into_iter().chain(links.iter().copied()));
+    // SAFETY: loading it only registers its kernels with the CUDA runtime.
+    Ok(unsafe { Library::new(build(folder.path(), source, architecture, &options)?) }?)
+}
+
+fn toolkit() -> Option<PathBuf> {
+    let set = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    set.chain(["/usr/local/cuda".into()]).find(|toolkit| toolkit.join("bin/nvcc").exists())
+}
+
 /// Compiles `source` in `folder`, and gives the path of the result.
 fn build(folder: &Path, source: &str, architecture: &str, options: &[&str]) -> Result<PathBuf> {
     let (input, output) = (folder.join("baseline.cu"), folder.join("baseline.out"));
     fs::write(&input, source)?;
-    let toolkits =
-        ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).chain(["/usr/local/cuda".into()]);
-    let nvcc = toolkits.map(|toolkit| Path::new(&toolkit).join("bin/nvcc")).find(|nvcc| nvcc.exists());
-    let mut command = Command::new(nvcc.unwrap_or_else(|| "nvcc".into()));
+    let mut command = Command::new(toolkit().map_or_else(|| "nvcc".into(), |toolkit| toolkit.join("bin/nvcc")));
     command.args(["-O3", "-arch", architecture]).arg(&input).arg("-o").arg(&output).args(options);
     let ran = command.output().context("the CUDA C++ baselines need nvcc; put it on the PATH, or set CUDA_HOME")?;
     ensure!(ran.status.success(), "nvcc failed:\n{}", String::from_utf8_lossy(&ran.stderr));

@@ -22,8 +22,13 @@ impl<T: Pod + Send + Sync + Debug> Twin<T> {
 
     /// Fails unless every element is `right` on both sides.
     pub fn verify(&self, right: impl Fn(usize, T) -> bool + Sync) -> Result<()> {
-        verify("falx", &self.falx.to_vec()?, &right)?;
-        self.raw.as_ref().map_or(Ok(()), |raw| verify("the baseline", &raw.download()?, &right))
+        self.verify_whole(|whose, result| verify(whose, result, &right))
+    }
+
+    /// Calls `check` with the name and the contents of each side.
+    pub fn verify_whole(&self, check: impl Fn(&str, &[T]) -> Result<()>) -> Result<()> {
+        check("falx", &self.falx.to_vec()?)?;
+        self.raw.as_ref().map_or(Ok(()), |raw| check("the baseline", &raw.download()?))
     }
 
     /// Sets every bit on both sides, so that an element which nothing writes is found. As a float that is NaN.

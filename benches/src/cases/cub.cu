@@ -1,0 +1,25 @@
+// CUB's device-wide algorithms, behind one C signature. As in CUB, a call with no scratch only says how much it needs.
+
+#include <cub/cub.cuh>
+
+#define ALGORITHM(name) \
+    extern "C" int name(void* scratch, size_t& bytes, const unsigned* in, unsigned* out, int len, cudaStream_t stream)
+
+ALGORITHM(reduce) { return cub::DeviceReduce::Sum(scratch, bytes, in, out, len, stream); }
+
+ALGORITHM(scan) { return cub::DeviceScan::InclusiveSum(scratch, bytes, in, out, len, stream); }
+
+struct IsOdd {
+    __host__ __device__ bool operator()(unsigned x) const { return x % 2 == 1; }
+};
+
+// The count goes in the last element of the output, which has `len` of them.
+ALGORITHM(select_odd) { return cub::DeviceSelect::If(scratch, bytes, in, out, out + len - 1, len, IsOdd(), stream); }
+
+// The input is `len` bytes.
+ALGORITHM(histogram) {
+    auto samples = reinterpret_cast<const unsigned char*>(in);
+    return cub::DeviceHistogram::HistogramEven(scratch, bytes, samples, out, 257, 0, 256, len, stream);
+}
+
+ALGORITHM(sort) { return cub::DeviceRadixSort::SortKeys(scratch, bytes, in, out, len, 0, 32, stream); }
