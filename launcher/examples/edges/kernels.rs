@@ -40,7 +40,7 @@ pub fn sobel(item: Item<2>, image: &[u8], edges: &mut [u8]) {
     let [[a, b, c], [d, _, f], [g, h, i]] = neighbourhood(item, image);
     let across = binomial(c, f, i) - binomial(a, d, g);
     let down = binomial(g, h, i) - binomial(a, b, c);
-    edges[y * width + x] = (across.max(-across) + down.max(-down)).min(255) as u8;
+    edges[y * width + x] = (across.abs() + down.abs()).min(255) as u8;
 }
 
 /// The items in one group of [`histogram`]: as many as every device allows.
@@ -53,20 +53,16 @@ pub const TILE: usize = 128 * GROUP;
 pub fn histogram(item: NdItem<1>, image: &[u8], totals: &[Atomic<u32>]) {
     let ([lane], [group]) = (item.local_id(), item.group_id());
     let counts = item.local::<[Atomic<u32>; 256]>();
-    for round in 0..256 / GROUP {
-        let level = round * GROUP + lane;
+    for level in (lane..256).step_by(GROUP) {
         counts[level].store(0);
     }
     item.barrier();
     let end = ((group + 1) * TILE).min(image.len());
-    let mut i = group * TILE + lane;
-    while i < end {
+    for i in (group * TILE + lane..end).step_by(GROUP) {
         counts[image[i] as usize].fetch_add(1);
-        i += GROUP;
     }
     item.barrier();
-    for round in 0..256 / GROUP {
-        let level = round * GROUP + lane;
+    for level in (lane..256).step_by(GROUP) {
         totals[level].fetch_add(counts[level].load());
     }
 }
