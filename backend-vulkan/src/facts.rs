@@ -66,6 +66,7 @@ pub(crate) fn shader_options(physical: &Physical, enabled: &Features, minimal: b
         // No query tells. This is the one driver on which the matrix has shown it.
         fused_fma: !minimal && on(enabled.core.shader_float64) && v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         maximal_reconvergence: on(enabled.reconvergence.shader_maximal_reconvergence),
+        hide_zeros: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
         f32,
         f64,
     }

@@ -30,6 +30,7 @@ fn spirv_val_accepts_every_shader_for_the_least_and_the_most_capable_device() {
         atomic_f64_add: true,
         fused_fma: true,
         maximal_reconvergence: true,
+        hide_zeros: true,
         f32: controls,
         f64: controls,
     };

@@ -35,6 +35,8 @@ pub struct ShaderOptions {
     pub fused_fma: bool,
     /// Whether it has `VK_KHR_shader_maximal_reconvergence`.
     pub maximal_reconvergence: bool,
+    /// Whether its compiler must not see a constant zero, since it drops `+ 0.0` and `* 0.0` whatever it is told.
+    pub hide_zeros: bool,
     /// What it can be told about `f32`.
     pub f32: FloatControls,
     /// What it can be told about `f64`.
@@ -50,6 +52,7 @@ impl Default for ShaderOptions {
             atomic_f64_add: false,
             fused_fma: false,
             maximal_reconvergence: false,
+            hide_zeros: false,
             f32: FloatControls::default(),
             f64: FloatControls::default(),
         }

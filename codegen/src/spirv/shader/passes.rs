@@ -1,6 +1,6 @@
 //! The shared passes that bring a kernel within what Vulkan defines.
 
-use falx_ir::{BinaryOp, Expr, FloatMode, Kernel, Op, Param, Root, Scalar, Space, legalize};
+use falx_ir::{BinaryOp, Builtin, Expr, FloatMode, Kernel, Op, Param, Root, Scalar, Space, legalize};
 
 use super::ShaderOptions;
 use super::library::approximation;
@@ -41,6 +41,9 @@ pub(super) fn legalized(kernel: &Kernel, options: &ShaderOptions) -> Kernel {
         legalize::narrow_integers(&mut legal);
     }
 
+    if options.hide_zeros {
+        hide_zeros(&mut legal);
+    }
     legalize::signed_remainder(&mut legal);
     legalize::masked_shifts(&mut legal);
     legalize::single_level_jumps(&mut legal);
@@ -55,6 +58,19 @@ fn into_words(kernel: &mut Kernel, chosen: impl Fn(&Space, &[Scalar]) -> bool) {
     if !roots.is_empty() {
         legalize::words(kernel, |root, _| roots.contains(&root));
     }
+}
+
+/// Works each float zero out at run time, as the top bit of a group's id.
+fn hide_zeros(kernel: &mut Kernel) {
+    kernel.replace_exprs(|b, ty, expr| match expr {
+        Expr::Const(constant) if ty.is_float() && constant.bits() == 0 => {
+            let id = b.builtin(Builtin::GroupId(2));
+            let zero = b.binary_imm(BinaryOp::Shr, id, 31);
+            let zero = b.cast(ty.unsigned(), zero);
+            Some(b.bitcast(ty, zero))
+        }
+        _ => None,
+    });
 }
 
 /// Makes each narrow access to a binding count from the word in which the binding starts.
