@@ -36,7 +36,7 @@ pub mod __lang {
         Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Sink, Type,
         Variant,
     };
-    pub use crate::{Kernel, compare_by_table};
+    pub use crate::{Kernel, compare_by_table, device_code_cannot_read_a_static_so_make_it_a_const};
 
     /// What [`lower`] gives.
     pub type Lowered = Result<falx_ir::Kernel, crate::LowerError>;

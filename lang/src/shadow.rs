@@ -66,6 +66,15 @@ where
     __Call(PhantomData)
 }
 
+/// Borrows a constant in a way that rustc refuses for a `static`, and names this macro when it does.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! device_code_cannot_read_a_static_so_make_it_a_const {
+    ($constant:expr) => {
+        &mut $constant
+    };
+}
+
 /// The number of a variable, for when rustc is asked which of several a name means.
 #[derive(Clone, Copy)]
 pub struct __Variable(pub u32);

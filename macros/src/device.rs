@@ -87,7 +87,8 @@ fn twins(block: &syn::ItemImpl, keep_visibility: bool) -> Result<TokenStream> {
     }
     let twin = |function: &syn::ImplItemFn| {
         let visibility = if keep_visibility { &function.vis } else { &Visibility::Inherited };
-        let body = body::translate_checked(&function.sig, &function.block, hidden::at_first_launch(block, function))?;
+        let (forwarded, check) = (hidden::forwarded(block, function), hidden::at_first_launch(block, function));
+        let body = body::translate_checked(&function.sig, forwarded.as_ref().unwrap_or(&function.block), check)?;
         Ok(Twin::of(&function.attrs, &function.sig).define(visibility, &body))
     };
     functions(block).map(twin).collect()
@@ -123,7 +124,8 @@ fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Res
         (twin, Mode::Foreign(_)) => {
             let path = twin.as_ref().unwrap_or(path);
             let others = block.items.iter().filter(|item| !matches!(item, ImplItem::Fn(_)));
-            Ok(quote!(impl #generics #path for #ty #bounds { #(#others)* #twins }))
+            let attributes = &block.attrs;
+            Ok(quote!(#(#attributes)* impl #generics #path for #ty #bounds { #(#others)* #twins }))
         }
         (Some(twin), _) => {
             let original = body::without_unroll(tokens);

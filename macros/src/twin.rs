@@ -21,6 +21,8 @@ pub struct Twin {
     signature: Signature,
     /// What stands for each parameter, `self` included.
     arguments: Vec<TokenStream>,
+    /// The function's result, which the shadow has to know before it is checked if it is to coerce to it.
+    result: Type,
 }
 
 impl Twin {
@@ -30,14 +32,15 @@ impl Twin {
         (signature.constness, signature.safety, signature.abi) = (None, syn::Safety::Default, None);
         signature.ident = names::twin(&original.ident);
         let arguments = name_parameters(&mut signature);
-        let result = match &signature.output {
-            ReturnType::Default => quote!(()),
-            ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) => quote!(::falx::__lang::Never),
-            ReturnType::Type(_, ty) => ty.to_token_stream(),
+        let mut result = match &signature.output {
+            ReturnType::Default => syn::parse_quote!(()),
+            ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) => syn::parse_quote!(::falx::__lang::Never),
+            ReturnType::Type(_, ty) => (**ty).clone(),
         };
         signature.output = syn::parse_quote!(-> ::falx::__lang::Call<#result, impl ::falx::__lang::Define>);
+        InferOpaque.visit_type_mut(&mut result);
         let (conditions, no_lints) = (attributes.iter().filter(|attr| attr.path().is_ident("cfg")), no_lints());
-        Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments }
+        Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments, result }
     }
 
     pub fn named(mut self, name: proc_macro2::Ident) -> Self {
@@ -51,8 +54,8 @@ impl Twin {
     }
 
     pub fn define(&self, visibility: &syn::Visibility, body: &body::Body) -> TokenStream {
-        let (Self { attributes, signature, arguments }, closure) = (self, &body.closure);
-        quote!(#attributes #visibility #signature { ::falx::__lang::define((#(#arguments,)*), #closure) })
+        let (Self { attributes, signature, arguments, result }, closure) = (self, &body.closure);
+        quote!(#attributes #visibility #signature { ::falx::__lang::define::<_, #result, _>((#(#arguments,)*), #closure) })
     }
 
     /// Translates a function, and defines its twin.
@@ -63,6 +66,18 @@ impl Twin {
         block: &syn::Block,
     ) -> Result<TokenStream> {
         Ok(Self::of(attributes, signature).define(visibility, &body::translate(signature, block)?))
+    }
+}
+
+/// Replaces each `impl Trait` with `_`.
+struct InferOpaque;
+
+impl VisitMut for InferOpaque {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::ImplTrait(_) => *ty = syn::parse_quote!(_),
+            _ => syn::visit_mut::visit_type_mut(self, ty),
+        }
     }
 }
 

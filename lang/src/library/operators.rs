@@ -48,6 +48,7 @@ macro_rules! binary {
         }
 
         #[device(foreign)]
+        #[diagnostic::do_not_recommend]
         impl<L: Operand + ::core::ops::$host<R>, R: Operand> $twin<R> for L {
             const BUILT_IN: bool = true;
             fn $method(self, right: R) -> <Self as ops::$host<R>>::Output {
@@ -67,6 +68,7 @@ macro_rules! binary {
         }
 
         #[device(foreign)]
+        #[diagnostic::do_not_recommend]
         impl<L: Operand + ::core::ops::$host_assign<R>, R: Operand> $twin_assign<R> for L {
             const BUILT_IN: bool = true;
             fn $assign(&mut self, right: R) {
@@ -118,6 +120,7 @@ macro_rules! unary {
         }
 
         #[device(foreign)]
+        #[diagnostic::do_not_recommend]
         impl<T: Operand + ::core::ops::$host> $twin for T {
             const BUILT_IN: bool = true;
             fn $method(self) -> <Self as ops::$host>::Output {

@@ -64,7 +64,9 @@ impl Lowering {
     pub(super) fn coerce(&mut self, mut value: Value, type_name: &str) -> Flow<Value> {
         let wanted = depth_of(type_name);
         while let Value::Ref(referent) = &value
-            && (1..=self.depth(referent)).contains(&wanted)
+            && self.depth(referent) >= wanted
+            // A `Local` is a slice with no `&` in its name.
+            && !matches!(**referent, Place::Run(..))
         {
             value = self.load(referent)?;
         }

@@ -138,6 +138,7 @@ macro_rules! adts {
             }),*],
         };
 
+        #[diagnostic::do_not_recommend]
         impl<$($generics)*> Composite for $ty {
             const ADT: &'static Adt = $constant;
         }

@@ -29,7 +29,7 @@ pub(crate) use self::foreign::{
 #[diagnostic::on_unimplemented(
     message = "device code cannot use a `{Self}`",
     note = "a struct or an enum needs `#[derive(DeviceType)]`, and a generic parameter the bound `DeviceType`",
-    note = "a device has no `Vec`, `Box`, `String`, `dyn`, `char` or mutable `static`; pass a buffer as `&[T]`"
+    note = "a device has no `Vec`, `Box`, `String`, `dyn`, `char` or `static`; pass a buffer as `&[T]`"
 )]
 pub unsafe trait DeviceType {
     /// Whether it holds a reference.

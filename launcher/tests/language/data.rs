@@ -28,7 +28,7 @@ const ENTRIES: [Entry; 9] = {
 };
 const WORDS: &[&[u8]] = &[b"one", b"three"];
 const ORIGINS: [Option<Point<i32>>; 2] = [None, Some(Point { x: 5, y: 6 })];
-static SCALE: i32 = 3;
+const SCALE: i32 = 3;
 
 #[device]
 fn reversed<T: Copy, const N: usize>(values: [T; N]) -> [T; N] {

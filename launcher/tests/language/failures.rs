@@ -94,6 +94,10 @@ fn tree(depth: u32, n: u32) -> u32 {
     if depth == 0 { n } else { tree(depth - 1, n) ^ tree(depth - 1, n + 1) }
 }
 
+fn max(a: u32, b: u32) -> u32 {
+    a + b
+}
+
 #[derive(DeviceType)]
 struct Boxed<T>(T);
 
@@ -118,6 +122,7 @@ impl<T> Boxed<T> {
 refused! {
     recursion_is_refused: |n| ping(n) => "recursion (pong -> ping -> pong)";
     a_kernel_past_the_size_limit_is_refused: |n| tree(40, n) => "more than 1000000 expressions";
+    a_host_function_is_not_mistaken_for_stds: |n| max(n, 2) => "failures::max`, which is not a `#[device]` function";
     a_hidden_method_is_not_called_instead: |n| Boxed(n).get() => "hides it";
     a_function_pointer_is_refused: |n| (if n > 0 { ping } else { pong })(0) => "choose between functions";
 }

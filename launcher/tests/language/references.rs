@@ -15,7 +15,7 @@ fn once(f: impl FnOnce() -> i32) -> i32 {
 
 #[device]
 fn adder(by: i32) -> impl Fn(i32) -> i32 {
-    move |value| value + by
+    move |value| value.min(50) + by
 }
 
 #[device]
@@ -31,6 +31,21 @@ fn copy_of(value: &i32) -> i32 {
 #[device]
 fn longer<'a>(a: &'a [i32], b: &'a [i32]) -> &'a [i32] {
     if a.len() > b.len() { a } else { b }
+}
+
+#[derive(DeviceType)]
+struct Window<'a> {
+    all: &'a [i32],
+    first: &'a i32,
+    own: [i32; 2],
+}
+
+#[device]
+impl Window<'_> {
+    #[allow(clippy::needless_borrow)]
+    fn part(&self, own: bool) -> &[i32] {
+        if own { &self.own } else { &self.all }
+    }
 }
 
 const PRIMES: [i32; 20] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71];
@@ -78,6 +93,18 @@ agree! {
         let (passed, kept) = (copy_of(&reference), *coerced);
         value += 1;
         [passed + value, kept]
+    }
+
+    #[allow(clippy::needless_borrow)]
+    fn fields_and_results_are_coerced(seed, table) -> [i32; 4] {
+        let mut value = seed;
+        let (single, double) = (&value, &&value);
+        let window = Window { all: &table, first: double, own: [seed, 1] };
+        let Window { first: &matched, .. } = Window { first: &single, ..window };
+        let (last, copied) = (window.part(seed > 2)[1], 0);
+        let kept = *window.first;
+        value += 1;
+        [last + copied, kept, matched, value]
     }
 
     fn closures_borrow_or_own_what_they_capture(seed, _) -> [i32; 5] {

@@ -148,7 +148,42 @@ fn doubled(values: &[i32]) -> impl Iterator<Item = i32> {
     values.iter().map(|value| value * 2)
 }
 
+mod real {
+    /// Its methods are named as the inherent ones are.
+    #[falx::device]
+    pub trait Real {
+        fn abs(self) -> Self;
+        fn signum(&self) -> Self;
+    }
+
+    macro_rules! reals {
+        ($($ty:ty)*) => {$(
+            #[falx::device]
+            impl Real for $ty {
+                fn abs(self) -> Self {
+                    self.abs()
+                }
+
+                fn signum(&self) -> Self {
+                    <$ty>::signum(*self)
+                }
+            }
+        )*};
+    }
+    reals!(f32 i32);
+}
+
+#[device]
+fn polar<T: real::Real + Copy>(value: T) -> (T, T) {
+    (value.signum(), value.abs())
+}
+
 agree! {
+    fn a_trait_forwards_to_a_scalars_own_method(seed, _) -> [i32; 2] {
+        let ((sign, size), (float_sign, float_size)) = (polar(seed), polar(seed as f32 - 2.5));
+        [sign + 10 * size, (float_sign + 10.0 * float_size) as i32]
+    }
+
     fn operators_call_the_users_impl(seed, _) -> [i32; 2] {
         let mut pair = -(Pair(seed, 2) + 3 * &Pair(10, 20));
         pair += 5;

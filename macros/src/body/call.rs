@@ -49,7 +49,7 @@ impl Translator {
             Expr::Path(path) if self.as_variable(path).is_none() => path,
             _ => {
                 self.tree.at(span).word("apply");
-                let (closure, args) = (self.expr(&call.func)?, self.exprs(&call.args)?);
+                let (closure, args) = (self.expr(&call.func)?, self.list(&call.args, Self::coercible)?);
                 return Ok(quote_spanned!(span=> (#closure)(#(#args),*)));
             }
         };
@@ -103,6 +103,28 @@ impl Translator {
         // Unreachable code is not borrow-checked, so a tapped type may mention any local lifetime.
         Ok(quote!(#lifetimes #capture #inputs_begin #inputs #inputs_end #output { loop {}; #body }))
     }
+}
+
+/// If a function gives a closure as `impl Fn(A, B)`, its body with those types on the closure's parameters. The shadow
+/// has no such bound for rustc to infer them from.
+pub fn with_typed_closure(signature: &syn::Signature, block: &syn::Block) -> Option<syn::Block> {
+    let syn::ReturnType::Type(_, result) = &signature.output else { return None };
+    let syn::Type::ImplTrait(opaque) = &**result else { return None };
+    let types = opaque.bounds.iter().find_map(|bound| match bound {
+        syn::TypeParamBound::Trait(bound) => match &bound.path.segments.last()?.arguments {
+            syn::PathArguments::Parenthesized(function) => Some(&function.inputs),
+            _ => None,
+        },
+        _ => None,
+    })?;
+    let mut block = block.clone();
+    let syn::Stmt::Expr(Expr::Closure(closure), None) = block.stmts.last_mut()? else { return None };
+    for (param, syn::NamedArg { ty, .. }) in closure.inputs.iter_mut().zip(types) {
+        if !matches!(param, syn::Pat::Type(_)) {
+            *param = syn::Pat::Type(syn::parse_quote!(#param: #ty));
+        }
+    }
+    Some(block)
 }
 
 fn refuse_allocation(function: &ExprPath) -> Result<()> {

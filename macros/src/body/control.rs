@@ -122,6 +122,7 @@ impl Translator {
         self.tree.at(span).word("let");
         let value = match pattern {
             Pat::Type(typed) => self.coerced(&init.expr, &typed.ty)?,
+            Pat::Ident(name) if name.by_ref.is_none() => self.copied(&init.expr)?,
             _ => self.expr(&init.expr)?,
         };
         let otherwise = self.optional(init.diverge.as_ref(), |this, (_, block)| this.expr(block))?;
@@ -134,6 +135,15 @@ impl Translator {
             Some(otherwise) => quote_spanned!(span=> let #pattern = (#value) else #otherwise;),
             None => quote_spanned!(span=> let #pattern = #value;),
         })
+    }
+
+    /// The value of a variable. If a coercion that lowering did not see has dropped a reference, `*reference` still
+    /// has to be a copy, so its type is tapped.
+    fn copied(&mut self, value: &Expr) -> Result<TokenStream> {
+        let Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(star), .. }) = bare(value) else { return self.expr(value) };
+        self.tree.word("coerce");
+        let (slot, value) = (self.tap("name", star.span), self.expr(value)?);
+        Ok(quote_spanned!(star.span=> __tap(#slot, #value)))
     }
 
     /// A value with a declared type. If that is a reference, rustc may dereference the value to reach it.

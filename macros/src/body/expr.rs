@@ -77,6 +77,15 @@ impl Translator {
         self.list(exprs, Self::expr)
     }
 
+    /// An expression where rustc may coerce it, and no signature says to what. A borrow of a reference then loses
+    /// one of the two, which the tapped type shows.
+    pub(super) fn coercible(&mut self, expr: &Expr) -> Result<TokenStream> {
+        let Expr::Reference(borrow) = bare(expr) else { return self.expr(expr) };
+        self.tree.word("coerce");
+        let (span, slot, value) = (borrow.and_token.span, self.tap("name", borrow.and_token.span), self.expr(expr)?);
+        Ok(quote_spanned!(span=> __tap(#slot, #value)))
+    }
+
     pub(super) fn expr_under(&mut self, expr: &Expr, cast: CastTo) -> Result<TokenStream> {
         match expr {
             Expr::Lit(literal) => self.literal(&literal.lit, cast),
@@ -93,7 +102,7 @@ impl Translator {
             }
             Expr::Array(array) => {
                 self.tree.word("array");
-                let elements = self.exprs(&array.elems)?;
+                let elements = self.list(&array.elems, Self::coercible)?;
                 Ok(quote_spanned!(array.bracket_token.span.join()=> [#(#elements),*]))
             }
             Expr::Repeat(repeat) => {
@@ -193,10 +202,13 @@ impl Translator {
     /// A constant, which the host evaluates.
     pub(super) fn constant(&mut self, path: &syn::ExprPath) -> TokenStream {
         let span = names::last(&path.path).span();
+        // Only a `const` can be borrowed mutably, and the macro's name explains the error.
+        let borrowed = quote_spanned!(span=> ::falx::__lang::device_code_cannot_read_a_static_so_make_it_a_const!(#path));
         if self.has_items {
-            return self.thunk(path, span);
+            self.thunk(quote_spanned!(span=> { #borrowed; #path }), span);
+            return path.to_token_stream();
         }
-        let super::Tap { index, slot } = self.declare("constant", span, quote_spanned!(span=> &#path));
+        let super::Tap { index, slot } = self.declare("constant", span, borrowed);
         self.tree.word("constant").word(index);
         quote_spanned!(span=> __tap(#slot, #path))
     }
@@ -227,7 +239,7 @@ impl Translator {
         let slot = self.optional(prelude.is_none().then_some(()), |this, ()| Ok(this.tap("composite", span)))?;
         let fields = self.list(fields, |translator, (member, value)| {
             translator.tree.word(member_name(&member));
-            let value = translator.expr(value)?;
+            let value = translator.coercible(value)?;
             Ok(quote!(#member: #value,))
         })?;
         let rest = self.optional(rest, Self::expr)?.into_iter();

@@ -17,7 +17,7 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{FnArg, Result};
 
-pub use self::expr::member_name;
+pub use self::expr::{bare, member_name};
 use self::guess::Guess;
 use self::pattern::Site;
 use self::scope::Scopes;
@@ -45,7 +45,8 @@ pub fn translate_checked(signature: &syn::Signature, block: &syn::Block, check: 
     }
     translator.tree.word(syn::ext::IdentExt::unraw(&signature.ident));
     let params = translator.list(&signature.inputs, Translator::param)?;
-    let body = translator.returning(|translator| translator.block(block, None))?;
+    let typed = call::with_typed_closure(signature, block);
+    let body = translator.returning(|translator| translator.block(typed.as_ref().unwrap_or(block), None))?;
 
     let Translator { tree, taps, unrolls, .. } = translator;
     let (recorder, signature, tree) = (private("__taps"), private("__signature"), tree.finish());

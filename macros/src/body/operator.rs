@@ -118,7 +118,7 @@ impl Translator {
 
     pub(super) fn assign(&mut self, assign: &syn::ExprAssign) -> Result<TokenStream> {
         self.tree.word("assign");
-        let (left, equals, right) = (self.assignee(&assign.left)?, assign.eq_token, self.expr(&assign.right)?);
+        let (left, equals, right) = (self.assignee(&assign.left)?, assign.eq_token, self.coercible(&assign.right)?);
         Ok(quote!(#left #equals #right))
     }
 

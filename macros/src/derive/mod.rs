@@ -108,6 +108,7 @@ fn composite(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let (label, is_enum, no_lints) = (name.unraw().to_string(), matches!(item.data, Data::Enum(_)), twin::no_lints());
     quote! {
         #no_lints
+        #[diagnostic::do_not_recommend]
         impl #generics ::falx::__lang::Composite for #name #arguments #bounds {
             const ADT: &'static ::falx::__lang::Adt =
                 &::falx::__lang::Adt { name: #label, is_enum: #is_enum, variants: &[#(#variants),*] };
