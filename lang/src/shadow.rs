@@ -33,7 +33,7 @@ pub type Slot<T> = PhantomData<fn(T) -> T>;
 pub type __Signature<A, R> = Slot<(A, R)>;
 
 /// What a twin returns: `R` is the function's result, and `D` defines the function.
-pub struct __Call<R, D>(PhantomData<fn() -> (R, D)>);
+pub struct __Call<R: ?Sized, D>(PhantomData<(*const R, D)>);
 
 /// One instance of a device function.
 pub trait __Define {
