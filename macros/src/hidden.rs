@@ -79,7 +79,10 @@ pub fn at_first_launch(block: &ItemImpl, method: &ImplItemFn) -> Option<TokenStr
 pub fn forwarded(block: &ItemImpl, method: &ImplItemFn) -> Option<syn::Block> {
     let Type::Path(ty) = ungrouped(&block.self_ty) else { return None };
     let (scalar, name) = (names::last(&ty.path), &method.sig.ident);
-    if names::in_library() || !names::is_scalar(&scalar.to_string()) || names::twin_trait(&block.trait_.as_ref()?.0).is_some() {
+    if names::in_library()
+        || !names::is_scalar(&scalar.to_string())
+        || names::twin_trait(&block.trait_.as_ref()?.0).is_some()
+    {
         return None;
     }
     let library = match (scalar.to_string().starts_with('f'), name.to_string().as_str()) {
@@ -115,7 +118,8 @@ impl Forward<'_> {
         match (&function.qself, &Vec::from_iter(&function.path.segments)[..]) {
             (None, [ty, last]) => is_own(&ty.ident) && last.ident == *self.name,
             (Some(qualified), [last]) => {
-                last.ident == *self.name && matches!(ungrouped(&qualified.ty), Type::Path(ty) if is_own(names::last(&ty.path)))
+                last.ident == *self.name
+                    && matches!(ungrouped(&qualified.ty), Type::Path(ty) if is_own(names::last(&ty.path)))
             }
             _ => false,
         }

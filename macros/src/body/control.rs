@@ -140,7 +140,9 @@ impl Translator {
     /// The value of a variable. If a coercion that lowering did not see has dropped a reference, `*reference` still
     /// has to be a copy, so its type is tapped.
     fn copied(&mut self, value: &Expr) -> Result<TokenStream> {
-        let Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(star), .. }) = bare(value) else { return self.expr(value) };
+        let Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(star), .. }) = bare(value) else {
+            return self.expr(value);
+        };
         self.tree.word("coerce");
         let (slot, value) = (self.tap("name", star.span), self.expr(value)?);
         Ok(quote_spanned!(star.span=> __tap(#slot, #value)))

@@ -203,7 +203,8 @@ impl Translator {
     pub(super) fn constant(&mut self, path: &syn::ExprPath) -> TokenStream {
         let span = names::last(&path.path).span();
         // Only a `const` can be borrowed mutably, and the macro's name explains the error.
-        let borrowed = quote_spanned!(span=> ::falx::__lang::device_code_cannot_read_a_static_so_make_it_a_const!(#path));
+        let borrowed =
+            quote_spanned!(span=> ::falx::__lang::device_code_cannot_read_a_static_so_make_it_a_const!(#path));
         if self.has_items {
             self.thunk(quote_spanned!(span=> { #borrowed; #path }), span);
             return path.to_token_stream();
