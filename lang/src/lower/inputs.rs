@@ -5,7 +5,7 @@
 use falx_ir::{self as ir, Const, Root, Scalar};
 
 use super::value::Fields;
-use super::{Flow, Lowering, Place, Record, Static, Value};
+use super::{Flow, Lowering, Param, Place, Record, Static, Value};
 use crate::library::{CONST, SHAPED};
 use crate::taps::Tap;
 use crate::tree::Name;
@@ -46,7 +46,7 @@ impl Input<'_> {
 
 impl Lowering {
     /// Declares the kernel's parameters and buffers, and gives its arguments, the item first.
-    pub(super) fn arguments(&mut self, params: &[(Name, fn() -> Type)], constants: &[u64]) -> Flow<Vec<Value>> {
+    pub(super) fn arguments(&mut self, params: &[Param], constants: &[u64]) -> Flow<Vec<Value>> {
         let mut input = Input { name: "", words: constants.iter(), is_constant: false };
         let others = params.iter().map(|(name, describe)| {
             input.name = name;

@@ -35,14 +35,17 @@ const MOST_EXPRESSIONS: u32 = 1_000_000;
 /// Lowering recurses as deeply as the inlined code nests, which is more than a caller's stack may have room for.
 const STACK_BYTES: usize = 256 << 20;
 
+/// The name and the type of a kernel's parameter.
+type Param = (Name, fn() -> Type);
+
 /// What `#[kernel]` knows of a kernel.
 pub struct Source<'a> {
     /// What it is launched over.
     pub grid: Grid,
     /// How freely its floats may be treated.
     pub floats: FloatMode,
-    /// The name and the type of each parameter after the item.
-    pub params: &'a [(Name, fn() -> Type)],
+    /// The parameters after the item.
+    pub params: &'a [Param],
     /// The function.
     pub body: Callee,
 }
