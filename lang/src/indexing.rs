@@ -90,14 +90,14 @@ pub trait Overloads {
 impl<T: DeviceIndex<I> + ?Sized, I> Overloads for Indexed<T, I, false> {
     fn record(taps: &mut Taps) {
         let read = callee_of(|(base, index)| T::__device_version_of_index(base, index));
-        taps.answers.push(if T::BUILT_IN { Tap::Checked } else { Tap::Index(read, None) });
+        taps.answers.push(if T::BUILT_IN { Tap::Check(None) } else { Tap::Index(read, None) });
     }
 }
 
 impl<T: DeviceIndexMut<I> + ?Sized, I> Overloads for Indexed<T, I, true> {
     fn record(taps: &mut Taps) {
         taps.answers.push(if T::BUILT_IN {
-            Tap::Checked
+            Tap::Check(None)
         } else {
             let read = callee_of(|(base, index)| T::__device_version_of_index(base, index));
             Tap::Index(read, Some(callee_of(|(base, index)| T::__device_version_of_index_mut(base, index))))

@@ -59,8 +59,8 @@ pub mod __lang {
         pub use crate::indexing::{Indexable as _, ReadOnly as _};
         pub use crate::library::methods::*;
         pub use crate::shadow::{
-            __Callee, __Variable, __any, __arguments, __beside, __branch, __call, __function, __left, __left_place,
-            __operand, __return, __right, __same_error, __tap,
+            __Callee, __Variable, __any, __arguments, __beside, __branch, __call, __function, __left, __left_compared,
+            __left_place, __operand, __return, __right, __right_compared, __same_error, __tap,
         };
     }
 

@@ -29,6 +29,9 @@ use crate::taps::{Definition, Taps};
 /// Stands where rustc is to infer a `T`.
 pub type Slot<T> = PhantomData<fn(T) -> T>;
 
+/// Stands where rustc is to infer the operands of a comparison.
+pub type Compared<L, R> = Slot<(*const L, *const R)>;
+
 /// The types of a function's parameters, as a tuple, and of its result.
 pub type __Signature<A, R> = Slot<(A, R)>;
 
@@ -157,6 +160,10 @@ never_called! {
     fn __left[L, R](Slot<(L, R)>, L) -> L;
     /// Fixes the left operand of an operator that assigns.
     fn __left_place[L, R](Slot<(L, R)>, &L) -> &mut L;
+    /// Fixes the left operand of a comparison, which may have no size.
+    fn __left_compared['a, L: ?Sized, R: ?Sized](Compared<L, R>, &L) -> &'a L;
+    /// Fixes the right operand of a comparison.
+    fn __right_compared['a, L: ?Sized, R: ?Sized](Compared<L, R>, &R) -> &'a R;
     /// Fixes the right operand of an operator.
     fn __right[L, R](Slot<(L, R)>, R) -> R;
     /// The function's arguments.

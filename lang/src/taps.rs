@@ -28,7 +28,7 @@ pub struct Definition {
 impl Definition {
     /// Records the taps of a function.
     pub fn of<A, R>(record: impl Fn(&mut Taps, __Signature<A, R>) -> &'static str) -> Self {
-        let mut taps = Taps { answers: Vec::new(), refusal: None };
+        let mut taps = Taps { answers: Vec::new() };
         let tree = record(&mut taps, PhantomData);
         Self {
             tree,
@@ -57,20 +57,59 @@ pub(crate) enum Tap {
     Iterate(Callee, Callee),
     Native(fn(&mut Lowering, &[Value]) -> Flow<Value>),
     OnScalars(fn(&mut Builder, &[ir::Value]) -> ir::Value),
-    /// Nothing that lowering has to know, but for any [`Taps::refusal`].
-    Checked,
+    /// The constructor of the struct or variant at this position, as a function.
+    Constructor(&'static Adt, usize),
+    /// If the device would not do what the host does, why not.
+    Check(Option<String>),
 }
 
 /// Records the taps of a function, in order.
 pub struct Taps {
     pub(crate) answers: Vec<Tap>,
-    /// Why the device would not do what the host does.
-    pub(crate) refusal: Option<String>,
 }
 
 /// The instance that a call of a twin leads to.
 pub(crate) fn callee_of<A, R, D: __Define>(_: impl FnOnce(A) -> __Call<R, D>) -> Callee {
     D::definition
+}
+
+/// A struct or an enum, or a function of `A` that gives one.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot make a `{Self}`",
+    note = "add `#[derive(DeviceType)]` to it"
+)]
+pub trait Constructor<A> {
+    /// That struct or enum.
+    const ADT: &'static Adt;
+    /// Whether it is the function.
+    const IS_FUNCTION: bool = true;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Composite> Constructor<()> for T {
+    const ADT: &'static Adt = T::ADT;
+    const IS_FUNCTION: bool = false;
+}
+
+macro_rules! constructors {
+    ($(($($param:ident)*))*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<F: Fn($($param),*) -> T, T: Composite, $($param),*> Constructor<($($param,)*)> for F {
+            const ADT: &'static Adt = T::ADT;
+        }
+    )*};
+}
+constructors!((A0) (A0 A1) (A0 A1 A2) (A0 A1 A2 A3));
+
+/// The struct or variant that a constructor makes, given the name of its type; `None` for any other function.
+fn constructed(function: &str) -> Option<String> {
+    let (mut path, mut nesting) = (String::new(), 0);
+    for letter in function.replace("->", "").chars() {
+        nesting += i32::from(letter == '<');
+        path.extend((nesting == 0).then_some(letter));
+        nesting -= i32::from(letter == '>');
+    }
+    path.strip_suffix("::{{constructor}}")?.rsplit("::").next().map(String::from)
 }
 
 impl Taps {
@@ -104,6 +143,24 @@ impl Taps {
         self.record(Tap::Composite(T::ADT))
     }
 
+    /// An argument that is a unit struct or variant, or else the constructor of one with fields.
+    pub fn constructor<T: Constructor<A>, A>(&mut self) -> Slot<T> {
+        let tap = match T::IS_FUNCTION {
+            false => Tap::Composite(T::ADT),
+            true => match T::ADT
+                .variants
+                .iter()
+                .position(|variant| Some(variant.name) == constructed(type_name::<T>()).as_deref())
+            {
+                Some(position) => Tap::Constructor(T::ADT, position),
+                None => {
+                    Tap::Check(Some(format!("in device code, name the function `{}` in lower case", type_name::<T>())))
+                }
+            },
+        };
+        self.record(tap)
+    }
+
     /// The value of a constant.
     pub fn constant<T: DeviceType>(&mut self, value: &T) -> Slot<T> {
         let mut words = Vec::new();
@@ -128,19 +185,15 @@ impl Taps {
         let is_stand_in = twin.split_once('<').is_some_and(|(_, closure)| {
             closure.split('{').next().is_some_and(|path| path.contains("FunctionWithoutDeviceAttribute"))
         });
-        if is_stand_in && !function.starts_with("core::") {
-            self.refusal = Some(format!("it calls `{function}`, which is not a `#[device]` function"));
-        }
-        self.record(Tap::Checked)
+        let is_mistaken = is_stand_in && !function.starts_with("core::");
+        self.record(Tap::Check(is_mistaken.then(|| format!("`{function}` is not a `#[device]` function"))))
     }
 
     /// Checks that `Self::method` is the trait's exactly if its twin is.
     pub fn unhidden<A, B, TwinA, TwinB>(&mut self, _: A, _: B, _: TwinA, _: TwinB) -> Slot<()> {
-        if type_name::<A>() != type_name::<B>() && type_name::<TwinA>() == type_name::<TwinB>() {
-            self.refusal =
-                Some(format!("`{}` hides it, so the `impl` of that needs `#[device]` too", type_name::<A>()));
-        }
-        self.record(Tap::Checked)
+        let is_hidden = type_name::<A>() != type_name::<B>() && type_name::<TwinA>() == type_name::<TwinB>();
+        let refusal = || format!("`{}` hides this method, so its `impl` needs `#[device]` too", type_name::<A>());
+        self.record(Tap::Check(is_hidden.then(refusal)))
     }
 
     /// What a `for` loop runs over.

@@ -1,5 +1,7 @@
 //! The twins of `Clone` and `Default`.
 
+use std::{iter, ops, slice};
+
 use falx_macros::device;
 
 use crate::shadow::{__Call, __Define};
@@ -24,12 +26,56 @@ impl<T: Copy> Clone for T {
 /// Whatever the host can clone has this, so that `reference.clone()` never falls back to copying the reference.
 #[doc(hidden)]
 pub trait CloneMethods: Clone {
-    fn __device_version_of_clone(&self) -> __Call<Self, impl __Define>
+    fn __device_version_of_clone<How>(&self) -> __Call<Self, impl __Define>
     where
-        Self: DeviceClone,
+        Self: Cloned<How>,
     {
+        Cloned::cloned(self)
+    }
+}
+
+/// `std` might make its iterators `Copy` one day, so they cannot implement [`DeviceClone`] beside every `Copy` type.
+/// The parameter, which rustc infers, keeps the two ways apart.
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot clone a `{Self}`",
+    note = "put `#[device]` above the type's `#[derive(Clone)]`, or on its `impl Clone`"
+)]
+pub trait Cloned<How>: Sized {
+    fn cloned(&self) -> __Call<Self, impl __Define> {
+        copy::__device_version(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeviceClone> Cloned<()> for T {
+    fn cloned(&self) -> __Call<Self, impl __Define> {
         DeviceClone::__device_version_of_clone(self)
     }
+}
+
+/// An iterator of `std`'s that is cloned by copying its state.
+pub enum ByCopy {}
+
+#[device]
+fn copy<T>(value: &T) -> T {
+    native!(|cx, args| cx.referent(&args[0]).and_then(|place| cx.load(&place)), value)
+}
+
+macro_rules! cloned_by_copy {
+    ($([$($generics:tt)*] $($ty:ty),+;)*) => {$(cloned_by_copy!(@each [$($generics)*] $($ty),+);)*};
+    (@each $generics:tt $($ty:ty),+) => {$(cloned_by_copy!(@one $generics $ty);)+};
+    (@one [$($generics:tt)*] $ty:ty) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> Cloned<ByCopy> for $ty {}
+    };
+}
+cloned_by_copy! {
+    [T: Copy] ops::Range<T>, ops::RangeInclusive<T>, ops::RangeFrom<T>;
+    [T] slice::Iter<'_, T>, slice::Chunks<'_, T>, slice::ChunksExact<'_, T>, slice::Windows<'_, T>;
+    [I: Cloned<ByCopy>] iter::Rev<I>, iter::Copied<I>, iter::Enumerate<I>, iter::StepBy<I>, iter::Take<I>, iter::Skip<I>;
+    [I: Cloned<ByCopy>, J: Cloned<ByCopy>] iter::Zip<I, J>, iter::Chain<I, J>;
+    [I: Cloned<ByCopy>, F: Copy] iter::Map<I, F>, iter::Filter<I, F>;
 }
 
 impl<T: Clone> CloneMethods for T {}

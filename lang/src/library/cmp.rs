@@ -6,7 +6,7 @@ use falx_ir::{BinaryOp, CompareOp};
 use falx_macros::device;
 
 use crate::lower::{Flow, Lowering, Value};
-use crate::shadow::Slot;
+use crate::shadow::Compared;
 use crate::taps::{Tap, Taps, callee_of};
 use crate::tree::Operator;
 
@@ -171,7 +171,7 @@ macro_rules! taps {
     ($($method:ident: $twin:ident $built_in:ident $method_twin:ident;)*) => {
         #[doc(hidden)]
         impl Taps {$(
-            pub fn $method<L: $twin<R>, R>(&mut self) -> Slot<(L, R)> {
+            pub fn $method<L: $twin<R> + ?Sized, R: ?Sized>(&mut self) -> Compared<L, R> {
                 let overload = if L::$built_in { None } else { Some(callee_of(|(l, r)| L::$method_twin(l, r))) };
                 self.record(Tap::Operator(overload))
             }

@@ -1,13 +1,10 @@
-//! Inlines functions and closures, with the conversions that rustc makes at a call.
+//! Inlines functions, with the conversions that rustc makes at a call.
 //!
 //! Those conversions only add or remove references, so it is enough to know how many a type starts with. Its name says.
 
-use std::collections::HashMap;
-
-use super::place::Outline;
-use super::{Flow, Frame, Lowering, Place, Record, Static, Stop, Value};
+use super::{Flow, Frame, Lowering, Place, Value};
 use crate::taps::{Callee, Definition, Tap};
-use crate::tree::{self, Closure, Expr, Pat};
+use crate::tree::{self, Expr, Pat};
 
 /// Calls that nest deeper than this are taken to be recursion with no end that is known now.
 const DEEPEST_CALL: usize = 256;
@@ -75,17 +72,14 @@ impl Lowering {
 
     pub(super) fn enter(&mut self, definition: Definition, args: Vec<Value>) -> Flow<Value> {
         let function = tree::read(definition.tree);
-        if let Some(refusal) = definition.taps.refusal {
-            return self.error(format!("a device cannot run `{}`: {refusal}", function.name));
-        }
         let args = args.into_iter().zip(fields_of(definition.params)).map(|(arg, ty)| self.coerce(arg, ty));
         let args = args.collect::<Flow<_>>()?;
-        let frame = Frame { taps: definition.taps.answers.into(), locals: HashMap::new() };
+        let frame = Frame { taps: definition.taps.answers.into(), ..Frame::default() };
         let result = self.inline(function.name, frame, &function.params, args, &function.body)?;
         self.coerce(result, definition.result)
     }
 
-    fn inline(
+    pub(super) fn inline(
         &mut self,
         name: tree::Name,
         frame: Frame,
@@ -108,42 +102,6 @@ impl Lowering {
         self.calls.pop();
         self.frame = caller;
         result
-    }
-
-    pub(super) fn closure(&mut self, closure: &'static Closure) -> Flow<Value> {
-        let capture = |&id: &u32| {
-            let place = self.variable(id);
-            match self.outline(&place) {
-                // It is only one of those that a name could have meant, and has no value yet.
-                Outline::Nothing => Ok(Value::unit()),
-                _ if closure.moves => self.load(&place),
-                _ => Ok(Value::reference(place)),
-            }
-        };
-        let captured = closure.captures.iter().map(capture).collect::<Flow<_>>()?;
-        Ok(Value::Record(Record::Closure(closure, self.frame.taps.clone()), captured))
-    }
-
-    /// Calls the closure or the function that is in a place, or behind references there.
-    pub fn apply(&mut self, function: Place, args: Vec<Value>) -> Flow<Value> {
-        let mut function = self.peel(function)?;
-        let (closure, taps) = match self.outline(&function) {
-            Outline::Record(Record::Closure(closure, taps), _) => (closure, taps),
-            Outline::Nothing => return Err(Stop::Diverged),
-            _ if let Value::Static(Static::Function(callee)) = self.load(&function)? => return self.call(callee, args),
-            _ => return self.unexpected("a closure or a `#[device]` function"),
-        };
-        // Called once and by value, a closure may change what it owns although no `mut` variable holds it.
-        if let (true, Place::Fixed(value)) = (closure.owns_mutable, &function) {
-            function = self.spill("", value)?;
-        }
-        let mut locals = HashMap::new();
-        for (position, &id) in closure.captures.iter().enumerate() {
-            let field = self.field(&function, 0, position)?;
-            let is_borrowed = !closure.moves && matches!(self.outline(&field), Outline::Ref);
-            locals.insert(id, if is_borrowed { self.deref(&field)? } else { field });
-        }
-        self.inline("a closure", Frame { taps, locals }, &closure.params, args, &closure.body)
     }
 
     pub(super) fn native(&mut self, tap: usize, args: &[Value]) -> Flow<Value> {

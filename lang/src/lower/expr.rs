@@ -10,6 +10,10 @@ impl Lowering {
         self.spend()?;
         match expr {
             Expr::At(location, inner) => self.at(*location, |cx| cx.eval(inner)),
+            Expr::Checked { tap, inner } => match &self.frame.taps[*tap] {
+                Tap::Check(Some(refusal)) => self.error(refusal),
+                _ => self.eval(inner),
+            },
             Expr::Number(digits, ty) => self.number(digits, *ty).map(Value::Scalar),
             Expr::Text(text) => Ok(Value::Static(Static::Text((*text).into()))),
             Expr::Constant { tap } => self.constant(*tap),
@@ -126,6 +130,8 @@ impl Lowering {
     ) -> Flow<Value> {
         let adt = match tap.map(|tap| &self.frame.taps[tap]) {
             Some(Tap::Composite(adt)) => *adt,
+            Some(&Tap::Constructor(adt, position)) => return Ok(Value::Static(Static::Constructor(adt, position))),
+            Some(Tap::Check(Some(refusal))) => return self.error(refusal),
             _ if matches!(name, "Some" | "None") => OPTION,
             _ => RESULT,
         };

@@ -7,6 +7,7 @@ mod array;
 mod branch;
 mod call;
 mod cell;
+mod closure;
 mod control;
 mod expr;
 mod format;
@@ -66,7 +67,11 @@ pub fn lower(constants: &[u64], source: Source<'_>) -> Result<ir::Kernel, LowerE
 
 fn lower_here(constants: &[u64], source: &Source<'_>) -> Result<ir::Kernel, LowerError> {
     let definition = (source.body)();
-    let mut lowering = Lowering::new(Builder::new(tree::read(definition.tree).name, source.grid));
+    let function = tree::read(definition.tree);
+    let mut lowering = Lowering::new(Builder::new(function.name, source.grid));
+    if let tree::Expr::At(location, _) = function.body {
+        lowering.location = location;
+    }
     lowering.b.kernel_mut().floats = source.floats;
     let outcome = lowering.arguments(source.params, constants).and_then(|args| lowering.enter(definition, args));
     match outcome {
@@ -89,6 +94,7 @@ pub(crate) type Flow<T> = Result<T, Stop>;
 struct Frame {
     taps: Rc<[Tap]>,
     locals: HashMap<u32, Place>,
+    loans: Vec<closure::Loan>,
 }
 
 pub(crate) struct Lowering {

@@ -236,6 +236,9 @@ impl Lowering {
                 inner.iter().try_for_each(|inner| self.take_apart(inner, place, by_ref, bound))
             }
             Pat::Place(target) => {
+                if let Expr::Local(id) = target {
+                    self.recall(*id)?;
+                }
                 let (value, target) = (self.load(place)?, self.place(target, true)?);
                 self.store(&target, &value)
             }

@@ -41,6 +41,8 @@ pub(crate) enum Record {
 pub(crate) enum Static {
     Text(Rc<str>),
     Function(Callee),
+    /// The function that makes the struct or the variant at this position.
+    Constructor(&'static Adt, usize),
     /// The right to leave this scope, which is how an iterator ends.
     Exit(usize),
 }
@@ -62,6 +64,7 @@ impl PartialEq for Static {
             (Self::Text(a), Self::Text(b)) => a == b,
             // One function may have several addresses, so compare what they define.
             (Self::Function(a), Self::Function(b)) => a().instance == b().instance,
+            (Self::Constructor(a, a_variant), Self::Constructor(b, b_variant)) => (a, a_variant) == (b, b_variant),
             (Self::Exit(a), Self::Exit(b)) => a == b,
             _ => false,
         }

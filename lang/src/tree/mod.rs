@@ -20,6 +20,11 @@ pub(crate) struct Target(pub u32);
 
 pub(crate) enum Expr {
     At(Location, Box<Expr>),
+    /// An expression whose tap may refuse it.
+    Checked {
+        tap: usize,
+        inner: Box<Expr>,
+    },
     Number(&'static str, NumberType),
     Text(&'static str),
     Constant {

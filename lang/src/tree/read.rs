@@ -97,6 +97,7 @@ impl Reader {
                 let file: usize = self.parsed();
                 Expr::At(Location { file: self.files[file], line: self.parsed(), column: self.parsed() }, self.boxed())
             }
+            "checked" => Expr::Checked { tap: self.parsed(), inner: self.boxed() },
             "number" => Expr::Number(self.word(), self.number_type()),
             "text" => Expr::Text(self.text()),
             "constant" => Expr::Constant { tap: self.parsed() },

@@ -21,6 +21,9 @@ enum Token {
 #[derive(Clone, Copy, DeviceType)]
 struct Entry(u8, f64, [bool; 2]);
 
+#[derive(DeviceType)]
+struct Wrapper<T>(T);
+
 const ENTRIES: [Entry; 9] = {
     let mut entries = [Entry(1, 0.5, [true, false]); 9];
     entries[4] = Entry(7, -2.0, [false, true]);
@@ -73,6 +76,18 @@ agree! {
         let word = WORDS[seed as usize % 2];
         let origin = match ORIGINS[seed as usize % 2] { Some(point) => point.y, None => OFFSET };
         [count as i32 + flags[1] as i32, (weight * 4.0) as i32, word[word.len() - 2] as i32, origin, const { 1 << 4 } * SCALE]
+    }
+
+    fn a_constructor_is_a_function(seed, table) -> [i32; 2] {
+        let number = Some(seed).filter(|seed| *seed > 0).map(Token::Number).unwrap_or(Token::End);
+        let sum = table.iter().copied().map(Some).map(Wrapper).map(|Wrapper(value)| value.unwrap_or(0)).sum();
+        [if let Token::Number(n) = number { n } else { -1 }, sum]
+    }
+
+    fn slices_compare_and_iterators_clone(seed, table) -> [i32; 2] {
+        let indices = (0..seed as usize % 5).rev();
+        let twice = indices.clone().chain(indices).fold(0, |sum, i| sum * 2 + table[i]);
+        [(table[..2] == [3, seed]) as i32, twice]
     }
 
     fn derived_traits_agree(seed, _) -> [u8; 6] {

@@ -122,7 +122,7 @@ impl<T> Boxed<T> {
 refused! {
     recursion_is_refused: |n| ping(n) => "recursion (pong -> ping -> pong)";
     a_kernel_past_the_size_limit_is_refused: |n| tree(40, n) => "more than 1000000 expressions";
-    a_host_function_is_not_mistaken_for_stds: |n| max(n, 2) => "failures::max`, which is not a `#[device]` function";
-    a_hidden_method_is_not_called_instead: |n| Boxed(n).get() => "hides it";
+    a_host_function_is_not_mistaken_for_stds: |n| max(n, 2) => "failures::max` is not a `#[device]` function";
+    a_hidden_method_is_not_called_instead: |n| Boxed(n).get() => "hides this method";
     a_function_pointer_is_refused: |n| (if n > 0 { ping } else { pong })(0) => "choose between functions";
 }

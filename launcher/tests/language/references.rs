@@ -115,6 +115,18 @@ agree! {
         [sum, borrowed, counted, owned, once(move || { owned *= 3; owned })]
     }
 
+    fn a_closure_keeps_what_it_consumes(seed, table) -> [i32; 3] {
+        let mut window = Window { all: table, first: &seed, own: [seed, 1] };
+        let consume = || { let moved = window; moved.own[0] };
+        window = Window { all: table, first: &0, own: [7; 2] };
+        if seed > 2 { window = Window { own: [8; 2], ..window }; }
+        let mut sum = 0;
+        let mut add = |value| sum += value;
+        add(seed);
+        for value in table { sum = sum * 2 + value; }
+        [consume(), window.own[0], sum]
+    }
+
     fn functions_and_closures_are_values(seed, _) -> [i32; 3] {
         let add = adder(seed);
         let flip = negate;

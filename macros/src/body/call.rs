@@ -58,24 +58,41 @@ impl Translator {
             return self.construct(function, positions.zip(&call.args), None);
         }
         refuse_allocation(function)?;
-        self.tree.at(span).word("call");
-        let (slot, twin, args) = (self.tap("callee", span), self.twin_of(function), self.exprs(&call.args)?);
+        self.tree.at(span);
+        let twin = self.twin_of(function);
+        self.tree.word("call");
+        let (slot, args) = (self.tap("callee", span), self.list(&call.args, Self::argument)?);
         Ok(quote_spanned!(span=> __call(#slot, #twin(#(#args),*)).0))
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<TokenStream> {
         let span = call.method.span();
         self.tree.at(span).word("method");
-        let (slot, receiver, args) = (self.tap("callee", span), self.expr(&call.receiver)?, self.exprs(&call.args)?);
+        let (slot, receiver, args) =
+            (self.tap("callee", span), self.expr(&call.receiver)?, self.list(&call.args, Self::argument)?);
         let (twin, turbofish) = (names::twin(&call.method), &call.turbofish);
         Ok(quote_spanned!(span=> __call(#slot, #receiver.#twin #turbofish(#(#args),*)).0))
+    }
+
+    /// An argument. A name in camel case there may be a constructor, as in `.map(Meters)`.
+    fn argument(&mut self, argument: &Expr) -> Result<TokenStream> {
+        let Expr::Path(path) = argument else { return self.expr(argument) };
+        let name = names::last(&path.path);
+        if Case::of(name) != Case::Camel || name == "None" || self.as_variable(path).is_some() {
+            return self.expr(argument);
+        }
+        self.tree.word("construct").word(syn::ext::IdentExt::unraw(name));
+        let slot = self.tap("constructor", name.span());
+        self.tree.end().end();
+        Ok(quote_spanned!(name.span()=> __operand(#slot, #path).0))
     }
 
     /// A function that is named, but not called.
     pub(super) fn function_value(&mut self, function: &ExprPath) -> TokenStream {
         let span = names::last(&function.path).span();
+        let twin = self.twin_of(function);
         self.tree.word("function");
-        let (slot, twin) = (self.tap("callee", span), self.twin_of(function));
+        let slot = self.tap("callee", span);
         quote_spanned!(span=> __function(#slot, #twin, #function))
     }
 
@@ -86,7 +103,8 @@ impl Translator {
         if is_associated(function) || !names::is_std_function(name) {
             return twin;
         }
-        let slot = self.declare("of_std", name.span(), TokenStream::new()).slot;
+        self.tree.word("checked");
+        let slot = self.tap("of_std", name.span());
         quote_spanned!(name.span()=> __beside(#slot, #twin, #function))
     }
 

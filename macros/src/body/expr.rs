@@ -188,9 +188,6 @@ impl Translator {
         match Case::of(names::last(&path.path)) {
             Case::Upper => Ok(self.constant(path)),
             Case::Lower => Ok(self.function_value(path)),
-            Case::Camel if ["Some", "Ok", "Err"].iter().any(|name| path.path.is_ident(name)) => {
-                self.expr(&syn::parse_quote_spanned!(path.span()=> |__value| #path(__value)))
-            }
             Case::Camel => self.construct(path, [], None),
         }
     }

@@ -40,11 +40,13 @@ pub fn translate(signature: &syn::Signature, block: &syn::Block) -> Result<Body>
 pub fn translate_checked(signature: &syn::Signature, block: &syn::Block, check: Option<TokenStream>) -> Result<Body> {
     refuse_signature(signature)?;
     let mut translator = Translator::new();
-    if let Some(arguments) = check {
-        translator.declare("unhidden", signature.ident.span(), arguments);
-    }
     translator.tree.word(syn::ext::IdentExt::unraw(&signature.ident));
     let params = translator.list(&signature.inputs, Translator::param)?;
+    translator.tree.at(signature.ident.span());
+    if let Some(arguments) = check {
+        let tap = translator.declare("unhidden", signature.ident.span(), arguments);
+        translator.tree.word("checked").word(tap.index);
+    }
     let typed = call::with_typed_closure(signature, block);
     let body = translator.returning(|translator| translator.block(typed.as_ref().unwrap_or(block), None))?;
 

@@ -74,8 +74,12 @@ impl Translator {
         let span = op.span();
         let slot = self.tap(&if assigns { format!("{name}_assign") } else { name.to_owned() }, span);
         let (left, right) = (self.expr(left)?, self.expr(right)?);
+        let compares = matches!(name, "eq" | "ne" | "lt" | "le" | "gt" | "ge");
         Ok(match assigns {
             true => quote_spanned!(span=> *__left_place(#slot, &#left) #op __right(#slot, #right)),
+            false if compares => {
+                quote_spanned!(span=> *__left_compared(#slot, &(#left)) #op *__right_compared(#slot, &(#right)))
+            }
             false => quote_spanned!(span=> __left(#slot, #left) #op __right(#slot, #right)),
         })
     }

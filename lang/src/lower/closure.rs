@@ -1,0 +1,92 @@
+//! Closures. A `move` closure holds copies of what it captures, and any other holds references.
+
+use std::collections::HashMap;
+use std::rc::{Rc, Weak};
+
+use super::cell::Cell;
+use super::place::Outline;
+use super::{Flow, Frame, Lowering, Place, Record, Static, Stop, Value};
+use crate::tree::Closure;
+
+/// A `mut` variable that a closure without `move` has captured.
+pub(super) struct Loan {
+    id: u32,
+    /// The closure's pointer to it, which goes when the closure does.
+    pointer: Weak<Cell>,
+    /// Where its value goes if it turns out to have been moved.
+    moved: Place,
+}
+
+impl Lowering {
+    pub(super) fn closure(&mut self, closure: &'static Closure) -> Flow<Value> {
+        let capture = |&id: &u32| {
+            let place = self.variable(id);
+            match (self.outline(&place), &place) {
+                // It is only one of those that a name could have meant, and has no value yet.
+                (Outline::Nothing, _) => Ok(Value::unit()),
+                _ if closure.moves => self.load(&place),
+                (_, Place::Cell(_, None)) => self.lend(id, place),
+                _ => Ok(Value::reference(place)),
+            }
+        };
+        let captured = closure.captures.iter().map(capture).collect::<Flow<_>>()?;
+        Ok(Value::Record(Record::Closure(closure, self.frame.taps.clone()), captured))
+    }
+
+    /// Calls the closure or the function that is in a place, or behind references there.
+    pub fn apply(&mut self, function: Place, args: Vec<Value>) -> Flow<Value> {
+        let mut function = self.peel(function)?;
+        let (closure, taps) = match self.outline(&function) {
+            Outline::Record(Record::Closure(closure, taps), _) => (closure, taps),
+            Outline::Nothing => return Err(Stop::Diverged),
+            _ => {
+                return match self.load(&function)? {
+                    Value::Static(Static::Function(callee)) => self.call(callee, args),
+                    Value::Static(Static::Constructor(adt, position)) => Ok(self.variant(adt, position, args)),
+                    _ => self.unexpected("a closure or a `#[device]` function"),
+                };
+            }
+        };
+        // Called once and by value, a closure may change what it owns although no `mut` variable holds it.
+        if let (true, Place::Fixed(value)) = (closure.owns_mutable, &function) {
+            function = self.spill("", value)?;
+        }
+        let mut locals = HashMap::new();
+        for (position, &id) in closure.captures.iter().enumerate() {
+            let field = self.field(&function, 0, position)?;
+            let variable = match (closure.moves, self.outline(&field)) {
+                (false, Outline::Ref) => self.deref(&field)?,
+                (false, Outline::Record(_, 1)) => {
+                    let loan = self.field(&field, 0, 0).and_then(|loan| self.deref(&loan))?;
+                    self.deref(&loan)?
+                }
+                _ => field,
+            };
+            locals.insert(id, variable);
+        }
+        self.inline("a closure", Frame { taps, locals, loans: Vec::new() }, &closure.params, args, &closure.body)
+    }
+
+    /// Captures a `mut` variable, through a pointer that [`Self::recall`] can change.
+    fn lend(&mut self, id: u32, variable: Place) -> Flow<Value> {
+        let pointer = self.cell("");
+        self.frame.loans.push(Loan { id, pointer: Rc::downgrade(&pointer), moved: Place::Cell(self.cell(""), None) });
+        let pointer = Place::Cell(pointer, None);
+        self.store(&pointer, &Value::reference(variable))?;
+        Ok(Value::tuple([Value::reference(pointer)]))
+    }
+
+    /// A variable is about to be given a new value. A closure that is called after that cannot have borrowed the
+    /// variable: it consumes it, so rustc moved the old value in. Each such closure gets that value as its own.
+    pub(super) fn recall(&mut self, id: u32) -> Flow<()> {
+        self.frame.loans.retain(|loan| loan.pointer.strong_count() > 0);
+        let loans = self.frame.loans.iter().filter(|loan| loan.id == id);
+        let loans = loans.filter_map(|loan| Some((Place::Cell(loan.pointer.upgrade()?, None), loan.moved.clone())));
+        for (pointer, moved) in loans.collect::<Vec<_>>() {
+            let old = self.deref(&pointer).and_then(|variable| self.load(&variable))?;
+            self.store(&moved, &old)?;
+            self.store(&pointer, &Value::reference(moved))?;
+        }
+        Ok(())
+    }
+}
