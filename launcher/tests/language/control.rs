@@ -64,6 +64,7 @@ agree! {
         turns
     }
 
+    #[allow(clippy::needless_range_loop)]
     fn unrolling_keeps_the_meaning(seed, table) -> i32 {
         let mut sum = 0;
         #[unroll]
@@ -88,9 +89,10 @@ agree! {
     fn the_question_mark_returns_early(seed, _) -> [i32; 2] {
         let sum = |a: i32| Some(positive(a)? + positive(5 - a)?);
         let quarter = |a: i32| -> Result<i32, u8> { even(even(a)?) };
-        [if let Some(n) = sum(seed) { n } else { -1 }, match quarter(seed) { Ok(n) => n, Err(e) => -(e as i32) }]
+        [sum(seed).unwrap_or(-1), match quarter(seed) { Ok(n) => n, Err(e) => -(e as i32) }]
     }
 
+    #[allow(clippy::needless_late_init)]
     fn a_variable_can_be_given_its_value_later(seed, _) -> i32 {
         let (later, x) = (1, 2);
         let value;
@@ -107,6 +109,6 @@ agree! {
         let (small, wide) = (200, 1 << 40);
         let byte: u8 = small / 3;
         [0xFFFF_FFFF as u64, !0 as u64, -1 as i8 as u64, ((1.00000005960464478 as f32 - 1.0) * 1e9) as u64,
-         wide + byte as u64, { 0xFFFF_FFFF_F } as u64, (seed as f32 * -0.5 + 3.7 as i32 as f32) as u64]
+         wide + byte as u64, { 0xF_FFFF_FFFF } as u64, (seed as f32 * -0.5 + 3.7 as i32 as f32) as u64]
     }
 }

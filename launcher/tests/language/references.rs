@@ -137,7 +137,7 @@ agree! {
         let mut values = [seed; 4];
         let mut source = table.iter().map(|value| value * 2);
         for value in &mut values {
-            *value += if let Some(next) = source.next() { next } else { 0 };
+            *value += source.next().unwrap_or(1);
         }
         values
     }
