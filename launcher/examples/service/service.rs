@@ -13,16 +13,11 @@ const BATCH: usize = 1024;
 #[device]
 pub fn nearest(catalogue: &[Vector], query: Vector) -> u32 {
     let (mut best, mut least) = (0, f32::INFINITY);
-    let mut position = 0;
-    for entry in catalogue {
-        let mut distance = 0.0;
-        for axis in 0..query.len() {
-            distance += (entry[axis] - query[axis]) * (entry[axis] - query[axis]);
-        }
+    for (position, entry) in catalogue.iter().enumerate() {
+        let distance: f32 = entry.iter().zip(&query).map(|(&a, &b)| (a - b) * (a - b)).sum();
         if distance < least {
-            (best, least) = (position, distance);
+            (best, least) = (position as u32, distance);
         }
-        position += 1;
     }
     best
 }
