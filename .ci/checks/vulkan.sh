@@ -26,8 +26,9 @@ fi
 
 validated_test --test vulkan_device -- --ignored --skip canary | some_passed
 validated_test --lib -- --ignored loss_tests:: | some_passed
+validated_test --test compilers -- --ignored vulkan::an_assembled | some_passed
 FALX_REQUIRE=vulkan vulkan-validated "$MATRIX" --brief --device vulkan
 FALX_REQUIRE=vulkan FALX_VULKAN_MINIMAL=1 vulkan-validated "$MATRIX" --brief --device vulkan --skip large::
 
 VK_ICD_FILENAMES=$FALX_RADV_ICD RADV_FORCE_FAMILY=navi31 MESA_SHADER_CACHE_DISABLE=true \
-    workspace_test --test compilers -- --ignored vulkan:: | some_passed
+    workspace_test --test compilers -- --ignored vulkan:: --skip assembled | some_passed

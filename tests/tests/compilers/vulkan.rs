@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-use falx::Vendor;
 use falx::backend::Backend;
+use falx::native::Code;
+use falx::{Device, ErrorKind, NdRange, Vendor};
 use falx_codegen::spirv::{self, FloatControls, KernelOptions, ShaderOptions};
 use falx_core::backend::ir::Kernel;
 
@@ -56,4 +57,30 @@ fn radv_compiles_every_kernel() {
     // Such a GPU has no memory for a kernel's constant tables, which are uploaded after it has been compiled.
     let errors: Vec<_> = errors.filter(|error| !error.message().contains("No compatible memory type")).collect();
     assert!(errors.is_empty(), "{errors:#?}");
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver and spirv-as"]
+fn an_assembled_shader_launches_like_any_kernel() -> falx::Result<()> {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../backend-vulkan/tests/vulkan_device/scale.spvasm");
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("scale.spv");
+    assert!(
+        Command::new("spirv-as")
+            .args(["--target-env", "vulkan1.0", source, "-o"])
+            .arg(&path)
+            .status()
+            .unwrap()
+            .success()
+    );
+
+    let queue = Device::select("vulkan")?.queue()?;
+    let scale = Code::new().file(&path)?.load(&queue)?.kernel::<(f32, &[f32], &mut [f32])>("main")?;
+    let (from, mut to) = (queue.upload(&[1.0_f32, 2.0, 3.0, 4.0])?, queue.zeros::<f32>(4)?);
+    // SAFETY: the shader is valid, and each item touches its own element of each buffer.
+    let mut run = |group| unsafe { scale.launch(NdRange::new([4], [group]), (2.5, &from, &mut to)) }.run();
+    assert_eq!(run(2).unwrap_err().kind(), ErrorKind::InvalidLaunch);
+    run(4)?;
+    assert_eq!(to.to_vec()?, [2.5, 5.0, 7.5, 10.0]);
+    Ok(())
 }
