@@ -46,25 +46,26 @@ long() {
 with_attributes() { cat; }
 plain() { sed '/^#\[kernel\]$/d; /^\/\/ LAUNCHES/,/^}\|^pub fn.*}$/d'; }
 
-# Prints the time of a first build of the crate alone, and of a rebuild after a change to one kernel.
+# Prints the time of three builds of the crate alone: the first, after a number in one kernel changes, and after every
+# line moves down by one.
 measure() {
     local crate=$1 variant=$2 source=$work/$1_$2.rs
     for _ in $(seq "${RUNS:-3}"); do
         rm -rf "$work/incremental"
-        for number in 1 2; do
-            $crate $number | $variant >"$source"
+        for build in 1 2 3; do
+            { if ((build == 3)); then echo; fi; $crate $((build > 1)) | $variant; } >"$source"
             seconds compile --crate-type lib -C "incremental=$work/incremental" "$source"
         done | paste -s
-    done | awk 'NR == 1 || $1 < a { a = $1 } NR == 1 || $2 < b { b = $2 } END { print a, b }'
+    done | awk '{ for (i = 1; i <= 3; i++) if (NR == 1 || $i < least[i]) least[i] = $i } END { print least[1], least[2], least[3] }'
 }
 
 for crate in hundred long; do
     kernels=$(measure $crate with_attributes)
     functions=$(measure $crate plain)
-    name=$([[ $crate == hundred ]] && echo '100 kernels' || echo 'one of 500 lines')
-    echo "$kernels $functions" | awk -v name="$name" '{
-        printf "%-17s first build %5.2f s, plain %5.2f s, %4.1fx; rebuild %5.2f s, plain %5.2f s, %4.1fx\n",
-            name ":", $1, $3, $1 / $3, $2, $4, $2 / $4
+    if [[ $crate == hundred ]]; then echo '100 kernels:'; else echo 'one kernel of 500 lines:'; fi
+    echo "$kernels $functions" | awk '{
+        split("first build,one kernel changed,every line moved", what, ",")
+        for (i = 1; i <= 3; i++) printf "  %-19s %5.2f s, plain %5.2f s, %4.1fx\n", what[i], $i, $(i + 3), $i / $(i + 3)
     }'
 done
 

@@ -31,7 +31,7 @@ pub mod __lang {
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{Source, lower};
     pub use crate::shadow::{__Call as Call, __Define as Define, __define as define};
-    pub use crate::taps::Definition;
+    pub use crate::taps::Callee;
     pub use crate::types::{
         Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Sink, Type,
         Variant,

@@ -21,10 +21,11 @@
 //!
 //! Everything here is for generated code, which imports all of it; hence the underscores.
 
+use std::any::type_name;
 use std::convert::Infallible;
 use std::marker::PhantomData;
 
-use crate::taps::{Definition, Taps};
+use crate::taps::{Callee, Taps};
 
 /// Stands where rustc is to infer a `T`.
 pub type Slot<T> = PhantomData<fn(T) -> T>;
@@ -40,25 +41,31 @@ pub struct __Call<R: ?Sized, D>(PhantomData<(*const R, D)>);
 
 /// One instance of a device function.
 pub trait __Define {
-    /// Its tree and its taps.
-    fn definition() -> Definition;
+    /// Leads to its tree and its taps.
+    const CALLEE: Callee;
 }
 
 /// The function whose taps the closure `F` records.
 pub struct __Body<F, A, R>(Slot<(F, A, R)>);
 
 impl<F: Fn(&mut Taps, __Signature<A, R>) -> &'static str, A, R> __Define for __Body<F, A, R> {
-    fn definition() -> Definition {
-        Definition::of(conjure::<F>())
-    }
+    const CALLEE: Callee = Callee { record: record::<F, A, R>, params: type_name::<A>, result: type_name::<R> };
+}
+
+fn record<F: Fn(&mut Taps, __Signature<A, R>) -> &'static str, A, R>(taps: &mut Taps) -> &'static str {
+    Conjured::<F>::CLOSURE(taps, PhantomData)
 }
 
 /// The one value of a closure that captures nothing.
-pub(crate) fn conjure<F>() -> F {
-    const { assert!(size_of::<F>() == 0, "this constant depends on a variable") };
-    // SAFETY: callers pass the type of a closure from generated code. It has no size, so it captures nothing, and
-    // has no invariant.
-    unsafe { std::mem::zeroed() }
+pub(crate) struct Conjured<'a, F>(PhantomData<&'a F>);
+
+impl<'a, F> Conjured<'a, F> {
+    pub const CLOSURE: &'a F = {
+        assert!(size_of::<F>() == 0, "this constant depends on a variable");
+        // SAFETY: `F` is the type of a closure from generated code. It has no size, so it captures nothing and has no
+        // invariant, and any aligned address holds it.
+        unsafe { &*std::ptr::dangling() }
+    };
 }
 
 /// The body of every twin.

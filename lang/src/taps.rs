@@ -7,36 +7,33 @@ use falx_ir::{self as ir, Builder, Scalar};
 
 use crate::library::{DeviceIntoIterator, DeviceIterator, End};
 use crate::lower::{Flow, Lowering, Value};
-use crate::shadow::{__Call, __Define, __Signature, __Variable, Slot, conjure};
+use crate::shadow::{__Body, __Call, __Define, __Signature, __Variable, Conjured, Slot};
+use crate::tree;
 use crate::types::{Adt, Composite, DeviceType, Primitive, Type};
 
 /// One instance of a device function.
-pub type Callee = fn() -> Definition;
-
-/// A function's tree, with what rustc inferred for one instance of it.
-pub struct Definition {
-    pub(crate) tree: &'static str,
-    pub(crate) taps: Taps,
-    /// Names the function and its generic arguments.
-    pub(crate) instance: &'static str,
-    /// The name of the tuple of its parameters' types.
-    pub(crate) params: &'static str,
-    /// The name of its result's type.
-    pub(crate) result: &'static str,
+///
+/// Every generic function here is compiled once for each instance in a user's crate, so there are few, and small.
+#[derive(Clone, Copy)]
+pub struct Callee {
+    /// Records its taps, and gives its tree.
+    pub(crate) record: fn(&mut Taps) -> &'static str,
+    /// Names the tuple of its parameters' types.
+    pub(crate) params: fn() -> &'static str,
+    /// Names the type of its result.
+    pub(crate) result: fn() -> &'static str,
 }
 
-impl Definition {
-    /// Records the taps of a function.
-    pub fn of<A, R>(record: impl Fn(&mut Taps, __Signature<A, R>) -> &'static str) -> Self {
+impl Callee {
+    /// A kernel's function, given the closure that a twin would have.
+    pub fn of<A, F: Fn(&mut Taps, __Signature<A, ()>) -> &'static str>(_: &F) -> Self {
+        __Body::<F, A, ()>::CALLEE
+    }
+
+    /// Its tree, and what rustc inferred for it.
+    pub(crate) fn open(self) -> (&'static tree::Function, Vec<Tap>) {
         let mut taps = Taps { answers: Vec::new() };
-        let tree = record(&mut taps, PhantomData);
-        Self {
-            tree,
-            taps,
-            instance: std::any::type_name_of_val(&record),
-            params: type_name::<A>(),
-            result: type_name::<R>(),
-        }
+        (tree::read((self.record)(&mut taps)), taps.answers)
     }
 }
 
@@ -70,7 +67,7 @@ pub struct Taps {
 
 /// The instance that a call of a twin leads to.
 pub(crate) fn callee_of<A, R, D: __Define>(_: impl FnOnce(A) -> __Call<R, D>) -> Callee {
-    D::definition
+    D::CALLEE
 }
 
 /// A struct or an enum, or a function of `A` that gives one.
@@ -116,6 +113,10 @@ impl Taps {
     pub(crate) fn record<T>(&mut self, tap: Tap) -> Slot<T> {
         self.answers.push(tap);
         PhantomData
+    }
+
+    fn record_callee(&mut self, callee: &Callee) {
+        self.answers.push(Tap::Callee(*callee));
     }
 
     /// The type of a literal, or the target of a cast.
@@ -170,13 +171,14 @@ impl Taps {
 
     /// The value of a constant that only the shadow can name.
     pub fn thunk<F: Fn() -> T, T: DeviceType>(&mut self) -> Slot<F> {
-        self.constant(&conjure::<F>()());
+        self.constant(&Conjured::<F>::CLOSURE());
         PhantomData
     }
 
     /// The function that is called.
     pub fn callee<D: __Define>(&mut self) -> Slot<D> {
-        self.record(Tap::Callee(D::definition))
+        self.record_callee(&D::CALLEE);
+        PhantomData
     }
 
     /// Checks that a function whose twin is that of one of `std`'s is itself `std`'s.

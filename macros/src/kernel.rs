@@ -209,7 +209,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
                     grid: #grid,
                     floats: ::falx::__lang::FloatMode::#floats,
                     params: &[#(#described),*],
-                    body: || ::falx::__lang::Definition::of::<(#item, #(#types,)*), ()>(#closure),
+                    body: ::falx::__lang::Callee::of::<(#item, #(#types,)*), _>(&#closure),
                 })
             }
         }

@@ -3,7 +3,7 @@
 //! Those conversions only add or remove references, so it is enough to know how many a type starts with. Its name says.
 
 use super::{Flow, Frame, Lowering, Place, Value};
-use crate::taps::{Callee, Definition, Tap};
+use crate::taps::{Callee, Tap};
 use crate::tree::{self, Expr, Pat};
 
 /// Calls that nest deeper than this are taken to be recursion with no end that is known now.
@@ -35,13 +35,9 @@ impl Lowering {
         callee
     }
 
-    pub fn call(&mut self, callee: Callee, args: Vec<Value>) -> Flow<Value> {
-        self.enter(callee(), args)
-    }
-
     pub(super) fn method(&mut self, tap: usize, receiver: &'static Expr, args: &'static [Expr]) -> Flow<Value> {
-        let definition = self.callee(tap)();
-        let wanted = fields_of(definition.params).next().unwrap_or_default();
+        let callee = self.callee(tap);
+        let wanted = fields_of((callee.params)()).next().unwrap_or_default();
         let mutable = wanted.starts_with("&mut ");
         let mut place = self.place(receiver, mutable)?;
         let receiver = match self.depth(&place).checked_sub(depth_of(wanted)) {
@@ -54,7 +50,7 @@ impl Lowering {
             }
         };
         let args = std::iter::once(Ok(receiver)).chain(args.iter().map(|arg| self.eval(arg))).collect::<Flow<_>>()?;
-        self.enter(definition, args)
+        self.call(callee, args)
     }
 
     /// Rust's deref coercion of a value to the named type.
@@ -70,13 +66,13 @@ impl Lowering {
         Ok(value)
     }
 
-    pub(super) fn enter(&mut self, definition: Definition, args: Vec<Value>) -> Flow<Value> {
-        let function = tree::read(definition.tree);
-        let args = args.into_iter().zip(fields_of(definition.params)).map(|(arg, ty)| self.coerce(arg, ty));
+    pub fn call(&mut self, callee: Callee, args: Vec<Value>) -> Flow<Value> {
+        let (function, taps) = callee.open();
+        let args = args.into_iter().zip(fields_of((callee.params)())).map(|(arg, ty)| self.coerce(arg, ty));
         let args = args.collect::<Flow<_>>()?;
-        let frame = Frame { taps: definition.taps.answers.into(), ..Frame::default() };
+        let frame = Frame { taps: taps.into(), ..Frame::default() };
         let result = self.inline(function.name, frame, &function.params, args, &function.body)?;
-        self.coerce(result, definition.result)
+        self.coerce(result, (callee.result)())
     }
 
     pub(super) fn inline(

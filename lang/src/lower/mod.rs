@@ -66,14 +66,13 @@ pub fn lower(constants: &[u64], source: Source<'_>) -> Result<ir::Kernel, LowerE
 }
 
 fn lower_here(constants: &[u64], source: &Source<'_>) -> Result<ir::Kernel, LowerError> {
-    let definition = (source.body)();
-    let function = tree::read(definition.tree);
+    let (function, _) = source.body.open();
     let mut lowering = Lowering::new(Builder::new(function.name, source.grid));
     if let tree::Expr::At(location, _) = function.body {
         lowering.location = location;
     }
     lowering.b.kernel_mut().floats = source.floats;
-    let outcome = lowering.arguments(source.params, constants).and_then(|args| lowering.enter(definition, args));
+    let outcome = lowering.arguments(source.params, constants).and_then(|args| lowering.call(source.body, args));
     match outcome {
         Ok(_) | Err(Stop::Diverged) => Ok(lowering.b.finish()),
         Err(Stop::Error(error)) => Err(*error),

@@ -62,8 +62,8 @@ impl PartialEq for Static {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Text(a), Self::Text(b)) => a == b,
-            // One function may have several addresses, so compare what they define.
-            (Self::Function(a), Self::Function(b)) => a().instance == b().instance,
+            // One function may have two addresses. That only makes an error of what could have worked.
+            (Self::Function(a), Self::Function(b)) => std::ptr::fn_addr_eq(a.record, b.record),
             (Self::Constructor(a, a_variant), Self::Constructor(b, b_variant)) => (a, a_variant) == (b, b_variant),
             (Self::Exit(a), Self::Exit(b)) => a == b,
             _ => false,
