@@ -9,12 +9,57 @@ use crate::{Arg, AsSliceMut, Packer};
 
 /// What the root of `falx` re-exports.
 pub mod exports {
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[derive(Arg)]
+    /// struct Particles<'a> {
+    ///     places: &'a mut [f32],
+    ///     speeds: &'a [f32],
+    /// }
+    ///
+    /// #[kernel]
+    /// fn advance(item: Item<1>, all: Particles<'_>, step: f32) {
+    ///     let [i] = item.id();
+    ///     all.places[i] += all.speeds[i] * step;
+    /// }
+    ///
+    /// let mut places = [1.0, 2.0];
+    /// advance(ParticlesArg { places: &mut places, speeds: &[10.0, 20.0] }, 0.5).range(2).run()?;
+    /// assert_eq!(places, [6.0, 12.0]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::Arg;
     pub use falx_lang::*;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[device]
+    /// fn square<T: Number>(value: T) -> T {
+    ///     value * value
+    /// }
+    ///
+    /// #[kernel]
+    /// fn squares(item: Item<1>, data: &mut [u32]) {
+    ///     let [i] = item.id();
+    ///     data[i] = square(data[i]);
+    /// }
+    ///
+    /// let mut data = [2, 3];
+    /// squares(&mut data).range(2).run()?;
+    /// assert_eq!(data, [4, square(3)]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::{device, kernel};
 }
 
 /// What `falx::prelude` re-exports.
 pub mod prelude {
-    pub use falx_lang::{Atomic, Const, DeviceType, Float, Integer, Item, Local, NdItem, Number, Shaped, device, kernel};
+    pub use falx_lang::{
+        Atomic, Const, DeviceType, Float, Integer, Item, Local, NdItem, Number, Shaped, device, kernel,
+    };
 }
 
 impl Sink for Packer<'_> {

@@ -67,6 +67,7 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/guide.md")]
 #[doc = include_str!("../../docs/memory-and-events.md")]
+#[doc = include_str!("../../docs/language.md")]
 struct Manual;
 
 #[cfg(all(doctest, feature = "cuda"))]
