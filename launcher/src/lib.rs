@@ -66,6 +66,7 @@ pub mod prelude {
 /// Runs the programs in the manual as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/library.md")]
 #[doc = include_str!("../../docs/memory-and-events.md")]
 #[doc = include_str!("../../docs/language.md")]
 struct Manual;

@@ -58,6 +58,16 @@ impl<T: Integer, U: Integer + ::core::convert::TryFrom<T>> DeviceTryFrom<T> for 
     }
 }
 
+#[derive(DeviceType)]
+struct TryFromSliceError(());
+
+#[device(foreign)]
+impl<T: Copy, const N: usize> DeviceTryFrom<&[T]> for [T; N] {
+    fn try_from(slice: &[T]) -> Result<Self, std::array::TryFromSliceError> {
+        if slice.len() == N { Ok(std::array::from_fn(|at| slice[at])) } else { Err(disguise(TryFromSliceError(()))) }
+    }
+}
+
 #[device(foreign)]
 #[doc(hidden)]
 pub trait DeviceTryInto<U>: TryInto<U> {

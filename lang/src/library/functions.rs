@@ -3,6 +3,7 @@
 use falx_ir::Scalar;
 use falx_macros::device;
 
+use super::disguise;
 use crate::lower::{Flow, Lowering, Place, Value};
 use crate::shadow::FunctionWithoutDeviceAttribute;
 
@@ -57,6 +58,18 @@ impl FunctionWithoutDeviceAttribute {
 
     fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(mut f: F) -> [T; N] {
         native!(|cx, args| tabulate(cx, N, &args[0]), &mut f)
+    }
+
+    fn once<T>(item: T) -> std::iter::Once<T> {
+        disguise(Some(item))
+    }
+
+    fn repeat<T: Clone>(item: T) -> std::iter::Repeat<T> {
+        disguise(item)
+    }
+
+    fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> std::iter::Successors<T, F> {
+        disguise((first, next))
     }
 
     fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> std::iter::Zip<A::IntoIter, B::IntoIter> {

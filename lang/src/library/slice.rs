@@ -1,5 +1,6 @@
 //! The methods of slices and arrays.
 
+use std::cmp::Ordering;
 use std::mem::swap;
 use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows};
 
@@ -124,6 +125,24 @@ impl<T> [T] {
         let len = self.len();
         for at in 0..len / 2 {
             swap(self.get_unchecked_mut(at), self.get_unchecked_mut(len - 1 - at));
+        }
+    }
+
+    fn sort_unstable(&mut self)
+    where
+        T: Ord,
+    {
+        self.sort_unstable_by(|a, b| T::cmp(a, b))
+    }
+
+    fn sort_unstable_by<F: FnMut(&T, &T) -> Ordering>(&mut self, mut compare: F) {
+        for sorted in 1..self.len() {
+            let (element, mut at) = (*self.get_unchecked(sorted), sorted);
+            while at > 0 && compare(&element, self.get_unchecked(at - 1)).is_lt() {
+                *self.get_unchecked_mut(at) = *self.get_unchecked(at - 1);
+                at -= 1;
+            }
+            *self.get_unchecked_mut(at) = element;
         }
     }
 

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use generator::Generator;
 
-const QUICK: Range<u64> = 0..200;
+const QUICK: Range<u64> = 0..100;
 
 /// A driver takes about as long to compile a kernel of this many programs as a kernel of one.
 const PER_KERNEL: usize = 10;

@@ -5,6 +5,7 @@
 
 mod adapters;
 mod counting;
+mod nested;
 mod ranges;
 mod slices;
 
@@ -89,6 +90,11 @@ pub trait DeviceIterator: Iterator + Sized {
         item
     }
 
+    /// Only an iterator of the user's that overrides it has one.
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        native!(|cx, _| cx.error("this iterator has no `size_hint` on a device; call `len`, or implement it"))
+    }
+
     fn by_ref(&mut self) -> &mut Self {
         self
     }
@@ -103,6 +109,21 @@ pub trait DeviceIterator: Iterator + Sized {
 
     fn filter_map<B, F: FnMut(Self::Item) -> Option<B>>(self, f: F) -> iter::FilterMap<Self, F> {
         disguise((self, f))
+    }
+
+    fn flat_map<U: IntoIterator, F: FnMut(Self::Item) -> U>(self, f: F) -> iter::FlatMap<Self, U, F> {
+        disguise((self.map(f), None::<U::IntoIter>))
+    }
+
+    fn flatten(self) -> iter::Flatten<Self>
+    where
+        Self::Item: IntoIterator,
+    {
+        disguise((self, None::<()>))
+    }
+
+    fn scan<S, B, F: FnMut(&mut S, Self::Item) -> Option<B>>(self, state: S, f: F) -> iter::Scan<Self, S, F> {
+        disguise((self, state, f))
     }
 
     fn take_while<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> iter::TakeWhile<Self, P> {
@@ -286,7 +307,9 @@ pub trait DeviceDoubleEndedIterator: DoubleEndedIterator + DeviceIterator {
 #[device(foreign)]
 #[doc(hidden)]
 pub trait DeviceExactSizeIterator: ExactSizeIterator + DeviceIterator {
-    fn len(&self) -> usize;
+    fn len(&self) -> usize {
+        self.size_hint().0
+    }
 }
 
 #[device(foreign)]

@@ -9,6 +9,7 @@ use crate::{Case, Result, Target, case};
 pub const CASES: &[Case] = &[
     case!(adapters_yield_what_stds_do),
     case!(adapters_run_backwards),
+    case!(iterators_nest_and_unfold),
     case!(consumers_give_what_stds_do),
     case!(iterators_are_lazy_and_resumable),
     case!(slices_have_their_methods),
@@ -70,6 +71,31 @@ fn backwards(seed: i32, table: &[i32]) -> [i32; 12] {
 against_rustc!(adapters_run_backwards: backwards -> 12);
 
 #[device]
+fn nested(seed: i32, table: &[i32]) -> [i32; 10] {
+    let n = (seed & 7) as usize;
+    let mut sorted: [i32; 5] = table[n / 2..][..5].try_into().unwrap();
+    sorted.sort_unstable();
+    let mut reals = [seed as f32, 2.5, -1.0, 6.0];
+    reals.sort_unstable_by(|a, b| b.total_cmp(a));
+    [
+        digest((0..n as i32).flat_map(|row| (row..3).map(move |column| row * 10 + column))),
+        digest(table.chunks(n + 1).flatten().copied().skip(n)),
+        digest([Some(seed), None, seed.checked_sub(1)].into_iter().flatten()),
+        digest(table.iter().scan(0, |sum, value| {
+            *sum += value;
+            (*sum != seed).then_some(*sum)
+        })),
+        digest(std::iter::successors(Some(seed), |&n| (n > 1).then_some(n / 2))),
+        digest(std::iter::once(seed).chain(std::iter::repeat(7)).take(n)),
+        digest(sorted.into_iter()),
+        digest(reals.iter().map(|&real| real as i32)),
+        <[i32; 2]>::try_from(&table[..n]).map_or(-1, |[a, b]| a * b),
+        Halvings(seed).len() as i32,
+    ]
+}
+against_rustc!(iterators_nest_and_unfold: nested -> 10);
+
+#[device]
 fn consumers(seed: i32, table: &[i32]) -> [i32; 18] {
     let part = &table[..(seed & 7) as usize];
     let mut visited = 0;
@@ -109,7 +135,15 @@ impl Iterator for Halvings {
         self.0 /= 2;
         (self.0 != 0).then_some(self.0)
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let len = self.0.unsigned_abs().max(1).ilog2() as usize;
+        (len, Some(len))
+    }
 }
+
+#[device]
+impl ExactSizeIterator for Halvings {}
 
 #[device]
 fn laziness(seed: i32, table: &[i32]) -> [i32; 9] {
