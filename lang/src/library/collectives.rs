@@ -4,6 +4,8 @@
 //! One item combines each run of a tile, and then one item combines the runs. That keeps the values in order, and
 //! takes three barriers for a group of up to 256.
 
+#![allow(clippy::needless_range_loop, reason = "only a loop over a range is unrolled")]
+
 use falx_macros::device;
 
 use super::item::NdItem;

@@ -139,7 +139,7 @@ fn in_groups(item: NdItem<2>, from: usize, values: &[u32], out: &mut [[u32; 6]])
         item.exclusive_scan(value, IDENTITY, then),
         item.broadcast(value, from),
         item.reduce(((value % 64) as f32, i as u16), larger).1 as u32,
-        item.all(value % 128 != 0) as u32,
+        item.all(!value.is_multiple_of(128)) as u32,
     ];
 }
 

@@ -133,8 +133,8 @@ fn first_lane_twice(item: NdItem<1>, out: &mut [u32]) {
     }
     item.barrier();
     if lane == 0 {
-        for at in 0..65 {
-            out[group] += shared[at];
+        for value in shared {
+            out[group] += *value;
         }
     }
 }

@@ -25,13 +25,14 @@ fn complain(kind: u32, n: i32, values: &[i32]) -> i32 {
         5 => todo!(),
         6 => assert_eq!(n, values[0]),
         7 => assert_eq!(real, 1.0, "in row {}", values[1]),
-        8 => assert_ne!(wide, wide),
+        8 => assert_ne!(wide, -7 << 40),
         _ => assert!(n > 0, "{} is not positive", n as i8),
     }
     0
 }
 
 #[device]
+#[allow(clippy::unnecessary_literal_unwrap, reason = "the panic is the point")]
 fn misuse(kind: u32, n: i32, values: &[i32]) -> i32 {
     let zero = (n + 7) as usize;
     let mut own = [0; 2];

@@ -1,6 +1,8 @@
 //! A kernel means what the same Rust means. A `#[device]` function is an ordinary function too, so rustc's result
 //! on the host is the one expected of the device.
 
+#![allow(clippy::style, clippy::complexity, clippy::mut_range_bound, reason = "each form is written to be tested")]
+
 /// Declares a case that compares a `#[device] fn(seed: i32, table: &[i32]) -> [i32; N]` with itself on the host.
 macro_rules! against_rustc {
     ($case:ident: $function:ident -> $len:literal) => {
