@@ -1,9 +1,11 @@
 //! Opens the loader, calls through it, and turns its result codes into errors.
 
 use std::ffi::c_char;
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
+use falx_core::library::path_of;
 use falx_core::{Error, ErrorKind, Result};
 use libloading::Library;
 
@@ -32,10 +34,13 @@ impl Loader {
             Some(file) => (file, format!("named by {OVERRIDE}")),
             None => (SYSTEM_LOADER.into(), "on the system's library path".to_owned()),
         };
-        let origin = format!("{} ({rule})", file.display());
+        let origin = |path: &Path| format!("{} ({rule})", path.display());
         let unavailable = |problem: String| {
             let cure = "for an Intel GPU, install its compute runtime and the loader (libze1)";
-            Error::new(ErrorKind::Unavailable, format!("the Level Zero loader {origin} {problem}; {cure}"))
+            Error::new(
+                ErrorKind::Unavailable,
+                format!("the Level Zero loader {} {problem}; {cure}", origin(file.as_ref())),
+            )
         };
         // SAFETY: the loader's initialisers have no preconditions.
         let library = unsafe { Library::new(&file) }.map_err(|error| {
@@ -44,7 +49,8 @@ impl Loader {
         })?;
         // SAFETY: a library of this name is a loader.
         let api = unsafe { Api::new(Box::leak(Box::new(library))) };
-        Ok(Self { api: api.map_err(|missing| unavailable(format!("has no {missing}")))?, origin })
+        let api = api.map_err(|missing| unavailable(format!("has no {missing}")))?;
+        Ok(Self { origin: origin(&path_of(api.zeInit as _).unwrap_or((&file).into())), api })
     }
 }
 

@@ -1,8 +1,10 @@
 //! Opens the ICD loader, and calls through it.
 
 use std::ffi::c_void;
+use std::path::Path;
 use std::sync::OnceLock;
 
+use falx_core::library::path_of;
 use falx_core::{Error, ErrorKind, Result};
 use libloading::Library;
 use opencl_sys::cl_function_types::*;
@@ -101,10 +103,10 @@ impl Loader {
             Some(file) => (file, format!("named by {OVERRIDE}")),
             None => (SYSTEM_LOADER.into(), "on the system's library path".to_owned()),
         };
-        let origin = format!("{} ({rule})", file.display());
+        let origin = |path: &Path| format!("{} ({rule})", path.display());
         let unavailable = |problem: String| {
             let cure = "install your device's OpenCL driver and an ICD loader, such as ocl-icd-libopencl1";
-            Error::new(ErrorKind::Unavailable, format!("the OpenCL loader {origin} {problem}; {cure}"))
+            Error::new(ErrorKind::Unavailable, format!("the OpenCL loader {} {problem}; {cure}", origin(file.as_ref())))
         };
         environment::preserved(|| {
             // SAFETY: an ICD loader's initialisers have no preconditions.
@@ -118,7 +120,7 @@ impl Loader {
             };
             // SAFETY: this only counts the platforms. It is what makes the loader open its drivers.
             unsafe { list(0, std::ptr::null_mut(), &mut 0) };
-            Ok(Self { functions, origin: origin.clone() })
+            Ok(Self { functions, origin: origin(&path_of(list as _).unwrap_or((&file).into())) })
         })
     }
 

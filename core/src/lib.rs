@@ -9,6 +9,7 @@ pub mod dump;
 mod error;
 mod facts;
 mod feature;
+pub mod library;
 pub mod native;
 mod range;
 

@@ -57,6 +57,8 @@ fn a_library_that_is_no_loader_is_refused() {
 fn a_loader_with_no_platform_says_so() {
     with_environment(&[("OCL_ICD_VENDORS", &vendors("no-vendors", &[]))], |adapters| {
         assert_unavailable(adapters.as_ref().err(), &["no platform", "install"]);
+        let [loader, platform] = &falx_backend_opencl::backend().diagnose()[..] else { panic!("two findings") };
+        assert!(loader.found && loader.detail.starts_with('/') && !platform.found, "{loader:?}");
     });
 }
 

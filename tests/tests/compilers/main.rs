@@ -2,6 +2,9 @@
 
 #[cfg(feature = "cuda")]
 mod cuda;
+mod ocloc;
+#[cfg(feature = "opencl")]
+mod opencl;
 #[cfg(feature = "vulkan")]
 mod vulkan;
 mod wgpu;

@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Stands in for an Intel GPU: the official headers, Intel's GPU compiler, and the matrix on a strict test driver.
+set -euo pipefail
+# shellcheck source=.ci/workspace.sh
+source .ci/workspace.sh
+# shellcheck source=.ci/drivers/level-zero.sh
+source .ci/drivers/level-zero.sh
+
+export FALX_REQUIRE=level-zero
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# The test driver and the validation layer print some of what they find, and let the program go on.
+run_without() {
+    local findings=$1
+    shift
+    "$@" 2>&1 | tee "$scratch/output" | grep -v -E -e '--->|\|$|^-+$|^Check balance'
+    if grep -i -E "$findings" "$scratch/output"; then
+        echo 'The lines just above are faults.'
+        exit 1
+    fi
+}
+
+# A filter that matches nothing would pass, so this counts.
+passes() {
+    local count=$1
+    shift
+    "$@" | tee "$scratch/output"
+    grep -q "ok. $count passed" "$scratch/output"
+}
+
+passes 2 workspace_test --lib -- --ignored sys::header_check
+passes 3 workspace_test --test compilers -- --ignored ocloc::
+
+use_level_zero_test_driver "$PWD/target/debug/deps/libfalx_level_zero_test_driver.so"
+workspace_test --test strictness -- --ignored
+misuse='Level Zero violation|deadlock'
+
+# These close their devices, so they may leak nothing. The second run is from the cache, and maps by sharing.
+export FALX_CACHE_DIR=$scratch/cache
+run_without "$misuse|LEAK =" workspace_test --test level_zero_driver -- --ignored
+TEST_DRIVER_NO_HOST_ATOMICS=1 run_without "$misuse|LEAK =" workspace_test --test level_zero_driver -- --ignored
+
+FALX_CACHE_SIZE=0 run_without "$misuse" "$MATRIX" --brief --device level-zero
