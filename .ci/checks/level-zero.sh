@@ -30,7 +30,7 @@ passes() {
 }
 
 passes 2 workspace_test --lib -- --ignored sys::header_check
-passes 3 workspace_test --test compilers -- --ignored ocloc::
+passes 4 workspace_test --test compilers -- --ignored ocloc::
 
 use_level_zero_test_driver "$PWD/target/debug/deps/libfalx_level_zero_test_driver.so"
 workspace_test --test strictness -- --ignored
@@ -38,7 +38,10 @@ misuse='Level Zero violation|deadlock'
 
 # These close their devices, so they may leak nothing. The second run is from the cache, and maps by sharing.
 export FALX_CACHE_DIR=$scratch/cache
-run_without "$misuse|LEAK =" workspace_test --test level_zero_driver -- --ignored
-TEST_DRIVER_NO_HOST_ATOMICS=1 run_without "$misuse|LEAK =" workspace_test --test level_zero_driver -- --ignored
+own_tests=(workspace_test --test level_zero_driver -- --ignored --test-threads 1)
+run_without "$misuse|LEAK =" "${own_tests[@]}"
+TEST_DRIVER_NO_HOST_ATOMICS=1 run_without "$misuse|LEAK =" "${own_tests[@]}"
 
+# The layer's checker of events is not thread-safe. Only a wait for a later signal can deadlock, which the driver refuses.
+unset ZEL_ENABLE_EVENTS_CHECKER ZEL_ENABLE_BASIC_LEAK_CHECKER
 FALX_CACHE_SIZE=0 run_without "$misuse" "$MATRIX" --brief --device level-zero

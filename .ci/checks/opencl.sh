@@ -25,7 +25,7 @@ found_something() {
 }
 
 workspace_test --test opencl_driver -- --ignored --skip canary
-workspace_test --test compilers -- --ignored opencl:: | grep "ok. 1 passed"
+OCL_ICD_VENDORS=$INTEL_CPU_ICD workspace_test --test compilers -- --ignored opencl:: | grep "ok. 1 passed"
 "${matrix[@]}"
 OCL_ICD_VENDORS=$INTEL_CPU_ICD "${matrix[@]}"
 

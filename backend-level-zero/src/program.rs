@@ -86,7 +86,7 @@ impl Program {
         let api = self.module.shared.api;
         let ([x, y, z], [count_x, count_y, count_z]) = (dispatch.group_size, dispatch.groups);
         let groups = ze_group_count_t { groupCountX: count_x, groupCountY: count_y, groupCountZ: count_z };
-        // SAFETY: each value has its argument's type, and the list copies them all. Every address is an argument, so
+        // SAFETY: each value has its argument's type, and the list copies them all. Every allocation is resident, so
         // the kernel needs no indirect access.
         unsafe {
             call!(api, zeKernelSetGroupSize(kernel, x, y, z))?;

@@ -159,12 +159,28 @@ impl Flavour for OpenCl<'_> {
         })
     }
 
+    /// Only private memory is indexed directly. Intel's GPU compiler (IGC 1.0.12504) overflows its stack on any other
+    /// access chain whose 64-bit index a loop chooses between two others, as in finding the position of a maximum.
     fn pointer(&mut self, w: &mut Writer, root: Root, index: Word, access: Access) -> Pointer {
         let (start, class) = self.roots[&root];
         let unit = w.ty(access.unit);
         let unit = w.pointer(class, unit);
-        let first = w.inst(Op::Bitcast, unit, ids(&[start]));
-        let mut id = w.inst(Op::InBoundsPtrAccessChain, unit, ids(&[first, index]));
+        let size = w.constant(u64::from(access.unit.size()));
+        let mut id = if class == StorageClass::Function {
+            let first = w.inst(Op::Bitcast, unit, ids(&[start]));
+            w.inst(Op::InBoundsPtrAccessChain, unit, ids(&[first, index]))
+        } else if class == StorageClass::CrossWorkgroup && access.unit.size() > 1 {
+            let (byte, offset) = (w.ty(Scalar::U8), w.op(Op::IMul, Scalar::U64, &[index, size]));
+            let byte = w.pointer(class, byte);
+            let address = w.inst(Op::InBoundsPtrAccessChain, byte, ids(&[start, offset]));
+            w.inst(Op::Bitcast, unit, ids(&[address]))
+        } else {
+            // Here the compiler would turn a chain over bytes back into one over the index.
+            let offset = w.op(Op::IMul, Scalar::U64, &[index, size]);
+            let first = w.op(Op::ConvertPtrToU, Scalar::U64, &[start]);
+            let address = w.op(Op::IAdd, Scalar::U64, &[first, offset]);
+            w.inst(Op::ConvertUToPtr, unit, ids(&[address]))
+        };
         if access.lanes > 1 {
             let vector = w.vector(access.element, access.lanes);
             let vector = w.pointer(class, vector);

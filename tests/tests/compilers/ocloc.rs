@@ -4,20 +4,32 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::process::Command;
 
-use falx::backend::ir::{Kernel, Op, Scalar, Space};
-use falx::{DeviceInfo, DeviceKind, Feature};
+use falx::backend::ir::{Kernel, Scalar};
+use falx::prelude::*;
+use falx::{DeviceInfo, DeviceKind};
 use falx_backend_level_zero::Source;
 
-/// Whether a kernel needs one of `features`, so that falx would refuse it before compiling.
-fn needs_any(kernel: &Kernel, features: &[Feature]) -> bool {
-    let needs = |op: &Op, feature: &Feature| match feature {
-        Feature::F64 => op.results().iter().any(|&value| kernel.ty(value) == Scalar::F64),
-        Feature::LocalAtomic64 => op.access().is_some_and(|(place, value)| {
-            op.is_atomic() && kernel.ty(value).size() == 8 && matches!(kernel[place.root].space, Space::Local(_))
-        }),
-        _ => unreachable!("no GPU here lacks {feature}"),
-    };
-    kernel.contains(|op| features.iter().any(|feature| needs(op, feature)))
+fn uses_f64(kernel: &Kernel) -> bool {
+    kernel.contains(|op| op.results().iter().any(|&value| kernel.ty(value) == Scalar::F64))
+}
+
+/// Finds where a slice of each kind of memory, of bytes and of words, has its maximum, which has crashed this compiler.
+#[kernel]
+fn positions(item: NdItem<1>, bytes: &[u8], words: &[u32], out: &mut [usize]) {
+    let ([i], tile, mut own) = (item.id(), item.local::<[u32; 64]>(), [0; 64]);
+    tile[i] = words[i];
+    item.barrier();
+    for j in 0..64 {
+        own[j] = words[j] ^ i as u32;
+    }
+    let mut best = [0; 4];
+    for j in 1..bytes.len().min(words.len()).min(64) {
+        best[0] = if bytes[j] > bytes[best[0]] { j } else { best[0] };
+        best[1] = if words[j] > words[best[1]] { j } else { best[1] };
+        best[2] = if tile[j] > tile[best[2]] { j } else { best[2] };
+        best[3] = if own[j] > own[best[3]] { j } else { best[3] };
+    }
+    out[i] = best[0] + best[1] + best[2] + best[3];
 }
 
 /// Gives what the compiler printed, if it fails.
@@ -30,19 +42,16 @@ fn build(folder: &Path, gpu: &str, source: &Source) -> Result<(), String> {
     if output.status.success() { Ok(()) } else { Err(format!("{}: {printed}", output.status)) }
 }
 
-fn builds_every_kernel(gpu: &str, lacks: &[Feature]) {
+/// On a GPU without `f64`, falx refuses a kernel that uses it before compiling.
+fn builds_every_kernel(gpu: &str, has_f64: bool) {
     let mut device = DeviceInfo::new(gpu, DeviceKind::Gpu);
     device.subgroup_size = Some(16);
     let (folder, mut built, mut failures) = (tempfile::tempdir().unwrap(), HashSet::new(), Vec::new());
-    for kernel in falx_tests::kernels().iter().filter(|kernel| !needs_any(kernel, lacks)) {
+    for kernel in falx_tests::kernels().iter().filter(|kernel| has_f64 || !uses_f64(kernel)) {
         let source = Source::new(kernel, &device).unwrap();
         if built.insert(source.spirv.clone())
             && let Err(printed) = build(folder.path(), gpu, &source)
         {
-            if let Some(d) = std::env::var_os("KEEP") {
-                std::fs::write(Path::new(&d).join(format!("{gpu}-{}-{}.spv", kernel.name, built.len())), &source.spirv)
-                    .unwrap();
-            }
             failures.push(format!("{}: {printed}", kernel.name));
         }
     }
@@ -53,17 +62,26 @@ fn builds_every_kernel(gpu: &str, lacks: &[Feature]) {
 #[test]
 #[ignore = "needs ocloc: see .ci/checks/level-zero.sh"]
 fn for_an_integrated_gpu() {
-    builds_every_kernel("tgllp", &[Feature::F64]);
+    builds_every_kernel("tgllp", false);
 }
 
 #[test]
 #[ignore = "needs ocloc: see .ci/checks/level-zero.sh"]
 fn for_an_arc() {
-    builds_every_kernel("dg2", &[Feature::F64]);
+    builds_every_kernel("dg2", false);
 }
 
 #[test]
 #[ignore = "needs ocloc: see .ci/checks/level-zero.sh"]
 fn for_a_data_center_max() {
-    builds_every_kernel("pvc", &[]);
+    builds_every_kernel("pvc", true);
+}
+
+#[test]
+#[ignore = "needs ocloc: see .ci/checks/level-zero.sh"]
+fn with_an_index_that_a_loop_chooses() {
+    let (bytes, words, mut out) = ([0_u8; 64], [0_u32; 64], [0_usize; 64]);
+    let kernel = positions(&bytes[..], &words[..], &mut out[..]).range(NdRange::covering([64], [64])).ir().unwrap();
+    let source = Source::new(&kernel, &DeviceInfo::new("pvc", DeviceKind::Gpu)).unwrap();
+    build(tempfile::tempdir().unwrap().path(), "pvc", &source).unwrap();
 }
