@@ -4,6 +4,8 @@ use falx::Feature::{CooperativeLaunch, ExternalFunctions, ForeignMemory, Forward
 
 use super::Expectations;
 
+const ROUNDS_TWICE: &str = "Oclgrind rounds twice when it converts a signed 64-bit integer to f32";
+
 pub(super) const DRIVERS: &[Expectations] = &[
     Expectations {
         backend: "opencl",
@@ -11,6 +13,11 @@ pub(super) const DRIVERS: &[Expectations] = &[
         lacks: &[ForwardProgress, CooperativeLaunch, ForeignMemory, ExternalFunctions],
         failures: &[],
     },
-    Expectations { backend: "opencl", matching: "Oclgrind", lacks: &[Subgroups, MappedMemory], failures: &[] },
+    Expectations {
+        backend: "opencl",
+        matching: "Oclgrind",
+        lacks: &[Subgroups, MappedMemory],
+        failures: &[("operators::of_i64", ROUNDS_TWICE), ("operators::of_isize", ROUNDS_TWICE)],
+    },
     Expectations { backend: "opencl", matching: "Portable Computing", lacks: &[Subgroups], failures: &[] },
 ];
