@@ -13,6 +13,7 @@ pub mod analysis;
 mod builder;
 mod constant;
 mod eval;
+mod inspect;
 mod kernel;
 pub mod legalize;
 mod message;

@@ -17,7 +17,18 @@ pub(super) fn version_loops(kernel: &mut Kernel) {
 }
 
 fn is_candidate(body: &Block) -> bool {
-    holds(body, |op| matches!(op, Op::Check(..))) && !holds(body, |op| op.is_collective() || matches!(op, Op::Loop(..)))
+    let gains = has_checks(body) || body.iter().filter_map(exit_condition).count() > 1;
+    gains && !holds(body, |op| op.is_collective() || matches!(op, Op::Loop(..)))
+}
+
+fn has_checks(block: &[Inst]) -> bool {
+    holds(block, |op| matches!(op, Op::Check(..)))
+}
+
+/// The condition under which an instruction of a loop's body leaves the loop, if that is all that it decides.
+fn exit_condition(inst: &Inst) -> Option<Value> {
+    let Op::If(leaves, then, otherwise) = &inst.op else { return None };
+    (matches!(then.last()?.op, Op::Break(_) | Op::Return) && otherwise.is_empty()).then_some(*leaves)
 }
 
 fn holds(block: &[Inst], mut test: impl FnMut(&Op) -> bool) -> bool {
@@ -46,7 +57,9 @@ fn version(b: &mut Builder, label: Label, body: Block, unroll: Unroll) {
             saved.into_iter().for_each(|(var, value)| b.set(var, value));
         });
         if let Op::Loop(label, body, _) = original.op {
-            b.push(Op::Loop(label, body, if unroll == Unroll::Full { unroll } else { Unroll::By(1) }));
+            // With checks, it runs only on the way to a fault, so small code is worth more than speed.
+            let unroll = if unroll != Unroll::Full && has_checks(&body) { Unroll::By(1) } else { unroll };
+            b.push(Op::Loop(label, body, unroll));
         }
     });
 }
@@ -64,13 +77,20 @@ fn unchecked_twin(b: &mut Builder, original: &Inst) -> Option<(Value, Op, Option
     // Only what follows the test runs in just the turns that were counted.
     let mut counted = body.split_off(test + 1);
     let mut removed = false;
-    retain_nested(&mut counted, &mut |op| {
-        let Op::Check(condition, _) = *op else { return true };
-        let proof = sweep.guard(b, condition, true).filter(|&proof| b.as_const(proof) != Some(false.into()));
+    let mut prove = |condition, wanted| {
+        let proof = sweep.guard(b, condition, wanted).filter(|&proof| b.as_const(proof) != Some(false.into()));
         guard = proof.map_or(guard, |proof| b.and(guard, proof));
         removed |= proof.is_some();
-        proof.is_none()
+        proof.is_some()
+    };
+    // Zipped iterators each have a test, ahead of any work. They are usually of one length, so the first decides.
+    let mut at_head = true;
+    counted.retain(|inst| {
+        let leaves = exit_condition(inst);
+        at_head &= leaves.is_some() || (matches!(inst.op, Op::Let(..) | Op::Set(..)) && inst.op.access().is_none());
+        !(at_head && leaves.is_some_and(|leaves| prove(leaves, false)))
     });
+    retain_nested(&mut counted, &mut |op| !matches!(*op, Op::Check(condition, _) if prove(condition, true)));
     body.append(&mut counted);
     let doubt = can_redo(label, &body).then(|| defer_checks(b, &mut sweep, &mut body, &mut guard)).flatten();
     (removed || doubt.is_some()).then_some((guard, Op::Loop(label, body, unroll), doubt))
@@ -115,11 +135,7 @@ fn seed_counters(b: &mut Builder, sweep: &mut Sweep, body: &Block, every_turn: u
 /// If `inst` leaves the loop once a counter passes a bound, tells `sweep` the last turn that gets past it, and gives
 /// the condition under which that is right. Where no turn gets past it, the answer does not matter.
 fn count_turns(b: &mut Builder, sweep: &mut Sweep, inst: &Inst) -> Option<Value> {
-    let Op::If(leaves, then, otherwise) = &inst.op else { return None };
-    if !matches!(then.last()?.op, Op::Break(_) | Op::Return) || !otherwise.is_empty() {
-        return None;
-    }
-    let (op, x, y) = match b.definition(*leaves)? {
+    let (op, x, y) = match b.definition(exit_condition(inst)?)? {
         Expr::Compare(op, x, y) => opposite(op, x, y),
         Expr::Unary(UnaryOp::Not, stays) if let Some(Expr::Compare(op, x, y)) = b.definition(stays) => (op, x, y),
         _ => return None,

@@ -113,6 +113,27 @@ fn a_strided_loop_has_a_twin_with_only_its_exit_test() {
 }
 
 #[test]
+fn a_loop_with_two_ends_has_a_twin_with_one_and_still_stops_at_the_nearer() {
+    let mut b = Builder::new("zip", Grid::Range(1));
+    let (out, first, second) = (b.argument("out", true), b.param(Scalar::U64), b.param(Scalar::U64));
+    let (other, index) = (b.var("other", Scalar::U64), b.constant(0u64));
+    for_each(&mut b, first, |b, k| {
+        let at = b.get(other);
+        let over = b.le(second, at);
+        b.when(over, |b| b.push(Op::Return));
+        let next = b.binary_imm(BinaryOp::Add, at, 1);
+        b.set(other, next);
+        let k = b.cast(Scalar::U32, k);
+        b.store(Place { root: out, index }, k);
+    });
+    let prepared = optimised(b);
+    assert_eq!(branches_in_loops(&prepared.kernel), [1, 2]);
+    let last =
+        |ends: [u64; 2]| Arguments { buffers: vec![vec![9]], scalars: ends.into(), range: 1 }.launch(&prepared).1[0][0];
+    assert_eq!([[4, 4], [4, 3], [3, 4], [4, 0], [0, 4]].map(last), [3, 2, 2, 9, 9]);
+}
+
+#[test]
 fn a_stride_that_wraps_back_into_bounds_still_faults() {
     let prepared = summing(|b, x, k, _| {
         let index = b.binary_imm(BinaryOp::Mul, k, 1u64 << 62);
