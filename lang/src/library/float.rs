@@ -42,7 +42,7 @@ shared_methods! {
 
         /// `value as Self`.
         fn from_f32(value: f32) -> Self;
-        /// `value as Self`. With a constant, it needs no `f64` on the device.
+        /// `value as Self`. It needs `Feature::F64`, even for a constant.
         fn from_f64(value: f64) -> Self;
     }
 

@@ -113,7 +113,9 @@ fn votes_of_some(item: NdItem<1>, out: &mut [u64]) {
 fn a_fault_beside_subgroup_operations_ends_the_launch(on: &Target) -> Result {
     let (space, mut divisors) = (NdRange::new([128], [128]), [1; 128]);
     divisors[70] = 0;
-    let launched = from_the_first_lane(&on.queue.upload(&divisors)?, &mut on.queue.zeros(128)?).range(space).run();
+    let (divisors, mut out) = (on.queue.upload(&divisors)?, on.queue.zeros(128)?);
+    from_the_first_lane(&divisors, &mut out).range(space).compile()?;
+    let launched = from_the_first_lane(&divisors, &mut out).range(space).run();
     assert_eq!(faulted(launched, "attempt to divide by zero").id(), [70]);
     let launched = votes_of_some(&mut on.queue.zeros(128)?).range(space).run();
     match on.info().subgroup_size {

@@ -97,7 +97,7 @@ fn they_live_in_buffers_and_local_memory(on: &Target) -> Result {
 
 #[device]
 fn blend<F: Float, I: Integer>(real: F, whole: I) -> (F, I) {
-    let real = (real * F::from_f64(0.25)).abs().floor().max(F::ONE).powi(2);
+    let real = (real * F::from_f32(0.25)).abs().floor().max(F::ONE).powi(2);
     (real, (whole << 3).saturating_add(I::MAX >> 1).rotate_left(whole.count_ones()).min(I::MAX - I::ONE))
 }
 
