@@ -3,7 +3,7 @@
 use falx::prelude::*;
 use falx::{AsView, AsViewMut, Result};
 
-use crate::tile::{GROUP, groups, part, striped};
+use crate::tile::{GROUP, groups, part};
 use crate::{Element, Map};
 
 /// The elements that one launch counts, so that 32-bit atomics, which every device has, cannot overflow.
@@ -46,8 +46,10 @@ pub fn histogram<T: Element>(
     loop {
         let batch = input.slice(start..input.len().min(start + BATCH));
         let mut more = counts.queue().zeros::<u32>(bins)?;
-        if (1..=LOCAL_BINS).contains(&bins) {
-            count_in_groups(bin, &batch, &mut more, Local::new(bins)).range(groups(batch.len(), TILE).1).submit()?;
+        if bins <= LOCAL_BINS {
+            count_in_groups(bin, &batch, &mut more, Local::new(bins + 1))
+                .range(groups(batch.len(), TILE).1)
+                .submit()?;
         } else {
             count_directly(bin, &batch, &mut more).range(batch.len()).submit()?;
         }
@@ -74,16 +76,27 @@ fn count_in_groups<T: Element, F: Map<T, Output = usize>>(
     item.barrier();
     let tile = part(input, number, TILE);
     for strip in 0..tile.len().div_ceil(STRIP) {
-        let strip = part(tile, strip, STRIP);
-        striped(item, strip.len(), STRIP, |at| {
-            let bin = bin.apply(strip[at]);
-            if bin < counts.len() {
-                counts[bin].fetch_add(1);
+        // A compiler moves no load above an atomic, so all the loads come first. The spare bin takes what is not counted.
+        let (strip, spare) = (part(tile, strip, STRIP), counts.len() - 1);
+        if strip.len() == STRIP {
+            let mut bins = [0; STRIP / GROUP];
+            #[unroll]
+            for round in 0..STRIP / GROUP {
+                // SAFETY: the strip is whole, and a group has `GROUP` items.
+                bins[round] = bin.apply(unsafe { *strip.get_unchecked(round * GROUP + lane) }).min(spare) as u32;
             }
-        });
+            #[unroll]
+            for round in 0..STRIP / GROUP {
+                counts[bins[round] as usize].fetch_add(1);
+            }
+        } else {
+            for at in (lane..strip.len()).step_by(GROUP) {
+                counts[bin.apply(strip[at]).min(spare)].fetch_add(1);
+            }
+        }
     }
     item.barrier();
-    for at in (lane..counts.len()).step_by(GROUP) {
+    for at in (lane..totals.len()).step_by(GROUP) {
         totals[at].fetch_add(counts[at].load());
     }
 }

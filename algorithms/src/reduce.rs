@@ -122,13 +122,13 @@ fn reduce_tiles<A: Element, T: Element, R: Read<A, T>, O: Operator<T>>(
     let ([lane], [number], tile) = (item.local_id(), item.group_id(), tile.0);
     let ours = part(input, number, tile);
     let mut result = operator.identity();
-    let mut take = |at: usize| result = operator.combine(result, read.read(number * tile + at, ours[at]));
+    let mut take = |at: usize, element: A| result = operator.combine(result, read.read(number * tile + at, element));
     if O::COMMUTATIVE {
-        striped(item, ours.len(), tile, take);
+        striped(item, ours, tile, take);
     } else {
         let run = tile / GROUP;
         for at in lane * run..ours.len().min((lane + 1) * run) {
-            take(at);
+            take(at, ours[at]);
         }
     }
     let (_, total) = scan_group(item, operator, result);

@@ -72,7 +72,7 @@ fn scan_tiles<T: Element, O: Operator<T>>(
 ) {
     let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, flags));
     let (ours, run) = (part(input, number, full), full / GROUP);
-    striped(item, ours.len(), full, |at| tile[at] = ours[at]);
+    striped(item, ours, full, |at, element| tile[at] = element);
     // Past the end of the input, so that the operator sees nothing that was left in local memory.
     for at in (ours.len() + lane..full).step_by(GROUP) {
         tile[at] = operator.identity();
@@ -95,5 +95,6 @@ fn scan_tiles<T: Element, O: Operator<T>>(
     item.barrier();
 
     let out = &mut out[number * full..][..ours.len()];
-    striped(item, ours.len(), full, |at| out[at] = tile[at]);
+    // SAFETY: every position is below `ours.len()`, which is also the length of `out`.
+    striped(item, &tile[..ours.len()], full, |at, element| unsafe { *out.get_unchecked_mut(at) = element });
 }

@@ -74,7 +74,7 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
 ) {
     let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, flags));
     let (ours, run) = (part(input, number, full), full / GROUP);
-    striped(item, ours.len(), full, |at| tile[at] = ours[at]);
+    striped(item, ours, full, |at, element| tile[at] = element);
     item.barrier();
 
     let (mut kept, left) = (0u32, ours.len().saturating_sub(lane * run) as u32);
@@ -88,8 +88,7 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     #[unroll]
     for nth in 0..run {
         if (kept >> nth) & 1 == 1 {
-            // SAFETY: the items keep no more elements in all than the tile has.
-            unsafe { *order.get_unchecked_mut(next as usize) = (lane * run + nth) as u16 };
+            order[next as usize] = (lane * run + nth) as u16;
             next += 1;
         }
     }
@@ -97,11 +96,8 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     item.barrier();
 
     let room = out.len().saturating_sub(first).min(total as usize);
-    let mut at = lane;
-    while at < room {
-        // SAFETY: `order[..total]` was filled above with positions in the tile, and `room` is within `out`.
-        unsafe { *out.get_unchecked_mut(first + at) = *tile.get_unchecked(*order.get_unchecked(at) as usize) };
-        at += GROUP;
+    for at in (lane..room).step_by(GROUP) {
+        out[first + at] = tile[order[at] as usize];
     }
     if lane == 0 && (number + 1) * full >= input.len() {
         count[0] = first + total as usize;

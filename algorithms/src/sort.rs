@@ -93,8 +93,8 @@ fn count_digits<K: Key>(
     }
     item.barrier();
     let keys = part(keys, number, full.0);
-    striped(item, keys.len(), full.0, |at| {
-        ours[digit_of(keys[at], shift, radix)].fetch_add(1);
+    striped(item, keys, full.0, |_, key| {
+        ours[digit_of(key, shift, radix)].fetch_add(1);
     });
     item.barrier();
     if lane < radix {
@@ -202,8 +202,7 @@ fn scatter<K: Key, V: Element>(
     }
     item.barrier();
 
-    striped(item, keys.len(), full, |at| {
-        let key = sorted[at];
+    striped(item, &sorted[..keys.len()], full, |at, key| {
         let to = offsets[digit_of(key, shift, radix)].wrapping_add(at);
         keys_out[to] = key;
         if paired {

@@ -17,28 +17,34 @@ pub(crate) fn groups(len: usize, tile: usize) -> (usize, NdRange<1>) {
 /// `most` elements to an item. Each item has an odd number, so that their runs start in different banks.
 pub(crate) fn tile_len(queue: &Queue, bytes: usize, other: usize, most: usize) -> usize {
     // More than this leaves too few groups on a multiprocessor to hide the wait for memory.
-    let budget = queue.device().info().limits.local_memory.min(36 << 10) as usize;
+    let info = queue.device().info();
+    let budget = info.limits.local_memory.min(36 << 10) as usize;
+    // A software driver takes many seconds to compile long unrolled loops, and gains nothing from them.
+    let most = if info.software { 3 } else { most };
     // The rest is for padding, and for the few words that falx takes.
     let fits = budget.saturating_sub(other + 256) / (GROUP * bytes);
     GROUP * ((fits.clamp(1, most) - 1) | 1)
 }
 
-/// Calls `visit` with this item's share of `0..count`, where neighbouring items get neighbouring positions.
+/// Calls `visit` with each position and element of this item's share of `tile`. Neighbouring items get neighbouring
+/// elements, and every position is within `tile`.
 ///
-/// `full` is a constant that `count` is at most. When they are equal, all of an item's loads can be in flight at once.
+/// `full` is a constant. For a tile of that length, all of an item's loads can be in flight at once.
 #[device]
-pub(crate) fn striped(item: NdItem<1>, count: usize, full: usize, mut visit: impl FnMut(usize)) {
-    let [lane] = item.local_id();
-    if count == full {
+pub(crate) fn striped<T: Copy>(item: NdItem<1>, tile: &[T], full: usize, mut visit: impl FnMut(usize, T)) {
+    let lane = item.local_id()[0] % GROUP;
+    if tile.len() == full {
         #[unroll]
         for round in 0..full / GROUP {
-            visit(round * GROUP + lane);
+            let at = round * GROUP + lane;
+            // SAFETY: `at` is below `full`. Checked, each load would cost four more instructions.
+            visit(at, unsafe { *tile.get_unchecked(at) });
         }
     } else {
-        let mut at = lane;
-        while at < count {
-            visit(at);
-            at += GROUP;
+        // Only the last tile comes here.
+        #[unroll(1)]
+        for at in (lane..tile.len()).step_by(GROUP) {
+            visit(at, tile[at]);
         }
     }
 }
