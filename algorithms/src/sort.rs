@@ -172,7 +172,8 @@ fn scatter<K: Key, V: Element>(
     // A team takes a stretch of the tile, a round at a time. Past the end its keys count as the greatest, so come last.
     let origin = |round: usize| (team * run + round) * width + member;
     let digit = |round: usize, key: K| if origin(round) < keys.len() { digit_of(key, shift, radix) } else { radix - 1 };
-    let (mut held, mut places) = ([keys[0]; MOST], [0; MOST]);
+    // Any key will do for the padding, which is never written out.
+    let (mut held, mut places) = ([sorted[lane]; MOST], [0; MOST]);
     #[unroll]
     for round in 0..run {
         if origin(round) < keys.len() {

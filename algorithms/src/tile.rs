@@ -52,8 +52,9 @@ pub(crate) fn striped<T: Copy>(item: NdItem<1>, tile: &[T], full: usize, mut vis
 /// The tile with this number: `full` elements, or fewer if it is the last.
 #[device]
 pub(crate) fn part<T>(all: &[T], number: usize, full: usize) -> &[T] {
-    let rest = &all[number * full..];
-    &rest[..rest.len().min(full)]
+    let start = (number * full).min(all.len());
+    // SAFETY: both ends are within `all`. A check would put every later barrier under a branch, which PoCL miscompiles.
+    unsafe { all.get_unchecked(start..start + (all.len() - start).min(full)) }
 }
 
 /// The side of the square in which [`scan_group`] lays out a group.
