@@ -21,7 +21,7 @@ fn main() -> ExitCode {
         };
     }
     let trials = trials![
-        every_device_passes_the_matrix,
+        every_real_device_passes_the_matrix,
         an_outside_back_end_passes_the_matrix,
         each_way_to_fail_gets_its_cell,
         a_hung_case_is_named,
@@ -57,8 +57,8 @@ impl Run {
     }
 }
 
-fn every_device_passes_the_matrix() {
-    assert!(Command::new(env!("CARGO_BIN_EXE_matrix")).arg("--brief").status().unwrap().success());
+fn every_real_device_passes_the_matrix() {
+    assert!(Command::new(env!("CARGO_BIN_EXE_matrix")).args(["--brief", "--hardware"]).status().unwrap().success());
 }
 
 fn an_outside_back_end_passes_the_matrix() {
