@@ -42,6 +42,6 @@ own_tests=(workspace_test --test level_zero_driver -- --ignored --test-threads 1
 run_without "$misuse|LEAK =" "${own_tests[@]}"
 TEST_DRIVER_NO_HOST_ATOMICS=1 run_without "$misuse|LEAK =" "${own_tests[@]}"
 
-# The layer's checker of events is not thread-safe. Only a wait for a later signal can deadlock, which the driver refuses.
+# The layer's checker of events is not thread-safe. The driver itself refuses any wait that could deadlock.
 unset ZEL_ENABLE_EVENTS_CHECKER ZEL_ENABLE_BASIC_LEAK_CHECKER
 FALX_CACHE_SIZE=0 run_without "$misuse" "$MATRIX" --brief --device level-zero

@@ -50,7 +50,7 @@ impl Loader {
         // SAFETY: a library of this name is a loader.
         let api = unsafe { Api::new(Box::leak(Box::new(library))) };
         let api = api.map_err(|missing| unavailable(format!("has no {missing}")))?;
-        Ok(Self { origin: origin(&path_of(api.zeInit as _).unwrap_or((&file).into())), api })
+        Ok(Self { origin: origin(&path_of(api.zeInit as usize).unwrap_or((&file).into())), api })
     }
 }
 

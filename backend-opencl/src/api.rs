@@ -120,7 +120,7 @@ impl Loader {
             };
             // SAFETY: this only counts the platforms. It is what makes the loader open its drivers.
             unsafe { list(0, std::ptr::null_mut(), &mut 0) };
-            Ok(Self { functions, origin: origin(&path_of(list as _).unwrap_or((&file).into())) })
+            Ok(Self { functions, origin: origin(&path_of(list as usize).unwrap_or((&file).into())) })
         })
     }
 

@@ -39,11 +39,8 @@ impl Placement<'_> {
         waits: *const ze_event_handle_t,
     ) -> Self {
         // SAFETY: the caller's promise.
-        Self {
-            list,
-            signal,
-            waits: if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(waits, count as _) } },
-        }
+        let waits = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(waits, count as usize) } };
+        Self { list, signal, waits }
     }
 
     /// Appends the command that `describe` makes for the list's context.

@@ -131,7 +131,10 @@ entry_points! {
         give_list(&[ze_device_memory_properties_t { totalSize: MEMORY as u64, ..Default::default() }], count, memories)
     }
 
-    fn zeDeviceGetMemoryAccessProperties(_device: ze_device_handle_t, access: *mut ze_device_memory_access_properties_t) {
+    fn zeDeviceGetMemoryAccessProperties(
+        _device: ze_device_handle_t,
+        access: *mut ze_device_memory_access_properties_t,
+    ) {
         let (plain, atomic) = (ZE_MEMORY_ACCESS_CAP_FLAG_RW, ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC);
         access.write(ze_device_memory_access_properties_t {
             hostAllocCapabilities: if std::env::var_os(NO_HOST_ATOMICS).is_some() { plain } else { plain | atomic },
@@ -142,7 +145,11 @@ entry_points! {
         Ok(())
     }
 
-    fn zeContextCreate(driver: ze_driver_handle_t, description: *const ze_context_desc_t, out: *mut ze_context_handle_t) {
+    fn zeContextCreate(
+        driver: ze_driver_handle_t,
+        description: *const ze_context_desc_t,
+        out: *mut ze_context_handle_t,
+    ) {
         require(driver == DRIVER, || "this is not the driver".to_owned())?;
         tagged(description)?;
         let mut state = STATE.lock();

@@ -83,7 +83,8 @@ entry_points! {
         out: *mut ze_module_handle_t,
         out_log: *mut ze_module_build_log_handle_t,
     ) {
-        let ze_module_desc_t { format, inputSize: size, pInputModule: input, pBuildFlags: flags, .. } = tagged(description)?;
+        let ze_module_desc_t { format, inputSize: size, pInputModule: input, pBuildFlags: flags, .. } =
+            tagged(description)?;
         let input = std::slice::from_raw_parts(input, size);
         let flags = if flags.is_null() { c"" } else { CStr::from_ptr(flags) }.to_string_lossy();
         let (spirv, large_buffers) = match (format, input.strip_prefix(NATIVE_MAGIC)) {
