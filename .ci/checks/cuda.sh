@@ -11,9 +11,11 @@ export FALX_CACHE_SIZE=0
 
 # Fails if the filter matches no test.
 ignored() {
-    local filter=$1
+    local filter=$1 output status=0
     shift
-    workspace_test "$@" -- --ignored "$filter" | tee /dev/stderr | grep '^test .* ok$' >/dev/null
+    output=$(workspace_test "$@" -- --ignored "$filter") || status=$?
+    printf '%s\n' "$output"
+    ((status == 0)) && grep -q '^test .* ok$' <<<"$output"
 }
 
 ignored build::tests:: --lib
