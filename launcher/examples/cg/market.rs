@@ -75,7 +75,9 @@ fn header(banner: &str) -> Result<Header, String> {
         "real" | "double" | "integer" => false,
         "pattern" if !dense => true,
         _ => {
-            return Err(format!("the field is `{field}`, but must be `real`, `integer` or, for coordinates, `pattern`"));
+            return Err(format!(
+                "the field is `{field}`, but must be `real`, `integer` or, for coordinates, `pattern`"
+            ));
         }
     };
     let mirror = match symmetry {
@@ -83,7 +85,9 @@ fn header(banner: &str) -> Result<Header, String> {
         "symmetric" | "hermitian" => Some(1.0),
         "skew-symmetric" => Some(-1.0),
         _ => {
-            return Err(format!("the symmetry is `{symmetry}`, but must be `general`, `symmetric` or `skew-symmetric`"));
+            return Err(format!(
+                "the symmetry is `{symmetry}`, but must be `general`, `symmetric` or `skew-symmetric`"
+            ));
         }
     };
     Ok(Header { dense, pattern, mirror })
