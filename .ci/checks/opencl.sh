@@ -42,7 +42,7 @@ if ! found_something; then
     echo 'Oclgrind did not notice a race.'
     exit 1
 fi
-oclgrind "${matrix[@]}" --skip large::
+oclgrind "${matrix[@]}" --skip large:: --skip algorithms::
 if found_something; then
     echo 'Oclgrind found the faults above.'
     exit 1

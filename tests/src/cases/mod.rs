@@ -2,6 +2,7 @@
 //!
 //! Every driver compiles every kernel here, so a kernel does much, and cases share kernels where they can.
 
+mod algorithms;
 mod arguments;
 mod atomics;
 mod collectives;
@@ -37,6 +38,7 @@ const GROUPS: &[&[Case]] = &[
     arguments::CASES,
     messages::CASES,
     faults::CASES,
+    algorithms::CASES,
     groups::CASES,
     ranges::CASES,
     refusals::CASES,
