@@ -16,6 +16,8 @@
 //! the event of the last. That event, or a download of the output, reports a fault in any of them. Scratch memory
 //! comes from the device's pool, and goes back when the work ends.
 
+#![allow(clippy::needless_range_loop, reason = "a counted loop unrolls into constant indices, and so into registers")]
+
 mod carry;
 mod function;
 mod histogram;

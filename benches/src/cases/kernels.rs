@@ -97,13 +97,15 @@ pub fn stencil(item: Item<3>, from: &[f32], to: &mut [f32]) {
 
 fn seven_points(bench: &Bench) -> Result<Vec<Row>> {
     const TIMES: usize = 10;
-    let n = bench.size(384, 32);
+    let n: usize = bench.size(384, 32);
     let field = generate(n * n * n, |i| unit(1, i));
     let (from, mut to) = (bench.input(&field)?, bench.output::<f32>(field.len())?);
     let blocks =
         [[32, 4, 1], [32, 8, 1], [32, 4, 2], [32, 4, 4], [64, 2, 2], [64, 4, 1], [128, 1, 1], [128, 2, 1], [128, 2, 2]];
-    let variants =
-        blocks.into_iter().filter(|block| n % block[0] == 0).map(|block| Variant::new("stencil", [n; 3], block));
+    let variants = blocks
+        .into_iter()
+        .filter(|block| n.is_multiple_of(block[0]))
+        .map(|block| Variant::new("stencil", [n; 3], block));
     // SAFETY: the kernel takes these arguments, and every block size divides `n`.
     let baseline = unsafe { bench.cuda_cpp(variants, &[from.address(), to.address(), n as u64], &mut to, TIMES)? };
     let cube = Range::new([n; 3]);

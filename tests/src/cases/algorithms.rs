@@ -26,7 +26,9 @@ pub const CASES: &[Case] = &[
 /// Nothing, one, a ragged tile and several tiles; on a real GPU, also enough for several levels and long look-backs.
 fn lengths(on: &Target) -> impl Iterator<Item = usize> {
     // Tiles are shorter on a software driver.
-    [0, 1, 1000, if on.info().software { 8_193 } else { 24_577 }].into_iter().chain(on.is_thorough().then_some(5_000_011))
+    [0, 1, 1000, if on.info().software { 8_193 } else { 24_577 }]
+        .into_iter()
+        .chain(on.is_thorough().then_some(5_000_011))
 }
 
 fn noise(len: usize) -> Vec<u32> {
