@@ -60,11 +60,13 @@ impl<'a, T> View<'a, T> {
 /// The indices that `range` means among `len`. Panics as slicing does.
 #[track_caller]
 pub(super) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Range<usize> {
+    // Asked once, since a program's own range could answer differently after the check.
+    let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
     // Rust's own checks and messages, on a slice that needs no memory.
-    let count = [(); usize::MAX][..len][(range.start_bound().cloned(), range.end_bound().cloned())].len();
-    let start = match range.start_bound() {
-        Bound::Included(&start) => start,
-        Bound::Excluded(&before) => before + 1,
+    let count = [(); usize::MAX][..len][bounds].len();
+    let start = match bounds.0 {
+        Bound::Included(start) => start,
+        Bound::Excluded(before) => before + 1,
         Bound::Unbounded => 0,
     };
     start..start + count
