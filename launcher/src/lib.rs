@@ -38,6 +38,7 @@ pub mod native;
 mod process;
 mod queue;
 mod settings;
+mod unwind;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 mod workers;

@@ -1,6 +1,5 @@
 //! Threads for whatever must not run on the watcher or inside `poll`. They start on demand, and end when idle.
 
-use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
@@ -10,6 +9,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+
+use crate::unwind;
 
 /// Host tasks, and anything else that may wait for one. A job never queues behind another.
 pub(crate) static TASKS: Workers = Workers::new("falx-task", usize::MAX);
@@ -73,8 +74,7 @@ impl Workers {
             self.job_added.wait_while_for(&mut state, |state| state.jobs.is_empty(), IDLE_LIFETIME);
             let Some(job) = state.jobs.pop_front() else { break };
             state.busy += 1;
-            // The panic hook has already shown the message.
-            parking_lot::MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(job))));
+            parking_lot::MutexGuard::unlocked(&mut state, || drop(unwind::catch(job)));
             state.busy -= 1;
             self.job_done.notify_all();
         }
@@ -102,10 +102,4 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>, deadline: Option<Inst
             Some(deadline) => thread::park_timeout(deadline.checked_duration_since(Instant::now())?),
         }
     }
-}
-
-/// The text that a panic was raised with.
-pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> &str {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("(no message)")
 }

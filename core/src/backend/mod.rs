@@ -6,8 +6,9 @@
 //!
 //! Each object is handed back only to the context that made it, so a back end may [`downcast`] it to its own type.
 //! Objects are made, used and dropped on any thread, and in any order: each keeps alive whatever it needs of its
-//! context. Nothing here panics on a driver's error. Once the device is lost, calls fail with
-//! [`DeviceLost`](crate::ErrorKind::DeviceLost), and objects can still be dropped.
+//! context. Nothing here panics on a driver's error, and falx takes a panic in a queue's stream or marks for an
+//! error of that call. Once the device is lost, calls fail with [`DeviceLost`](crate::ErrorKind::DeviceLost), and
+//! objects can still be dropped.
 
 mod stream;
 

@@ -1,7 +1,6 @@
 //! From a kernel instance to a program for one device, once.
 
 use std::any::TypeId;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use falx_core::dump::Dump;
@@ -15,7 +14,7 @@ use super::args::Constants;
 use super::requirements;
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
-use crate::{Device, Error, ErrorKind, Fault, Queue, Result, ir, process, settings, workers};
+use crate::{Device, Error, ErrorKind, Fault, Queue, Result, ir, process, settings, unwind};
 
 /// A [`Kernel`] with its type erased.
 #[derive(Clone, Copy)]
@@ -156,7 +155,7 @@ impl Job {
     }
 
     fn guarded<T>(&self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
-        catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|panic| Err(self.bug(workers::panic_message(&*panic))))
+        unwind::catch(compile).unwrap_or_else(|panic| Err(self.bug(&panic)))
     }
 
     fn compile(&self, device: &Device, context: &dyn Context) -> Result<Compiled> {

@@ -1,6 +1,5 @@
 //! One block of a back end's memory, and a command's use of it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -10,7 +9,7 @@ use super::Pool;
 use super::hazards::Hazards;
 use crate::backend::{Access, Binding, Memory, MemoryKind, Region};
 use crate::failure::Failures;
-use crate::{Result, process, queue, workers};
+use crate::{Result, process, queue, unwind, workers};
 
 pub(crate) type Destructor = Box<dyn FnOnce() + Send>;
 
@@ -119,8 +118,7 @@ impl Drop for Allocation {
         let destroy = move || {
             // A program's destructors may still read the memory, and its finalizer, the first, frees it.
             for destructor in destructors.into_iter().rev() {
-                // The panic hook has shown the message, and the rest must still run.
-                drop(catch_unwind(AssertUnwindSafe(destructor)));
+                drop(unwind::catch(destructor));
             }
             if let Some(pool) = pool {
                 pool.take_back(memory, kind, capacity, origin);

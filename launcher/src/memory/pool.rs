@@ -10,7 +10,7 @@ use super::allocation::{Destructor, Origin};
 use super::{Allocation, Allocator, MemInfo, debug};
 use crate::backend::{ALIGNMENT, Context, Memory, MemoryKind};
 use crate::queue::Timeline;
-use crate::{DeviceInfo, Error, ErrorKind, Result, process, settings};
+use crate::{DeviceInfo, Error, ErrorKind, Result, process, settings, unwind};
 
 /// How many blocks are tried at each end of a size's list: the newest are likely on this queue, the oldest idle.
 const CANDIDATES: usize = 4;
@@ -203,7 +203,7 @@ impl Pool {
     }
 
     fn block_from(self: &Arc<Self>, allocator: Arc<dyn Allocator>, bytes: u64) -> Result<Allocation> {
-        let address = allocator.allocate(bytes)?;
+        let address = unwind::into_error(ErrorKind::Driver, "the program's allocator", || allocator.allocate(bytes))?;
         // SAFETY: this is the block that was just allocated, and one of the two paths below calls this once.
         let free = move || unsafe { allocator.free(address, bytes) };
         // SAFETY: the allocator promises that this is the device's memory until it is freed.

@@ -10,7 +10,7 @@ use super::retire::Entry;
 use super::scheduler::{Line, WINDOW};
 use super::{Point, Scheduler, Work, watcher};
 use crate::backend::Mark;
-use crate::workers;
+use crate::{unwind, workers};
 
 /// For how many commands a queue is marked eagerly once another has depended on it.
 const SHARED_FOR: u32 = 16;
@@ -76,7 +76,7 @@ impl Scheduler {
                 self.issue(&mut line, &mut work, &mut entry.kept, entry.record);
                 let more = !line.held.is_empty();
                 // Skipped work may still own foreign closures. Unlocking also lets submitters in.
-                MutexGuard::unlocked(&mut line, || drop(work));
+                MutexGuard::unlocked(&mut line, || drop(unwind::catch(|| drop(work))));
                 // Once the line has been empty, whoever holds work next is the one to release it.
                 if !more {
                     break;

@@ -1,14 +1,13 @@
 //! Running host tasks in their turn, and refusing the waits in them that could never end.
 
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::command::HostWork;
 use super::held::Wait;
 use super::{Point, Scheduler};
-use crate::{Error, ErrorKind, Result, workers};
+use crate::{Error, ErrorKind, Result, unwind, workers};
 
 thread_local! {
     /// The host task that this thread is running.
@@ -22,11 +21,10 @@ impl Scheduler {
         workers::TASKS.spawn(move || {
             let skip = doomed || point.queue.open.check().is_err();
             TASK.set(Some(point.clone()));
-            let ended = catch_unwind(AssertUnwindSafe(|| if skip { drop(work) } else { work() }));
+            let ended = unwind::catch(|| if skip { drop(work) } else { work() });
             TASK.set(None);
-            point.queue.end_host_work(ended.err().map(|panic| {
-                Error::new(ErrorKind::HostTask, format!("a host task panicked: {}", workers::panic_message(&*panic)))
-            }));
+            let error = |panic| Error::new(ErrorKind::HostTask, format!("a host task panicked: {panic}"));
+            point.queue.end_host_work(ended.err().map(error));
         });
     }
 

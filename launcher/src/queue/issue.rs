@@ -1,7 +1,6 @@
 //! Handing commands to the driver, and placing marks only where they are needed.
 
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -14,7 +13,7 @@ use super::{Kept, Scheduler, Work, watcher};
 use crate::backend::{Binding, Mark};
 use crate::event::Record;
 use crate::memory::Use;
-use crate::{Error, ErrorKind, Result, workers};
+use crate::{Error, ErrorKind, Result, unwind};
 
 /// The most commands between two marks. This bounds a back end's batches, and the steps in which memory is released.
 const MARK_INTERVAL: u64 = 128;
@@ -27,7 +26,8 @@ impl Scheduler {
         if self.has_unmarked() && line.has_event(number - 1) {
             self.mark(line);
         }
-        if let Err(error) = self.open.check().and_then(|()| self.run(line, work, number, kept)) {
+        if let Err(error) = self.open.check().and_then(|()| unwind::in_back_end(|| self.run(line, work, number, kept)))
+        {
             kept.fail(self.open.observe(error));
         }
         let timed = kept.extras.as_ref().is_some_and(|extras| extras.timed);
@@ -111,10 +111,7 @@ impl Scheduler {
             Work::Native(_) => {
                 let Work::Native(native) = mem::replace(work, Work::Nothing) else { unreachable!() };
                 let bindings: SmallVec<[Binding<'_>; 8]> = uses.iter().map(Use::binding).collect();
-                catch_unwind(AssertUnwindSafe(|| native(&mut *line.stream, &bindings))).unwrap_or_else(|panic| {
-                    let message = format!("native work panicked: {}", workers::panic_message(&*panic));
-                    Err(Error::new(ErrorKind::HostTask, message))
-                })
+                unwind::into_error(ErrorKind::HostTask, "native work", || native(&mut *line.stream, &bindings))
             }
         }
     }
@@ -131,8 +128,11 @@ impl Scheduler {
         if marked == issued || self.open.check().is_err() {
             return;
         }
-        let fetched = self.faults.get().map_or(Ok(()), |table| table.fetch(line));
-        match fetched.and_then(|()| line.stream.mark(false)).or_else(|error| self.mark_again(line, marked, error)) {
+        let placed = unwind::in_back_end(|| {
+            self.faults.get().map_or(Ok(()), |table| table.fetch(line))?;
+            line.stream.mark(false)
+        });
+        match placed.or_else(|error| self.mark_again(line, marked, error)) {
             Ok(mark) => self.flight.lock().marks.push_back((issued, mark)),
             // With no mark there is no telling when anything ends.
             Err(error) => self.open.lose(error),
@@ -146,7 +146,7 @@ impl Scheduler {
         let error = self.open.observe(error);
         self.flight.lock().fail_after(marked, error);
         self.open.check()?;
-        line.stream.mark(false)
+        unwind::in_back_end(|| line.stream.mark(false))
     }
 
     /// Has a mark placed soon, without waiting for a thread that is inside the driver.

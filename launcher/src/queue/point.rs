@@ -10,7 +10,7 @@ use super::host::TaskWait;
 use super::timeline::Ticket;
 use super::{Scheduler, watcher};
 use crate::backend::Mark;
-use crate::{Error, ErrorKind, Result, process, workers};
+use crate::{Error, ErrorKind, Result, process, unwind, workers};
 
 /// How long a waiter sleeps in the driver before it looks whether the device has been lost.
 const NAP: Duration = Duration::from_millis(50);
@@ -77,7 +77,7 @@ impl Point {
         }
         process::check()?;
         if let Some((covered, mark)) = self.mark() {
-            match self.wait_for_mark(&*mark, deadline) {
+            match unwind::in_back_end(|| self.wait_for_mark(&*mark, deadline)) {
                 Ok(true) => self.queue.flight.lock().finish(covered),
                 Ok(false) => {}
                 Err(error) => self.queue.open.lose(error),

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::command::Extras;
@@ -10,7 +9,7 @@ use super::{Kept, Point, Scheduler};
 use crate::backend::Mark;
 use crate::event::Record;
 use crate::failure::{Failure, Failures};
-use crate::{Error, Result, process};
+use crate::{Error, Result, process, unwind};
 
 /// A command from its submission to its completion.
 pub(super) struct Entry {
@@ -75,7 +74,7 @@ impl Scheduler {
     fn query_marks(&self) {
         while self.open.check().is_ok() {
             let Some((covered, mark)) = self.flight.lock().marks.front().cloned() else { return };
-            match mark.is_complete() {
+            match unwind::in_back_end(|| mark.is_complete()) {
                 Ok(true) => self.flight.lock().finish(covered),
                 Ok(false) => return,
                 Err(error) => self.open.lose(error),
@@ -114,8 +113,8 @@ impl Scheduler {
         let wakers = self.timeline.complete(last);
         drop(batch);
         for waker in wakers {
-            // One executor's panic must not strand the other waiters. The panic hook has shown it.
-            drop(catch_unwind(AssertUnwindSafe(|| waker.wake())));
+            // One executor's panic must not strand the other waiters.
+            drop(unwind::catch(|| waker.wake()));
         }
         blocker
     }
@@ -137,7 +136,7 @@ impl Scheduler {
         kept.uses.iter().for_each(|used| used.inherit(&mut inherited));
 
         if let Some(Extras { times: Some([start, end]), .. }) = kept.extras.as_deref().filter(|_| own.is_none()) {
-            record.lock().times = Some(self.open.times(&**start, &**end));
+            record.lock().times = Some(unwind::in_back_end(|| self.open.times(&**start, &**end)));
         }
         if own.is_some() || !inherited.is_empty() {
             own.iter().for_each(|failure| inherited.add(failure));
