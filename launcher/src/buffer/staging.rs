@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::{Span, View, copy};
 use crate::backend::MemoryKind;
 use crate::memory::Request;
-use crate::queue::{Command, Work};
+use crate::queue::{Command, Work, in_this_task};
 use crate::{Error, ErrorKind, Event, MemInfo, Queue, Result, graph, workers};
 
 const CHUNK: usize = 4 << 20;
@@ -75,7 +75,7 @@ pub(crate) fn read(from: Span<'_>, host: &mut [u8]) -> Result<()> {
         unstage(&staging, host);
         return Ok(());
     }
-    // On this thread, so that a failure leaves `host` untouched, and a host task that waits for itself is seen.
+    // First, so that a failure leaves `host` untouched.
     queue.0.submit(Command::new(Work::Nothing, [from.used(false)]))?.wait()?;
     in_parallel(host.chunks_mut(CHUNK), |next| {
         let mut in_flight = VecDeque::<(MemInfo, Event, &mut [u8])>::new();
@@ -133,7 +133,7 @@ pub(crate) async fn download<T: Pod>(from: View<'_, T>) -> Result<Vec<T>> {
     queue.enqueue(&mut Command::new(Work::Nothing, [span.used(false)]))?.await?;
     let (memory, home, offset, bytes) = (span.memory.clone(), span.home.clone(), span.offset, span.len);
     let job = move || to_vec(View::<T>::new(Span { memory: &memory, home: &home, offset, len: bytes }, len)).map(Plain);
-    workers::TASKS.run(job).await.map(|host| host.0)
+    workers::TASKS.run(in_this_task(job)).await.map(|host| host.0)
 }
 
 /// Zeros whose pages have not been touched yet, so that the threads that fill them also share the page faults.
@@ -171,7 +171,7 @@ fn in_parallel<C>(
     let work = || work(&|| chunks.lock().next());
     thread::scope(|scope| {
         // Whatever a thread that cannot be started would have done falls to the others.
-        let spawn = |_| thread::Builder::new().name("falx-staging".into()).spawn_scoped(scope, work).ok();
+        let spawn = |_| thread::Builder::new().name("falx-staging".into()).spawn_scoped(scope, in_this_task(work)).ok();
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
         helpers.into_iter().fold(work(), |result, helper| {
             result.and(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

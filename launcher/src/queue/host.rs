@@ -54,6 +54,22 @@ impl Scheduler {
     }
 }
 
+/// The host task that this thread is working for, unless that has ended.
+fn running_task() -> Option<Point> {
+    TASK.try_with(|task| task.borrow().clone()).ok().flatten().filter(|task| !task.is_issued())
+}
+
+/// Makes `job` a part of this thread's host task, if it has one, so that its waits on another thread are checked too.
+pub(crate) fn in_this_task<T>(job: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let task = running_task();
+    move || {
+        TASK.set(task);
+        let result = job();
+        TASK.set(None);
+        result
+    }
+}
+
 /// Notes, while it lives, that the running host task waits for some other work.
 pub(super) struct TaskWait {
     task: Point,
@@ -63,7 +79,7 @@ pub(super) struct TaskWait {
 impl TaskWait {
     /// Fails if this thread is a host task that `awaited` is ordered after.
     pub fn begin(awaited: &Point) -> Result<Option<Self>> {
-        let Some(task) = TASK.try_with(|task| task.borrow().clone()).ok().flatten() else { return Ok(None) };
+        let Some(task) = running_task() else { return Ok(None) };
         // Noted first, so that of two tasks that wait for each other at least one sees the cycle.
         let wait = Self { task, awaited: awaited.clone() };
         wait.edit(|waits| waits.push(Wait { point: awaited.clone(), on_host: true }));

@@ -24,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use command::{Command, Kept, Uses, Work};
 pub(crate) use faults::{CLAIM_BYTES, FaultSlot, RECORD_BYTES};
 pub(crate) use held::Wait;
+pub(crate) use host::in_this_task;
 pub(crate) use point::{Completion, Point};
 pub(crate) use retire::is_retiring;
 pub(crate) use scheduler::Scheduler;
