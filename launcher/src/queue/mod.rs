@@ -119,10 +119,25 @@ impl Queue {
     /// The event returned ends after that, and takes its turn on this queue like a host task.
     ///
     /// A launch keeps its own arguments alive. This is for what falx cannot see, such as memory that native code
-    /// reaches through a stored pointer.
+    /// reaches through a stored pointer. Even if this fails, the values are held for that long.
     pub fn keep_alive(&self, values: impl Send + 'static, events: impl Events) -> Result<Event> {
-        self.host_task_after(events, || drop(values))
+        let mut command = Command::host(|| drop(values), []).after(events);
+        let room = graph::refuse("a host task").and_then(|()| self.0.wait_for_room());
+        room.and_then(|()| self.0.enqueue(&mut command)).inspect_err(|_| drop_in_its_turn(command, self.0.last()))
     }
+}
+
+/// Drops a command that was refused once `last` and its events have ended, or never if there is no telling.
+fn drop_in_its_turn(command: Command<'static>, last: Point) {
+    if process::check().is_err() {
+        return std::mem::forget(command);
+    }
+    workers::TASKS.spawn(move || {
+        let events = command.kept.after().iter().filter(|event| !event.is_recorded());
+        if events.map(|event| &event.point).chain([&last]).any(|point| point.wait(None).is_err()) {
+            std::mem::forget(command);
+        }
+    });
 }
 
 impl PartialEq for Queue {
