@@ -171,39 +171,33 @@ impl fmt::Debug for EventFuture {
 }
 
 /// Any number of events: one, a reference, an `Option`, an array, a slice or a `Vec`.
-pub trait Events {
-    /// Appends them to `list`.
-    fn append_to(&self, list: &mut Vec<Event>);
-}
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an event, nor an `Option`, array, slice or `Vec` of them")]
+pub trait Events: sealed::Gather {}
 
-impl Events for Event {
-    fn append_to(&self, list: &mut Vec<Event>) {
-        list.push(self.clone());
+mod sealed {
+    pub trait Gather {
+        fn append_to(&self, list: &mut Vec<super::Event>);
     }
 }
 
-impl Events for () {
-    fn append_to(&self, _: &mut Vec<Event>) {}
-}
+macro_rules! events {
+    ($([$($generics:tt)*] $type:ty, |$this:pat_param, $list:pat_param| $append:expr;)*) => {$(
+        impl<$($generics)*> Events for $type {}
 
-impl<E: Events + ?Sized> Events for &E {
-    fn append_to(&self, list: &mut Vec<Event>) {
-        E::append_to(self, list);
-    }
-}
-
-macro_rules! collections {
-    ($([$($generics:tt)*] $collection:ty;)*) => {$(
-        impl<E: Events, $($generics)*> Events for $collection {
-            fn append_to(&self, list: &mut Vec<Event>) {
-                self.iter().for_each(|events| events.append_to(list));
+        impl<$($generics)*> sealed::Gather for $type {
+            fn append_to(&self, $list: &mut Vec<Event>) {
+                let $this = self;
+                $append
             }
         }
     )*};
 }
-collections! {
-    [] Option<E>;
-    [] [E];
-    [] Vec<E>;
-    [const N: usize] [E; N];
+events! {
+    [] Event, |event, list| list.push(event.clone());
+    [] (), |_, _| {};
+    [E: Events + ?Sized] &E, |events, list| E::append_to(events, list);
+    [E: Events] [E], |all, list| all.iter().for_each(|events| events.append_to(list));
+    [E: Events] Option<E>, |all, list| all.as_slice().append_to(list);
+    [E: Events] Vec<E>, |all, list| all.as_slice().append_to(list);
+    [E: Events, const N: usize] [E; N], |all, list| all.as_slice().append_to(list);
 }

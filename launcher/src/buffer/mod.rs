@@ -90,6 +90,9 @@ pub(crate) mod sealed {
     pub trait Spanned<T> {
         fn device_span(&self) -> super::Span<'_>;
     }
+
+    /// Such memory that is held exclusively.
+    pub trait Exclusive {}
 }
 
 /// A [`Buffer`], [`View`] or [`ViewMut`] of `T`s.
@@ -102,7 +105,7 @@ pub trait AsView<T>: sealed::Spanned<T> {
 }
 
 /// A [`Buffer`] or [`ViewMut`] of `T`s.
-pub trait AsViewMut<T>: AsView<T> {
+pub trait AsViewMut<T>: AsView<T> + sealed::Exclusive {
     /// A writable view of all of it.
     fn as_view_mut(&mut self) -> ViewMut<'_, T> {
         self.as_view().exclusive()

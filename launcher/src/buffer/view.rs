@@ -6,7 +6,7 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use bytemuck::Pod;
 
-use super::sealed::Spanned;
+use super::sealed::{Exclusive, Spanned};
 use super::{
     AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, Span, WriteGuard, check_lengths, copy, staging,
 };
@@ -246,6 +246,8 @@ macro_rules! writable {
                 WriteGuard::new(self.span(), self.len)
             }
         }
+
+        impl<T> Exclusive for $type {}
 
         impl<T> AsViewMut<T> for $type {}
     )*};

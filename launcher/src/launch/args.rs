@@ -25,7 +25,6 @@ pub unsafe trait Arg<'a, P> {
 }
 
 /// Gathers the arguments of one launch.
-#[derive(Default)]
 pub struct Packer<'a> {
     pub(crate) scalars: Scalars,
     pub(crate) slices: SmallVec<[Slice<'a>; 4]>,
@@ -74,6 +73,11 @@ impl Scalars {
 }
 
 impl<'a> Packer<'a> {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self { scalars: Scalars::default(), slices: SmallVec::new(), constants: Constants::new() }
+    }
+
     /// A scalar of 32 bits, or a narrower one that has been widened.
     #[inline]
     pub fn u32(&mut self, bits: u32) {

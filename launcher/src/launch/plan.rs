@@ -46,7 +46,7 @@ pub(super) struct Checked {
 impl<'a> Plan<'a> {
     #[inline]
     pub fn new(code: Code) -> Self {
-        let (args, scratch) = (Packer::default(), Sizes::default());
+        let (args, scratch) = (Packer::new(), Sizes::default());
         Self {
             code,
             args,
