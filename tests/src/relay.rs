@@ -26,7 +26,8 @@ pub fn relay(device: &Device, edit: impl FnOnce(&mut DeviceInfo)) -> (Device, Ar
     info.features.set(Feature::Timestamps, false);
     info.features.set(Feature::ForeignMemory, false);
     edit(&mut info);
-    let adapter = Relay((device.adapter().clone(), info), controls.clone());
+    // SAFETY: a relay passes on only the calls that falx makes.
+    let adapter = Relay((unsafe { device.adapter() }.clone(), info), controls.clone());
     (Device::from_adapter("relay", Box::new(adapter)), controls)
 }
 

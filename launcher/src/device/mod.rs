@@ -77,7 +77,12 @@ impl Device {
     }
 
     /// The back end's own view of it, for a back end that wraps another.
-    pub fn adapter(&self) -> &Arc<dyn Adapter> {
+    ///
+    /// # Safety
+    ///
+    /// A back end validates nothing. Every call through this keeps the contract that [`backend`](crate::backend)
+    /// gives for it, whether or not that call is itself `unsafe`.
+    pub unsafe fn adapter(&self) -> &Arc<dyn Adapter> {
         &self.0.adapter
     }
 

@@ -16,6 +16,8 @@ pub struct Rig {
     pub fail_at: AtomicUsize,
     /// Whether that failure also loses the device.
     pub fatal: AtomicBool,
+    /// Whether that failure is a panic.
+    pub panics: AtomicBool,
     pub lost: AtomicBool,
     /// While set, no mark completes.
     pub stalled: AtomicBool,
@@ -37,7 +39,9 @@ impl Rig {
 
     /// A rig whose device has other facts than the CPU's.
     pub fn with(change: impl FnOnce(&mut DeviceInfo)) -> (Arc<Self>, Device) {
-        let (rig, inner) = (Arc::<Self>::default(), Device::select("cpu").unwrap().adapter().clone());
+        let (rig, cpu) = (Arc::<Self>::default(), Device::select("cpu").unwrap());
+        // SAFETY: a rig passes on only the calls that falx makes.
+        let inner = unsafe { cpu.adapter() }.clone();
         let mut info = inner.info().clone();
         info.features.set(Feature::ForeignMemory, false);
         change(&mut info);
@@ -46,6 +50,7 @@ impl Rig {
 
     fn operation(&self) -> Result<()> {
         if self.operations.fetch_add(1, SeqCst) + 1 == self.fail_at.load(SeqCst) {
+            assert!(!self.panics.load(SeqCst), "{INJECTED}");
             if !self.fatal.load(SeqCst) {
                 return Err(Error::new(ErrorKind::Driver, INJECTED));
             }
