@@ -9,6 +9,7 @@ mod graphs;
 mod kernels;
 mod launch_path;
 mod memory;
+mod misuse;
 mod model;
 mod rigged;
 mod settings;
