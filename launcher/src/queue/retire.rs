@@ -9,7 +9,7 @@ use super::{Kept, Point, Scheduler};
 use crate::backend::Mark;
 use crate::event::Record;
 use crate::failure::{Failure, Failures};
-use crate::{Error, Result, process, unwind};
+use crate::{Error, Result, process, unwind, workers};
 
 /// A command from its submission to its completion.
 pub(super) struct Entry {
@@ -53,7 +53,20 @@ pub(crate) fn is_retiring() -> bool {
     RETIRING.get()
 }
 
+/// A command may hold the last reference to a queue that it followed, and so to that queue's device.
+fn let_go_of_queues(Extras { after, followed, .. }: &mut Extras) {
+    let points = after.drain(..).map(|event| event.point).chain(followed.drain(..).map(|(point, _)| point));
+    points.for_each(|point| point.queue.let_go());
+}
+
 impl Scheduler {
+    /// Drops a reference without blocking. Closing a stream or a device can block, and can run a program's code.
+    pub(super) fn let_go(self: Arc<Self>) {
+        if let Some(unused) = Arc::into_inner(self) {
+            workers::DESTRUCTORS.spawn(|| drop(unused));
+        }
+    }
+
     /// Completes all that the device has finished, with whatever other queues must complete before `target` can.
     /// Never waits for the device.
     pub(super) fn advance(self: &Arc<Self>, target: u64) {
@@ -108,6 +121,7 @@ impl Scheduler {
         let Some(last) = batch.last().map(|entry| entry.number) else { return blocker };
         RETIRING.set(true);
         batch.iter().for_each(|entry| self.settle(entry));
+        batch.iter_mut().filter_map(|entry| entry.kept.extras.as_deref_mut()).for_each(let_go_of_queues);
         batch.clear();
         RETIRING.set(false);
         let wakers = self.timeline.complete(last);

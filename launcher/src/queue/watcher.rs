@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::Scheduler;
-use crate::{Error, ErrorKind, Result, workers};
+use crate::{Error, ErrorKind, Result};
 
 const TICK: Duration = Duration::from_micros(500);
 const SHORTEST_NAP: Duration = Duration::from_micros(30);
@@ -73,11 +73,7 @@ fn run() {
         let tick = now - ticked_at >= TICK;
         if tick {
             ticked_at = now;
-            let idle = queues.extract_if(.., |watched| watched.tick(now));
-            for unused in idle.filter_map(|watched| Arc::into_inner(watched.queue)) {
-                // Closing a stream or a device can block.
-                workers::DESTRUCTORS.spawn(|| drop(unused));
-            }
+            queues.extract_if(.., |watched| watched.tick(now)).for_each(|idle| idle.queue.let_go());
         }
         let mut awaited = false;
         for Watched { queue, .. } in &queues {

@@ -90,20 +90,44 @@ fn a_panic_in_a_back_end_is_the_error_of_its_command() -> falx::Result<()> {
     Ok(())
 }
 
-#[test]
-fn a_panic_in_an_allocator_reserves_nothing() -> falx::Result<()> {
-    struct Panicking;
-    // SAFETY: it gives no address.
-    unsafe impl falx::Allocator for Panicking {
-        fn allocate(&self, _: u64) -> falx::Result<u64> {
-            panic!("expected")
-        }
+/// An allocator that only panics, and that tells which thread drops it.
+struct Panicking(mpsc::Sender<std::thread::Thread>);
 
-        unsafe fn free(&self, _: u64, _: u64) {}
+// SAFETY: it gives no address.
+unsafe impl falx::Allocator for Panicking {
+    fn allocate(&self, _: u64) -> falx::Result<u64> {
+        panic!("expected")
     }
 
+    unsafe fn free(&self, _: u64, _: u64) {}
+}
+
+impl Drop for Panicking {
+    fn drop(&mut self) {
+        drop(self.0.send(std::thread::current()));
+    }
+}
+
+#[test]
+fn a_device_that_only_a_command_holds_is_closed_on_a_worker() -> falx::Result<()> {
+    let (queue, (sender, dropped_on)) = (device().queue()?, mpsc::channel());
+    let other = Device::select("cpu")?.independent();
+    other.set_allocator(Some(Arc::new(Panicking(sender))))?;
+    let (gate, event) = (Gate::on(&queue), other.queue()?.after(())?);
+    event.wait()?;
+    queue.after(event)?;
+    drop(other);
+    // Usually long enough for the watcher to let go of the idle queue. The result is the same if it has not.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    drop(gate);
+    assert_eq!(dropped_on.recv().unwrap().name(), Some("falx-drop"));
+    Ok(())
+}
+
+#[test]
+fn a_panic_in_an_allocator_reserves_nothing() -> falx::Result<()> {
     let device = Device::select("cpu")?.independent();
-    device.set_allocator(Some(Arc::new(Panicking)))?;
+    device.set_allocator(Some(Arc::new(Panicking(mpsc::channel().0))))?;
     assert_eq!(device.queue()?.allocate::<u8>(1).unwrap_err().message(), "the program's allocator panicked: expected");
     assert_eq!(device.memory()?.reserved_bytes, 0);
     Ok(())
