@@ -33,7 +33,6 @@ pub(crate) enum Work<'a> {
     /// Replays [`Extras::graph`], and copies its fault records to the last use.
     Replay,
     /// Lets foreign code add work to the stream, with the queue locked. It is given the uses as bindings.
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     Native(NativeWork),
     /// Runs on a worker, once all earlier work has completed.
     Host(HostWork),
