@@ -10,6 +10,7 @@ mod indexing;
 mod kernel;
 mod library;
 mod lower;
+mod resolve;
 mod shadow;
 mod taps;
 mod tree;
@@ -30,13 +31,14 @@ pub mod __lang {
     pub use crate::library::{Fieldless, WorkItem, compare_fieldless};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{Source, lower};
+    pub use crate::resolve::NO_SIGNATURE;
     pub use crate::shadow::{__Call as Call, __Define as Define, __define as define};
     pub use crate::taps::Callee;
     pub use crate::types::{
         Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Sink, Type,
         Variant,
     };
-    pub use crate::{Kernel, compare_by_table, device_code_cannot_read_a_static_so_make_it_a_const};
+    pub use crate::{Kernel, compare_by_table, device_code_cannot_read_a_static_so_make_it_a_const, no_defaults};
 
     /// What [`lower`] gives.
     pub type Lowered = Result<falx_ir::Kernel, crate::LowerError>;
@@ -58,9 +60,10 @@ pub mod __lang {
     pub mod shadow {
         pub use crate::indexing::{Indexable as _, ReadOnly as _};
         pub use crate::library::methods::*;
+        pub use crate::resolve::{__found, __instance, Alike as _, Behind as _, Converted as _, Unlike as _};
         pub use crate::shadow::{
             __Callee, __Variable, __any, __arguments, __beside, __branch, __call, __function, __left, __left_compared,
-            __left_place, __operand, __return, __right, __right_compared, __same_error, __tap,
+            __left_place, __made_by, __operand, __residual, __return, __right, __right_compared, __tap,
         };
     }
 

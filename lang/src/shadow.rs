@@ -25,6 +25,7 @@ use std::any::type_name;
 use std::convert::Infallible;
 use std::marker::PhantomData;
 
+use crate::resolve::{Residual, Takes};
 use crate::taps::{Callee, Taps};
 
 /// Stands where rustc is to infer a `T`.
@@ -135,10 +136,6 @@ impl<T, E> __Try for Result<T, E> {
 }
 
 /// A failure that a function which returns `Self` can pass on as it is.
-#[diagnostic::on_unimplemented(
-    message = "in device code, `?` does not convert the error",
-    note = "convert it first, with `map_err`"
-)]
 pub trait __FailsWith<F> {}
 impl<T> __FailsWith<Option<Infallible>> for Option<T> {}
 impl<T, E> __FailsWith<Result<Infallible, E>> for Result<T, E> {}
@@ -180,7 +177,9 @@ never_called! {
     /// The first half of `?`.
     fn __branch[T: __Try](T) -> Result<T::Output, T::Failure>;
     /// The second half of `?`.
-    fn __same_error[R: __FailsWith<F>, F](F) -> R;
+    fn __residual[R, F](&R, F) -> Residual<R, F>;
+    /// Fixes a slot to the function that makes a value.
+    fn __made_by[T, C: Takes<A, Output = T>, A](Slot<C>, C, T) -> T;
     /// A value of whatever type is needed.
     fn __any[A, R](A) -> R;
 }

@@ -7,6 +7,7 @@ use falx_ir::{self as ir, Builder, Scalar};
 
 use crate::library::{DeviceIntoIterator, DeviceIterator, End};
 use crate::lower::{Flow, Lowering, Value};
+use crate::resolve::Conversion;
 use crate::shadow::{__Body, __Call, __Define, __Signature, __Variable, Conjured, Slot};
 use crate::tree;
 use crate::types::{Adt, Composite, DeviceType, Primitive, Type};
@@ -42,6 +43,8 @@ pub(crate) enum Tap {
     Length(u64),
     TypeName(&'static str),
     Variable(u32),
+    /// That of a variant in its enum.
+    Position(usize),
     Composite(&'static Adt),
     /// A type, and the words that a value of it flattens to.
     Constant(Type, Vec<u64>),
@@ -80,12 +83,21 @@ pub trait Constructor<A> {
     const ADT: &'static Adt;
     /// Whether it is the function.
     const IS_FUNCTION: bool = true;
+
+    /// The position of its variant, unless it is the function.
+    fn position(&self) -> usize {
+        0
+    }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Composite> Constructor<()> for T {
     const ADT: &'static Adt = T::ADT;
     const IS_FUNCTION: bool = false;
+
+    fn position(&self) -> usize {
+        self.__position()
+    }
 }
 
 macro_rules! constructors {
@@ -99,7 +111,7 @@ macro_rules! constructors {
 constructors!((A0) (A0 A1) (A0 A1 A2) (A0 A1 A2 A3));
 
 /// The struct or variant that a constructor makes, given the name of its type; `None` for any other function.
-fn constructed(function: &str) -> Option<String> {
+pub(crate) fn constructed(function: &str) -> Option<String> {
     let (mut path, mut nesting) = (String::new(), 0);
     for letter in function.replace("->", "").chars() {
         nesting += i32::from(letter == '<');
@@ -191,11 +203,20 @@ impl Taps {
         self.record(Tap::Check(is_mistaken.then(|| format!("`{function}` is not a `#[device]` function"))))
     }
 
-    /// Checks that `Self::method` is the trait's exactly if its twin is.
-    pub fn unhidden<A, B, TwinA, TwinB>(&mut self, _: A, _: B, _: TwinA, _: TwinB) -> Slot<()> {
-        let is_hidden = type_name::<A>() != type_name::<B>() && type_name::<TwinA>() == type_name::<TwinB>();
-        let refusal = || format!("`{}` hides this method, so its `impl` needs `#[device]` too", type_name::<A>());
+    /// Refuses a trait's method if an inherent one with no twin hides it.
+    pub fn unhidden(&mut self, method: &str, is_hidden: bool) -> Slot<()> {
+        let refusal = || format!("an inherent `{method}` hides this method, so its `impl` needs `#[device]` too");
         self.record(Tap::Check(is_hidden.then(refusal)))
+    }
+
+    /// What `?` does to an error.
+    pub fn conversion<C: Conversion>(&mut self) -> Slot<C> {
+        self.record(Tap::Operator(C::callee()))
+    }
+
+    /// The variant that a closure gives, if it has no fields.
+    pub fn unit<F: Fn() -> T, T: Constructor<A>, A>(&mut self) -> Slot<F> {
+        self.record(Tap::Position(Conjured::<F>::CLOSURE().position()))
     }
 
     /// What a `for` loop runs over.

@@ -7,7 +7,7 @@ use syn::{Error, ImplItem, Item, Result, TraitItem, Visibility};
 
 use crate::names::{self, AddTwinBounds};
 use crate::twin::{self, Twin};
-use crate::{body, derive, hidden};
+use crate::{body, derive, forward, hidden};
 
 /// The options. All but the first are for the kernel language's own library.
 #[derive(PartialEq)]
@@ -87,7 +87,7 @@ fn twins(block: &syn::ItemImpl, keep_visibility: bool) -> Result<TokenStream> {
     }
     let twin = |function: &syn::ImplItemFn| {
         let visibility = if keep_visibility { &function.vis } else { &Visibility::Inherited };
-        let (forwarded, check) = (hidden::forwarded(block, function), hidden::at_first_launch(block, function));
+        let (forwarded, check) = (forward::forwarded(block, function), hidden::at_first_launch(block, function));
         let body = body::translate_checked(&function.sig, forwarded.as_ref().unwrap_or(&function.block), check)?;
         Ok(Twin::of(&function.attrs, &function.sig).define(visibility, &body))
     };
@@ -134,12 +134,12 @@ fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Res
             Ok(quote!(#original #unhidden #no_lints impl #generics #twin for #ty #bounds { #twins }))
         }
         (None, _) => {
+            let marker = hidden::define_marker(&block);
             for item in &mut block.items {
                 forward_to_inherent(item, mode)?;
             }
-            let marker = marker();
             let mut items = body::without_unroll(block.items.drain(..).map(ToTokens::into_token_stream).collect());
-            items.extend(quote!(#marker {} #twins));
+            items.extend(quote!(#marker #twins));
             block.items.push(ImplItem::Verbatim(items));
             Ok(quote!(#block #unhidden))
         }
@@ -162,19 +162,20 @@ fn forward_to_inherent(item: &mut ImplItem, mode: &Mode) -> Result<()> {
     Ok(())
 }
 
-/// A method that only `#[device]` supplies. Without it, an `impl` could override a method but not its twin.
-fn marker() -> TokenStream {
-    quote!(#[doc(hidden)] fn __this_impl_needs_the_device_attribute())
-}
-
 fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenStream> {
-    let mut twins = TokenStream::new();
+    let (mut twins, defaults) = (TokenStream::new(), hidden::defaults(&declaration));
     for item in &mut declaration.items {
         match item {
-            TraitItem::Fn(syn::TraitItemFn { attrs, sig, default, .. }) => twins.extend(match default {
-                Some(block) => Twin::translate(attrs, &Visibility::Inherited, sig, block)?,
-                None => Twin::of(attrs, sig).declare(),
-            }),
+            TraitItem::Fn(method) => {
+                let twin = Twin::of(&method.attrs, &method.sig);
+                twins.extend(match &method.default {
+                    Some(block) => {
+                        let check = hidden::of_default(&declaration.ident, &declaration.generics, method);
+                        twin.define(&Visibility::Inherited, &body::translate_checked(&method.sig, block, check)?)
+                    }
+                    None => twin.declare(),
+                });
+            }
             TraitItem::Type(associated) => AddTwinBounds::extend(&mut associated.bounds),
             _ => {}
         }
@@ -187,14 +188,14 @@ fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenSt
         if declaration.items.iter().any(is_constant_of_self) {
             declaration.supertraits.push(syn::parse_quote!(::falx::__lang::DeviceType));
         }
-        let marker = marker();
+        let marker = hidden::marker();
         twins.extend(quote!(#marker;));
         declaration.attrs.push(syn::parse_quote!(#[allow(dead_code)]));
     }
     let mut items = body::without_unroll(declaration.items.drain(..).map(ToTokens::into_token_stream).collect());
     items.extend(twins);
     declaration.items.push(TraitItem::Verbatim(items));
-    Ok(declaration.into_token_stream())
+    Ok(quote!(#declaration #defaults))
 }
 
 /// Reading such a constant in generic code takes a description of `Self`.

@@ -6,6 +6,7 @@ mod body;
 mod derive;
 mod device;
 mod external;
+mod forward;
 mod hidden;
 mod kernel;
 mod names;

@@ -178,14 +178,18 @@ impl Lowering {
     }
 
     /// The operator `?`.
-    pub(super) fn attempt(&mut self, function: Target, value: &'static Expr) -> Flow<Value> {
+    pub(super) fn attempt(&mut self, function: Target, tap: usize, value: &'static Expr) -> Flow<Value> {
         let place = Place::Fixed(self.eval(value)?);
         let Outline::Enum(adt) = self.outline(&place) else { return self.unexpected("an `Option` or a `Result`") };
         let (success, failure) = if adt == OPTION { (1, 0) } else { (0, 1) };
         let succeeded = self.is_variant(&place, success)?;
         let pass_on = |cx: &mut Self| {
             let error = cx.load_fields(&place, failure, usize::from(adt == RESULT))?;
-            let failed = cx.variant(adt, failure, error.iter().cloned());
+            let error = match cx.overload(Some(tap)) {
+                Some(from) => vec![cx.call(from, error.to_vec())?],
+                None => error.to_vec(),
+            };
+            let failed = cx.variant(adt, failure, error);
             cx.leave(cx.scope_of(function), &failed)
         };
         self.branch(succeeded, |cx| cx.field(&place, success, 0).and_then(|field| cx.load(&field)), pass_on)

@@ -1,9 +1,9 @@
 //! Evaluates an expression, to a value or to a place.
 
 use super::{Flow, Lowering, Place, Record, Static, Value};
-use crate::taps::{Callee, Tap};
-use crate::tree::{Expr, Name};
-use crate::types::{OPTION, RANGE, RANGE_FROM, RANGE_FULL, RANGE_INCLUSIVE, RANGE_TO, RANGE_TO_INCLUSIVE, RESULT};
+use crate::taps::{Callee, Tap, constructed};
+use crate::tree::{Expr, Meaning, Name, VariantName};
+use crate::types::{Adt, OPTION, RANGE, RANGE_FROM, RANGE_FULL, RANGE_INCLUSIVE, RANGE_TO, RANGE_TO_INCLUSIVE, RESULT};
 
 impl Lowering {
     pub(super) fn eval(&mut self, expr: &'static Expr) -> Flow<Value> {
@@ -28,7 +28,7 @@ impl Lowering {
                 let Tap::Length(len) = self.frame.taps[*tap] else { unreachable!("an array taps its length") };
                 self.eval(element).map(|element| Value::Repeat(element.into(), len))
             }
-            Expr::Construct { name, tap, fields, rest } => self.construct(name, *tap, fields, rest.as_deref()),
+            Expr::Construct { name, tap, fields, rest } => self.construct(*name, *tap, fields, rest.as_deref()),
             Expr::Range { closed, start, end } => self.range(*closed, start.as_deref(), end.as_deref()),
             Expr::Borrow { mutable, place } => {
                 self.place(place, *mutable).and_then(|place| self.borrow(place, *mutable))
@@ -72,7 +72,7 @@ impl Lowering {
                 self.optional(value.as_deref()).and_then(|value| self.leave(self.scope_of(*target), &value))
             }
             Expr::Continue(target) => self.go_on(*target),
-            Expr::Try(function, value) => self.attempt(*function, value),
+            Expr::Try { function, tap, value } => self.attempt(*function, *tap, value),
             Expr::Panic(format) => self.panic(format),
             Expr::Print(format) => self.print(format),
         }
@@ -121,9 +121,39 @@ impl Lowering {
         self.frame.locals.get(&id).cloned().unwrap_or(Place::Nowhere)
     }
 
+    /// The position of the variant that a name means, given the fields that are written with it.
+    pub(super) fn position(&self, adt: &Adt, name: VariantName, fields: &[Name]) -> Flow<usize> {
+        if !adt.is_enum {
+            return Ok(0);
+        }
+        let (Adt { name: owner, variants, .. }, spelling) = (adt, name.spelling);
+        let named = |name: &str| variants.iter().position(|variant| variant.name == name);
+        let position = match name.meaning {
+            Meaning::Spelling => named(spelling),
+            Meaning::Tap(tap) => match self.frame.taps[tap] {
+                Tap::Position(position) => Some(position).filter(|&position| variants[position].fields.is_empty()),
+                Tap::TypeName(function) => constructed(function).as_deref().and_then(named),
+                _ => unreachable!("a variant taps its value or its constructor"),
+            },
+            Meaning::Fields => {
+                let fits = |&position: &usize| fields.iter().all(|field| variants[position].fields.contains(field));
+                match (0..variants.len()).filter(fits).collect::<Vec<_>>()[..] {
+                    [only] => Some(only),
+                    _ => {
+                        return self.error(format!(
+                            "several variants have these fields; write the enum's name too, as in `{owner}::{spelling}`"
+                        ));
+                    }
+                }
+            }
+        };
+        let missing = || format!("`{owner}` has no variant `{spelling}`; in device code, name a constant in capitals");
+        position.map_or_else(|| self.error(missing()), Ok)
+    }
+
     fn construct(
         &mut self,
-        name: Name,
+        name: VariantName,
         tap: Option<usize>,
         given: &'static [(Name, Expr)],
         rest: Option<&'static Expr>,
@@ -132,13 +162,10 @@ impl Lowering {
             Some(Tap::Composite(adt)) => *adt,
             Some(&Tap::Constructor(adt, position)) => return Ok(Value::Static(Static::Constructor(adt, position))),
             Some(Tap::Check(Some(refusal))) => return self.error(refusal),
-            _ if matches!(name, "Some" | "None") => OPTION,
+            _ if matches!(name.spelling, "Some" | "None") => OPTION,
             _ => RESULT,
         };
-        let Some(position) = adt.variants.iter().position(|variant| variant.name == name || !adt.is_enum) else {
-            return self
-                .error(format!("`{}` has no variant `{name}`; in device code, do not rename a variant", adt.name));
-        };
+        let position = self.position(adt, name, &Vec::from_iter(given.iter().map(|(field, _)| *field)))?;
         let given = given.iter().map(|(name, value)| Ok((*name, self.eval(value)?))).collect::<Flow<Vec<_>>>()?;
         let rest = rest.map(|rest| self.place(rest, false)).transpose()?;
         let field = |(at, name): (usize, &Name)| match (given.iter().find(|(given, _)| given == name), &rest) {

@@ -51,7 +51,7 @@ impl Lowering {
     }
 
     /// The user's implementation of an operator, unless it is built in.
-    fn overload(&self, tap: Option<usize>) -> Option<Callee> {
+    pub(super) fn overload(&self, tap: Option<usize>) -> Option<Callee> {
         let Tap::Operator(overload) = self.frame.taps[tap?] else { unreachable!("an operator taps its operands") };
         overload
     }

@@ -117,36 +117,30 @@ impl Lowering {
     }
 
     /// The position of the variant that a pattern names, with its fields' names and their number.
-    fn variant_of(&self, name: Option<Name>, place: &Place) -> Flow<(usize, &'static [Name], usize)> {
-        let (adt, position) = match self.outline(place) {
-            Outline::Record(Record::Struct(adt), _) => (adt, Some(0)),
-            Outline::Record(_, len) => return Ok((0, &[], len)),
-            Outline::Enum(adt) => (adt, adt.variants.iter().position(|variant| Some(variant.name) == name)),
-            Outline::Nothing => return Err(Stop::Diverged),
+    fn variant_of(&self, pattern: &Pat, place: &Place) -> Flow<(usize, &'static [Name], usize)> {
+        let (adt, position) = match (self.outline(place), pattern) {
+            (Outline::Record(Record::Struct(adt), _), _) => (adt, 0),
+            (Outline::Record(_, len), _) => return Ok((0, &[], len)),
+            (Outline::Enum(adt), Pat::Unit(name) | Pat::Positional(Some(name), _)) => {
+                (adt, self.position(adt, *name, &[])?)
+            }
+            (Outline::Enum(adt), Pat::Named(name, fields)) => {
+                (adt, self.position(adt, *name, &Vec::from_iter(fields.iter().map(|(field, _)| *field)))?)
+            }
+            (Outline::Nothing, _) => return Err(Stop::Diverged),
             _ => return self.unexpected("a struct, a tuple or an enum"),
         };
-        match position {
-            Some(position) => Ok((position, adt.variants[position].fields, adt.variants[position].fields.len())),
-            None => self.error(format!(
-                "`{}` has no variant `{}`; in device code, name a variant as its enum does, and a constant in capitals",
-                adt.name,
-                name.unwrap_or_default()
-            )),
-        }
+        Ok((position, adt.variants[position].fields, adt.variants[position].fields.len()))
     }
 
     /// Whether the value is the pattern's variant, or has its length.
     fn fits(&mut self, pattern: &'static Pat, place: &Place) -> Flow<ir::Value> {
-        let name = match pattern {
-            Pat::Slice(elements) => {
-                let (len, named) = (self.len(place)?, elements.iter().filter(|element| !is_rest(element)).count());
-                let least = self.size(named as u64);
-                return Ok(if named < elements.len() { self.b.le(least, len) } else { self.b.eq(least, len) });
-            }
-            Pat::Unit(name) | Pat::Named(name, _) | Pat::Positional(Some(name), _) => Some(*name),
-            _ => None,
-        };
-        match (self.variant_of(name, place)?, self.outline(place)) {
+        if let Pat::Slice(elements) = pattern {
+            let (len, named) = (self.len(place)?, elements.iter().filter(|element| !is_rest(element)).count());
+            let least = self.size(named as u64);
+            return Ok(if named < elements.len() { self.b.le(least, len) } else { self.b.eq(least, len) });
+        }
+        match (self.variant_of(pattern, place)?, self.outline(place)) {
             ((position, ..), Outline::Enum(_)) => self.is_variant(place, position),
             ((_, _, 1..), _) if matches!(pattern, Pat::Unit(_)) => {
                 self.error("in device code, a constant in a pattern must be named in capitals")
@@ -158,8 +152,8 @@ impl Lowering {
     /// The patterns inside one that fits, each with its place.
     fn parts(&mut self, pattern: &'static Pat, place: &Place) -> Flow<Parts> {
         match pattern {
-            Pat::Positional(name, fields) => {
-                let (variant, _, count) = self.variant_of(*name, place)?;
+            Pat::Positional(_, fields) => {
+                let (variant, _, count) = self.variant_of(pattern, place)?;
                 let rest = fields.iter().position(is_rest).unwrap_or(fields.len());
                 let part = |(at, field)| {
                     let position = if at < rest { at } else { count + at - fields.len() };
@@ -167,8 +161,8 @@ impl Lowering {
                 };
                 fields.iter().enumerate().filter(|(at, _)| *at != rest).map(part).collect()
             }
-            Pat::Named(name, fields) => {
-                let (variant, names, _) = self.variant_of(Some(name), place)?;
+            Pat::Named(_, fields) => {
+                let (variant, names, _) = self.variant_of(pattern, place)?;
                 let part = |(name, field): &'static (Name, Pat)| match names.iter().position(|known| known == name) {
                     Some(position) => Ok((field, self.field(place, variant, position)?)),
                     None => self.unexpected(&format!("a value with the field `{name}`")),

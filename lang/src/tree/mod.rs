@@ -18,6 +18,22 @@ pub(crate) struct Function {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Target(pub u32);
 
+/// How a struct or a variant is spelled.
+#[derive(Clone, Copy)]
+pub(crate) struct VariantName {
+    pub spelling: Name,
+    pub meaning: Meaning,
+}
+
+/// What says which variant a name means. Unless its enum is written before it, `use .. as` may have renamed it.
+#[derive(Clone, Copy)]
+pub(crate) enum Meaning {
+    Spelling,
+    Tap(usize),
+    /// Only the names of its fields, since a variant with braces is no value that could be tapped.
+    Fields,
+}
+
 pub(crate) enum Expr {
     At(Location, Box<Expr>),
     /// An expression whose tap may refuse it.
@@ -48,7 +64,7 @@ pub(crate) enum Expr {
     },
     /// A struct or a variant; with no tap, a variant of `Option` or `Result`.
     Construct {
-        name: Name,
+        name: VariantName,
         tap: Option<usize>,
         fields: Vec<(Name, Expr)>,
         rest: Option<Box<Expr>>,
@@ -118,7 +134,11 @@ pub(crate) enum Expr {
     For(Box<For>),
     Break(Target, Option<Box<Expr>>),
     Continue(Target),
-    Try(Target, Box<Expr>),
+    Try {
+        function: Target,
+        tap: usize,
+        value: Box<Expr>,
+    },
     Panic(Format),
     Print(Format),
 }
@@ -208,10 +228,10 @@ pub(crate) enum Pat {
         end: Option<Expr>,
     },
     Deref(Box<Pat>),
-    Unit(Name),
+    Unit(VariantName),
     /// A tuple, or the named tuple struct or variant.
-    Positional(Option<Name>, Vec<Pat>),
-    Named(Name, Vec<(Name, Pat)>),
+    Positional(Option<VariantName>, Vec<Pat>),
+    Named(VariantName, Vec<(Name, Pat)>),
     Slice(Vec<Pat>),
     Or(Vec<Pat>),
     /// What an assignment writes to.

@@ -9,7 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use falx_ir::{BinaryOp, CompareOp, Location, Scalar, UnaryOp, Unroll};
 
 use super::{
-    Arm, Binary, Closure, Expr, For, Format, Function, Mode, NumberType, Operator, Pat, Piece, ScalarType, Target,
+    Arm, Binary, Closure, Expr, For, Format, Function, Meaning, Mode, NumberType, Operator, Pat, Piece, ScalarType,
+    Target, VariantName,
 };
 
 /// Each text is read once, and its tree kept for as long as the text is: until the process ends.
@@ -83,6 +84,16 @@ impl Reader {
         Target(self.parsed())
     }
 
+    fn variant(&mut self) -> VariantName {
+        let word = self.word();
+        let (spelling, meaning) = match word.split_once('#') {
+            None => (word, Meaning::Spelling),
+            Some((spelling, "fields")) => (spelling, Meaning::Fields),
+            Some((spelling, tap)) => (spelling, Meaning::Tap(parse(tap))),
+        };
+        VariantName { spelling, meaning }
+    }
+
     fn boxed(&mut self) -> Box<Expr> {
         Box::new(self.expr())
     }
@@ -115,7 +126,7 @@ impl Reader {
             "array" => Expr::Array(self.exprs()),
             "repeat" => Expr::Repeat { tap: self.parsed(), element: self.boxed() },
             "construct" => Expr::Construct {
-                name: self.word(),
+                name: self.variant(),
                 tap: self.optional(Self::parsed),
                 fields: self.list(|reader| (reader.word(), reader.expr())),
                 rest: self.optional(Self::boxed),
@@ -168,7 +179,7 @@ impl Reader {
             })),
             "break" => Expr::Break(self.target(), self.optional(Self::boxed)),
             "continue" => Expr::Continue(self.target()),
-            "try" => Expr::Try(self.target(), self.boxed()),
+            "try" => Expr::Try { function: self.target(), tap: self.parsed(), value: self.boxed() },
             "panic" => Expr::Panic(self.format()),
             "print" => Expr::Print(self.format()),
             _ => malformed(word),
@@ -244,9 +255,9 @@ impl Reader {
                 Pat::Range { closed: self.parsed(), start: self.optional(Self::expr), end: self.optional(Self::expr) }
             }
             "&" => Pat::Deref(Box::new(self.pat())),
-            "unit" => Pat::Unit(self.word()),
-            "positional" => Pat::Positional(self.optional(Self::word), self.list(Self::pat)),
-            "named" => Pat::Named(self.word(), self.list(|reader| (reader.word(), reader.pat()))),
+            "unit" => Pat::Unit(self.variant()),
+            "positional" => Pat::Positional(self.optional(Self::variant), self.list(Self::pat)),
+            "named" => Pat::Named(self.variant(), self.list(|reader| (reader.word(), reader.pat()))),
             "slice" => Pat::Slice(self.list(Self::pat)),
             "or" => Pat::Or(self.list(Self::pat)),
             "place" => Pat::Place(self.expr()),

@@ -125,6 +125,12 @@ device_type! {
 }
 
 macro_rules! adts {
+    (@position struct $name:ident) => {};
+    (@position enum $($variant:ident)*) => {
+        fn __position(&self) -> usize {
+            [$(matches!(self, Self::$variant { .. })),*].into_iter().take_while(|is_it| !is_it).count()
+        }
+    };
     ($($constant:ident: [$($generics:tt)*] $ty:ty = $keyword:ident $name:ident {
         $($variant:ident($($field:tt)*) $(= $discriminant:literal)?),*
     })*) => {$(
@@ -141,6 +147,7 @@ macro_rules! adts {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Composite for $ty {
             const ADT: &'static Adt = $constant;
+            adts!(@position $keyword $($variant)*);
         }
     )*};
 }

@@ -91,6 +91,11 @@ pub trait Primitive: Copy {
 pub trait Composite {
     /// Its names.
     const ADT: &'static Adt;
+
+    /// The position of its variant.
+    fn __position(&self) -> usize {
+        0
+    }
 }
 
 /// The names in a struct or an enum.

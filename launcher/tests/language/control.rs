@@ -112,3 +112,41 @@ agree! {
          wide + byte as u64, { 0xF_FFFF_FFFF } as u64, (seed as f32 * -0.5 + 3.7 as i32 as f32) as u64]
     }
 }
+
+#[derive(DeviceType)]
+enum Trouble {
+    Negative(i32),
+    Odd,
+}
+
+#[device]
+impl From<i32> for Trouble {
+    fn from(value: i32) -> Self {
+        Self::Negative(value * 2)
+    }
+}
+
+#[device]
+fn halved(value: i32) -> Result<i32, Trouble> {
+    let value = if value < 0 { Err(value) } else { Ok(value) }?;
+    (value % 2 == 0).then_some(value / 2).ok_or(Trouble::Odd)
+}
+
+#[device]
+fn converted<E, F: From<E>>(result: Result<i32, E>) -> Result<i32, F> {
+    Ok(result? + 1)
+}
+
+agree! {
+    fn a_question_mark_converts_its_error(seed, _) -> [i64; 3] {
+        let code = |result| match result {
+            Ok(value) => value as i64,
+            Err(Trouble::Negative(value)) => value as i64 - 100,
+            Err(Trouble::Odd) => 77,
+        };
+        let checked = if seed > 3 { Err(seed) } else { Ok(seed) };
+        let widened = || -> Result<i64, i64> { Ok(checked? as i64) };
+        let quarter = || -> Result<i32, Trouble> { halved(halved(seed)?) };
+        [code(quarter()), code(converted(checked)), widened().unwrap_or_else(|error| error << 40)]
+    }
+}

@@ -119,7 +119,78 @@ impl<T> Boxed<T> {
     }
 }
 
+#[device]
+trait Mix<U> {
+    fn plain(&self) -> u32;
+
+    fn generic<V: Into<u32>>(&self, value: V, more: impl Fn() -> u32) -> u32;
+
+    fn provided(&self) -> u32 {
+        1
+    }
+
+    fn unhidden(&self) -> u32 {
+        1
+    }
+}
+
+#[device]
+impl<T> Mix<u8> for Boxed<T> {
+    fn plain(&self) -> u32 {
+        1
+    }
+
+    fn generic<V: Into<u32>>(&self, value: V, more: impl Fn() -> u32) -> u32 {
+        value.into() + more()
+    }
+}
+
+impl<T> Boxed<T> {
+    fn plain(&self) -> u32 {
+        2
+    }
+
+    fn generic<V>(&self, _: V, _: impl Fn() -> u32) -> u32 {
+        2
+    }
+
+    fn provided(&self) -> u32 {
+        2
+    }
+}
+
+#[test]
+fn a_default_that_nothing_hides_is_called() {
+    #[kernel]
+    fn run(_: Item<1>, data: &mut [u32]) {
+        data[0] = Boxed(data[0]).unhidden();
+    }
+    let mut data = [5];
+    run(&mut data).range(1).run().unwrap();
+    assert_eq!(data, [1]);
+}
+
+#[derive(DeviceType)]
+enum Edge {
+    Left { at: u32 },
+    Right { at: u32 },
+}
+
+use Edge::Left as Right;
+
+#[device]
+fn side(edge: Edge) -> u32 {
+    match edge {
+        Edge::Left { at } => at,
+        Edge::Right { at } => !at,
+    }
+}
+
 refused! {
+    a_hidden_method_of_a_generic_trait_is_refused: |n| Boxed(n).plain() => "`plain` hides this method";
+    a_hidden_generic_method_is_refused: |n| Boxed(n).generic(n, || 1) => "`generic` hides this method";
+    a_hidden_default_is_refused: |n| Boxed(n).provided() => "`provided` hides this method";
+    a_variant_that_may_be_renamed_is_refused: |n| side(Right { at: n }) + side(Edge::Right { at: n }) => "several variants";
     recursion_is_refused: |n| ping(n) => "recursion (pong -> ping -> pong)";
     a_kernel_past_the_size_limit_is_refused: |n| tree(40, n) => "more than 1000000 expressions";
     a_host_function_is_not_mistaken_for_stds: |n| max(n, 2) => "failures::max` is not a `#[device]` function";

@@ -57,3 +57,49 @@ agree! {
         short + kernel + main + half + r#loop + größe + N
     }
 }
+
+#[derive(Clone, Copy, DeviceType)]
+enum Step<T> {
+    Stay,
+    Halt,
+    Up(T),
+    Down(T),
+    Jump { by: T },
+    Fall { depth: T },
+}
+
+use Step::{Down as Up, Fall as Jump, Halt as Stay, Stay as Halt, Up as Down};
+
+#[device]
+fn code(step: Step<i32>) -> i32 {
+    match step {
+        Step::Stay => 1,
+        Step::Halt => 2,
+        Step::Up(by) => 30 + by,
+        Step::Down(by) => 400 + by,
+        Step::Jump { by } => 5000 + by,
+        Step::Fall { depth } => 60000 + depth,
+    }
+}
+
+agree! {
+    fn a_renamed_variant_is_made(seed, _) -> [i32; 5] {
+        let stay = Stay;
+        [code(stay), code(Halt), code(Up(seed)), code(Jump { depth: seed }), (seed > 0).then_some(seed).map(Down).map_or(0, code)]
+    }
+
+    fn a_renamed_variant_is_matched(seed, _) -> [i32; 4] {
+        let steps = [Step::Stay, Step::Halt, Step::Up(1), Step::Down(2), Step::Jump { by: 3 }, Step::Fall { depth: 4 }];
+        let mut step = steps[seed.rem_euclid(6) as usize];
+        if let Up(by) = &mut step {
+            *by += 10;
+        }
+        let nested = match (seed, &step) {
+            (0, Stay) | (_, Halt | Jump { depth: 4 }) => 1,
+            (_, Up(by)) | (2, Down(by)) => *by,
+            _ => -1,
+        };
+        let Down(by) = step else { return [nested, code(step), matches!(step, Stay) as i32, 0] };
+        [nested, code(step), 0, by]
+    }
+}

@@ -103,3 +103,9 @@ agree! {
         [a, b, c[0], c[1]]
     }
 }
+
+agree! {
+    fn an_open_range_in_a_slice_takes_parentheses(seed, table) -> i32 {
+        matches!([seed, table[0]], [(..3), ..]) as i32
+    }
+}

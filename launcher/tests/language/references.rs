@@ -147,3 +147,24 @@ agree! {
         unsafe { *table.get_unchecked(seed as usize % 6) + table.get_unchecked(2..5)[1] }
     }
 }
+
+#[derive(DeviceType)]
+struct Holder<'a> {
+    held: &'a i32,
+}
+
+agree! {
+    #[allow(unused_assignments)]
+    fn a_coerced_variable_loses_its_outer_reference(seed, table) -> [i32; 4] {
+        let mut value = seed;
+        let mut inner = &value;
+        let outer = &inner;
+        let (holder, pair): (_, (&i32, i32)) = (Holder { held: outer }, (outer, 0));
+        let option: Option<&i32> = Some(outer);
+        inner = &table[0];
+        let (Holder { held: &first }, (&second, _)) = (holder, pair);
+        let Some(&third) = option else { return [0; 4] };
+        value += 1000;
+        [first, second, third, value]
+    }
+}

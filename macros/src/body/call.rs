@@ -5,6 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprPath, Member, Result};
 
 use super::expr::{bare, start};
+use super::variant::Form;
 use super::{Guess, Site, Translator, refuse};
 use crate::names::{self, Case};
 
@@ -55,7 +56,7 @@ impl Translator {
         };
         if Case::of(names::last(&function.path)) != Case::Lower {
             let positions = (0..).map(|index| Member::Unnamed(syn::Index { index, span }));
-            return self.construct(function, positions.zip(&call.args), None);
+            return self.construct(function, Form::Tuple(call.args.len()), positions.zip(&call.args), None);
         }
         refuse_allocation(function)?;
         self.tree.at(span);
@@ -81,10 +82,13 @@ impl Translator {
         if Case::of(name) != Case::Camel || name == "None" || self.as_variable(path).is_some() {
             return self.expr(argument);
         }
-        self.tree.word("construct").word(syn::ext::IdentExt::unraw(name));
+        self.tree.word("construct");
+        let made_by = self.variant(&path.path, Form::Unit, true);
         let slot = self.tap("constructor", name.span());
         self.tree.end().end();
-        Ok(quote_spanned!(name.span()=> __operand(#slot, #path).0))
+        let value = quote_spanned!(name.span()=> __operand(#slot, #path).0);
+        Ok(made_by
+            .map_or_else(|| value.clone(), |made_by| quote_spanned!(name.span()=> (__made_by(#made_by, #value),).0)))
     }
 
     /// A function that is named, but not called.

@@ -6,6 +6,7 @@ use syn::{Attribute, Expr, Pat, Result, Stmt, Type};
 
 use super::expr::{CastTo, bare, start};
 use super::scope::Target;
+use super::variant::scrutinee;
 use super::{Guess, NO_DYN, Site, Translator, refuse};
 use crate::names::private;
 
@@ -131,6 +132,7 @@ impl Translator {
             Expr::Tuple(_) => self.tuple_pattern(pattern, site, &guesses)?,
             _ => self.pattern(pattern, site, guesses[0])?,
         }
+        let value = scrutinee(value, &self.settle(pattern));
         Ok(match otherwise {
             Some(otherwise) => quote_spanned!(span=> let #pattern = (#value) else #otherwise;),
             None => quote_spanned!(span=> let #pattern = #value;),
@@ -175,23 +177,28 @@ impl Translator {
         self.tree.word("matches");
         let (keyword, pattern, value) = (test.let_token, &test.pat, self.expr(&test.expr)?);
         self.pattern(pattern, Site::Refutable, Guess::Unknown)?;
+        let value = scrutinee(value, &self.settle(pattern));
         Ok(quote!(#keyword #pattern = #value))
     }
 
     pub(super) fn cases(&mut self, cases: &syn::ExprMatch) -> Result<TokenStream> {
         self.tree.word("match");
         let (guess, value) = (self.guess(&cases.expr), self.expr(&cases.expr)?);
-        let arms = self.list(&cases.arms, |translator, arm| translator.scoped(|this| this.arm(arm, guess)))?;
+        let mut settling = TokenStream::new();
+        let arms =
+            self.list(&cases.arms, |translator, arm| translator.scoped(|this| this.arm(arm, guess, &mut settling)))?;
+        let value = scrutinee(value, &settling);
         Ok(quote_spanned!(cases.match_token.span=> match #value { #(#arms)* }))
     }
 
-    fn arm(&mut self, arm: &syn::Arm, guess: Guess) -> Result<TokenStream> {
+    fn arm(&mut self, arm: &syn::Arm, guess: Guess, settling: &mut TokenStream) -> Result<TokenStream> {
         check_attributes(&arm.attrs)?;
         let (pattern, guard) = match &arm.pat {
             Pat::Guard(guarded) => (&*guarded.pat, Some(&*guarded.guard)),
             pattern => (pattern, None),
         };
         self.pattern(pattern, if guard.is_some() { Site::Guarded } else { Site::Refutable }, guess)?;
+        settling.extend(self.settle(pattern));
         let guard = self.optional(guard, Self::expr)?.into_iter();
         let body = self.located(&arm.body, None)?;
         Ok(quote!(#pattern #(if #guard)* => #body,))
@@ -281,11 +288,18 @@ impl Translator {
         Ok(self.returned(value.unwrap_or_else(|| quote!(()))))
     }
 
-    /// The operator `?`. Its shadow has no conversion of the error, so rustc refuses code that needs one.
+    /// The operator `?`. Its shadow returns before it taps the conversion, so that rustc knows the type to convert to.
     pub(super) fn attempt(&mut self, attempt: &syn::ExprTry) -> Result<TokenStream> {
         self.tree.word("try").word(self.scopes.function());
-        let (span, value, part) = (attempt.question_token.span, self.expr(&attempt.expr)?, private("__part"));
-        let failure = self.returned(quote_spanned!(span=> __same_error(#part)));
+        let (span, part, result) = (attempt.question_token.span, private("__part"), private("__result"));
+        let (slot, value, returned) =
+            (self.tap("conversion", span), self.expr(&attempt.expr)?, self.returned(quote!(#result)));
+        let failure = quote_spanned! {span=> {
+            let #result = __any(());
+            #returned;
+            __tap(#slot, __residual(&#result, #part).__conversion());
+            loop {}
+        }};
         Ok(quote_spanned!(span=> (match __branch(#value) {
             ::core::result::Result::Ok(#part) => #part,
             ::core::result::Result::Err(#part) => #failure,

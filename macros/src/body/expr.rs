@@ -6,6 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, Lit, Member, Result, UnOp};
 
+use super::variant::Form;
 use super::{Guess, Translator, refuse};
 use crate::names::{self, Case};
 
@@ -40,6 +41,7 @@ pub fn start(expr: &Expr) -> Span {
         Expr::Match(cases) => cases.match_token.span,
         Expr::Paren(paren) => paren.paren_token.span.open(),
         Expr::Path(path) if path.qself.is_none() => path.path.segments[0].ident.span(),
+        Expr::Reference(borrow) => borrow.and_token.span,
         Expr::While(repeat) => repeat.while_token.span,
         _ => expr.span(),
     }
@@ -77,12 +79,27 @@ impl Translator {
         self.list(exprs, Self::expr)
     }
 
-    /// An expression where rustc may coerce it, and no signature says to what. A borrow of a reference then loses
+    /// An expression where rustc may coerce it, and no signature says to what. A reference to a reference then loses
     /// one of the two, which the tapped type shows.
     pub(super) fn coercible(&mut self, expr: &Expr) -> Result<TokenStream> {
-        let Expr::Reference(borrow) = bare(expr) else { return self.expr(expr) };
+        let is_doubtful = !self.in_library && !self.is_scalar(expr);
+        let may_be_reference = match bare(expr) {
+            Expr::Reference(_) => true,
+            Expr::Path(path) => is_doubtful && self.as_variable(path).is_some(),
+            Expr::Unary(unary) => is_doubtful && matches!(unary.op, UnOp::Deref(_)),
+            Expr::Call(call) => {
+                let is_constructor = |path: &syn::Path| Case::of(names::last(path)) != Case::Lower;
+                is_doubtful && !matches!(&*call.func, Expr::Path(function) if is_constructor(&function.path))
+            }
+            Expr::Field(_) | Expr::Index(_) | Expr::MethodCall(_) | Expr::Try(_) => is_doubtful,
+            _ => false,
+        };
+        if !may_be_reference {
+            return self.expr(expr);
+        }
         self.tree.word("coerce");
-        let (span, slot, value) = (borrow.and_token.span, self.tap("name", borrow.and_token.span), self.expr(expr)?);
+        let span = start(expr);
+        let (slot, value) = (self.tap("name", span), self.expr(expr)?);
         Ok(quote_spanned!(span=> __tap(#slot, #value)))
     }
 
@@ -97,7 +114,7 @@ impl Translator {
             }
             Expr::Tuple(tuple) => {
                 self.tree.word("tuple");
-                let fields = self.exprs(&tuple.elems)?;
+                let fields = self.list(&tuple.elems, Self::coercible)?;
                 Ok(quote_spanned!(tuple.paren_token.span.join()=> (#(#fields,)*)))
             }
             Expr::Array(array) => {
@@ -115,7 +132,7 @@ impl Translator {
                 value.fields.iter().try_for_each(|field| super::control::check_attributes(&field.attrs))?;
                 let fields = value.fields.iter().map(|field| (field.member.clone(), &field.expr));
                 let path = syn::ExprPath { attrs: Vec::new(), qself: value.qself.clone(), path: value.path.clone() };
-                self.construct(&path, fields, value.rest.as_deref())
+                self.construct(&path, Form::Braces, fields, value.rest.as_deref())
             }
             Expr::Range(range) => self.range(range),
             Expr::Field(field) => {
@@ -188,7 +205,7 @@ impl Translator {
         match Case::of(names::last(&path.path)) {
             Case::Upper => Ok(self.constant(path)),
             Case::Lower => Ok(self.function_value(path)),
-            Case::Camel => self.construct(path, [], None),
+            Case::Camel => self.construct(path, Form::Unit, [], None),
         }
     }
 
@@ -223,12 +240,14 @@ impl Translator {
     pub(super) fn construct<'a>(
         &mut self,
         path: &syn::ExprPath,
+        form: Form,
         fields: impl IntoIterator<Item = (Member, &'a Expr)>,
         rest: Option<&Expr>,
     ) -> Result<TokenStream> {
         let name = names::last(&path.path);
         let span = name.span();
-        self.tree.word("construct").word(name.unraw());
+        self.tree.word("construct");
+        let made_by = self.variant(&path.path, form, true);
         let prelude = match path.path.get_ident().map(ToString::to_string).as_deref() {
             Some("Some" | "None") => Some(quote_spanned!(span=> ::core::option::Option::#name)),
             Some("Ok" | "Err") => Some(quote_spanned!(span=> ::core::result::Result::#name)),
@@ -241,10 +260,11 @@ impl Translator {
             Ok(quote!(#member: #value,))
         })?;
         let rest = self.optional(rest, Self::expr)?.into_iter();
-        Ok(match slot {
+        let value = match slot {
             Some(slot) => quote_spanned!(span=> __tap(#slot, #path { #(#fields)* #(..#rest)* })),
             None => quote_spanned!(span=> (#prelude { #(#fields)* })),
-        })
+        };
+        Ok(made_by.map_or_else(|| value.clone(), |made_by| quote_spanned!(span=> __made_by(#made_by, #value))))
     }
 
     fn range(&mut self, range: &syn::ExprRange) -> Result<TokenStream> {

@@ -37,9 +37,8 @@ impl Guess {
 
     pub fn of_type(ty: &Type) -> Self {
         match ty {
-            Type::Group(syn::TypeGroup { elem, .. }) | Type::Reference(syn::TypeReference { elem, .. }) => {
-                Self::of_type(elem)
-            }
+            Type::Group(group) => Self::of_type(&group.elem),
+            Type::Reference(reference) => Self::of_type(&reference.elem).borrowed(),
             Type::Array(syn::TypeArray { elem, .. }) | Type::Slice(syn::TypeSlice { elem, .. }) => {
                 Self::of_type(elem).array()
             }
@@ -55,6 +54,11 @@ impl Guess {
             }
             _ => Self::Unknown,
         }
+    }
+
+    /// A scalar is never tapped for a coercion, so a reference to one must not pass for it.
+    fn borrowed(self) -> Self {
+        if self == Self::SCALAR && !names::in_library() { Self::Unknown } else { self }
     }
 
     fn array(self) -> Self {
@@ -101,8 +105,8 @@ impl Translator {
             Expr::Path(path) => path.path.get_ident().map_or(Guess::Unknown, |name| self.scopes.guess(name)),
             Expr::Paren(syn::ExprParen { expr, .. })
             | Expr::Group(syn::ExprGroup { expr, .. })
-            | Expr::Reference(syn::ExprReference { expr, .. })
             | Expr::Unary(syn::ExprUnary { expr, .. }) => self.guess(expr),
+            Expr::Reference(borrow) => self.guess(&borrow.expr).borrowed(),
             Expr::Binary(binary) => scalar_if(
                 matches!(binary.op, BinOp::And(_) | BinOp::Or(_) | BinOp::Eq(_) | BinOp::Ne(_))
                     || matches!(binary.op, BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_))

@@ -12,6 +12,7 @@ mod operator;
 mod pattern;
 mod scope;
 mod tree;
+mod variant;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -130,6 +131,7 @@ struct Translator {
     has_items: bool,
     /// The names of primitive types that an aside has checked.
     checked_casts: Vec<String>,
+    unsettled: Vec<variant::Unsettled>,
     unrolls: bool,
     in_library: bool,
 }
@@ -145,6 +147,7 @@ impl Translator {
             asides: Vec::new(),
             has_items: false,
             checked_casts: Vec::new(),
+            unsettled: Vec::new(),
             unrolls: false,
             in_library,
         }

@@ -6,6 +6,7 @@ use syn::ext::IdentExt;
 use syn::{Expr, Pat, Result};
 
 use super::expr::{bare, member_name, untyped_number};
+use super::variant::Form;
 use super::{Guess, Translator, refuse};
 use crate::names::{self, Case};
 
@@ -86,8 +87,8 @@ impl Translator {
             Pat::Paren(inner) => self.part(&inner.pat, site, guess)?,
             Pat::Type(typed) => self.part(&typed.pat, site, Guess::of_type(&typed.ty))?,
             Pat::Ident(name) if site == Site::Irrefutable || is_binding(name) => self.name(name, site, guess)?,
-            Pat::Ident(syn::PatIdent { ident, .. }) => self.path_pattern(&syn::parse_quote!(#ident)),
-            Pat::Path(path) => self.path_pattern(path),
+            Pat::Ident(syn::PatIdent { ident, .. }) => self.path_pattern(pattern, &syn::parse_quote!(#ident), site),
+            Pat::Path(path) => self.path_pattern(pattern, path, site),
             Pat::Lit(literal) => {
                 self.tree.word("equals");
                 self.bound(&Expr::Lit(literal.clone()))?;
@@ -106,11 +107,13 @@ impl Translator {
                 self.parts(&tuple.elems, site, Guess::Unknown)?;
             }
             Pat::TupleStruct(tuple) => {
-                self.tree.word("positional").word(names::last(&tuple.path).unraw());
+                self.tree.word("positional");
+                self.variant_in(pattern, &tuple.path, Form::Tuple(tuple.elems.len()), site != Site::Irrefutable);
                 self.parts(&tuple.elems, site, Guess::Unknown)?;
             }
             Pat::Struct(named) => {
-                self.tree.word("named").word(names::last(&named.path).unraw());
+                self.tree.word("named");
+                self.variant_in(pattern, &named.path, Form::Braces, false);
                 self.list(&named.fields, |translator, field| {
                     translator.tree.word(member_name(&field.member));
                     translator.part(&field.pat, site.inner(), Guess::Unknown)
@@ -149,10 +152,11 @@ impl Translator {
     }
 
     /// A unit variant or a constant.
-    fn path_pattern(&mut self, path: &syn::ExprPath) {
+    fn path_pattern(&mut self, part: &Pat, path: &syn::ExprPath, site: Site) {
         let name = names::last(&path.path);
         if Case::of(name) == Case::Camel {
-            self.tree.word("unit").word(name.unraw());
+            self.tree.word("unit");
+            self.variant_in(part, &path.path, Form::Unit, site != Site::Irrefutable);
             // rustc refuses this if the name is a binding after all.
             if path.path.get_ident().is_some_and(|name| name != "None" && name != "Self") {
                 self.asides.push(quote_spanned!(name.span()=> { use #name as __Unit; }));

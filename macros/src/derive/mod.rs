@@ -97,6 +97,9 @@ pub fn is_fieldless_enum(item: &DeriveInput) -> bool {
 
 fn composite(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let (name, (generics, arguments, bounds)) = (&item.ident, item.generics.split_for_impl());
+    let (paths, positions) = (variants.iter().map(|variant| &variant.path), 0usize..);
+    let position = (variants.len() > 1)
+        .then(|| quote!(#[inline] fn __position(&self) -> usize { match self { #(#paths { .. } => #positions,)* } }));
     let variants = variants.iter().map(|Variant { name, path, members, .. }| {
         let (name, fields) = (name.unraw().to_string(), members.iter().map(crate::body::member_name));
         let discriminant = match is_fieldless_enum(item) {
@@ -112,6 +115,7 @@ fn composite(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
         impl #generics ::falx::__lang::Composite for #name #arguments #bounds {
             const ADT: &'static ::falx::__lang::Adt =
                 &::falx::__lang::Adt { name: #label, is_enum: #is_enum, variants: &[#(#variants),*] };
+            #position
         }
     }
 }

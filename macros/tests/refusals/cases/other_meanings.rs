@@ -44,7 +44,7 @@ impl Pair {
 }
 
 #[device]
-fn converted_error(x: Result<u32, u8>) -> Result<u32, u32> {
+fn converted_error(x: Result<u32, u8>) -> Result<u32, Pair> {
     Ok(x? + 1)
 }
 
@@ -54,6 +54,28 @@ mod narrow {
     #[falx::device]
     fn aliased(x: u32) -> f32 {
         x as f64
+    }
+}
+
+impl From<u8> for Pair {
+    fn from(x: u8) -> Self {
+        Pair(x.into(), 0)
+    }
+}
+
+#[device]
+pub trait Sides {
+    fn sides(&self) -> u32 {
+        4
+    }
+}
+
+#[device]
+impl Sides for Pair {}
+
+impl Pair {
+    fn sides(&self) -> u32 {
+        2
     }
 }
 

@@ -1,0 +1,76 @@
+//! Lets a user's trait for a scalar call the scalar's own method of the same name.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, ImplItemFn, ItemImpl, Type};
+
+use crate::kernel::ungrouped;
+use crate::names;
+
+/// The body of a method of a user's trait for a scalar, with its calls of the inherent method of the same name, as in
+/// `fn abs(self) -> f32 { self.abs() }`, sent to the library. Otherwise both traits would have a twin for them.
+pub fn forwarded(block: &ItemImpl, method: &ImplItemFn) -> Option<syn::Block> {
+    let Type::Path(ty) = ungrouped(&block.self_ty) else { return None };
+    let (scalar, name) = (names::last(&ty.path), &method.sig.ident);
+    if names::in_library()
+        || !names::is_scalar(&scalar.to_string())
+        || names::twin_trait(&block.trait_.as_ref()?.0).is_some()
+    {
+        return None;
+    }
+    let library = match (scalar.to_string().starts_with('f'), name.to_string().as_str()) {
+        (true, _) => quote!(::falx::Float),
+        (false, "abs" | "signum") => quote!(::falx::__lang::shadow::SignedMethods),
+        (false, _) => quote!(::falx::Integer),
+    };
+    let by_value = method.sig.receiver().is_some_and(|receiver| matches!(receiver.kind, syn::ReceiverKind::Value));
+    let mut body = method.block.clone();
+    Forward { scalar, name, by_value, inherent: quote!(<Self as #library>::#name) }.visit_block_mut(&mut body);
+    Some(body)
+}
+
+struct Forward<'a> {
+    scalar: &'a Ident,
+    name: &'a Ident,
+    /// Whether `self` is the scalar, and not a reference to it.
+    by_value: bool,
+    inherent: TokenStream,
+}
+
+impl Forward<'_> {
+    fn is_own_value(&self, expr: &Expr) -> bool {
+        match crate::body::bare(expr) {
+            Expr::Path(path) => self.by_value && path.path.is_ident("self"),
+            Expr::Unary(unary) => matches!(&*unary.expr, Expr::Path(path) if path.path.is_ident("self")),
+            _ => false,
+        }
+    }
+
+    fn is_own_function(&self, function: &syn::ExprPath) -> bool {
+        let is_own = |ty: &Ident| ty == self.scalar || ty == "Self";
+        match (&function.qself, &Vec::from_iter(&function.path.segments)[..]) {
+            (None, [ty, last]) => is_own(&ty.ident) && last.ident == *self.name,
+            (Some(qualified), [last]) => {
+                last.ident == *self.name
+                    && matches!(ungrouped(&qualified.ty), Type::Path(ty) if is_own(names::last(&ty.path)))
+            }
+            _ => false,
+        }
+    }
+}
+
+impl VisitMut for Forward<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        let inherent = &self.inherent;
+        match expr {
+            Expr::Path(function) if self.is_own_function(function) => *expr = syn::parse_quote!(#inherent),
+            Expr::MethodCall(call) if call.method == *self.name && self.is_own_value(&call.receiver) => {
+                let (receiver, args) = (&call.receiver, &call.args);
+                *expr = syn::parse_quote!(#inherent(#receiver, #args));
+            }
+            _ => {}
+        }
+    }
+}
