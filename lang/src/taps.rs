@@ -3,14 +3,14 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 
-use falx_ir::{self as ir, Builder, Scalar};
+use falx_ir::{self as ir, Builder};
 
 use crate::library::{DeviceIntoIterator, DeviceIterator, End};
 use crate::lower::{Flow, Lowering, Value};
 use crate::resolve::Conversion;
 use crate::shadow::{__Body, __Call, __Define, __Signature, __Variable, Conjured, Slot};
 use crate::tree;
-use crate::types::{Adt, Composite, DeviceType, Primitive, Type};
+use crate::types::{Adt, Composite, DeviceType, Literal, Numeric, Type};
 
 /// One instance of a device function.
 ///
@@ -39,7 +39,7 @@ impl Callee {
 }
 
 pub(crate) enum Tap {
-    Scalar(Scalar),
+    Scalar(Numeric),
     Length(u64),
     TypeName(&'static str),
     Variable(u32),
@@ -132,8 +132,8 @@ impl Taps {
     }
 
     /// The type of a literal, or the target of a cast.
-    pub fn scalar<T: Primitive>(&mut self) -> Slot<T> {
-        self.record(Tap::Scalar(T::SCALAR))
+    pub fn scalar<T: Literal>(&mut self) -> Slot<T> {
+        self.record(Tap::Scalar(T::TYPE))
     }
 
     /// The length of `[value; N]`.

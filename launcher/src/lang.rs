@@ -113,6 +113,8 @@ macro_rules! pass_by_value {
 pass_by_value!([T: DeviceType] Local<T>);
 pass_by_value!([T: DeviceType] Const<T>);
 pass_by_value!([T: DeviceType] falx_lang::Complex<T>);
+pass_by_value!([] i128);
+pass_by_value!([] u128);
 pass_by_value!([] falx_lang::f16);
 pass_by_value!([] falx_lang::bf16);
 

@@ -26,7 +26,7 @@ const STD_FUNCTIONS: &[&str] = &[
 ];
 
 const SCALARS: &[&str] =
-    &["bool", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f32", "f64"];
+    &["bool", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize", "f32", "f64"];
 
 /// Whether `name` is a primitive type that kernels have.
 pub fn is_scalar(name: &str) -> bool {

@@ -74,6 +74,7 @@ mod parameters;
 mod signs;
 mod slice;
 mod subgroup;
+pub(crate) mod wide;
 
 use falx_macros::device;
 
@@ -115,6 +116,7 @@ pub mod methods {
         BoolMethods, OptionMethods, OptionOfOptionMethods, OptionOfReferenceMethods, ResultMethods,
     };
     pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
+    pub use super::wide::WideMethods;
     pub use super::{float::Float as _, integer::Integer as _};
 }
 

@@ -14,7 +14,7 @@ impl Lowering {
                 Tap::Check(Some(refusal)) => self.error(refusal),
                 _ => self.eval(inner),
             },
-            Expr::Number(digits, ty) => self.number(digits, *ty).map(Value::Scalar),
+            Expr::Number(digits, ty) => self.number(digits, *ty),
             Expr::Text(text) => Ok(Value::Static(Static::Text((*text).into()))),
             Expr::Constant { tap } => self.constant(*tap),
             Expr::Local(_) | Expr::Hygienic { .. } | Expr::Field(..) | Expr::Index { .. } | Expr::Deref(_) => {

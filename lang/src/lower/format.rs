@@ -3,6 +3,7 @@
 use falx_ir::{self as ir, Message, Op};
 
 use super::place::Outline;
+use super::wide::is_wide;
 use super::{Flow, Lowering, Place, Record, Static, Stop, Value};
 use crate::tree::{self, Format};
 use crate::types::Variant;
@@ -95,6 +96,11 @@ impl Lowering {
                 Piece::Value(place, spec) => (self.peel(place)?, spec),
             };
             match self.outline(&place) {
+                // A fault is still worth reporting with a value left out.
+                Outline::Record(Record::Struct(adt), _) if is_wide(adt) => match draft.most_operands {
+                    usize::MAX => return self.error("device code cannot print 128 bits; print each half as a `u64`"),
+                    _ => draft.write("_"),
+                },
                 Outline::Record(..) | Outline::Enum(_) if !spec.ends_with('?') => {
                     return self.error("device code cannot call `Display`; show this value with `{:?}`, or its fields");
                 }

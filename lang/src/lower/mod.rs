@@ -17,6 +17,7 @@ mod operator;
 mod pattern;
 mod place;
 mod value;
+mod wide;
 
 use std::collections::HashMap;
 use std::rc::Rc;

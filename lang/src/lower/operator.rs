@@ -5,18 +5,10 @@ use falx_ir::{self as ir, BinaryOp, CompareOp, Const, Message, Scalar, UnaryOp};
 use super::{Flow, Lowering, Value};
 use crate::taps::{Callee, Tap};
 use crate::tree::{Binary, Expr, NumberType, Operator, ScalarType};
-
-/// The literal as rustc reads it: rounded once, or wrapped.
-fn number(digits: &str, ty: Scalar) -> Option<Const> {
-    match ty {
-        Scalar::F32 => digits.parse::<f32>().ok().map(Const::from),
-        Scalar::F64 => digits.parse::<f64>().ok().map(Const::from),
-        _ => digits.parse().ok().map(|int| Const::int(ty, int)),
-    }
-}
+use crate::types::Numeric;
 
 impl Lowering {
-    fn scalar_type(&self, ty: ScalarType) -> Scalar {
+    fn scalar_type(&self, ty: ScalarType) -> Numeric {
         match ty {
             ScalarType::Known(known) => known,
             ScalarType::Tapped(tap) if let Tap::Scalar(tapped) = self.frame.taps[tap] => tapped,
@@ -24,29 +16,40 @@ impl Lowering {
         }
     }
 
-    fn typed_number(&mut self, digits: &str, ty: Scalar) -> Flow<ir::Value> {
-        match number(digits, ty) {
-            Some(constant) => Ok(self.b.constant(constant)),
-            None => self.unexpected(&format!("a literal of type `{ty}`")),
+    /// The literal as rustc reads it: rounded once, or wrapped.
+    fn typed_number(&mut self, digits: &str, ty: Numeric) -> Flow<Value> {
+        let integer = digits.parse().or_else(|_| digits.parse().map(u128::cast_signed));
+        match ty {
+            Numeric::Scalar(Scalar::F32) if let Ok(float) = digits.parse::<f32>() => Ok(self.b.constant(float).into()),
+            Numeric::Scalar(Scalar::F64) if let Ok(float) = digits.parse::<f64>() => Ok(self.b.constant(float).into()),
+            _ if let Ok(integer) = integer => self.integer(ty, integer),
+            _ => self.unexpected("an integer literal"),
         }
     }
 
-    pub(super) fn number(&mut self, digits: &str, ty: NumberType) -> Flow<ir::Value> {
+    pub(super) fn number(&mut self, digits: &str, ty: NumberType) -> Flow<Value> {
         let ty = match ty {
             NumberType::Exact(ty) => self.scalar_type(ty),
             NumberType::Under { cast, fallback } => {
-                Some(self.scalar_type(cast)).filter(|cast| cast.is_float() == fallback.is_float()).unwrap_or(fallback)
+                let cast = self.scalar_type(cast);
+                let is_float = matches!(cast, Numeric::Scalar(cast) if cast.is_float());
+                if is_float == fallback.is_float() { cast } else { Numeric::Scalar(fallback) }
             }
             NumberType::Peer => unreachable!("only an operand takes the type of its peer"),
         };
         self.typed_number(digits, ty)
     }
 
-    /// A scalar operand, which may be a literal that takes the type of `peer`.
-    pub(super) fn beside(&mut self, operand: &'static Expr, peer: ir::Value) -> Flow<ir::Value> {
+    /// A number, behind any references.
+    fn operand(&mut self, operand: &'static Expr) -> Flow<Value> {
+        self.eval(operand).and_then(|value| self.behind(&value))
+    }
+
+    /// An operand that may be a literal which takes the type of `peer`.
+    pub(super) fn beside(&mut self, operand: &'static Expr, peer: &Value) -> Flow<Value> {
         match operand {
-            Expr::Number(digits, NumberType::Peer) => self.typed_number(digits, self.b.ty(peer)),
-            _ => self.condition(operand),
+            Expr::Number(digits, NumberType::Peer) => self.numeric(peer).and_then(|ty| self.typed_number(digits, ty)),
+            _ => self.operand(operand),
         }
     }
 
@@ -60,7 +63,7 @@ impl Lowering {
         let operand = self.eval(operand)?;
         match self.overload(tap) {
             Some(overload) => self.call(overload, vec![operand]),
-            None => self.scalar(&operand).map(|operand| self.b.unary(op, operand).into()),
+            None => self.behind(&operand).and_then(|operand| self.unary_on(op, &operand)),
         }
     }
 
@@ -75,13 +78,13 @@ impl Lowering {
             return self.call(overload, operands);
         }
         let (left, right) = if let Expr::Number(_, NumberType::Peer) = left {
-            let right = self.condition(right)?;
-            (self.beside(left, right)?, right)
+            let right = self.operand(right)?;
+            (self.beside(left, &right)?, right)
         } else {
-            let left = self.condition(left)?;
-            (left, self.beside(right, left)?)
+            let left = self.operand(left)?;
+            (left.clone(), self.beside(right, &left)?)
         };
-        self.operate(*op, left, right).map(Value::Scalar)
+        self.binary_on(*op, &left, &right)
     }
 
     /// `+=` and its kin. On scalars Rust evaluates the right side first, and otherwise the left.
@@ -92,12 +95,12 @@ impl Lowering {
             return self.call(overload, operands);
         }
         let is_literal = matches!(right, Expr::Number(_, NumberType::Peer));
-        let early = (!is_literal).then(|| self.condition(right)).transpose()?;
+        let early = (!is_literal).then(|| self.operand(right)).transpose()?;
         let place = self.place(left, true)?;
-        let old = self.scalar(&Value::reference(place.clone()))?;
-        let right = early.map_or_else(|| self.beside(right, old), Ok)?;
-        let new = self.operate(*op, old, right)?;
-        self.store(&place, &new.into())?;
+        let old = self.behind(&Value::reference(place.clone()))?;
+        let right = early.map_or_else(|| self.beside(right, &old), Ok)?;
+        let new = self.binary_on(*op, &old, &right)?;
+        self.store(&place, &new)?;
         Ok(Value::unit())
     }
 
@@ -151,11 +154,11 @@ impl Lowering {
                 let discriminants: Option<Vec<_>> = adt.variants.iter().map(|variant| variant.discriminant).collect();
                 let Some(discriminants) = discriminants else { return self.unexpected("an enum with no fields") };
                 if discriminants.iter().copied().eq(0..discriminants.len() as i128) {
-                    return Ok(self.b.cast(ty, tag).into());
+                    return self.convert(ty, &tag.into());
                 }
-                self.switch(tag, 0..discriminants.len(), &mut |cx, each| Ok(cx.b.int(ty, discriminants[each]).into()))
+                self.switch(tag, 0..discriminants.len(), &mut |cx, each| cx.integer(ty, discriminants[each]))
             }
-            other => self.scalar(&other).map(|scalar| self.b.cast(ty, scalar).into()),
+            other => self.behind(&other).and_then(|number| self.convert(ty, &number)),
         }
     }
 }

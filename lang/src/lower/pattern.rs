@@ -83,9 +83,9 @@ impl Lowering {
     }
 
     fn compare_with(&mut self, place: &Place, op: Operator, bound: &'static Expr) -> Flow<ir::Value> {
-        let value = self.scalar(&Value::reference(place.clone()))?;
-        let bound = self.beside(bound, value)?;
-        self.operate(op, value, bound)
+        let value = self.behind(&Value::reference(place.clone()))?;
+        let bound = self.beside(bound, &value)?;
+        self.binary_on(op, &value, &bound).and_then(|holds| self.scalar(&holds))
     }
 
     /// Whether a value has the structure and the scalars of a constant.

@@ -5,6 +5,7 @@ mod read;
 use falx_ir::{Location, Scalar, Unroll};
 
 pub(crate) use self::read::read;
+use crate::types::Numeric;
 
 pub(crate) type Name = &'static str;
 
@@ -145,7 +146,7 @@ pub(crate) enum Expr {
 
 #[derive(Clone, Copy)]
 pub(crate) enum ScalarType {
-    Known(Scalar),
+    Known(Numeric),
     Tapped(usize),
 }
 

@@ -12,6 +12,7 @@ use super::{
     Arm, Binary, Closure, Expr, For, Format, Function, Meaning, Mode, NumberType, Operator, Pat, Piece, ScalarType,
     Target, VariantName,
 };
+use crate::types::Numeric;
 
 /// Each text is read once, and its tree kept for as long as the text is: until the process ends.
 pub(crate) fn read(text: &'static str) -> &'static Function {
@@ -42,10 +43,11 @@ fn scalar_type(word: &str) -> ScalarType {
     let word = match word {
         "usize" => "u64",
         "isize" => "i64",
+        "i128" | "u128" => return ScalarType::Known(Numeric::Wide { signed: word == "i128" }),
         _ => word,
     };
     let known = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64].into_iter().find(|ty| ty.name() == word);
-    known.map_or_else(|| ScalarType::Tapped(parse(word)), ScalarType::Known)
+    known.map(Numeric::Scalar).map_or_else(|| ScalarType::Tapped(parse(word)), ScalarType::Known)
 }
 
 impl Reader {

@@ -73,14 +73,41 @@ impl Sink for Vec<u64> {
     }
 }
 
-/// One of Rust's own scalar types.
+/// One of Rust's own scalar types that the IR has too.
 #[diagnostic::on_unimplemented(
-    message = "device code has no `{Self}`",
-    note = "its scalars are `bool`, `f32`, `f64`, and the integers of 8 to 64 bits"
+    message = "device code cannot use a `{Self}` here",
+    note = "this takes `bool`, `f32`, `f64`, and the integers of 8 to 64 bits"
 )]
 pub trait Primitive: Copy {
     /// What it is in the IR.
     const SCALAR: Scalar;
+}
+
+/// The type of a literal, or what a cast gives.
+#[diagnostic::on_unimplemented(
+    message = "device code has no `{Self}`",
+    note = "its scalars are `bool`, `f32`, `f64`, and the integers"
+)]
+pub trait Literal {
+    /// What it is in lowering.
+    const TYPE: Numeric;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Primitive> Literal for T {
+    const TYPE: Numeric = Numeric::Scalar(T::SCALAR);
+}
+
+/// Such a type.
+#[derive(Clone, Copy)]
+pub enum Numeric {
+    /// One that the IR has.
+    Scalar(Scalar),
+    /// An integer of 128 bits.
+    Wide {
+        /// Whether it is `i128`.
+        signed: bool,
+    },
 }
 
 /// A struct or an enum that device code can make.

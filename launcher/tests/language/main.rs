@@ -34,6 +34,7 @@ mod names;
 mod patterns;
 mod references;
 mod traits;
+mod wide;
 
 const SEEDS: [i32; 10] = [-7, -1, 0, 1, 2, 3, 4, 5, 9, 100];
 const TABLE: [i32; 6] = [3, 4, -2, 7, 8, 0];

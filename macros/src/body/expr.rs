@@ -193,7 +193,7 @@ impl Translator {
                 return Ok(quote_spanned!(literal.span()=> __tap(#slot, #literal)));
             }
             _ if names::is_scalar(suffix) => self.tree.word(suffix),
-            _ => return refuse(literal, "device code has integers of 8 to 64 bits, `f32` and `f64`"),
+            _ => return refuse(literal, "device code has no literals of this type; use an integer, `f32` or `f64`"),
         };
         Ok(quote!(#literal))
     }
