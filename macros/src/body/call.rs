@@ -1,7 +1,7 @@
 //! Calls and closures. A call in the shadow goes to the callee's twin, whose type names the exact instance.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote_spanned};
 use syn::{Expr, ExprPath, Member, Result};
 
 use super::expr::{bare, start};
@@ -123,7 +123,9 @@ impl Translator {
         })?;
         let syn::ExprClosure { lifetimes, capture, inputs_begin, inputs, inputs_end, output, .. } = closure;
         // Unreachable code is not borrow-checked, so a tapped type may mention any local lifetime.
-        Ok(quote!(#lifetimes #capture #inputs_begin #inputs #inputs_end #output { loop {}; #body }))
+        Ok(
+            quote_spanned!(inputs_begin.span=> #lifetimes #capture #inputs_begin #inputs #inputs_end #output { loop {}; #body }),
+        )
     }
 }
 
