@@ -108,11 +108,6 @@ impl DiskCache {
         }
     }
 
-    /// What is stored under `key`, or else what `build` makes, which is then stored.
-    pub fn get_or_build<E>(&self, key: &Key, build: impl FnOnce() -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
-        self.get(key).map_or_else(|| build().inspect(|contents| self.put(key, contents)), Ok)
-    }
-
     /// How much it holds now.
     pub fn usage(&self) -> io::Result<Usage> {
         let files = self.files()?;

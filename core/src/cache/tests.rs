@@ -6,6 +6,13 @@ fn key(n: usize) -> Key {
     Key::new("test").with(n.to_le_bytes())
 }
 
+impl DiskCache {
+    /// What a back end does with the cache.
+    fn get_or_build<E>(&self, key: &Key, build: impl FnOnce() -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
+        self.get(key).map_or_else(|| build().inspect(|contents| self.put(key, contents)), Ok)
+    }
+}
+
 fn set_age(path: &Path, hours: u64) {
     let file = File::options().write(true).open(path).unwrap();
     file.set_modified(SystemTime::now() - Duration::from_secs(3600 * hours)).unwrap();

@@ -62,7 +62,8 @@ fn every_real_device_passes_the_matrix() {
 }
 
 fn an_outside_back_end_passes_the_matrix() {
-    let run = matrix("--device abacus --skip planted:: --brief", "");
+    // It has the least limits that falx allows, and the algorithms need groups of 256.
+    let run = matrix("--device abacus --skip planted:: --skip algorithms --brief", "");
     assert_eq!(run.code, Some(0), "{}", run.printed);
     assert_eq!((&run.device["id"], &run.device["software"]), (&"abacus:0".into(), &true.into()));
     run.has("operators::of_f32", "pass", "");
