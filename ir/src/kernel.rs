@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use crate::{Block, Expr, Inst, Op, Scalar};
+use crate::{Block, Const, Expr, Inst, Op, Scalar};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -137,6 +137,8 @@ pub struct Global {
     pub writable: bool,
     /// Whether it may be declared `restrict`. [`prepare`](crate::prepare) decides.
     pub restrict: bool,
+    /// Whether its address may be declared a multiple of 16. [`prepare`](crate::prepare) decides.
+    pub aligned: bool,
 }
 
 /// What the launcher binds to a global root. Arguments come first, in order.
@@ -200,6 +202,16 @@ impl Kernel {
     /// The size of the parameter block in bytes, with no padding at its end.
     pub fn param_bytes(&self) -> u32 {
         self.params.last().map_or(0, |last| last.offset + last.ty.size())
+    }
+
+    /// Makes a constant of the 64-bit parameter at each of these offsets. The parameter block keeps its layout.
+    pub fn fix_parameters(&mut self, values: &[(u32, u64)]) {
+        self.replace_exprs(|b, ty, expr| {
+            let Expr::Param(position) = expr else { return None };
+            let offset = b.kernel().params[position as usize].offset;
+            let (_, bits) = values.iter().find(|(at, _)| *at == offset && ty.size() == 8)?;
+            Some(b.constant(Const::from_bits(ty, *bits)))
+        });
     }
 
     /// Every root.

@@ -8,18 +8,46 @@ use crate::harness::Target::AtMost;
 use crate::harness::{Bench, Case, Race, Row, Spread, bits, generate, near, unit};
 
 pub const CASES: &[Case] = &[
-    Case::new("kernels/matmul", &["cuda"], matrix_products),
-    Case::new("kernels/stencil", &["cuda"], seven_points),
-    Case::new("kernels/nbody", &["cuda"], all_pairs),
-    Case::new("kernels/csr", &["cuda"], sparse_product),
-    Case::new("kernels/mean", &["cuda"], geometric_mean),
+    Case::new("kernels/matmul", &["cuda"], |bench| matrix_products(bench, Mode::Plain)),
+    Case::new("kernels/stencil", &["cuda"], |bench| seven_points(bench, Mode::Plain)),
+    Case::new("kernels/nbody", &["cuda"], |bench| all_pairs(bench, Mode::Plain)),
+    Case::new("kernels/csr", &["cuda"], |bench| sparse_product(bench, Mode::Plain)),
+    Case::new("kernels/mean", &["cuda"], |bench| geometric_mean(bench, Mode::Plain)),
+    Case::new("specialized/matmul", &["cuda"], |bench| matrix_products(bench, Mode::Specialized)),
+    Case::new("specialized/stencil", &["cuda"], |bench| seven_points(bench, Mode::Specialized)),
+    Case::new("specialized/nbody", &["cuda"], |bench| all_pairs(bench, Mode::Specialized)),
+    Case::new("specialized/csr", &["cuda"], |bench| sparse_product(bench, Mode::Specialized)),
+    Case::new("specialized/mean", &["cuda"], |bench| geometric_mean(bench, Mode::Specialized)),
 ];
 
 /// Where the host would take too long, it checks every so many results. The rest must at least have been written.
 const SAMPLE: usize = 251;
 
-fn row(bench: &Bench, race: Race, name: &str, times: usize) -> Row {
-    race.time(name, times, bench.target(&[("cuda", AtMost(1.1))]))
+/// How falx's side is launched. The baselines always take their sizes at run time.
+#[derive(Clone, Copy)]
+enum Mode {
+    Plain,
+    Specialized,
+}
+
+impl Mode {
+    fn family(self) -> &'static str {
+        match self {
+            Self::Plain => "kernels",
+            Self::Specialized => "specialized",
+        }
+    }
+
+    fn submit<I>(self, launch: Launch<'_, I>) -> falx::Result<Event> {
+        match self {
+            Self::Plain => launch.submit(),
+            Self::Specialized => launch.specialize().submit(),
+        }
+    }
+
+    fn row(self, bench: &Bench, race: Race, name: &str, times: usize) -> Row {
+        race.time(&format!("{}/{name}", self.family()), times, bench.target(&[("cuda", AtMost(1.1))]))
+    }
 }
 
 #[kernel(fma)]
@@ -51,7 +79,7 @@ fn tiled(item: NdItem<2>, a: &[f32], b: &[f32], c: &mut [f32]) {
     c[row * n + column] = sum;
 }
 
-fn matrix_products(bench: &Bench) -> Result<Vec<Row>> {
+fn matrix_products(bench: &Bench, mode: Mode) -> Result<Vec<Row>> {
     let n = bench.size(2048, 128);
     let [x, y] = [1, 2].map(|seed| generate(n * n, |i| unit(seed, i) - 0.5));
     let (a, b, mut c) = (bench.input(&x)?, bench.input(&y)?, bench.output::<f32>(n * n)?);
@@ -66,16 +94,18 @@ fn matrix_products(bench: &Bench) -> Result<Vec<Row>> {
     // SAFETY: the kernels take these arguments, and every block size divides `n`.
     let baseline = unsafe { bench.cuda_cpp(variants.into_iter().flatten(), &arguments, &mut c, 1)? };
     let square = Range::new([n, n]);
-    let plain = bench.race(bench.batch(1, || naive(&a.falx, &b.falx, &mut c.falx).range(square).submit()), baseline)?;
+    let plain =
+        bench.race(bench.batch(1, || mode.submit(naive(&a.falx, &b.falx, &mut c.falx).range(square))), baseline)?;
     c.verify(right)?;
 
     let variants = [16, 32].map(|tile| Variant::new(format!("tiled_{tile}"), [n, n], [tile, tile]));
     // SAFETY: likewise.
     let baseline = unsafe { bench.cuda_cpp(variants, &arguments, &mut c, 1)? };
     let tiles = NdRange::new([n, n], [TILE, TILE]);
-    let shared = bench.race(bench.batch(1, || tiled(&a.falx, &b.falx, &mut c.falx).range(tiles).submit()), baseline)?;
+    let shared =
+        bench.race(bench.batch(1, || mode.submit(tiled(&a.falx, &b.falx, &mut c.falx).range(tiles))), baseline)?;
     c.verify(right)?;
-    Ok(vec![row(bench, plain, "kernels/matmul-naive", 1), row(bench, shared, "kernels/matmul-tiled", 1)])
+    Ok(vec![mode.row(bench, plain, "matmul-naive", 1), mode.row(bench, shared, "matmul-tiled", 1)])
 }
 
 /// One step of diffusion at a point of a cube of side `n`, whose faces stay as they are.
@@ -95,7 +125,7 @@ pub fn stencil(item: Item<3>, from: &[f32], to: &mut [f32]) {
     to[(z * n + y) * n + x] = diffuse(from, n, z, y, x);
 }
 
-fn seven_points(bench: &Bench) -> Result<Vec<Row>> {
+fn seven_points(bench: &Bench, mode: Mode) -> Result<Vec<Row>> {
     const TIMES: usize = 10;
     let n: usize = bench.size(384, 32);
     let field = generate(n * n * n, |i| unit(1, i));
@@ -109,9 +139,10 @@ fn seven_points(bench: &Bench) -> Result<Vec<Row>> {
     // SAFETY: the kernel takes these arguments, and every block size divides `n`.
     let baseline = unsafe { bench.cuda_cpp(variants, &[from.address(), to.address(), n as u64], &mut to, TIMES)? };
     let cube = Range::new([n; 3]);
-    let race = bench.race(bench.batch(TIMES, || stencil(&from.falx, &mut to.falx).range(cube).submit()), baseline)?;
+    let race =
+        bench.race(bench.batch(TIMES, || mode.submit(stencil(&from.falx, &mut to.falx).range(cube))), baseline)?;
     to.verify(|i, value| near(value, diffuse(&field, n, i / n / n, i / n % n, i % n).into(), 1e-6))?;
-    Ok(vec![row(bench, race, "kernels/stencil", TIMES)])
+    Ok(vec![mode.row(bench, race, "stencil", TIMES)])
 }
 
 /// The pull on each body, whose elements are x, y, z and mass.
@@ -152,16 +183,16 @@ pub fn pull_is_right(bodies: &[[f32; 4]], i: usize, pull: [f32; 3]) -> bool {
         .all(|axis| if i.is_multiple_of(SAMPLE) { near(pull[axis], exact(axis), 1e-3) } else { pull[axis].is_finite() })
 }
 
-fn all_pairs(bench: &Bench) -> Result<Vec<Row>> {
+fn all_pairs(bench: &Bench, mode: Mode) -> Result<Vec<Row>> {
     let host = bodies(bench);
     let len = host.len();
     let (bodies, mut pulls) = (bench.input(&host)?, bench.output::<[f32; 3]>(len)?);
     let arguments = [bodies.address(), pulls.address(), len as u64];
     // SAFETY: the kernel takes these arguments, and every block size divides the length.
     let baseline = unsafe { bench.cuda_cpp(Variant::linear("nbody", len), &arguments, &mut pulls, 1)? };
-    let race = bench.race(bench.batch(1, || nbody(&bodies.falx, &mut pulls.falx).range(len).submit()), baseline)?;
+    let race = bench.race(bench.batch(1, || mode.submit(nbody(&bodies.falx, &mut pulls.falx).range(len))), baseline)?;
     pulls.verify(|i, pull| pull_is_right(&host, i, pull))?;
-    Ok(vec![row(bench, race, "kernels/nbody", 1)])
+    Ok(vec![mode.row(bench, race, "nbody", 1)])
 }
 
 #[kernel(fma)]
@@ -201,7 +232,7 @@ impl Sparse {
     }
 }
 
-fn sparse_product(bench: &Bench) -> Result<Vec<Row>> {
+fn sparse_product(bench: &Bench, mode: Mode) -> Result<Vec<Row>> {
     const TIMES: usize = 5;
     let host = Sparse::new(bench);
     let (starts, columns, rows) = (bench.input(&host.starts)?, bench.input(&host.columns)?, host.x.len());
@@ -210,18 +241,18 @@ fn sparse_product(bench: &Bench) -> Result<Vec<Row>> {
     let arguments = [starts.address(), columns.address(), values.address(), x.address(), y.address()];
     // SAFETY: the kernels take these arguments, the matrix is well formed, and every block size divides its rows.
     let baseline = unsafe { bench.cuda_cpp(variants, &arguments, &mut y, TIMES)? };
-    let submit = || csr(&starts.falx, &columns.falx, &values.falx, &x.falx, &mut y.falx).range(rows).submit();
+    let submit = || mode.submit(csr(&starts.falx, &columns.falx, &values.falx, &x.falx, &mut y.falx).range(rows));
     let race = bench.race(bench.batch(TIMES, submit), baseline)?;
     y.verify(|row, value| host.is_right(row, value))?;
-    Ok(vec![row(bench, race, "kernels/csr", TIMES)])
+    Ok(vec![mode.row(bench, race, "csr", TIMES)])
 }
 
 /// Sums up the five rows above, if all of them ran beside a baseline.
-fn geometric_mean(bench: &Bench) -> Result<Vec<Row>> {
+fn geometric_mean(bench: &Bench, mode: Mode) -> Result<Vec<Row>> {
     let ratios: Vec<_> =
-        bench.earlier.iter().filter(|row| row.name.starts_with("kernels/")).filter_map(Row::ratio).collect();
+        bench.earlier.iter().filter(|row| row.name.starts_with(mode.family())).filter_map(Row::ratio).collect();
     let mean = Row {
-        name: "kernels/mean".into(),
+        name: format!("{}/mean", mode.family()),
         unit: "x",
         falx: Spread::single(ratios.iter().product::<f64>().powf(0.2)),
         baseline: Some(("CUDA C++, geometric mean of the five".into(), Spread::single(1.0))),

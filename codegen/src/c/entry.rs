@@ -119,6 +119,9 @@ impl Emitter<'_> {
                     let pointer = self.pointer_type(root, ty);
                     format!("{pointer} {name} = ({pointer})({name}base + {name}offset);")
                 }
+                Space::Global(global) if global.aligned => {
+                    format!("{name} = ({})__builtin_assume_aligned({name}, 16);", self.pointer_type(root, ty))
+                }
                 Space::Global(_) | Space::Constant(_) => continue,
                 Space::Local(bytes) if dynamic => {
                     let start = offset;

@@ -99,7 +99,7 @@ impl Builder {
 
     /// Declares the next buffer among the arguments.
     pub fn argument(&mut self, name: impl Into<String>, writable: bool) -> Root {
-        self.root(name, Space::Global(Global { source: Source::Argument, writable, restrict: false }))
+        self.root(name, Space::Global(Global { source: Source::Argument, writable, restrict: false, aligned: false }))
     }
 
     /// Declares local memory.
@@ -123,7 +123,7 @@ impl Builder {
     }
 
     pub(crate) fn implicit_root(&mut self, name: &str, source: Source) -> Root {
-        self.root_once(name, Space::Global(Global { source, writable: true, restrict: false }))
+        self.root_once(name, Space::Global(Global { source, writable: true, restrict: false, aligned: false }))
     }
 
     fn root_once(&mut self, name: impl Into<String>, space: Space) -> Root {

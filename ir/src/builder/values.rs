@@ -39,6 +39,9 @@ impl Builder {
             },
             Expr::Binary(..) if ty.is_float() => None,
             Expr::Binary(Add | Sub | Or | Xor | Shl | Shr, a, b) if is(b, 0) => Some(a),
+            Expr::Binary(Sub, sum, a) if let Some(Expr::Binary(Add, x, y)) = self.definition(sum) => {
+                (x == a).then_some(y).or((y == a).then_some(x))
+            }
             Expr::Binary(Add | Or | Xor, a, b) if is(a, 0) => Some(b),
             Expr::Binary(Mul | Div, a, b) if is(b, 1) => Some(a),
             Expr::Binary(Mul, a, b) if is(a, 1) || is(b, 0) => Some(b),

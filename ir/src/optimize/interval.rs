@@ -1,6 +1,6 @@
 //! Bounds on integers.
 
-use crate::{BinaryOp, Builtin, CompareOp, Const, Expr, Grid, Scalar, Shape, Value};
+use crate::{BinaryOp, Builtin, CompareOp, Const, Expr, Grid, Kernel, Scalar, Shape, Value};
 
 /// An integer lies between these, inclusive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,10 +20,19 @@ impl Interval {
     }
 
     /// Bounds on an expression of integer type `ty`, from those on its integer operands.
-    pub fn of(ty: Scalar, expr: Expr, launch: (Grid, &Shape), known: impl Fn(Value) -> Option<Self>) -> Self {
+    pub fn of(
+        ty: Scalar,
+        expr: Expr,
+        (kernel, shape): (&Kernel, &Shape),
+        known: impl Fn(Value) -> Option<Self>,
+    ) -> Self {
         let exact = match expr {
             Expr::Const(constant) => Some(Self { low: constant.as_int(), high: constant.as_int() }),
-            Expr::Builtin(builtin) => Self::of_builtin(builtin, launch.0, launch.1),
+            Expr::Builtin(builtin) => Self::of_builtin(builtin, kernel.grid, shape),
+            Expr::Param(position) => {
+                let word = shape.small_words.unbounded_shr(kernel.params[position as usize].offset / 8);
+                (ty.size() == 8 && word & 1 == 1).then_some(Self::below(1u32 << 31))
+            }
             Expr::Cast(a) => known(a),
             Expr::Select(_, a, b) => {
                 known(a).zip(known(b)).map(|(a, b)| Self { low: a.low.min(b.low), high: a.high.max(b.high) })
@@ -31,9 +40,18 @@ impl Interval {
             Expr::Binary(op, a, b) => known(a).zip(known(b)).and_then(|(a, b)| a.binary(op, b, ty)),
             _ => None,
         };
-        let all = Self::all(ty);
         // An exact result that does not fit has wrapped, and may be anything.
-        exact.filter(|exact| all.low <= exact.low && exact.high <= all.high).unwrap_or(all)
+        exact.filter(|exact| exact.fits(ty)).unwrap_or(Self::all(ty))
+    }
+
+    /// Leaves out a number, if that is at an end.
+    pub fn without(self, number: i128) -> Self {
+        Self { low: self.low + i128::from(self.low == number), high: self.high - i128::from(self.high == number) }
+    }
+
+    pub fn fits(self, ty: Scalar) -> bool {
+        let all = Self::all(ty);
+        all.low <= self.low && self.high <= all.high
     }
 
     fn of_builtin(builtin: Builtin, grid: Grid, shape: &Shape) -> Option<Self> {
@@ -42,8 +60,18 @@ impl Interval {
                 Some(Self::below(shape.group[usize::from(dims - 1 - dim)]))
             }
             (Builtin::LocalId(axis), _) => Some(Self::below(shape.group[usize::from(axis)])),
-            (Builtin::Id(_) | Builtin::Range(_) | Builtin::Group(_), _) => {
-                shape.small.then_some(Self::below(1u32 << 31))
+            (
+                Builtin::Id(dim) | Builtin::Range(dim) | Builtin::Group(dim) | Builtin::GroupCount(dim),
+                Grid::Range(dims) | Grid::NdRange(dims),
+            ) => {
+                // An empty range runs nothing.
+                let (most, group) =
+                    (shape.range.most(dims - 1 - dim)?.max(1), shape.group[usize::from(dims - 1 - dim)]);
+                Some(match builtin {
+                    Builtin::Id(_) => Self::below(most),
+                    Builtin::Group(_) => Self::below(most.div_ceil(group)),
+                    _ => Self { low: 0, high: most.into() },
+                })
             }
             (Builtin::SubgroupLane, _) => Some(Self::below(64)),
             (Builtin::SubgroupSize, _) => Some(Self { low: 1, high: 64 }),
@@ -54,7 +82,8 @@ impl Interval {
         }
     }
 
-    fn binary(self, op: BinaryOp, other: Self, ty: Scalar) -> Option<Self> {
+    /// The result without any wrapping.
+    pub fn binary(self, op: BinaryOp, other: Self, ty: Scalar) -> Option<Self> {
         let natural = self.low >= 0 && other.low >= 0;
         let shift = (natural && other.high < ty.bits().into()).then_some((other.low as u32, other.high as u32));
         let (low, high) = match op {

@@ -5,6 +5,7 @@ mod dead;
 mod gather;
 mod hoist;
 mod interval;
+mod narrow;
 mod propagate;
 mod structure;
 mod sweep;
@@ -40,7 +41,11 @@ pub(crate) fn source_form(kernel: &mut Kernel, shape: &Shape, options: &Options)
         run(kernel, gather::gather_checks);
     }
     let vectorized = (options.vectorize && shape.aligned).then(|| run(kernel, vectorize::vectorize));
-    vectorized.flatten().unwrap_or(Items { per_thread: 1, current: None })
+    let items = vectorized.flatten().unwrap_or(Items { per_thread: 1, current: None });
+    if options.narrow && items.per_thread == 1 {
+        run(kernel, |kernel| narrow::narrow_indices(kernel, shape));
+    }
+    items
 }
 
 /// Cleans up after the passes that lead to device form.

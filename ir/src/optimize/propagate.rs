@@ -10,6 +10,9 @@ use crate::{
     Value, Var,
 };
 
+/// How far an operand of a comparison is followed back. A neighbour's index in three dimensions takes five steps.
+const MAX_DEPTH: u32 = 6;
+
 pub(super) fn propagate(kernel: &mut Kernel, shape: &Shape) {
     let mut assigned = vec![false; kernel.vars.len()];
     kernel.body.iter().for_each(|inst| inst.assignments(|var| assigned[var.index()] = true));
@@ -176,7 +179,7 @@ impl Known<'_> {
             self.computed.set((ty, expr), Some(value));
         }
         if ty.is_int() {
-            let bounds = Interval::of(ty, expr, (b.kernel().grid, self.shape), |operand| self.interval(b, operand));
+            let bounds = Interval::of(ty, expr, (b.kernel(), self.shape), |operand| self.interval(b, operand));
             self.bounds.set(value, Some(bounds));
         }
         value
@@ -215,7 +218,8 @@ impl Known<'_> {
         {
             return Some(true);
         }
-        self.tested.get(Condition::Compare(op, x, y)).or_else(|| self.interval(b, x)?.compare(op, self.interval(b, y)?))
+        let bounds = |value| self.sharpened(b, value, MAX_DEPTH);
+        self.tested.get(Condition::Compare(op, x, y)).or_else(|| bounds(x)?.compare(op, bounds(y)?))
     }
 
     fn outcome(&self, b: &Builder, condition: Value) -> Option<bool> {
@@ -232,6 +236,18 @@ impl Known<'_> {
     fn interval(&self, b: &Builder, value: Value) -> Option<Interval> {
         let ty = b.ty(value);
         ty.is_int().then(|| self.bounds.get(value).unwrap_or(Interval::all(ty)))
+    }
+
+    /// Bounds on a value that also use what has been learnt of its operands since it was defined.
+    fn sharpened(&self, b: &Builder, value: Value, depth: u32) -> Option<Interval> {
+        let known = self.interval(b, value)?;
+        let Some(expr @ (Expr::Binary(..) | Expr::Cast(_))) = b.definition(value).filter(|_| depth > 0) else {
+            return Some(known);
+        };
+        let now = Interval::of(b.ty(value), expr, (b.kernel(), self.shape), |x| self.sharpened(b, x, depth - 1));
+        Some(Interval { low: known.low.max(now.low), high: known.high.min(now.high) })
+            .filter(|both| both.low <= both.high)
+            .or(Some(known))
     }
 
     /// Learns from the outcome of a branch, and from those of the conditions that it combines.
@@ -270,16 +286,16 @@ impl Known<'_> {
         if op == CompareOp::Lt {
             self.holds(CompareOp::Le, x, y);
         }
-        if let CompareOp::Lt | CompareOp::Le = op {
-            let gap = i128::from(op == CompareOp::Lt);
-            let narrowed = match (b.as_const(x), b.as_const(y)) {
-                (_, Some(_)) => Some((x, Interval { high: of_x.high.min(of_y.high - gap), ..of_x })),
-                (Some(_), _) => Some((y, Interval { low: of_y.low.max(of_x.low + gap), ..of_y })),
-                _ => None,
-            };
-            if let Some((value, bounds)) = narrowed.filter(|(_, bounds)| bounds.low <= bounds.high) {
-                self.bounds.set(value, Some(bounds));
-            }
+        let gap = i128::from(op == CompareOp::Lt);
+        let narrowed = match (op, b.as_const(x), b.as_const(y)) {
+            (CompareOp::Eq, ..) | (_, None, None) => return,
+            (CompareOp::Ne, _, Some(_)) => (x, of_x.without(of_y.low)),
+            (CompareOp::Ne, ..) => (y, of_y.without(of_x.low)),
+            (_, _, Some(_)) => (x, Interval { high: of_x.high.min(of_y.high - gap), ..of_x }),
+            _ => (y, Interval { low: of_y.low.max(of_x.low + gap), ..of_y }),
+        };
+        if narrowed.1.low <= narrowed.1.high {
+            self.bounds.set(narrowed.0, Some(narrowed.1));
         }
     }
 

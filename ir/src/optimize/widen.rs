@@ -11,8 +11,13 @@ const MAX_RUN: usize = 64;
 /// How deep an index is followed.
 const MAX_DEPTH: u32 = 8;
 
-/// Every argument must be aligned to 16 bytes.
+/// Every argument must be aligned to 16 bytes. The driver's compiler is told so too, and finds more in unrolled loops.
 pub(super) fn widen_accesses(kernel: &mut Kernel) {
+    for root in &mut kernel.roots {
+        if let Space::Global(global) = &mut root.space {
+            global.aligned = global.source == Source::Argument;
+        }
+    }
     let definitions = kernel.definitions();
     let mut body = std::mem::take(&mut kernel.body);
     Widener { kernel, definitions }.block(&mut body);
@@ -47,6 +52,8 @@ impl Widener<'_> {
             // Accesses move only past plain computation, and past each other where that cannot matter.
             let passable = match access {
                 Some(new) => run.iter().all(|old| !new.conflicts_with(old)),
+                // Private and local memory never overlap an argument.
+                None if matches!(inst.op, Op::Store(..)) => true,
                 None => matches!(inst.op, Op::Set(..)) || matches!(inst.op, Op::Let(_, expr) if !expr.has_effect()),
             };
             if !passable || run.len() == MAX_RUN {
@@ -66,6 +73,9 @@ impl Widener<'_> {
     fn access(&self, at: usize, inst: &Inst) -> Option<Access> {
         let (place, value) =
             inst.op.access().filter(|_| matches!(inst.op, Op::Store(..) | Op::Let(_, Expr::Load(_))))?;
+        if !matches!(self.kernel[place.root].space, Space::Global(_)) {
+            return None;
+        }
         let (base, offset) = match self.definitions[place.index.index()] {
             Some(Expr::Binary(BinaryOp::Add, base, offset)) if let Some(offset) = self.constant(offset) => {
                 (base, offset)

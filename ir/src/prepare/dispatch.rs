@@ -21,7 +21,7 @@ pub struct Dispatch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Field {
     Range(u8),
-    /// The same in 32 bits, for a [small](crate::Shape::small) range.
+    /// The same in 32 bits, for a range that is [known](crate::KnownRange) to be small.
     SmallRange(u8),
     FirstGroup(u8),
     FaultSlot,

@@ -1,7 +1,9 @@
 //! Lays a range over the hardware's groups: the last dimension on axis x.
 
 use super::{Field, Fields};
-use crate::{BinaryOp, Builder, Builtin, Expr, Grid, Kernel, Location, Op, Scalar, Shape, Value, VerifyError};
+use crate::{
+    BinaryOp, Builder, Builtin, Expr, Grid, Kernel, KnownRange, Location, Op, Scalar, Shape, Value, VerifyError,
+};
 
 /// How many dimensions a kernel in source form has.
 pub(super) fn dimensions(kernel: &Kernel) -> Result<usize, VerifyError> {
@@ -15,12 +17,19 @@ pub(super) fn dimensions(kernel: &Kernel) -> Result<usize, VerifyError> {
     }
 }
 
-/// Makes the size of an `NdRange`'s groups a constant, for the optimiser's sake.
-pub(super) fn fix_group_size(kernel: &mut Kernel, shape: &Shape) {
-    let Grid::NdRange(dims) = kernel.grid else { return };
-    kernel.replace_exprs(|b, ty, expr| match expr {
-        Expr::Builtin(Builtin::GroupSize(dim)) => Some(b.int(ty, shape.group[usize::from(dims - 1 - dim)])),
-        _ => None,
+/// Makes constants of the size of the groups, and of the range if that is known, for the optimiser's sake.
+pub(super) fn fix_sizes(kernel: &mut Kernel, shape: &Shape) {
+    let (Grid::Range(dims) | Grid::NdRange(dims)) = kernel.grid else { return };
+    let along = |sizes: [u32; 3], dim: u8| sizes[usize::from(dims - 1 - dim)];
+    kernel.replace_exprs(|b, ty, expr| {
+        let Expr::Builtin(builtin) = expr else { return None };
+        let size = match (builtin, shape.range) {
+            (Builtin::GroupSize(dim), _) => along(shape.group, dim),
+            (Builtin::Range(dim), KnownRange::Exactly(range)) => along(range, dim),
+            (Builtin::GroupCount(dim), KnownRange::Exactly(range)) => along(range, dim) / along(shape.group, dim),
+            _ => return None,
+        };
+        Some(b.int(ty, size))
     });
 }
 
@@ -71,7 +80,7 @@ struct Axes<'a> {
 
 impl Axes<'_> {
     fn fit(&self, b: &mut Builder, value: Value) -> Value {
-        b.cast(if self.shape.small { Scalar::U32 } else { Scalar::U64 }, value)
+        b.cast(if self.shape.range == KnownRange::Any { Scalar::U64 } else { Scalar::U32 }, value)
     }
 
     fn size(&self, axis: u8) -> u32 {
@@ -79,7 +88,11 @@ impl Axes<'_> {
     }
 
     fn range(&mut self, b: &mut Builder, axis: u8) -> Value {
-        let range = self.fields.read(b, if self.shape.small { Field::SmallRange(axis) } else { Field::Range(axis) });
+        let range = match self.shape.range {
+            KnownRange::Any => self.fields.read(b, Field::Range(axis)),
+            KnownRange::AtMost(_) => self.fields.read(b, Field::SmallRange(axis)),
+            KnownRange::Exactly(range) => b.constant(range[usize::from(axis)]),
+        };
         self.fit(b, range)
     }
 

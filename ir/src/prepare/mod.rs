@@ -26,14 +26,53 @@ pub struct Shape {
     pub split: bool,
     /// Whether the address of every buffer among the arguments is a multiple of 16.
     pub aligned: bool,
-    /// Whether every dimension of the range is below 2^31.
-    pub small: bool,
+    /// What is known of the range.
+    pub range: KnownRange,
+    /// Bit `n` says that the `n`th 64-bit word of the parameter block is below 2^31.
+    pub small_words: u64,
+}
+
+/// What is known of a launch's range when its kernel is compiled. Every size here is below 2^31.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum KnownRange {
+    /// Nothing.
+    Any,
+    /// No dimension is larger.
+    AtMost(u32),
+    /// Its size on axes x, y and z.
+    Exactly([u32; 3]),
+}
+
+impl KnownRange {
+    /// One of a few classes, so that most ranges share a program. In the lowest, a row-major index fits 32 bits.
+    #[inline]
+    pub fn class_of(range: [u64; 3], dimensions: usize) -> Self {
+        let compact = [1 << 30, 1 << 15, 1 << 10][dimensions - 1];
+        let holds = |most: &u32| range.iter().all(|&size| size <= u64::from(*most));
+        [compact, i32::MAX as u32].into_iter().find(holds).map_or(Self::Any, Self::AtMost)
+    }
+
+    /// The range itself, unless it is too large.
+    pub fn exactly(range: [u64; 3]) -> Self {
+        let small = range.iter().all(|&size| size <= i32::MAX as u64);
+        if small { Self::Exactly(range.map(|size| size as u32)) } else { Self::Any }
+    }
+
+    /// The greatest size that an axis may have.
+    pub(crate) fn most(self, axis: u8) -> Option<u32> {
+        match self {
+            Self::Any => None,
+            Self::AtMost(most) => Some(most),
+            Self::Exactly(range) => Some(range[usize::from(axis)]),
+        }
+    }
 }
 
 impl Shape {
     /// Groups of this size, in one dispatch, with nothing else known.
     pub const fn new(group: [u32; 3]) -> Self {
-        Self { group, split: false, aligned: false, small: false }
+        Self { group, split: false, aligned: false, range: KnownRange::Any, small_words: 0 }
     }
 }
 
@@ -47,20 +86,23 @@ pub struct Options {
     pub hoist: bool,
     /// Let one thread do several neighbouring items, with wide loads and stores.
     pub vectorize: bool,
+    /// Compute indices in 32 bits where they are proven to fit.
+    pub narrow: bool,
     /// Declare bindings `restrict` where that is sound.
     pub restrict: bool,
 }
 
 impl Options {
     /// Every pass.
-    pub const ALL: Self = Self { simplify: true, hoist: true, vectorize: true, restrict: true };
+    pub const ALL: Self = Self { simplify: true, hoist: true, vectorize: true, narrow: true, restrict: true };
     /// No pass.
-    pub const NONE: Self = Self { simplify: false, hoist: false, vectorize: false, restrict: false };
+    pub const NONE: Self = Self { simplify: false, hoist: false, vectorize: false, narrow: false, restrict: false };
 
     /// Each switch, by name.
     pub fn switches(&mut self) -> impl Iterator<Item = (&'static str, &mut bool)> {
-        let Self { simplify, hoist, vectorize, restrict } = self;
-        [("simplify", simplify), ("hoist", hoist), ("vectorize", vectorize), ("restrict", restrict)].into_iter()
+        let Self { simplify, hoist, vectorize, narrow, restrict } = self;
+        [("simplify", simplify), ("hoist", hoist), ("vectorize", vectorize), ("narrow", narrow), ("restrict", restrict)]
+            .into_iter()
     }
 }
 
@@ -85,7 +127,7 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
     let mut kernel = source.clone();
     let fields = &mut Fields::default();
 
-    run(&mut kernel, |kernel| grid::fix_group_size(kernel, shape));
+    run(&mut kernel, |kernel| grid::fix_sizes(kernel, shape));
     run(&mut kernel, |kernel| heap::lower(kernel, fields));
     let prints = run(&mut kernel, |kernel| print_log::lower(kernel, fields));
     let items = optimize::source_form(&mut kernel, shape, options);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use falx_ir::{Dispatch, FaultReport, Kernel, Op, Options, Prepared, Root, Shape, Source, prepare};
+use falx_ir::{Dispatch, FaultReport, Kernel, KnownRange, Op, Options, Prepared, Root, Shape, Source, prepare};
 use fastrand::Rng;
 
 use crate::generate::{self, GROUP, Style};
@@ -98,11 +98,18 @@ fn check(style: Style, exercised: impl Fn(&Kernel, &Kernel) -> bool) {
         let rng = &mut Rng::with_seed(seed);
         let source = generate::kernel(rng, style);
         let mut shape = Shape::new([GROUP as u32, 1, 1]);
-        (shape.aligned, shape.small) = (true, rng.bool());
-        let inputs = [(); 3].map(|()| arguments(rng, style));
+        let mut inputs = [(); 3].map(|()| arguments(rng, style));
+        let known = [KnownRange::Any, KnownRange::AtMost(40), KnownRange::AtMost(i32::MAX as u32)];
+        (shape.aligned, shape.range, shape.small_words) = (true, *rng.choice(&known).unwrap(), rng.u64(..16));
+        let mut specialized = source.clone();
+        if rng.u32(..4) == 0 {
+            inputs = [(); 3].map(|()| inputs[0].clone());
+            shape.range = KnownRange::exactly([inputs[0].range, 1, 1]);
+            specialized.fix_parameters(&Vec::from_iter([0, 8].into_iter().zip(inputs[0].scalars.clone())));
+        }
         for options in [Options::NONE, Options::ALL] {
             let outcome = catch_unwind(AssertUnwindSafe(|| {
-                let prepared = prepare(&source, &shape, &options).unwrap();
+                let prepared = prepare(&specialized, &shape, &options).unwrap();
                 exercising += u64::from(options == Options::ALL && exercised(&source, &prepared.kernel));
                 for arguments in &inputs {
                     *(if compare(&source, &prepared, arguments) { &mut faulted } else { &mut clean }) += 1;

@@ -1,15 +1,15 @@
 //! What the passes make of particular kernels.
 
 use falx_ir::{
-    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, Message, Op, Options, Place, Prepared, Root, Scalar,
-    Shape, Space, Value, prepare,
+    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, KnownRange, Message, Op, Options, Place, Prepared, Root,
+    Scalar, Shape, Space, Value, prepare,
 };
 
 use crate::random::{Arguments, count};
 
 fn optimised(b: Builder) -> Prepared {
     let mut shape = Shape::new([8, 1, 1]);
-    (shape.aligned, shape.small) = (true, true);
+    (shape.aligned, shape.range) = (true, KnownRange::AtMost(i32::MAX as u32));
     prepare(&b.finish(), &shape, &Options::ALL).unwrap()
 }
 
@@ -267,4 +267,39 @@ fn a_malformed_kernel_is_refused_with_the_rule_that_it_breaks() {
     assert_eq!(problem(write_to_input), "@0 is read-only");
     assert_eq!(problem(mix_types), "`v2: u32 = add v0, v1` is ill-typed or out of place");
     assert_eq!(problem(stray_break), "'l0 does not enclose its break");
+}
+
+/// `out[i] = x[i - width]` below the first row of a plane.
+fn from_above(range: KnownRange, lengths: &[(u32, u64)]) -> Kernel {
+    let mut b = Builder::new("shift", Grid::Range(2));
+    let (x, out) = (slice(&mut b, "x", false), slice(&mut b, "out", true));
+    let [row, column, width] = [Builtin::Id(0), Builtin::Id(1), Builtin::Range(1)].map(|builtin| b.builtin(builtin));
+    let (start, first) = (b.mul(row, width), b.compare_imm(CompareOp::Eq, row, 0));
+    let i = b.add(start, column);
+    b.when(first, |b| b.push(Op::Return));
+    let above = b.sub(i, width);
+    let (value, place) = (read(&mut b, x, above), at(&mut b, out, i));
+    b.store(place, value);
+    let (mut kernel, mut shape) = (b.finish(), Shape::new([8, 1, 1]));
+    (shape.range, shape.small_words) = (range, 0b11);
+    kernel.fix_parameters(lengths);
+    prepare(&kernel, &shape, &Options::ALL).unwrap().kernel
+}
+
+#[test]
+fn indices_are_checked_in_32_bits_only_where_the_range_proves_that_they_fit() {
+    for (side, wide) in [(1 << 15, false), (1 << 16, true)] {
+        let kernel = from_above(KnownRange::class_of([side, side, 1], 2), &[]);
+        let is_wide =
+            |op: &Op| matches!(*op, Op::Let(_, Expr::Compare(CompareOp::Lt, x, _)) if kernel.ty(x).size() == 8);
+        assert_eq!(kernel.contains(is_wide), wide, "{kernel}");
+    }
+}
+
+#[test]
+fn exact_sizes_remove_the_checks_that_they_prove_and_no_other() {
+    for (lengths, can_fault) in [([20, 30], false), ([19, 30], true), ([20, 29], true)] {
+        let kernel = from_above(KnownRange::exactly([10, 3, 1]), &[(0, lengths[0]), (8, lengths[1])]);
+        assert_eq!(kernel.bindings().count() > 2, can_fault, "{kernel}");
+    }
 }

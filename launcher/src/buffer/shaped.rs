@@ -54,12 +54,12 @@ impl<'a, const D: usize> Layout<'a, D> {
 
     fn pack(self, packer: &mut Packer<'a>, write: bool) {
         packer.slices.push(Slice::Device { span: self.span, write });
-        self.shape.iter().chain(&self.strides).for_each(|&field| packer.u64(field as u64));
+        self.shape.iter().chain(&self.strides).for_each(|&field| packer.size(field as u64));
     }
 
     fn pack_absent(packer: &mut Packer<'_>) {
         packer.slices.push(Slice::Host(&[]));
-        (0..2 * D).for_each(|_| packer.u64(0));
+        (0..2 * D).for_each(|_| packer.size(0));
     }
 }
 

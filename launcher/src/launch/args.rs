@@ -29,9 +29,16 @@ pub struct Packer<'a> {
     pub(crate) scalars: Scalars,
     pub(crate) slices: SmallVec<[Slice<'a>; 4]>,
     pub(crate) constants: Constants,
+    /// Bit `n` says that word `n` of the scalars is a length or a stride.
+    sizes: u64,
+    /// All of those, combined bit by bit.
+    size_bits: u64,
 }
 
 pub(crate) type Constants = SmallVec<[u64; 2]>;
+
+/// Lengths and strides, each with its offset among the scalars.
+pub(super) type Sizes = SmallVec<[(u32, u64); 4]>;
 
 /// The memory behind one slice. Public only so that sealed traits can name it.
 pub enum Slice<'a> {
@@ -75,7 +82,13 @@ impl Scalars {
 impl<'a> Packer<'a> {
     #[inline]
     pub(super) fn new() -> Self {
-        Self { scalars: Scalars::default(), slices: SmallVec::new(), constants: Constants::new() }
+        Self {
+            scalars: Scalars::default(),
+            slices: SmallVec::new(),
+            constants: Constants::new(),
+            sizes: 0,
+            size_bits: 0,
+        }
     }
 
     /// A scalar of 32 bits, or a narrower one that has been widened.
@@ -88,6 +101,25 @@ impl<'a> Packer<'a> {
     #[inline]
     pub fn u64(&mut self, bits: u64) {
         self.scalars.push(bits.to_ne_bytes());
+    }
+
+    /// A length or a stride.
+    #[inline]
+    pub(crate) fn size(&mut self, size: u64) {
+        self.sizes |= 1u64.unbounded_shl(self.scalars.words.len() as u32);
+        self.size_bits |= size;
+        self.u64(size);
+    }
+
+    /// The words of the scalars that are lengths and strides, as bits, provided that all are below 2^31.
+    #[inline]
+    pub(super) fn small_sizes(&self) -> u64 {
+        if self.size_bits < 1 << 31 { self.sizes } else { 0 }
+    }
+
+    pub(super) fn sizes(&self) -> Sizes {
+        let words = (0..u64::BITS).zip(&self.scalars.words);
+        words.filter(|(at, _)| self.sizes >> at & 1 == 1).map(|(at, &size)| (8 * at, size)).collect()
     }
 
     /// A value that the kernel is compiled for.
@@ -122,7 +154,7 @@ impl<'a> Packer<'a> {
             Slice::HostMut(bytes) => bytes.len() as u64,
         };
         self.slices.push(slice);
-        self.u64(bytes / size_of::<T>() as u64);
+        self.size(bytes / size_of::<T>() as u64);
     }
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::args::Constants;
+use super::args::{Constants, Sizes};
 use super::requirements;
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
@@ -43,6 +43,8 @@ pub(crate) type Linked = (Box<dyn Program>, Option<Arc<Loaded>>);
 pub(super) struct Key {
     kernel: TypeId,
     constants: Constants,
+    /// Empty unless the launch is specialised.
+    sizes: Sizes,
     shape: ir::Shape,
 }
 
@@ -79,8 +81,8 @@ impl Source {
     }
 
     #[inline]
-    pub(super) fn key(&self, constants: &Constants, shape: ir::Shape) -> Key {
-        Key { kernel: self.id, constants: Constants::from_slice(constants), shape }
+    pub(super) fn key(&self, constants: &Constants, sizes: Sizes, shape: ir::Shape) -> Key {
+        Key { kernel: self.id, constants: Constants::from_slice(constants), sizes, shape }
     }
 }
 
@@ -204,7 +206,7 @@ impl Job {
 
     fn lower(&self) -> Result<ir::Kernel> {
         let name = self.source.name;
-        let kernel = (self.source.lower)(&self.key.constants)
+        let mut kernel = (self.source.lower)(&self.key.constants)
             .map_err(|error| Error::new(ErrorKind::Compile, format!("kernel `{name}` cannot be compiled: {error}")))?;
         let (bytes, written) = &self.layout;
         let arguments: Vec<_> = kernel.bindings().filter(|(_, global)| global.source == ir::Source::Argument).collect();
@@ -220,6 +222,7 @@ impl Job {
             );
             return Err(Error::new(ErrorKind::InvalidLaunch, message));
         }
+        kernel.fix_parameters(&self.key.sizes);
         Ok(kernel)
     }
 

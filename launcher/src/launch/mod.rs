@@ -96,6 +96,16 @@ impl<'a, I> Launch<'a, I> {
         self
     }
 
+    /// Compiles the kernel for this very range, and for the lengths, shapes and strides of these arguments.
+    ///
+    /// The checks that they prove then vanish, and offsets and trip counts become constants. Each new set of sizes
+    /// costs a compilation, and its program is kept for as long as the device, so use it where a few are repeated.
+    #[inline]
+    pub fn specialize(mut self) -> Self {
+        self.plan.specialized = true;
+        self
+    }
+
     /// Sets how many bytes the kernel may allocate, over all its items. They are released with the launch.
     pub fn heap(mut self, bytes: usize) -> Self {
         self.plan.scratch.heap = bytes as u64;

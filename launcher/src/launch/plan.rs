@@ -30,6 +30,8 @@ pub(crate) struct Plan<'a> {
     pub queue: Option<Queue>,
     pub after: Vec<Event>,
     pub timed: bool,
+    /// Whether it is compiled for its very range, lengths and strides.
+    pub(super) specialized: bool,
     pub(super) scratch: Sizes,
     /// Handed to the back end with each dispatch.
     pub options: Option<Options>,
@@ -54,6 +56,7 @@ impl<'a> Plan<'a> {
             queue: None,
             after: Vec::new(),
             timed: false,
+            specialized: false,
             scratch,
             options: None,
             compiler: None,
@@ -118,13 +121,21 @@ impl<'a> Plan<'a> {
         let most = |axis: usize| u64::from(info.limits.group_count[axis]) * u64::from(shape.group[axis]);
         shape.split = (0..3).any(|axis| geometry.range[axis] > most(axis));
         shape.aligned = self.spans().all(|(span, _)| span.address().is_multiple_of(16));
-        shape.small = geometry.range.iter().all(|&size| size < 1 << 31);
+        shape.range = match self.specialized {
+            true => ir::KnownRange::exactly(geometry.range),
+            false => ir::KnownRange::class_of(geometry.range, geometry.dimensions),
+        };
+        shape.small_words = self.args.small_sizes();
         Ok(Checked { geometry, shape })
     }
 
     #[inline]
     fn key(&self, source: &Source, checked: &Checked) -> Key {
-        source.key(&self.args.constants, checked.shape)
+        source.key(
+            &self.args.constants,
+            if self.specialized { self.args.sizes() } else { Default::default() },
+            checked.shape,
+        )
     }
 
     /// A kernel that is linked with native code is kept by that code, not by the queue.

@@ -17,6 +17,7 @@ mod messages;
 mod ranges;
 mod refusals;
 mod scalars;
+mod sizes;
 
 use crate::Case;
 
@@ -41,6 +42,7 @@ const GROUPS: &[&[Case]] = &[
     algorithms::CASES,
     groups::CASES,
     ranges::CASES,
+    sizes::CASES,
     refusals::CASES,
     lifetimes::CASES,
     memory::CASES,
