@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the contract and the runtime's tests once for each back end that has a software driver. The CPU has had its turn.
+# Runs the contract, the runtime's tests and those of `edges` once for each back end that has a software driver. The CPU
+# has had its turn.
 set -euo pipefail
 # shellcheck source=.ci/workspace.sh
 source .ci/workspace.sh
@@ -11,7 +12,7 @@ source .ci/drivers/level-zero.sh
 # The tests that are skipped never look at FALX_DEVICE.
 run_on() {
     echo "FALX_DEVICE=$1"
-    FALX_DEVICE=$1 workspace_test --quiet --test contract --test runtime -- \
+    FALX_DEVICE=$1 workspace_test --quiet --test contract --test runtime --example edges -- \
         --skip timeline:: --skip failing:: --skip held_work_has_a_limit
 }
 

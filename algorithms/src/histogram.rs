@@ -3,15 +3,16 @@
 use falx::prelude::*;
 use falx::{AsView, AsViewMut, Result};
 
-use crate::tile::{GROUP, groups, part};
+use crate::tile::{GROUP, groups, local_budget};
 use crate::{Element, Map};
 
 /// The elements that one launch counts, so that 32-bit atomics, which every device has, cannot overflow.
 const BATCH: usize = 1 << 31;
-/// The elements whose loads a group has in flight at once.
-const STRIP: usize = 32 * GROUP;
-/// Long, since each group ends by adding all its bins to the totals.
-const TILE: usize = 8 * STRIP;
+/// The elements whose loads an item has in flight at once, and a group.
+const EACH: usize = 32;
+const STRIP: usize = EACH * GROUP;
+/// The strips that a group takes. They are many, since it ends by adding all its bins to the totals.
+const STRIPS: usize = 16;
 /// The most bins that a group keeps in local memory. Every device has room for them.
 const LOCAL_BINS: usize = 4000;
 
@@ -47,8 +48,9 @@ pub fn histogram<T: Element>(
         let batch = input.slice(start..input.len().min(start + BATCH));
         let mut more = counts.queue().zeros::<u32>(bins)?;
         if bins <= LOCAL_BINS {
-            count_in_groups(bin, &batch, &mut more, Local::new(bins + 1))
-                .range(groups(batch.len(), TILE).1)
+            let copies = copies(counts.queue(), bins + 1);
+            count_in_groups(bin, &batch, &mut more, Const(copies), Local::new((bins + 1) * copies))
+                .range(groups(batch.len(), STRIPS * STRIP).1)
                 .submit()?;
         } else {
             count_directly(bin, &batch, &mut more).range(batch.len()).submit()?;
@@ -61,43 +63,57 @@ pub fn histogram<T: Element>(
     }
 }
 
+/// How many counters a group keeps for each bin. With one for each lane of a subgroup, no two lanes meet in a bank.
+fn copies(queue: &Queue, bins: usize) -> usize {
+    let lanes = queue.device().info().subgroup_size.unwrap_or(1) as usize;
+    1 << (local_budget(queue) / (4 * bins)).clamp(1, lanes).ilog2()
+}
+
 #[kernel]
 fn count_in_groups<T: Element, F: Map<T, Output = usize>>(
     item: NdItem<1>,
     bin: F,
     input: &[T],
     totals: &[Atomic<u32>],
+    copies: Const<usize>,
     counts: Local<Atomic<u32>>,
 ) {
-    let ([lane], [number]) = (item.local_id(), item.group_id());
+    let ([lane], [number], copies) = (item.local_id(), item.group_id(), copies.0);
     for at in (lane..counts.len()).step_by(GROUP) {
         counts[at].store(0);
     }
     item.barrier();
-    let tile = part(input, number, TILE);
-    for strip in 0..tile.len().div_ceil(STRIP) {
-        // A compiler moves no load above an atomic, so all the loads come first. The spare bin takes what is not counted.
-        let (strip, spare) = (part(tile, strip, STRIP), counts.len() - 1);
-        if strip.len() == STRIP {
-            let mut bins = [0; STRIP / GROUP];
+    // The spare bin takes what is not counted.
+    let counter = |element: T| bin.apply(element).min(counts.len() / copies - 1) * copies + lane % copies;
+    // An item takes neighbours that fill one 16-byte load.
+    let run = (16 / size_of::<T>().max(1)).max(1).next_power_of_two();
+    for strip in number * STRIPS..((number + 1) * STRIPS).min(input.len().div_ceil(STRIP)) {
+        if strip < input.len() / STRIP {
+            // A compiler moves no load above an atomic, so all the loads come first.
+            let (first, mut counters) = (strip * STRIP + lane * run, [0; EACH]);
             #[unroll]
-            for round in 0..STRIP / GROUP {
+            for nth in 0..EACH {
                 // SAFETY: the strip is whole, and a group has `GROUP` items.
-                bins[round] = bin.apply(unsafe { *strip.get_unchecked(round * GROUP + lane) }).min(spare) as u32;
+                let element = unsafe { *input.get_unchecked(first + (nth / run * run * GROUP + nth % run)) };
+                counters[nth] = counter(element) as u32;
             }
             #[unroll]
-            for round in 0..STRIP / GROUP {
-                counts[bins[round] as usize].fetch_add(1);
+            for nth in 0..EACH {
+                counts[counters[nth] as usize].fetch_add(1);
             }
         } else {
-            for at in (lane..strip.len()).step_by(GROUP) {
-                counts[bin.apply(strip[at]).min(spare)].fetch_add(1);
+            for at in (strip * STRIP + lane..input.len()).step_by(GROUP) {
+                counts[counter(input[at])].fetch_add(1);
             }
         }
     }
     item.barrier();
     for at in (lane..totals.len()).step_by(GROUP) {
-        totals[at].fetch_add(counts[at].load());
+        let mut total = 0u32;
+        for copy in 0..copies {
+            total += counts[at * copies + (lane + copy) % copies].load();
+        }
+        totals[at].fetch_add(total);
     }
 }
 

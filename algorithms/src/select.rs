@@ -88,7 +88,8 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     #[unroll]
     for nth in 0..run {
         if (kept >> nth) & 1 == 1 {
-            order[next as usize] = (lane * run + nth) as u16;
+            // Here and below, `min` changes nothing, and is cheaper than the check that it proves.
+            order[(next as usize).min(full - 1)] = (lane * run + nth) as u16;
             next += 1;
         }
     }
@@ -97,7 +98,7 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
 
     let room = out.len().saturating_sub(first).min(total as usize);
     for at in (lane..room).step_by(GROUP) {
-        out[first + at] = tile[order[at] as usize];
+        out[first + at] = tile[(order[at] as usize).min(full - 1)];
     }
     if lane == 0 && (number + 1) * full >= input.len() {
         count[0] = first + total as usize;

@@ -102,7 +102,7 @@ fn count_digits<K: Key>(
     }
 }
 
-/// Adds one digit from each item of a team to the team's counters, and gives how many equal ones came before it.
+/// Adds one digit from each item of a team to the team's counters, in the items' order, and gives the count before it.
 #[device]
 fn count_in_team(item: NdItem<1>, width: usize, counters: &[Atomic<u32>], digit: usize) -> u32 {
     if width == 1 {
@@ -112,13 +112,13 @@ fn count_in_team(item: NdItem<1>, width: usize, counters: &[Atomic<u32>], digit:
     let mut peers = u64::MAX >> (64 - width);
     #[unroll]
     for bit in 0..counters.len().trailing_zeros() {
-        let set = (digit >> bit) & 1 == 1;
-        let with_it_set = subgroup.ballot(set);
-        peers &= if set { with_it_set } else { !with_it_set };
+        // All ones if the bit is set. Chosen by a `bool`, it would take twice the instructions.
+        let set = (digit as i32) << (31 - bit) >> 31;
+        peers &= !(subgroup.ballot(set != 0) ^ set as u64);
     }
-    let before = (peers & ((1 << subgroup.lane()) - 1)).count_ones();
-    let earlier = if before == 0 { counters[digit].fetch_add(peers.count_ones()) } else { 0 };
-    subgroup.shuffle(earlier, peers.trailing_zeros()) + before
+    let (before, last) = ((peers & ((1 << subgroup.lane()) - 1)).count_ones(), 63 - peers.leading_zeros());
+    let earlier = if subgroup.lane() == last { counters[digit].fetch_add(before + 1) } else { 0 };
+    subgroup.shuffle(earlier, last) + before
 }
 
 /// Turns the teams' counts into where each team's keys of each digit start in the sorted tile. It holds barriers.
@@ -173,29 +173,34 @@ fn scatter<K: Key, V: Element>(
     let origin = |round: usize| (team * run + round) * width + member;
     let digit = |round: usize, key: K| if origin(round) < keys.len() { digit_of(key, shift, radix) } else { radix - 1 };
     // Any key will do for the padding, which is never written out.
-    let (mut held, mut places) = ([sorted[lane]; MOST], [0; MOST]);
+    let mut held = [sorted[lane]; MOST];
     #[unroll]
     for round in 0..run {
         if origin(round) < keys.len() {
             held[round] = keys[origin(round)];
         }
     }
+    // SAFETY: there is one for each digit and group. A check would put all that follows under a branch.
+    let start = unsafe { *starts.get_unchecked(lane % radix * (items / GROUP) + number) };
     item.barrier();
+
+    // Counting comes first, so that each key's place is final as soon as it is found, and takes no register.
     let own = &counters[team * radix..][..radix];
     #[unroll]
     for round in 0..run {
-        places[round] = count_in_team(item, width, own, digit(round, held[round]));
+        own[digit(round, held[round])].fetch_add(1);
     }
     item.barrier();
     counts_to_starts(item, counters, teams, radix);
     item.barrier();
-
     if lane < radix {
-        offsets[lane] = starts[lane * (items / GROUP) + number].wrapping_sub(counters[lane].load() as usize);
+        offsets[lane] = start.wrapping_sub(counters[lane].load() as usize);
     }
+    item.barrier();
     #[unroll]
     for round in 0..run {
-        let place = (own[digit(round, held[round])].load() + places[round]) as usize;
+        // `min` changes nothing, and is cheaper than the check that it proves.
+        let place = count_in_team(item, width, own, digit(round, held[round])).min(full as u32 - 1) as usize;
         sorted[place] = held[round];
         if paired {
             origins[place] = origin(round) as u16;
@@ -204,8 +209,11 @@ fn scatter<K: Key, V: Element>(
     item.barrier();
 
     striped(item, &sorted[..keys.len()], full, |at, key| {
+        // Never out of bounds. Unlike a check, this test does not hold up the next key.
         let to = offsets[digit_of(key, shift, radix)].wrapping_add(at);
-        keys_out[to] = key;
+        if to < keys_out.len() {
+            keys_out[to] = key;
+        }
         if paired {
             values_out[to] = values[number * full + origins[at] as usize];
         }

@@ -13,16 +13,20 @@ pub(crate) fn groups(len: usize, tile: usize) -> (usize, NdRange<1>) {
     (tiles, NdRange::new([tiles * GROUP], [GROUP]))
 }
 
+/// The bytes of local memory that a group may plan with.
+pub(crate) fn local_budget(queue: &Queue) -> usize {
+    // More than this leaves too few groups on a multiprocessor to hide the wait for memory.
+    let most = queue.device().info().limits.local_memory.min(36 << 10) as usize;
+    // The rest is for padding, and for the few words that falx takes.
+    most.saturating_sub(256)
+}
+
 /// The length of a tile in local memory: as long as fits, at `bytes` an element beside `other` bytes, with at most
 /// `most` elements to an item. Each item has an odd number, so that their runs start in different banks.
 pub(crate) fn tile_len(queue: &Queue, bytes: usize, other: usize, most: usize) -> usize {
-    // More than this leaves too few groups on a multiprocessor to hide the wait for memory.
-    let info = queue.device().info();
-    let budget = info.limits.local_memory.min(36 << 10) as usize;
     // A software driver takes many seconds to compile long unrolled loops, and gains nothing from them.
-    let most = if info.software { 3 } else { most };
-    // The rest is for padding, and for the few words that falx takes.
-    let fits = budget.saturating_sub(other + 256) / (GROUP * bytes);
+    let most = if queue.device().info().software { 3 } else { most };
+    let fits = local_budget(queue).saturating_sub(other) / (GROUP * bytes);
     GROUP * ((fits.clamp(1, most) - 1) | 1)
 }
 

@@ -180,7 +180,7 @@ fn bin_of(x: u32) -> usize {
 
 fn histograms_count_each_bin(on: &Target) -> Result {
     let bin = function!(bin_of(u32) -> usize);
-    for len in lengths(on).chain([70_000]) {
+    for len in lengths(on).chain([140_000]) {
         let (input, mut expected) = (on.queue.upload(&noise(len))?, vec![0; 6000]);
         noise(len).into_iter().for_each(|x| expected[bin_of(x)] += 1);
         for bins in [0, 300, 5000] {
