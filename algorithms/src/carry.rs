@@ -4,8 +4,6 @@
 //! back over those of the others, and then publishes the total up to itself. This is the decoupled look-back of
 //! Merrill and Garland (2016). Elsewhere the carries are computed first, which takes another pass over the input.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
-
 use falx::Result;
 use falx::prelude::*;
 
@@ -13,23 +11,25 @@ use crate::reduce::{Read, reduce_each_tile};
 use crate::tile::{GROUP, groups, scan_bytes, scan_group};
 use crate::{Element, Operator, exclusive_scan};
 
-/// A tile has published its own total.
-const OWN: u32 = 1;
-/// A tile has published the total up to and including itself.
-const RUNNING: u32 = 2;
+/// A link of the chain is one word: a flag above a encoded total. So it needs no fence, which takes microseconds.
+const TOTAL: u64 = (1 << 62) - 1;
+/// The flag of a tile's own total.
+const OWN: u64 = 1 << 62;
+/// The flag of the total up to and including a tile.
+const RUNNING: u64 = 2 << 62;
 
 /// The arguments that [`claim_tile`] and [`carry_into`] need.
 pub(crate) struct Carries<T> {
     pub chained: bool,
     /// In a chain, a count of the tiles that have been claimed, and then what each tile has published.
-    pub flags: Buffer<u32>,
-    /// In a chain, both totals of each tile. Otherwise, the carry into each.
+    pub links: Buffer<u64>,
+    /// Otherwise, the carry into each tile.
     pub totals: Buffer<T>,
 }
 
 impl<T: Element> Carries<T> {
     /// The local memory that [`carry_into`] takes.
-    pub(crate) const LOCAL_BYTES: usize = scan_bytes::<(u32, T)>();
+    pub(crate) const LOCAL_BYTES: usize = scan_bytes::<u64>();
 
     pub(crate) fn new<A: Element, O: Operator<T>>(
         queue: &Queue,
@@ -40,9 +40,9 @@ impl<T: Element> Carries<T> {
     ) -> Result<Self> {
         let (tiles, device) = (groups(input.len(), tile).0, queue.device());
         // How far a tile looks back is a matter of timing, which must not show in the result.
-        let chained = O::EXACT && device.has(Feature::ForwardProgress) && device.has(Feature::Fences);
+        let chained = O::ENCODES && device.has(Feature::ForwardProgress) && device.has(Feature::Atomic64);
         if chained {
-            return Ok(Self { chained, flags: queue.zeros(1 + tiles)?, totals: queue.allocate(2 * tiles)? });
+            return Ok(Self { chained, links: queue.zeros(1 + tiles)?, totals: queue.allocate(0)? });
         }
         let mut totals = queue.allocate(tiles)?;
         if tiles > 1 {
@@ -50,20 +50,20 @@ impl<T: Element> Carries<T> {
             reduce_each_tile(read, operator, tile, input, &mut own.view_mut())?;
             exclusive_scan(operator, &own, &mut totals)?;
         }
-        Ok(Self { chained, flags: queue.allocate(1)?, totals })
+        Ok(Self { chained, links: queue.allocate(0)?, totals })
     }
 }
 
 /// The number of this group's tile. In a chain they go out in order, so that no group waits for one yet to start.
 #[device]
-pub(crate) fn claim_tile(item: NdItem<1>, chained: bool, flags: &[Atomic<u32>]) -> usize {
+pub(crate) fn claim_tile(item: NdItem<1>, chained: bool, links: &[Atomic<u64>]) -> usize {
     let ([lane], [group]) = (item.local_id(), item.group_id());
     if !chained {
         return group;
     }
-    let claimed = item.local::<[u32; 1]>();
+    let claimed = item.local::<[u64; 1]>();
     if lane == 0 {
-        claimed[0] = flags[0].fetch_add(1);
+        claimed[0] = links[0].fetch_add(1);
     }
     item.barrier();
     claimed[0] as usize
@@ -71,59 +71,57 @@ pub(crate) fn claim_tile(item: NdItem<1>, chained: bool, flags: &[Atomic<u32>]) 
 
 /// The result for all tiles before tile `number`, whose own is `total`. It holds barriers.
 #[device]
-pub(crate) fn carry_into<T: Copy + DeviceType, O: Operator<T>>(
+pub(crate) fn carry_into<T: Element, O: Operator<T>>(
     item: NdItem<1>,
     operator: O,
-    (chained, flags, totals): (bool, &[Atomic<u32>], &mut [T]),
+    (chained, links, totals): (bool, &[Atomic<u64>], &[T]),
     number: usize,
     total: T,
 ) -> T {
-    let [lane] = item.local_id();
+    let ([lane], since_running) = (item.local_id(), SinceRunning(operator, total));
     if !chained {
         return if number == 0 { operator.identity() } else { totals[number] };
     }
     if lane == 0 {
-        totals[2 * number] = total;
-        flags[1 + number].with(Release).store(OWN);
+        links[1 + number].store(OWN | operator.encode(total) & TOTAL);
     }
-    let (mut carry, mut end) = (operator.identity(), number);
+    let (mut carry, mut end) = (since_running.identity(), number);
     loop {
         // Each item takes one of the tiles that lie just before `end`.
-        let mut found = (RUNNING, operator.identity());
+        let mut link = RUNNING | since_running.identity() & TOTAL;
         if end + lane >= GROUP {
-            let other = end + lane - GROUP;
-            let mut flag = flags[1 + other].with(Acquire).load();
-            while flag == 0 {
-                flag = flags[1 + other].with(Acquire).load();
+            let other = &links[1 + end + lane - GROUP];
+            link = other.load();
+            while link == 0 {
+                link = other.load();
             }
-            found = (flag, totals[2 * other + (flag == RUNNING) as usize]);
         }
-        let (_, (flag, window)) = scan_group(item, SinceRunning(operator), found);
-        carry = operator.combine(window, carry);
-        if flag == RUNNING {
+        carry = since_running.combine(scan_group(item, since_running, link).1, carry);
+        if carry >= RUNNING {
             break;
         }
         end -= GROUP;
         item.barrier();
     }
+    let carry = operator.decode(carry & TOTAL);
     if lane == 0 {
-        totals[2 * number + 1] = operator.combine(carry, total);
-        flags[1 + number].with(Release).store(RUNNING);
+        links[1 + number].store(RUNNING | operator.encode(operator.combine(carry, total)) & TOTAL);
     }
     carry
 }
 
-/// Combines flagged totals, of which a running one already includes all before it.
+/// Combines links, of which a running one already includes all before it. The second field is only there for its type.
 #[derive(Clone, Copy, DeviceType)]
-struct SinceRunning<O>(O);
+struct SinceRunning<O, T>(O, T);
 
 #[device]
-impl<T: Copy, O: Operator<T>> Operator<(u32, T)> for SinceRunning<O> {
-    fn identity(self) -> (u32, T) {
-        (OWN, self.0.identity())
+impl<T: Element, O: Operator<T>> Operator<u64> for SinceRunning<O, T> {
+    fn identity(self) -> u64 {
+        OWN | self.0.encode(self.0.identity()) & TOTAL
     }
 
-    fn combine(self, earlier: (u32, T), later: (u32, T)) -> (u32, T) {
-        if later.0 == RUNNING { later } else { (earlier.0, self.0.combine(earlier.1, later.1)) }
+    fn combine(self, earlier: u64, later: u64) -> u64 {
+        let both = self.0.combine(self.0.decode(earlier & TOTAL), self.0.decode(later & TOTAL));
+        if later >= RUNNING { later } else { earlier & !TOTAL | self.0.encode(both) & TOTAL }
     }
 }

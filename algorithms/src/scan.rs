@@ -11,8 +11,8 @@ use crate::{Element, Operator, check_len};
 
 /// Sets `out[i]` to the combination of `input[..=i]`.
 ///
-/// The result is the same from run to run on one device, even for a sum of floats. Scratch memory is two elements and
-/// four bytes for each tile, which is some thousands of elements.
+/// The result is the same from run to run on one device, even for a sum of floats. Scratch memory is two elements or
+/// eight bytes for each tile, which is some thousands of elements.
 ///
 /// See [`Operator`] for an example.
 pub fn inclusive_scan<T: Element>(
@@ -51,8 +51,8 @@ fn scan<T: Element>(
 ) -> Result<Event> {
     check_len("a scan", "out", out.len(), input.len())?;
     let tile = tile_len(out.queue(), size_of::<T>(), scan_bytes::<T>() + Carries::<T>::LOCAL_BYTES, 31);
-    let Carries { chained, mut flags, mut totals } = Carries::new(out.queue(), Mapped(Same), operator, tile, input)?;
-    scan_tiles(operator, inclusive, &input, &mut out, Const(chained), &mut flags, &mut totals, Local::new(tile))
+    let Carries { chained, mut links, totals } = Carries::new(out.queue(), Mapped(Same), operator, tile, input)?;
+    scan_tiles(operator, inclusive, &input, &mut out, Const(chained), &mut links, &totals, Local::new(tile))
         .range(groups(input.len(), tile).1)
         .submit()
 }
@@ -66,11 +66,11 @@ fn scan_tiles<T: Element, O: Operator<T>>(
     input: &[T],
     out: &mut [T],
     chained: Const<bool>,
-    flags: &[Atomic<u32>],
-    totals: &mut [T],
+    links: &[Atomic<u64>],
+    totals: &[T],
     mut tile: Local<T>,
 ) {
-    let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, flags));
+    let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, links));
     let (ours, run) = (part(input, number, full), full / GROUP);
     striped(item, ours, full, |at, element| tile[at] = element);
     // Past the end of the input, so that the operator sees nothing that was left in local memory.
@@ -85,7 +85,7 @@ fn scan_tiles<T: Element, O: Operator<T>>(
         own = operator.combine(own, tile[lane * run + nth]);
     }
     let (before, total) = scan_group(item, operator, own);
-    let mut running = operator.combine(carry_into(item, operator, (chained.0, flags, totals), number, total), before);
+    let mut running = operator.combine(carry_into(item, operator, (chained.0, links, totals), number, total), before);
     #[unroll]
     for nth in 0..run {
         let next = operator.combine(running, tile[lane * run + nth]);

@@ -4,14 +4,18 @@ use falx::prelude::*;
 use falx::{AsView, AsViewMut, Result};
 
 use crate::carry::{Carries, carry_into, claim_tile};
+use crate::operator::Count;
 use crate::reduce::Read;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
 use crate::{Element, Map, Sum, check_len};
 
+/// The most elements that an item holds. It notes which it keeps in the bits of a `u32`.
+const MOST: usize = 31;
+
 /// Copies the elements for which `keep` is true, in order, to the start of `out`, and sets the one element of `count`
 /// to how many there are. Those that do not fit are counted but not copied. The rest of `out` stays as it is.
 ///
-/// Scratch memory is 20 bytes for each tile, which is some thousands of elements.
+/// Scratch memory is 16 bytes for each tile, which is some thousands of elements.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -38,11 +42,9 @@ pub fn select<T: Element>(
 ) -> Result<Event> {
     let (input, mut out, mut count) = (input.as_view(), out.as_view_mut(), count.as_view_mut());
     check_len("select", "count", count.len(), 1)?;
-    // An item notes which of its elements it keeps in the bits of a `u32`.
-    let len = tile_len(out.queue(), size_of::<T>() + 2, scan_bytes::<u32>() + Carries::<usize>::LOCAL_BYTES, 31);
-    let Carries { chained, mut flags, mut totals } = Carries::new(out.queue(), Kept(keep), Sum, len, input)?;
-    let (chained, tile, order) = (Const(chained), Local::new(len), Local::new(len));
-    select_tiles(keep, &input, &mut out, &mut count, chained, &mut flags, &mut totals, tile, order)
+    let len = tile_len(out.queue(), size_of::<T>(), scan_bytes::<u32>() + Carries::<usize>::LOCAL_BYTES, MOST);
+    let Carries { chained, mut links, totals } = Carries::new(out.queue(), Kept(keep), Count, len, input)?;
+    select_tiles(keep, &input, &mut out, &mut count, Const(chained), &mut links, &totals, Local::new(len))
         .range(groups(input.len(), len).1)
         .submit()
 }
@@ -58,7 +60,7 @@ impl<T, F: Map<T, Output = bool>> Read<T, usize> for Kept<F> {
     }
 }
 
-/// Lists the positions of the tile's kept elements in `order`, so that neighbouring items write neighbouring ones.
+/// Packs the kept elements at the start of the tile, so that neighbouring items write neighbouring ones.
 #[kernel]
 fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     item: NdItem<1>,
@@ -67,20 +69,21 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     out: &mut [T],
     count: &mut [usize],
     chained: Const<bool>,
-    flags: &[Atomic<u32>],
-    totals: &mut [usize],
+    links: &[Atomic<u64>],
+    totals: &[usize],
     mut tile: Local<T>,
-    mut order: Local<u16>,
 ) {
-    let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, flags));
+    let ([lane], full, number) = (item.local_id(), tile.len(), claim_tile(item, chained.0, links));
     let (ours, run) = (part(input, number, full), full / GROUP);
     striped(item, ours, full, |at, element| tile[at] = element);
     item.barrier();
 
     let (mut kept, left) = (0u32, ours.len().saturating_sub(lane * run) as u32);
+    let mut held = [tile[lane * run]; MOST];
     #[unroll]
     for nth in 0..run {
-        if (nth as u32) < left && keep.apply(tile[lane * run + nth]) {
+        held[nth] = tile[lane * run + nth];
+        if (nth as u32) < left && keep.apply(held[nth]) {
             kept |= 1 << nth;
         }
     }
@@ -88,17 +91,17 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     #[unroll]
     for nth in 0..run {
         if (kept >> nth) & 1 == 1 {
-            // Here and below, `min` changes nothing, and is cheaper than the check that it proves.
-            order[(next as usize).min(full - 1)] = (lane * run + nth) as u16;
+            // `min` changes nothing, and is cheaper than the check that it proves.
+            tile[(next as usize).min(full - 1)] = held[nth];
             next += 1;
         }
     }
-    let first = carry_into(item, Sum, (chained.0, flags, totals), number, total as usize);
+    let first = carry_into(item, Count, (chained.0, links, totals), number, total as usize);
     item.barrier();
 
     let room = out.len().saturating_sub(first).min(total as usize);
     for at in (lane..room).step_by(GROUP) {
-        out[first + at] = tile[(order[at] as usize).min(full - 1)];
+        out[first + at] = tile[at];
     }
     if lane == 0 && (number + 1) * full >= input.len() {
         count[0] = first + total as usize;

@@ -6,6 +6,7 @@
 use falx::prelude::*;
 use falx::{AsViewMut, Result};
 
+use crate::operator::Count;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
 use crate::{Element, Key, Sum, check_len, exclusive_scan};
 
@@ -58,7 +59,7 @@ fn sort_by_digits<K: Key, V: Element>(mut keys: ViewMut<'_, K>, mut values: View
     let (passes, mut last) = (K::BITS.clamp(1, 64).div_ceil(radix.ilog2()), None);
     for shift in (0..passes).map(|pass| pass * radix.ilog2()) {
         count_digits(shift, Const(tile), &from.0, &mut counts, Local::new(radix)).range(space).on(&queue).submit()?;
-        exclusive_scan(Sum, &counts, &mut starts)?;
+        exclusive_scan(Count, &counts, &mut starts)?;
         let (width, sorted, origins) = (Const(width), Local::new(tile), Local::new(if paired { tile } else { 1 }));
         let scatter = scatter(shift, width, &starts, &from.0, &mut to.0, &from.1, &mut to.1, sorted, origins);
         last = Some(scatter.range(space).on(&queue).submit()?);

@@ -13,6 +13,9 @@ use crate::memory::Memory;
 use crate::module::Module;
 use crate::{Function, Stream, build};
 
+/// What a multiprocessor has, on every GPU that CUDA 12 supports.
+const REGISTERS: u32 = 64 << 10;
+
 /// An open GPU: a reference to its primary context.
 pub struct Context {
     primary: Arc<Primary>,
@@ -21,6 +24,11 @@ pub struct Context {
 impl Context {
     pub(crate) fn new(primary: Arc<Primary>) -> Self {
         Self { primary }
+    }
+
+    fn function(&self, kernel: &Kernel, build: &Build) -> Result<Function> {
+        let (source, artifacts) = build::kernel(kernel, build, build::Site::Gpu(&self.primary))?;
+        Function::generated(Module::load(&self.primary, artifacts.image(), artifacts.log())?, kernel, &source)
     }
 
     /// The `CUcontext`.
@@ -64,9 +72,19 @@ unsafe impl backend::Context for Context {
     }
 
     fn compile_with(&self, kernel: &Kernel, build: &Build) -> Result<Box<dyn Program>> {
-        let (source, artifacts) = build::kernel(kernel, build, build::Site::Gpu(&self.primary))?;
-        let module = Module::load(&self.primary, artifacts.image(), artifacts.log())?;
-        Ok(Box::new(Function::generated(module, kernel, &source)?))
+        let function = self.function(kernel, build)?;
+        // With groups this large, a few registers too many halve what a multiprocessor runs at once.
+        let (items, used) = (kernel.group().iter().product::<u32>(), function.attributes());
+        let for_two = REGISTERS / (2 * items.next_multiple_of(32)) / 8 * 8;
+        if build.max_registers.is_none() && items > 512 && (for_two + 1..=for_two + 8).contains(&used.registers) {
+            let mut tighter = build.clone();
+            tighter.max_registers = Some(for_two);
+            let lean = self.function(kernel, &tighter)?;
+            if lean.attributes().local_bytes <= used.local_bytes {
+                return Ok(Box::new(lean));
+            }
+        }
+        Ok(Box::new(function))
     }
 
     fn load(&self, build: &Build) -> Result<Arc<dyn native::Module>> {

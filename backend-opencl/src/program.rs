@@ -57,7 +57,7 @@ impl Program {
         let info = &shared.device.info;
         check_argument_bytes(kernel, info)?;
         let mut dialect = c::Options::new(Dialect::OpenCl);
-        dialect.subgroups = shared.device.subgroups;
+        (dialect.subgroups, dialect.nvidia) = (shared.device.subgroups, info.vendor == Vendor::Nvidia);
         let source = c::emit(kernel, &dialect).map_err(|lack| {
             let feature = if lack == Unsupported::Subgroups { Feature::Subgroups } else { Feature::ExternalFunctions };
             Error::unsupported(feature, format!("it needs {feature}, but {lack}"))

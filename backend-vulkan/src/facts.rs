@@ -67,6 +67,9 @@ pub(crate) fn shader_options(physical: &Physical, enabled: &Features, minimal: b
         fused_fma: !minimal && on(enabled.core.shader_float64) && v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         maximal_reconvergence: on(enabled.reconvergence.shader_maximal_reconvergence),
         hide_zeros: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
+        round_by_floor: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
+        // The minimal run is what tests this without such a GPU.
+        hide_idioms: minimal || v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         f32,
         f64,
     }

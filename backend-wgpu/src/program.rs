@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use falx_codegen::wgsl::{self, Target};
 use falx_core::backend::{self, Access, Binding, Dispatch, Region, downcast, ir};
 use falx_core::dump::Dump;
-use falx_core::{Error, ErrorKind, Feature, Result};
+use falx_core::{Error, ErrorKind, Feature, Result, Vendor};
 use smallvec::SmallVec;
 
 use crate::gpu::Gpu;
@@ -73,6 +73,8 @@ pub(crate) fn target(gpu: &Gpu) -> Target {
         fused_mul_add: adapter.device_type != wgpu::DeviceType::Cpu,
         // Metal may store a whole vector to change one component.
         vectors: adapter.backend == wgpu::Backend::Vulkan,
+        round_by_floor: adapter.driver == "llvmpipe",
+        hide_differences: Vendor::from_id(adapter.vendor) == Vendor::Nvidia,
     }
 }
 

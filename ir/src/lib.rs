@@ -32,6 +32,6 @@ pub use kernel::{
 };
 pub use message::{Message, MessageError};
 pub use op::{AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Inst, MathOp, Op, Place, Scope, UnaryOp, Unroll};
-pub use optimize::remove_dead_code;
+pub use optimize::{Proof, remove_dead_code};
 pub use prepare::{Dispatch, FaultReport, KnownRange, Options, Prepared, Shape, prepare};
 pub use verify::VerifyError;

@@ -54,6 +54,7 @@ pub(crate) fn kernel(kernel: &Kernel, build: &Build, site: Site<'_>) -> Result<(
     let (build, target) = (with_settings(build), target(build, site)?);
     let mut options = c::Options::new(Dialect::Cuda);
     options.line_info = build.line_info || build.debug;
+    options.launch_bounds = build.max_registers.is_none();
     options.chain = (target.architecture.capability >= HOPPER).then_some(EARLY_GROUPS);
     let source = c::emit(kernel, &options).map_err(|error| Error::new(ErrorKind::Compile, error.to_string()))?;
 

@@ -94,8 +94,9 @@ impl Emitter<'_> {
 
     fn signature(&self, entry: &str, chained: bool) -> String {
         let [x, y, z] = self.kernel.group();
+        let bounds = self.options.launch_bounds.then(|| format!(" __launch_bounds__({})", x * y * z));
         let head = self.pick(
-            format!("extern \"C\" __global__ __launch_bounds__({})", x * y * z),
+            format!("extern \"C\" __global__{}", bounds.unwrap_or_default()),
             format!("kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))){}", self.subgroup_attribute()),
         );
         format!("{head} void {entry}({})", self.parameters(chained))

@@ -1,5 +1,6 @@
 //! A kernel as a CUDA device function with the C ABI, for native code to call.
 
+use falx_ir::legalize::{Disguise, hide_narrow_arithmetic};
 use falx_ir::{Expr, Kernel, Op, Scalar};
 
 use super::{Dialect, Emitter, Options, Unsupported};
@@ -26,6 +27,8 @@ pub fn emit_function(
     if kernel.contains(|op| matches!(op, Op::Print(_) | Op::Let(_, Expr::Builtin(_) | Expr::Alloc(_)))) {
         return Err(Unsupported::NeedsLaunch);
     }
+    let kernel = &mut kernel.clone();
+    hide_narrow_arithmetic(kernel, Disguise::Opaque);
     let mut emitter = Emitter { exported: true, ..Emitter::new(kernel, Options::new(Dialect::Cuda)) };
     emitter.declarations(false);
     emitter.statements(&kernel.body);

@@ -21,6 +21,7 @@ mod text;
 
 use std::collections::BTreeSet;
 
+use falx_ir::legalize::{Disguise, hide_narrow_arithmetic};
 use falx_ir::{Kernel, Label, Scalar, Span};
 
 pub use function::{Parameter, emit_function};
@@ -51,12 +52,16 @@ pub struct Options {
     pub chain: Option<u32>,
     /// OpenCL only: how the device offers subgroups, if it does.
     pub subgroups: Option<Subgroups>,
+    /// OpenCL only: whether the compiler is NVIDIA's, which must not see narrow arithmetic. CUDA's always is.
+    pub nvidia: bool,
+    /// CUDA only: whether to declare the group's size. That overrides any limit on registers.
+    pub launch_bounds: bool,
 }
 
 impl Options {
     /// Plain text in `dialect`.
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, line_info: false, chain: None, subgroups: None }
+        Self { dialect, line_info: false, chain: None, subgroups: None, nvidia: false, launch_bounds: true }
     }
 }
 
@@ -101,7 +106,13 @@ pub fn emit(kernel: &Kernel, options: &Options) -> Result<Source, Unsupported> {
             return Err(Unsupported::ExternalFunctions);
         }
     }
-    Ok(Emitter::new(kernel, *options).kernel())
+    let mut kernel = kernel.clone();
+    match options.dialect {
+        Dialect::Cuda => hide_narrow_arithmetic(&mut kernel, Disguise::Opaque),
+        Dialect::OpenCl if options.nvidia => hide_narrow_arithmetic(&mut kernel, Disguise::Zero),
+        Dialect::OpenCl => {}
+    }
+    Ok(Emitter::new(&kernel, *options).kernel())
 }
 
 /// The state of one translation. Its methods are in the sibling modules, by subject.

@@ -90,7 +90,8 @@ impl<'a> Expressions<'a> {
     }
 
     fn compare(&self, op: CompareOp, a: Value, b: Value) -> String {
-        let (left, right) = (a.0, self.second(a, b));
+        // A driver must not see that `x == x` has one float twice, nor make a `min`, which drops NaN, of `x < y`.
+        let (left, right) = (a.0, self.rounded(self.kernel.ty(b), format!("v{}", b.0)));
         match op {
             // naga's `!=` is false for NaN.
             CompareOp::Ne if self.kernel.ty(a).is_float() => format!("!(v{left} == {right})"),
@@ -102,7 +103,7 @@ impl<'a> Expressions<'a> {
         }
     }
 
-    /// The second of two operands. A driver must not see that `x - x` or `x == x` has one float twice.
+    /// The second of two operands. A driver must not see that `x - x` has one float twice.
     fn second(&self, a: Value, b: Value) -> String {
         let (ty, text) = (self.kernel.ty(b), format!("v{}", b.0));
         if a == b { self.rounded(ty, text) } else { text }

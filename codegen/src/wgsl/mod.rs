@@ -34,6 +34,10 @@ pub struct Target {
     /// Whether a buffer may be declared as an array of vectors: a store to one component must leave the others
     /// alone, and the buffer's size must be a multiple of 16.
     pub vectors: bool,
+    /// Whether it needs [`legalize::round_by_floor`].
+    pub round_by_floor: bool,
+    /// Whether it needs [`legalize::hide_long_differences`].
+    pub hide_differences: bool,
 }
 
 /// A module, and how to bind it.
@@ -168,6 +172,9 @@ fn place_of(op: &mut Op) -> &mut Place {
 fn legalize(kernel: &mut Kernel, target: &Target) {
     use MathOp::{Cos, Exp, Exp2, Ln, Log2, Sin, Tan};
     let fast = kernel.floats == FloatMode::Fast;
+    if !fast {
+        legalize::full_range_division(kernel);
+    }
     legalize::math(kernel, |ty, expr| match expr {
         Expr::Fma(..) => !(target.fused_mul_add || fast),
         Expr::Math(Exp | Exp2 | Ln | Log2 | Sin | Cos | Tan, _) => !(fast && ty == Scalar::F32),
@@ -183,6 +190,12 @@ fn legalize(kernel: &mut Kernel, target: &Target) {
     legalize::mul_high(kernel);
     legalize::word_bit_counts(kernel);
     legalize::masked_shifts(kernel);
+    if target.round_by_floor {
+        legalize::round_by_floor(kernel);
+    }
+    if target.hide_differences {
+        legalize::hide_long_differences(kernel);
+    }
     falx_ir::remove_dead_code(kernel);
     legalize::single_level_jumps(kernel);
 }

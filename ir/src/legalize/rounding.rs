@@ -17,6 +17,17 @@ pub fn rounded_division(kernel: &mut Kernel) {
     });
 }
 
+/// Makes division of `f32`s hold for the largest divisors too. A GPU multiplies by a reciprocal, and theirs is flushed.
+pub fn full_range_division(kernel: &mut Kernel) {
+    kernel.replace_exprs(|b, ty, expr| match expr {
+        Expr::Binary(Div, x, y) if ty == F32 => Some(b.formula([x, y], |[x, y]| {
+            let scale = x.like(1.0).unless(y.abs().gt(2_f64.powi(126)), 0.25);
+            (x * scale) / (y * scale)
+        })),
+        _ => None,
+    });
+}
+
 fn divide(b: &mut Builder, x: Value, y: Value) -> Value {
     let (x_is_moderate, y_is_moderate) = (is_moderate(b, x), is_moderate(b, y));
     let x_is_zero = b.compare_imm(CompareOp::Eq, x, 0);

@@ -91,6 +91,10 @@ impl<'a> Term<'a> {
         self.unary(UnaryOp::Sqrt)
     }
 
+    pub fn floor(self) -> Self {
+        self.unary(UnaryOp::Floor)
+    }
+
     pub fn round_even(self) -> Self {
         self.unary(UnaryOp::RoundEven)
     }

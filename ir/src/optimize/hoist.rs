@@ -200,6 +200,8 @@ fn defer_checks(b: &mut Builder, sweep: &mut Sweep, body: &mut Block, guard: &mu
         }
         let some = b.compare_imm(CompareOp::Ne, len, 0);
         nonempty = b.and(nonempty, some);
+        // The maximum shows that this does not wrap, so that the clamp can be narrowed.
+        let len = b.binary_imm(BinaryOp::Max, len, 1);
         last_indices.insert(condition, (index, b.binary_imm(BinaryOp::Sub, len, 1)));
     }
     if last_indices.is_empty() {
@@ -214,7 +216,7 @@ fn defer_checks(b: &mut Builder, sweep: &mut Sweep, body: &mut Block, guard: &mu
             let (before, fails) = (b.get(doubt), b.not(condition));
             let after = b.or(before, fails);
             b.set(doubt, after);
-            let clamped = b.select(condition, index, last);
+            let clamped = b.binary(BinaryOp::Min, index, last);
             b.alias(index, clamped);
         });
     });

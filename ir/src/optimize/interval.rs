@@ -15,7 +15,11 @@ impl Interval {
         Self { low: Const::min(ty).as_int(), high: Const::max(ty).as_int() }
     }
 
-    fn below(end: impl Into<i128>) -> Self {
+    pub fn only(number: i128) -> Self {
+        Self { low: number, high: number }
+    }
+
+    pub fn below(end: impl Into<i128>) -> Self {
         Self { low: 0, high: end.into() - 1 }
     }
 
@@ -27,26 +31,45 @@ impl Interval {
         known: impl Fn(Value) -> Option<Self>,
     ) -> Self {
         let exact = match expr {
-            Expr::Const(constant) => Some(Self { low: constant.as_int(), high: constant.as_int() }),
+            Expr::Const(constant) => Some(Self::only(constant.as_int())),
             Expr::Builtin(builtin) => Self::of_builtin(builtin, kernel.grid, shape),
             Expr::Param(position) => {
                 let word = shape.small_words.unbounded_shr(kernel.params[position as usize].offset / 8);
                 (ty.size() == 8 && word & 1 == 1).then_some(Self::below(1u32 << 31))
             }
             Expr::Cast(a) => known(a),
-            Expr::Select(_, a, b) => {
-                known(a).zip(known(b)).map(|(a, b)| Self { low: a.low.min(b.low), high: a.high.max(b.high) })
-            }
+            Expr::Select(_, a, b) => known(a).zip(known(b)).map(|(a, b)| a.union(b)),
             Expr::Binary(op, a, b) => known(a).zip(known(b)).and_then(|(a, b)| a.binary(op, b, ty)),
             _ => None,
         };
-        // An exact result that does not fit has wrapped, and may be anything.
-        exact.filter(|exact| exact.fits(ty)).unwrap_or(Self::all(ty))
+        exact.map_or(Self::all(ty), |exact| exact.wrapped(ty))
     }
 
-    /// Leaves out a number, if that is at an end.
-    pub fn without(self, number: i128) -> Self {
-        Self { low: self.low + i128::from(self.low == number), high: self.high - i128::from(self.high == number) }
+    /// An exact result that does not fit its type has wrapped, and may be anything.
+    pub fn wrapped(self, ty: Scalar) -> Self {
+        if self.fits(ty) { self } else { Self::all(ty) }
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
+    /// Both bounds, where the two integers are known to compare so. If they cannot, nothing is learnt.
+    pub fn given(self, op: CompareOp, other: Self) -> [Self; 2] {
+        let without = |bounds: Self, gone: Self| {
+            let at = |end| i128::from(gone == Self::only(end));
+            Self { low: bounds.low + at(bounds.low), high: bounds.high - at(bounds.high) }
+        };
+        let gap = i128::from(op == CompareOp::Lt);
+        let both = match op {
+            CompareOp::Eq => [Self { low: self.low.max(other.low), high: self.high.min(other.high) }; 2],
+            CompareOp::Ne => [without(self, other), without(other, self)],
+            CompareOp::Lt | CompareOp::Le => [
+                Self { high: self.high.min(other.high - gap), ..self },
+                Self { low: other.low.max(self.low + gap), ..other },
+            ],
+        };
+        if both.iter().all(|bounds| bounds.low <= bounds.high) { both } else { [self, other] }
     }
 
     pub fn fits(self, ty: Scalar) -> bool {

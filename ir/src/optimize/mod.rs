@@ -6,6 +6,7 @@ mod gather;
 mod hoist;
 mod interval;
 mod narrow;
+mod proof;
 mod propagate;
 mod structure;
 mod sweep;
@@ -13,6 +14,7 @@ mod vectorize;
 mod widen;
 
 pub use self::dead::remove_dead_code;
+pub use self::proof::Proof;
 use crate::prepare::run;
 use crate::{Kernel, Options, Shape, Var};
 

@@ -85,10 +85,7 @@ impl Narrower<'_> {
             }
             _ => None,
         };
-        let in_its_type = |value| {
-            self.known(b, value)
-                .map(|bounds| if bounds.fits(b.ty(value)) { bounds } else { Interval::all(b.ty(value)) })
-        };
+        let in_its_type = |value| self.known(b, value).map(|bounds| bounds.wrapped(b.ty(value)));
         let as_ever = || ty.is_int().then(|| Interval::of(ty, expr, (b.kernel(), self.shape), in_its_type));
         unwrapped.filter(|bounds| bounds.fits(Scalar::I32)).or_else(as_ever)
     }

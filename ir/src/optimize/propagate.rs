@@ -245,9 +245,7 @@ impl Known<'_> {
             return Some(known);
         };
         let now = Interval::of(b.ty(value), expr, (b.kernel(), self.shape), |x| self.sharpened(b, x, depth - 1));
-        Some(Interval { low: known.low.max(now.low), high: known.high.min(now.high) })
-            .filter(|both| both.low <= both.high)
-            .or(Some(known))
+        Some(known.given(CompareOp::Eq, now)[0])
     }
 
     /// Learns from the outcome of a branch, and from those of the conditions that it combines.
@@ -286,16 +284,11 @@ impl Known<'_> {
         if op == CompareOp::Lt {
             self.holds(CompareOp::Le, x, y);
         }
-        let gap = i128::from(op == CompareOp::Lt);
-        let narrowed = match (op, b.as_const(x), b.as_const(y)) {
-            (CompareOp::Eq, ..) | (_, None, None) => return,
-            (CompareOp::Ne, _, Some(_)) => (x, of_x.without(of_y.low)),
-            (CompareOp::Ne, ..) => (y, of_y.without(of_x.low)),
-            (_, _, Some(_)) => (x, Interval { high: of_x.high.min(of_y.high - gap), ..of_x }),
-            _ => (y, Interval { low: of_y.low.max(of_x.low + gap), ..of_y }),
-        };
-        if narrowed.1.low <= narrowed.1.high {
-            self.bounds.set(narrowed.0, Some(narrowed.1));
+        let [of_x, of_y] = of_x.given(op, of_y);
+        match (b.as_const(x), b.as_const(y)) {
+            (_, Some(_)) => self.bounds.set(x, Some(of_x)),
+            (Some(_), _) => self.bounds.set(y, Some(of_y)),
+            _ => {}
         }
     }
 

@@ -82,6 +82,8 @@ impl Shape {
 pub struct Options {
     /// Fold constants, share repeated expressions, and remove dead code.
     pub simplify: bool,
+    /// Drop every check from a launch of which a [`Proof`](crate::Proof) holds. That is for the launcher to do.
+    pub prove: bool,
     /// Replace the bounds checks in a loop with one guard before it.
     pub hoist: bool,
     /// Let one thread do several neighbouring items, with wide loads and stores.
@@ -94,15 +96,24 @@ pub struct Options {
 
 impl Options {
     /// Every pass.
-    pub const ALL: Self = Self { simplify: true, hoist: true, vectorize: true, narrow: true, restrict: true };
+    pub const ALL: Self =
+        Self { simplify: true, prove: true, hoist: true, vectorize: true, narrow: true, restrict: true };
     /// No pass.
-    pub const NONE: Self = Self { simplify: false, hoist: false, vectorize: false, narrow: false, restrict: false };
+    pub const NONE: Self =
+        Self { simplify: false, prove: false, hoist: false, vectorize: false, narrow: false, restrict: false };
 
     /// Each switch, by name.
     pub fn switches(&mut self) -> impl Iterator<Item = (&'static str, &mut bool)> {
-        let Self { simplify, hoist, vectorize, narrow, restrict } = self;
-        [("simplify", simplify), ("hoist", hoist), ("vectorize", vectorize), ("narrow", narrow), ("restrict", restrict)]
-            .into_iter()
+        let Self { simplify, prove, hoist, vectorize, narrow, restrict } = self;
+        [
+            ("simplify", simplify),
+            ("prove", prove),
+            ("hoist", hoist),
+            ("vectorize", vectorize),
+            ("narrow", narrow),
+            ("restrict", restrict),
+        ]
+        .into_iter()
     }
 }
 

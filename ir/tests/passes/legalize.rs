@@ -76,6 +76,8 @@ fn check(
         let mut stored = None;
         kernel.walk(|inst| match inst.op {
             Op::Let(_, Expr::Load(_)) => {}
+            Op::Let(value, Expr::Builtin(_)) => _ = values.insert(value, Const::from(70_001u32)),
+            Op::Let(value, Expr::Opaque(same)) => _ = values.insert(value, values[&same]),
             Op::Let(value, expr) => {
                 let (ty, mut operands) = (kernel.ty(value), Vec::new());
                 expr.operands(|operand| operands.push(values[&operand]));
@@ -112,6 +114,32 @@ fn remainders_high_products_and_float_extremes_are_built_from_other_operations()
     check_removes(legalize::mul_high, BinaryOp::MulHigh, &[U8, U16, U32, U64]);
     check_removes(legalize::float_min_max, BinaryOp::Min, &[F32, F64]);
     check_removes(legalize::float_min_max, BinaryOp::Max, &[F32, F64]);
+}
+
+#[test]
+fn disguised_arithmetic_gives_the_same_results() {
+    use BinaryOp::{Add, Div, Mul, Shl, Sub};
+    let passes: [fn(&mut Kernel); 2] = [
+        |kernel| legalize::hide_narrow_arithmetic(kernel, legalize::Disguise::Opaque),
+        |kernel| legalize::hide_narrow_arithmetic(kernel, legalize::Disguise::Zero),
+    ];
+    let is_wide = |ty: Scalar, expr, _: &[Const]| ty.size() >= 4 || matches!(expr, Expr::Cast(_));
+    for (pass, ty) in passes.into_iter().flat_map(|pass| [I8, U8, I16, U16].map(|ty| (pass, ty))) {
+        for op in [Add, Sub, Mul, Div, Shl] {
+            check(pass, (ty, ty), |x, y| Expr::Binary(op, x, y), is_wide);
+        }
+        check(pass, (ty, ty), |x, _| Expr::Unary(UnaryOp::Neg, x), is_wide);
+        check(pass, (I64, ty), |x, _| Expr::Cast(x), is_wide);
+    }
+    check(legalize::hide_long_differences, (U64, U64), |x, y| Expr::Binary(Sub, x, y), |_, _, _| true);
+}
+
+#[test]
+fn no_divisor_is_so_large_that_its_reciprocal_is_subnormal() {
+    let invertible = |_, expr, operands: &[Const]| {
+        !matches!(expr, Expr::Binary(BinaryOp::Div, ..)) || !(1.0 / operands[1].as_float() as f32).is_subnormal()
+    };
+    check(legalize::full_range_division, (F32, F32), |x, y| Expr::Binary(BinaryOp::Div, x, y), invertible);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use falx_ir::{Dispatch, FaultReport, Kernel, KnownRange, Op, Options, Prepared, Root, Shape, Source, prepare};
+use falx_ir::{Dispatch, FaultReport, Kernel, KnownRange, Op, Options, Prepared, Proof, Root, Shape, Source, prepare};
 use fastrand::Rng;
 
 use crate::generate::{self, GROUP, Style};
@@ -145,4 +145,27 @@ fn loops_survive_the_hoisting_of_their_checks() {
 #[test]
 fn groups_stay_in_step_whoever_faults_or_strays() {
     check(Style::Groups, |_, device| device.roots.iter().any(|root| root.name == "votes"));
+}
+
+#[test]
+fn no_launch_that_is_proven_fails_a_check() {
+    let seeds = std::env::var("FALX_TEST_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
+    let (mut proven, mut refused) = (0, 0);
+    for (seed, style) in (0..3 * seeds).zip([Style::ElementWise, Style::Loops, Style::Groups].into_iter().cycle()) {
+        let rng = &mut Rng::with_seed(seed);
+        let (source, shape) = (generate::kernel(rng, style), Shape::new([GROUP as u32, 1, 1]));
+        let Some(proof) = Proof::of(&source, &shape) else { continue };
+        let mut unchecked = source.clone();
+        unchecked.remove_checks();
+        let prepared = prepare(&unchecked, &shape, &Options::ALL).unwrap();
+        for arguments in [(); 8].map(|()| arguments(rng, style)) {
+            if proof.holds([arguments.range, 1, 1], &arguments.params()) {
+                compare(&source, &prepared, &arguments);
+                proven += 1;
+            } else {
+                refused += 1;
+            }
+        }
+    }
+    assert!(proven > seeds && refused > seeds, "{proven} launches were proven and {refused} were not");
 }

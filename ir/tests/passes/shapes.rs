@@ -1,8 +1,8 @@
 //! What the passes make of particular kernels.
 
 use falx_ir::{
-    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, KnownRange, Message, Op, Options, Place, Prepared, Root,
-    Scalar, Shape, Space, Value, prepare,
+    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, KnownRange, Message, Op, Options, Place, Prepared,
+    Proof, Root, Scalar, Shape, Space, Value, prepare,
 };
 
 use crate::random::{Arguments, count};
@@ -270,7 +270,7 @@ fn a_malformed_kernel_is_refused_with_the_rule_that_it_breaks() {
 }
 
 /// `out[i] = x[i - width]` below the first row of a plane.
-fn from_above(range: KnownRange, lengths: &[(u32, u64)]) -> Kernel {
+fn shift() -> Kernel {
     let mut b = Builder::new("shift", Grid::Range(2));
     let (x, out) = (slice(&mut b, "x", false), slice(&mut b, "out", true));
     let [row, column, width] = [Builtin::Id(0), Builtin::Id(1), Builtin::Range(1)].map(|builtin| b.builtin(builtin));
@@ -280,7 +280,11 @@ fn from_above(range: KnownRange, lengths: &[(u32, u64)]) -> Kernel {
     let above = b.sub(i, width);
     let (value, place) = (read(&mut b, x, above), at(&mut b, out, i));
     b.store(place, value);
-    let (mut kernel, mut shape) = (b.finish(), Shape::new([8, 1, 1]));
+    b.finish()
+}
+
+fn shift_prepared(range: KnownRange, lengths: &[(u32, u64)]) -> Kernel {
+    let (mut kernel, mut shape) = (shift(), Shape::new([8, 1, 1]));
     (shape.range, shape.small_words) = (range, 0b11);
     kernel.fix_parameters(lengths);
     prepare(&kernel, &shape, &Options::ALL).unwrap().kernel
@@ -289,7 +293,7 @@ fn from_above(range: KnownRange, lengths: &[(u32, u64)]) -> Kernel {
 #[test]
 fn indices_are_checked_in_32_bits_only_where_the_range_proves_that_they_fit() {
     for (side, wide) in [(1 << 15, false), (1 << 16, true)] {
-        let kernel = from_above(KnownRange::class_of([side, side, 1], 2), &[]);
+        let kernel = shift_prepared(KnownRange::class_of([side, side, 1], 2), &[]);
         let is_wide =
             |op: &Op| matches!(*op, Op::Let(_, Expr::Compare(CompareOp::Lt, x, _)) if kernel.ty(x).size() == 8);
         assert_eq!(kernel.contains(is_wide), wide, "{kernel}");
@@ -299,7 +303,15 @@ fn indices_are_checked_in_32_bits_only_where_the_range_proves_that_they_fit() {
 #[test]
 fn exact_sizes_remove_the_checks_that_they_prove_and_no_other() {
     for (lengths, can_fault) in [([20, 30], false), ([19, 30], true), ([20, 29], true)] {
-        let kernel = from_above(KnownRange::exactly([10, 3, 1]), &[(0, lengths[0]), (8, lengths[1])]);
+        let kernel = shift_prepared(KnownRange::exactly([10, 3, 1]), &[(0, lengths[0]), (8, lengths[1])]);
         assert_eq!(kernel.bindings().count() > 2, can_fault, "{kernel}");
     }
+}
+
+#[test]
+fn a_proof_holds_down_to_the_last_element_and_not_where_an_index_wraps() {
+    let proof = Proof::of(&shift(), &Shape::new([8, 1, 1])).unwrap();
+    let holds = |range, lengths: [u64; 2]| proof.holds(range, lengths.map(u64::to_ne_bytes).as_flattened());
+    assert_eq!([[20, 30], [19, 30], [20, 29]].map(|lengths| holds([10, 3, 1], lengths)), [true, false, false]);
+    assert!(!holds([1 << 40, 1 << 40, 1], [u64::MAX; 2]));
 }

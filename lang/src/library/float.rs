@@ -238,7 +238,8 @@ fn ln_1p_or_of_twice<T: Float>(near: T, x: T) -> T {
 /// An integer that sorts as the float does in IEEE 754's total order.
 #[device]
 fn rank<T: Float>(value: T) -> T::Bits {
-    if value.is_sign_negative() { !value.to_bits() } else { (-value).to_bits() }
+    // Not by negation, which on a GPU changes a NaN.
+    if value.is_sign_negative() { !value.to_bits() } else { value.to_bits() | (-T::ZERO).to_bits() }
 }
 
 macro_rules! floats {

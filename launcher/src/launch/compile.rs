@@ -1,16 +1,17 @@
 //! From a kernel instance to a program for one device, once.
 
 use std::any::TypeId;
-use std::sync::{Arc, OnceLock};
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::sync::Arc;
 
 use falx_core::dump::Dump;
 use falx_core::native::Build;
 use falx_lang::{Kernel, LowerError};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::args::{Constants, Sizes};
+use super::cache::{DeviceKernels, Key};
 use super::requirements;
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
@@ -38,16 +39,6 @@ pub(crate) trait Compiler: Send + Sync {
 /// A program, and the native code that it holds, if its back end can link any.
 pub(crate) type Linked = (Box<dyn Program>, Option<Arc<Loaded>>);
 
-/// All that a program is specialised for.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Key {
-    kernel: TypeId,
-    constants: Constants,
-    /// Empty unless the launch is specialised.
-    sizes: Sizes,
-    shape: ir::Shape,
-}
-
 /// All that it takes to compile one, owned so that a worker can do it.
 pub(super) struct Job {
     pub source: Source,
@@ -55,8 +46,10 @@ pub(super) struct Job {
     pub compiler: Option<Arc<dyn Compiler>>,
     /// Whether the launcher chose the group size, and so may choose again.
     pub may_shrink: bool,
-    /// What the arguments were packed as: bytes of scalars, and whether each slice may be written.
-    pub layout: (usize, Vec<bool>),
+    pub range: [u64; 3],
+    /// The arguments' scalars, and whether each slice may be written.
+    pub scalars: Vec<u8>,
+    pub written: Vec<bool>,
 }
 
 /// A program, with what it takes to launch it.
@@ -116,57 +109,58 @@ impl Compiled {
     }
 }
 
-/// A device's programs. Each is compiled by the first thread to want it, while others that do wait.
-#[derive(Default)]
-pub(crate) struct DeviceKernels(Mutex<FxHashMap<Key, Arc<OnceLock<Result<Compiled>>>>>);
-
-/// A queue's own copy of those that it has launched, so that queues share no lock and no counter on the launch path.
-#[derive(Default)]
-pub(crate) struct QueueKernels(Mutex<FxHashMap<Key, Arc<Compiled>>>);
-
-impl QueueKernels {
-    #[inline]
-    pub(super) fn get(&self, key: &Key) -> Option<Arc<Compiled>> {
-        self.0.lock().get(key).cloned()
-    }
-}
-
 impl Job {
     /// Makes the kernel ready to launch on `queue`, compiling it unless its device has.
     pub fn run(self, queue: &Queue) -> Result<Arc<Compiled>> {
         let (scheduler, device) = (&queue.0, &queue.0.open);
         let linked = self.compiler.as_ref().map(|compiler| compiler.kernels(queue.device()));
         let kernels = linked.as_deref().unwrap_or(&device.kernels);
-        let cell = kernels.0.lock().entry(self.key.clone()).or_default().clone();
-        let compiled = cell.get_or_init(|| self.guarded(|| self.compile(queue.device(), &*device.context))).clone();
         // A failure may be a passing one, such as a full device, so it is not kept.
-        let compiled = compiled.inspect_err(|_| drop(kernels.0.lock().remove(&self.key)));
-        let compiled = Arc::new(compiled.map_err(|error| device.observe(error))?);
+        let failed = |error| {
+            kernels.forget(&self.key);
+            device.observe(error)
+        };
+        let (shared, source) = (kernels.entry(&self.key), LazyCell::new(|| self.guarded(|| self.lower())));
+        let proof = shared.proof.get_or_init(|| self.guarded(|| Ok(self.proof(&source.clone()?).map(Arc::new))));
+        let proof = proof.clone().map_err(failed)?;
+        let proven = proof.as_deref().is_some_and(|proof| proof.holds(self.range, &self.scalars));
+        let compile = || self.compile(source.clone()?, proven, queue.device(), &*device.context);
+        let compiled = shared.programs[usize::from(proven)].get_or_init(|| self.guarded(compile));
+        let compiled = Arc::new(compiled.clone().map_err(failed)?);
         if compiled.can_fault {
             scheduler.prepare_for_faults()?;
         }
         if linked.is_none() {
-            scheduler.kernels.0.lock().insert(self.key, compiled.clone());
+            scheduler.kernels.insert(self.key.clone(), proof, proven, compiled.clone());
         }
         Ok(compiled)
     }
 
     /// The kernel in device form, for no device in particular.
     pub fn device_form(&self) -> Result<ir::Kernel> {
-        self.guarded(|| Ok(self.prepare(&self.lower()?, &self.key.shape)?.kernel))
+        self.guarded(|| {
+            let source = self.lower()?;
+            let proven = self.proof(&source).is_some_and(|proof| proof.holds(self.range, &self.scalars));
+            Ok(self.prepare(&source, &self.key.shape, proven)?.kernel)
+        })
+    }
+
+    /// Linked code gets none, since a second program would have a second copy of its variables.
+    fn proof(&self, source: &ir::Kernel) -> Option<ir::Proof> {
+        let wanted = self.compiler.is_none() && settings::get().passes.as_ref().is_ok_and(|passes| passes.prove);
+        (wanted && source.verify().is_ok()).then(|| ir::Proof::of(source, &self.key.shape))?
     }
 
     fn guarded<T>(&self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
         unwind::catch(compile).unwrap_or_else(|panic| Err(self.bug(&panic)))
     }
 
-    fn compile(&self, device: &Device, context: &dyn Context) -> Result<Compiled> {
+    fn compile(&self, source: ir::Kernel, proven: bool, device: &Device, context: &dyn Context) -> Result<Compiled> {
         let _span = tracing::info_span!("compile", kernel = self.source.name, %device).entered();
-        let source = self.lower()?;
         requirements::check(&source, device)?;
         let mut shape = self.key.shape;
         loop {
-            let prepared = self.prepare(&source, &shape)?;
+            let prepared = self.prepare(&source, &shape, proven)?;
             requirements::check(&prepared.kernel, device)?;
             let program = match &self.compiler {
                 Some(compiler) => compiler.compile(device, &prepared.kernel),
@@ -208,11 +202,11 @@ impl Job {
         let name = self.source.name;
         let mut kernel = (self.source.lower)(&self.key.constants)
             .map_err(|error| Error::new(ErrorKind::Compile, format!("kernel `{name}` cannot be compiled: {error}")))?;
-        let (bytes, written) = &self.layout;
+        let (bytes, written) = (self.scalars.len(), &self.written);
         let arguments: Vec<_> = kernel.bindings().filter(|(_, global)| global.source == ir::Source::Argument).collect();
         let fits = arguments.len() == written.len()
             && arguments.iter().zip(written).all(|((_, global), &written)| written || !global.writable);
-        if !fits || kernel.param_bytes() as usize != *bytes {
+        if !fits || kernel.param_bytes() as usize != bytes {
             let message = format!(
                 "kernel `{name}` takes {} bytes of scalars and {} slices, but was given {bytes} and {}, or a slice \
                  that it may not write; an implementation of `Arg` is wrong",
@@ -226,11 +220,15 @@ impl Job {
         Ok(kernel)
     }
 
-    fn prepare(&self, source: &ir::Kernel, shape: &ir::Shape) -> Result<ir::Prepared> {
-        let dump = Dump::new(&source.name, format!("{:x}{shape:?}", source.fingerprint()));
+    fn prepare(&self, source: &ir::Kernel, shape: &ir::Shape, proven: bool) -> Result<ir::Prepared> {
+        let dump = Dump::new(&source.name, format!("{:x}{shape:?}{proven}", source.fingerprint()));
         dump.iter().for_each(|dump| dump.write("source.ir", source.to_string()));
         let passes = settings::get().passes.clone()?;
-        let prepared = ir::prepare(source, shape, &passes).map_err(|error| self.bug(&error.to_string()))?;
+        let mut source = Cow::Borrowed(source);
+        if proven {
+            source.to_mut().remove_checks();
+        }
+        let prepared = ir::prepare(&source, shape, &passes).map_err(|error| self.bug(&error.to_string()))?;
         dump.iter().for_each(|dump| dump.write("device.ir", prepared.kernel.to_string()));
         Ok(prepared)
     }

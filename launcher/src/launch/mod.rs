@@ -1,6 +1,7 @@
 //! The launch builder, and all that lies between it and a queue.
 
 mod args;
+mod cache;
 mod call;
 mod compile;
 mod log;
@@ -16,8 +17,9 @@ use std::pin::Pin;
 
 pub use args::{Arg, AsSlice, AsSliceMut, Packer};
 pub(crate) use args::{Scalars, Slice};
+pub(crate) use cache::{DeviceKernels, QueueKernels};
 pub(crate) use call::{Bindings, Call, Options, bind};
-pub(crate) use compile::{Compiled, Compiler, DeviceKernels, Linked, QueueKernels, Source};
+pub(crate) use compile::{Compiled, Compiler, Linked, Source};
 use falx_lang::Kernel;
 pub(crate) use plan::{Code, NativeCode, Plan};
 pub(crate) use space::Geometry;

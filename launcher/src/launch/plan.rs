@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::args::Slice;
-use super::compile::{Job, Key};
+use super::cache::Key;
+use super::compile::Job;
 use super::scratch::Sizes;
 use super::{Compiled, Compiler, Geometry, Options, Packer, Source};
 use crate::buffer::Span;
@@ -141,7 +142,8 @@ impl<'a> Plan<'a> {
     /// A kernel that is linked with native code is kept by that code, not by the queue.
     #[inline]
     fn cached(&self, queue: &Queue, source: &Source, checked: &Checked) -> Option<Arc<Compiled>> {
-        self.compiler.is_none().then(|| queue.0.kernels.get(&self.key(source, checked)))?
+        let (range, scalars) = (checked.geometry.range, self.args.scalars.bytes());
+        self.compiler.is_none().then(|| queue.0.kernels.get(&self.key(source, checked), range, scalars))?
     }
 
     #[cold]
@@ -155,7 +157,9 @@ impl<'a> Plan<'a> {
             key: self.key(source, checked),
             compiler: self.compiler.clone(),
             may_shrink: checked.geometry.group.is_none(),
-            layout: (self.args.scalars.bytes().len(), written.collect()),
+            range: checked.geometry.range,
+            scalars: self.args.scalars.bytes().to_vec(),
+            written: written.collect(),
         }
     }
 

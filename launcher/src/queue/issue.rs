@@ -16,7 +16,7 @@ use crate::memory::Use;
 use crate::{Error, ErrorKind, Result, unwind};
 
 /// The most commands between two marks. This bounds a back end's batches, and the steps in which memory is released.
-const MARK_INTERVAL: u64 = 128;
+const MARK_INTERVAL: u64 = 256;
 
 impl Scheduler {
     /// Issues the next command, and takes what it keeps. If the driver refuses it, that is its event's failure.

@@ -96,26 +96,34 @@ fn scans_match_a_loop(on: &Target) -> Result {
     Ok(())
 }
 
-/// Composes maps `x -> a * x + b`, which do not commute.
+/// Composes maps `x -> a * x + b` modulo 2^31, which do not commute.
 #[derive(Clone, Copy, DeviceType)]
 struct Compose;
 
 #[device]
 impl Operator<[u32; 2]> for Compose {
-    const EXACT: bool = true;
+    const ENCODES: bool = true;
 
     fn identity(self) -> [u32; 2] {
         [1, 0]
     }
 
     fn combine(self, [a, b]: [u32; 2], [c, d]: [u32; 2]) -> [u32; 2] {
-        [a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d)]
+        [a.wrapping_mul(c) % (1 << 31), b.wrapping_mul(c).wrapping_add(d) % (1 << 31)]
+    }
+
+    fn encode(self, [a, b]: [u32; 2]) -> u64 {
+        (a as u64) << 31 | b as u64
+    }
+
+    fn decode(self, encoded: u64) -> [u32; 2] {
+        [(encoded >> 31) as u32, encoded as u32 % (1 << 31)]
     }
 }
 
 fn operands_keep_their_order(on: &Target) -> Result {
     for len in lengths(on) {
-        let maps: Vec<_> = noise(len).into_iter().map(|bits| [bits | 1, bits >> 7]).collect();
+        let maps: Vec<_> = noise(len).into_iter().map(|bits| [bits >> 1 | 1, bits >> 7]).collect();
         let (input, expected) = (on.queue.upload(&maps)?, running(&maps, [1, 0], |a, b| Compose.combine(a, b)));
         same("scan", &output(on, len, |out| algorithms::inclusive_scan(Compose, &input, out))?, &expected[1..]);
         same("reduction", &output(on, 1, |out| algorithms::reduce(Compose, &input, out))?, &expected[len..]);

@@ -1,4 +1,4 @@
-//! What the compiler makes of a launch's sizes, in narrowed indices and in specialised programs, shows in no result.
+//! What the compiler makes of a launch's sizes, in proofs, narrowed indices and specialised programs, shows in no result.
 
 use falx::prelude::*;
 
@@ -8,6 +8,7 @@ use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
     case!(a_stencil_is_the_same_at_each_size),
+    case!(checks_return_when_a_launch_needs_them),
     case!(an_index_below_zero_is_reported_whole),
     case!(specialized_launches_follow_their_lengths_and_strides),
 ];
@@ -42,6 +43,27 @@ fn a_stencil_is_the_same_at_each_size(on: &Target) -> Result {
                 .run()?;
             same(format_args!("{height}×{width}, specialised: {specialized}"), &to, &expected);
         }
+    }
+    Ok(())
+}
+
+#[kernel]
+fn row_sums(item: Item<1>, width: usize, matrix: &[u32], sums: &mut [u32]) {
+    let [row] = item.id();
+    for column in 0..width {
+        sums[row] += matrix[row * width + column];
+    }
+}
+
+fn checks_return_when_a_launch_needs_them(on: &Target) -> Result {
+    let (matrix, mut sums) = (on.queue.upload(&[1, 2, 3, 4, 5, 6])?, on.queue.zeros(2)?);
+    for _ in 0..2 {
+        sums.fill(0)?;
+        row_sums(3, &matrix, &mut sums).range(2).run()?;
+        assert_eq!(sums.to_vec()?, [6, 15]);
+        faulted(row_sums(4, &matrix, &mut sums).range(2).run(), &out_of_bounds(6, 6));
+        faulted(row_sums(2, &matrix, &mut sums).range(3).run(), &out_of_bounds(2, 2));
+        faulted(row_sums(3, &matrix.slice(1..), &mut sums).range(2).run(), &out_of_bounds(5, 5));
     }
     Ok(())
 }

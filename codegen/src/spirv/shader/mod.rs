@@ -37,6 +37,10 @@ pub struct ShaderOptions {
     pub maximal_reconvergence: bool,
     /// Whether its compiler must not see a constant zero, since it drops `+ 0.0` and `* 0.0` whatever it is told.
     pub hide_zeros: bool,
+    /// Whether it needs [`legalize::round_by_floor`](falx_ir::legalize::round_by_floor).
+    pub round_by_floor: bool,
+    /// Whether its compiler is NVIDIA's, which must not recognise certain idioms.
+    pub hide_idioms: bool,
     /// What it can be told about `f32`.
     pub f32: FloatControls,
     /// What it can be told about `f64`.
@@ -53,6 +57,8 @@ impl Default for ShaderOptions {
             fused_fma: false,
             maximal_reconvergence: false,
             hide_zeros: false,
+            round_by_floor: false,
+            hide_idioms: false,
             f32: FloatControls::default(),
             f64: FloatControls::default(),
         }

@@ -11,6 +11,8 @@ pub(super) fn legalized(kernel: &Kernel, options: &ShaderOptions) -> Kernel {
     let (fast, mut legal) = (kernel.floats == FloatMode::Fast, kernel.clone());
     if options.fused_fma && !fast {
         legalize::rounded_division(&mut legal);
+    } else if !fast {
+        legalize::full_range_division(&mut legal);
     }
     legalize::math(&mut legal, |ty, expr| match *expr {
         Expr::Fma(..) => !options.fused_fma && !fast,
@@ -41,6 +43,13 @@ pub(super) fn legalized(kernel: &Kernel, options: &ShaderOptions) -> Kernel {
         legalize::narrow_integers(&mut legal);
     }
 
+    if options.hide_idioms {
+        legalize::hide_narrow_arithmetic(&mut legal, legalize::Disguise::Zero);
+        legalize::hide_long_differences(&mut legal);
+    }
+    if options.round_by_floor {
+        legalize::round_by_floor(&mut legal);
+    }
     if options.hide_zeros {
         hide_zeros(&mut legal);
     }

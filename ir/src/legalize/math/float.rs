@@ -67,7 +67,7 @@ impl<'a> Term<'a> {
         self.bits() & (self.format().sign_bit() - 1)
     }
 
-    pub(super) fn abs(self) -> Self {
+    pub(in crate::legalize) fn abs(self) -> Self {
         self.magnitude_bits().bitcast(self.ty())
     }
 
@@ -91,7 +91,7 @@ impl<'a> Term<'a> {
         self.magnitude_bits().lt(self.format().infinity_bits())
     }
 
-    pub(super) fn copysign(self, sign: Self) -> Self {
+    pub(in crate::legalize) fn copysign(self, sign: Self) -> Self {
         (self.magnitude_bits() | (sign.bits() & self.format().sign_bit())).bitcast(self.ty())
     }
 

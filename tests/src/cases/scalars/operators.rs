@@ -120,7 +120,7 @@ fn of_bool(on: &Target) -> Result {
 }
 
 macro_rules! float {
-    ($case:ident, $arithmetic:ident, $casts:ident: $ty:ident, $edges:ident) => {
+    ($case:ident, $arithmetic:ident, $casts:ident: $ty:ident, $edges:ident, $subnormal:ident) => {
         table!($arithmetic(a, b, c: $ty) -> $ty {
             a + b;
             a - b;
@@ -162,12 +162,15 @@ macro_rules! float {
 
         fn $case(on: &Target) -> Result {
             $casts(on, &edges::$edges())?;
-            $arithmetic(on, &edges::$edges())
+            // A device that flushes subnormal numbers also does so between a product and a sum.
+            let (mut operands, keeps) = (edges::$edges(), on.info().accuracy.$subnormal);
+            operands.retain(|[a, b, _]| keeps || !(a * b).is_subnormal());
+            $arithmetic(on, &operands)
         }
     };
 }
-float!(of_f32, arithmetic_f32, casts_f32: f32, singles);
-float!(of_f64, arithmetic_f64, casts_f64: f64, doubles);
+float!(of_f32, arithmetic_f32, casts_f32: f32, singles, subnormal_f32);
+float!(of_f64, arithmetic_f64, casts_f64: f64, doubles, subnormal_f64);
 
 table!(to_f64(a, b, c: u64) -> f64 {
     a as u8;

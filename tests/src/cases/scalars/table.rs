@@ -123,7 +123,10 @@ impl Number {
             return if wrong_zero { f64::INFINITY } else { 0.0 };
         }
         let binade = f64::from_bits(expected.abs().max(smallest).to_bits() & 0x7FF << 52);
-        let distance = (got - expected).abs() / (binade * epsilon);
+        // Infinity lies one unit past the largest number.
+        let largest = 4.0 * (1.0 - epsilon / 2.0) / smallest;
+        let distance =
+            (got.clamp(-largest, largest) - expected).abs() / (binade * epsilon) + f64::from(got.is_infinite());
         if distance.is_nan() { f64::INFINITY } else { distance }
     }
 }

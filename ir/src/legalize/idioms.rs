@@ -1,0 +1,70 @@
+//! Hides the idioms that NVIDIA's compilers recognise and then get wrong.
+//!
+//! As of driver 580, they leave a negated `i8` or `i16` without its sign extension, and in shaders they give garbage
+//! for a 16-bit swap of bytes and for a saturating subtraction of 64 bits. A kernel need not spell these out for a
+//! compiler to find them, so all that could become one is disguised.
+
+use crate::{BinaryOp, Builder, Builtin, Expr, Kernel, Scalar, UnaryOp, Value};
+
+/// How a value is kept from a driver's compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disguise {
+    /// With [`Expr::Opaque`], for a target where that is free and does hide it.
+    Opaque,
+    /// Through an exclusive or with a zero that is worked out at run time.
+    Zero,
+}
+
+/// Does the arithmetic of 8- and 16-bit integers in 32 bits, in a way that no compiler can narrow again.
+pub fn hide_narrow_arithmetic(kernel: &mut Kernel, disguise: Disguise) {
+    use BinaryOp::{Add, And, Div, Mul, Shl, Sub};
+    kernel.replace_exprs(|b, ty, expr| {
+        if !ty.is_int() || ty.size() >= 4 {
+            return None;
+        }
+        let word = if ty.is_signed() { Scalar::I32 } else { Scalar::U32 };
+        let wide = match expr {
+            Expr::Cast(x) if b.ty(x).is_int() && b.ty(x).size() > ty.size() => b.cast(word, x),
+            Expr::Unary(UnaryOp::Neg, x) => {
+                let x = b.cast(word, x);
+                b.unary(UnaryOp::Neg, x)
+            }
+            Expr::Binary(op @ (Add | Sub | Mul | Div | Shl), x, y) => {
+                let (x, y) = (b.cast(word, x), b.cast(word, y));
+                let y = if op == Shl { b.binary_imm(And, y, ty.bits() - 1) } else { y };
+                b.binary(op, x, y)
+            }
+            _ => return None,
+        };
+        let hidden = hide(b, wide, disguise);
+        Some(b.cast(ty, hidden))
+    });
+}
+
+/// Keeps a compiler from tying a 64-bit difference to a comparison of its operands.
+pub fn hide_long_differences(kernel: &mut Kernel) {
+    kernel.replace_exprs(|b, ty, expr| {
+        let is_negative = |value| b.as_const(value).is_some_and(|constant| constant.bits() >> 63 == 1);
+        let (op, x, y) = match expr {
+            _ if !ty.is_int() || ty.size() < 8 => return None,
+            Expr::Unary(UnaryOp::Neg, x) => (BinaryOp::Sub, b.int(ty, 0), x),
+            Expr::Binary(BinaryOp::Add, x, y) if is_negative(x) => (BinaryOp::Add, y, x),
+            Expr::Binary(op, x, y) if op == BinaryOp::Sub || op == BinaryOp::Add && is_negative(y) => (op, x, y),
+            _ => return None,
+        };
+        let x = hide(b, x, Disguise::Zero);
+        Some(b.binary(op, x, y))
+    });
+}
+
+fn hide(b: &mut Builder, value: Value, disguise: Disguise) -> Value {
+    if disguise == Disguise::Opaque {
+        return b.emit(b.ty(value), Expr::Opaque(value));
+    }
+    let group = b.builtin(Builtin::GroupId(0));
+    b.formula([value, group], |[value, group]| {
+        // Of three numbers in a row, one is a multiple of three.
+        let n = group & 1023;
+        value ^ (n * (n + 1) * (n + 2) % 3).cast(value.ty())
+    })
+}
