@@ -50,7 +50,7 @@ fn scan<T: Element>(
     mut out: ViewMut<'_, T>,
 ) -> Result<Event> {
     check_len("a scan", "out", out.len(), input.len())?;
-    let tile = tile_len(out.queue(), size_of::<T>(), scan_bytes::<T>() + Carries::<T>::LOCAL_BYTES, 31);
+    let tile = tile_len(out.queue(), size_of::<T>(), scan_bytes::<T>() + Carries::<T>::LOCAL_BYTES, 43);
     let Carries { chained, mut links, totals } = Carries::new(out.queue(), Mapped(Same), operator, tile, input)?;
     scan_tiles(operator, inclusive, &input, &mut out, Const(chained), &mut links, &totals, Local::new(tile))
         .range(groups(input.len(), tile).1)

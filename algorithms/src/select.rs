@@ -9,8 +9,8 @@ use crate::reduce::Read;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
 use crate::{Element, Map, Sum, check_len};
 
-/// The most elements that an item holds. It notes which it keeps in the bits of a `u32`.
-const MOST: usize = 31;
+/// The most elements that an item holds. It notes which it keeps in the bits of a `u64`.
+const MOST: usize = 43;
 
 /// Copies the elements for which `keep` is true, in order, to the start of `out`, and sets the one element of `count`
 /// to how many there are. Those that do not fit are counted but not copied. The rest of `out` stays as it is.
@@ -78,7 +78,7 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     striped(item, ours, full, |at, element| tile[at] = element);
     item.barrier();
 
-    let (mut kept, left) = (0u32, ours.len().saturating_sub(lane * run) as u32);
+    let (mut kept, left) = (0u64, ours.len().saturating_sub(lane * run) as u32);
     let mut held = [tile[lane * run]; MOST];
     #[unroll]
     for nth in 0..run {

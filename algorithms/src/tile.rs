@@ -16,7 +16,7 @@ pub(crate) fn groups(len: usize, tile: usize) -> (usize, NdRange<1>) {
 /// The bytes of local memory that a group may plan with.
 pub(crate) fn local_budget(queue: &Queue) -> usize {
     // More than this leaves too few groups on a multiprocessor to hide the wait for memory.
-    let most = queue.device().info().limits.local_memory.min(36 << 10) as usize;
+    let most = queue.device().info().limits.local_memory.min(47 << 10) as usize;
     // The rest is for padding, and for the few words that falx takes.
     most.saturating_sub(256)
 }

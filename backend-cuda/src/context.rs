@@ -28,7 +28,7 @@ impl Context {
 
     fn function(&self, kernel: &Kernel, build: &Build) -> Result<Function> {
         let (source, artifacts) = build::kernel(kernel, build, build::Site::Gpu(&self.primary))?;
-        Function::generated(Module::load(&self.primary, artifacts.image(), artifacts.log())?, kernel, &source)
+        Function::generated(Module::load(&self.primary, artifacts.image(), artifacts.log())?, kernel, build, &source)
     }
 
     /// The `CUcontext`.

@@ -1,29 +1,33 @@
 //! A loaded kernel: how its arguments are passed, how it starts, and what it uses.
 
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use falx_codegen::c::Source;
 use falx_core::backend::{Dispatch, Program};
-use falx_core::native::{self, Parameter};
+use falx_core::native::{self, Build, Parameter};
 use falx_core::{Error, ErrorKind, Result};
 use falx_ir::Kernel;
 
 use crate::driver::sys::CUfunction_attribute::*;
 use crate::driver::{Handle, call, fetch, sys};
+use crate::launch::{Launch, Start};
 use crate::memory::address;
 use crate::module::Module;
 
 /// A kernel that is loaded on a GPU.
 pub struct Function {
-    module: Arc<Module>,
-    pub(crate) handle: Handle<sys::CUfunction>,
+    pub(crate) module: Arc<Module>,
+    handle: Handle<sys::CUfunction>,
     slots: Vec<Slot>,
     attributes: Attributes,
     /// The dynamic shared memory that the code itself lays out.
     shared_bytes: u32,
-    /// The most groups of a launch that starts early; none, if the kernel does not wait for the one before it.
-    early_groups: u64,
+    /// Whether the kernel itself waits for the one before it, and so may start early.
+    chained: bool,
+    /// Whether it may also go in a batch, which keeps its module loaded.
+    pub(crate) batches: bool,
 }
 
 /// Where a dispatch holds one argument.
@@ -31,16 +35,6 @@ pub struct Function {
 enum Slot {
     Binding(u32),
     Bytes(u32),
-}
-
-/// When a launch's groups may start.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Start {
-    InTurn,
-    /// While the kernel before it still runs.
-    Early,
-    /// Only all at once.
-    Together,
 }
 
 /// What a compiled kernel uses of the GPU.
@@ -88,12 +82,12 @@ pub struct LaunchOptions {
 }
 
 impl Function {
-    pub(crate) fn generated(module: Arc<Module>, kernel: &Kernel, source: &Source) -> Result<Self> {
+    pub(crate) fn generated(module: Arc<Module>, kernel: &Kernel, build: &Build, source: &Source) -> Result<Self> {
         let bindings = (0..kernel.bindings().count() as u32).map(Slot::Binding);
         let slots = bindings.chain(kernel.params.iter().map(|param| Slot::Bytes(param.offset))).collect();
-        let early_groups = if source.chained { crate::build::EARLY_GROUPS.into() } else { 0 };
+        let (chained, batches) = (source.chained, source.chained && build.inputs.is_empty());
         let handle = module.function(&source.entry)?;
-        Ok(Self { early_groups, ..Self::new(module, handle, slots, source.dynamic_local_bytes as u32)? })
+        Ok(Self { chained, batches, ..Self::new(module, handle, slots, source.dynamic_local_bytes as u32)? })
     }
 
     pub(crate) fn native(module: Arc<Module>, handle: sys::CUfunction, signature: &[Parameter]) -> Result<Self> {
@@ -123,7 +117,7 @@ impl Function {
             // SAFETY: as above.
             unsafe { call!(cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, ceiling)) }?;
         }
-        Ok(Self { module, handle: Handle(handle), slots, attributes, shared_bytes, early_groups: 0 })
+        Ok(Self { module, handle: Handle(handle), slots, attributes, shared_bytes, chained: false, batches: false })
     }
 
     /// The `CUfunction`.
@@ -173,11 +167,31 @@ impl Function {
         Ok(())
     }
 
+    /// A dispatch as the driver takes it. That points into its parameters, and into `arguments`.
+    #[inline]
+    pub(crate) fn launch(&self, dispatch: &Dispatch<'_>, arguments: &mut Arguments) -> Result<Launch> {
+        let (start, shared_bytes) = self.configure(dispatch)?;
+        let node = sys::CUDA_KERNEL_NODE_PARAMS {
+            func: self.handle.0,
+            gridDimX: dispatch.groups[0],
+            gridDimY: dispatch.groups[1],
+            gridDimZ: dispatch.groups[2],
+            blockDimX: dispatch.group_size[0],
+            blockDimY: dispatch.group_size[1],
+            blockDimZ: dispatch.group_size[2],
+            sharedMemBytes: shared_bytes,
+            kernelParams: arguments.point_at(self, dispatch),
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        };
+        Ok(Launch { node, start })
+    }
+
     /// Applies a dispatch's hints, and gives its start and its dynamic shared memory.
     #[inline]
-    pub(crate) fn configure(&self, dispatch: &Dispatch<'_>) -> Result<(Start, u32)> {
-        let [x, y, z] = dispatch.groups.map(u64::from);
-        let start = if x * y * z <= self.early_groups { Start::Early } else { Start::InTurn };
+    fn configure(&self, dispatch: &Dispatch<'_>) -> Result<(Start, u32)> {
+        let start = if self.chained { Start::Early } else { Start::InTurn };
         let Some(options) = dispatch.options.and_then(|options| options.downcast_ref::<LaunchOptions>()) else {
             return Ok((start, self.shared_bytes));
         };
@@ -244,7 +258,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     /// The result is valid while `dispatch` is, until the next call.
     #[inline]
-    pub fn point_at(&mut self, function: &Function, dispatch: &Dispatch<'_>) -> *mut *mut c_void {
+    fn point_at(&mut self, function: &Function, dispatch: &Dispatch<'_>) -> *mut *mut c_void {
         self.addresses.clear();
         self.addresses.extend(dispatch.bindings.iter().map(|binding| address(&binding.region)));
         self.pointers.clear();

@@ -4,10 +4,11 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use falx_core::Result;
-use falx_core::backend::{self, Dispatch, Op, Region, downcast};
+use falx_core::backend::{self, Op, Region, downcast};
 
 use crate::driver::{Handle, Primary, call, fetch, sys};
-use crate::function::{Arguments, Function, Start};
+use crate::function::{Arguments, Function};
+use crate::launch::{Launch, Start};
 use crate::memory::address;
 use crate::toolkit::Version;
 
@@ -16,7 +17,7 @@ const EDGE_DATA: Version = Version { major: 12, minor: 3 };
 
 pub(crate) struct Graph {
     primary: Arc<Primary>,
-    pub executable: Handle<sys::CUgraphExec>,
+    executable: Handle<sys::CUgraphExec>,
 }
 
 impl backend::Graph for Graph {}
@@ -27,12 +28,14 @@ impl Graph {
     /// Each op is valid on a stream of this context, and its objects outlive the graph.
     pub unsafe fn build(primary: &Arc<Primary>, ops: &[Op<'_>]) -> Result<Self> {
         let _current = primary.enter();
-        // SAFETY: the flags must be zero.
-        let draft = Draft { primary, graph: unsafe { fetch!(cuGraphCreate(0)) }? };
-        let mut previous = None;
+        let (draft, mut arguments, mut previous) = (Draft::new(primary)?, Arguments::default(), None);
         for op in ops {
             let (node, start) = match *op {
-                Op::Launch(ref dispatch) => draft.launch(dispatch)?,
+                Op::Launch(ref dispatch) => {
+                    let launch = downcast::<Function>(dispatch.program).launch(dispatch, &mut arguments)?;
+                    // SAFETY: the dispatch and `arguments` are still there.
+                    (unsafe { draft.launch(&launch) }?, launch.start)
+                }
                 Op::Copy { from, to } => (draft.copy(from, to)?, Start::InTurn),
                 Op::Fill { to, word } => (draft.fill(to, word)?, Start::InTurn),
             };
@@ -41,9 +44,15 @@ impl Graph {
                 draft.connect(before, node, was_plain_kernel && start == Start::Early)?;
             }
         }
-        // SAFETY: the graph is complete, and the executable does not refer to it.
-        let executable = unsafe { fetch!(cuGraphInstantiateWithFlags(draft.graph, 0)) }?;
-        Ok(Self { primary: primary.clone(), executable: Handle(executable) })
+        draft.instantiate()
+    }
+
+    /// # Safety
+    ///
+    /// `stream` is live and its context current, and the memory of each node outlives the launch.
+    pub unsafe fn launch(&self, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuGraphLaunch(self.executable.0, stream)) }
     }
 }
 
@@ -55,33 +64,62 @@ impl Drop for Graph {
     }
 }
 
-/// A graph that is being built, while its context is current.
-struct Draft<'a> {
-    primary: &'a Primary,
-    graph: sys::CUgraph,
+/// A graph of launches that start early, any of which can be replaced by another such.
+pub(crate) struct Chain {
+    pub graph: Graph,
+    nodes: Vec<Handle<sys::CUgraphNode>>,
+    /// The nodes are its.
+    _draft: Draft,
 }
 
-impl Draft<'_> {
-    fn launch(&self, dispatch: &Dispatch<'_>) -> Result<(sys::CUgraphNode, Start)> {
-        let (function, mut arguments) = (downcast::<Function>(dispatch.program), Arguments::default());
-        let (start, shared_bytes) = function.configure(dispatch)?;
-        let parameters = sys::CUDA_KERNEL_NODE_PARAMS {
-            func: function.handle.0,
-            gridDimX: dispatch.groups[0],
-            gridDimY: dispatch.groups[1],
-            gridDimZ: dispatch.groups[2],
-            blockDimX: dispatch.group_size[0],
-            blockDimY: dispatch.group_size[1],
-            blockDimZ: dispatch.group_size[2],
-            sharedMemBytes: shared_bytes,
-            kernelParams: arguments.point_at(function, dispatch),
-            extra: null_mut(),
-            kern: null_mut(),
-            ctx: null_mut(),
-        };
-        // SAFETY: the arguments match the function, and the driver copies them before it returns.
-        let node = unsafe { fetch!(cuGraphAddKernelNode_v2(self.graph, null(), 0, &parameters)) }?;
-        if start == Start::Together {
+impl Chain {
+    /// # Safety
+    ///
+    /// The context is current. Each launch's arguments are still there, and its function outlives the chain.
+    pub unsafe fn build<'a>(primary: &Arc<Primary>, launches: impl Iterator<Item = &'a Launch>) -> Result<Self> {
+        let draft = Draft::new(primary)?;
+        // SAFETY: the caller's promise.
+        let nodes: Vec<_> =
+            launches.map(|launch| unsafe { draft.launch(launch) }.map(Handle)).collect::<Result<_>>()?;
+        nodes.windows(2).try_for_each(|pair| draft.connect(pair[0].0, pair[1].0, true))?;
+        Ok(Self { graph: draft.instantiate()?, nodes, _draft: draft })
+    }
+
+    /// # Safety
+    ///
+    /// The context is current. The launch's arguments are still there, and its function lives until it is replaced.
+    #[inline]
+    pub unsafe fn set(&mut self, at: usize, launch: &Launch) -> Result<()> {
+        // SAFETY: the caller's promise. The driver copies the arguments before it returns.
+        unsafe { call!(cuGraphExecKernelNodeSetParams_v2(self.graph.executable.0, self.nodes[at].0, &launch.node)) }
+    }
+}
+
+/// A graph that is being built, while its context is current.
+struct Draft {
+    primary: Arc<Primary>,
+    graph: Handle<sys::CUgraph>,
+}
+
+impl Draft {
+    fn new(primary: &Arc<Primary>) -> Result<Self> {
+        // SAFETY: the flags must be zero.
+        Ok(Self { primary: primary.clone(), graph: Handle(unsafe { fetch!(cuGraphCreate(0)) }?) })
+    }
+
+    fn instantiate(&self) -> Result<Graph> {
+        // SAFETY: the graph is complete, and the executable does not refer to it.
+        let executable = unsafe { fetch!(cuGraphInstantiateWithFlags(self.graph.0, 0)) }?;
+        Ok(Graph { primary: self.primary.clone(), executable: Handle(executable) })
+    }
+
+    /// # Safety
+    ///
+    /// The launch's arguments are still there.
+    unsafe fn launch(&self, launch: &Launch) -> Result<sys::CUgraphNode> {
+        // SAFETY: the caller's promise. The driver copies the arguments before it returns.
+        let node = unsafe { fetch!(cuGraphAddKernelNode_v2(self.graph.0, null(), 0, &launch.node)) }?;
+        if launch.start == Start::Together {
             // SAFETY: zero is a valid value of the union, and the node is a kernel's.
             unsafe {
                 let mut value: sys::CUlaunchAttributeValue = std::mem::zeroed();
@@ -93,7 +131,7 @@ impl Draft<'_> {
                 ))?;
             }
         }
-        Ok((node, start))
+        Ok(node)
     }
 
     fn copy(&self, from: Region<'_>, to: Region<'_>) -> Result<sys::CUgraphNode> {
@@ -125,20 +163,20 @@ impl Draft<'_> {
             Depth: 1,
         };
         // SAFETY: the parameters outlive the call.
-        unsafe { fetch!(cuGraphAddMemcpyNode(self.graph, null(), 0, &parameters, self.primary.context.0)) }
+        unsafe { fetch!(cuGraphAddMemcpyNode(self.graph.0, null(), 0, &parameters, self.primary.context.0)) }
     }
 
     fn fill(&self, to: Region<'_>, value: u32) -> Result<sys::CUgraphNode> {
         let (dst, width) = (address(&to), (to.len / 4) as usize);
         let parameters = sys::CUDA_MEMSET_NODE_PARAMS { dst, pitch: 0, value, elementSize: 4, width, height: 1 };
         // SAFETY: the parameters outlive the call.
-        unsafe { fetch!(cuGraphAddMemsetNode(self.graph, null(), 0, &parameters, self.primary.context.0)) }
+        unsafe { fetch!(cuGraphAddMemsetNode(self.graph.0, null(), 0, &parameters, self.primary.context.0)) }
     }
 
     fn connect(&self, from: sys::CUgraphNode, to: sys::CUgraphNode, early: bool) -> Result<()> {
         if !early || self.primary.gpu.driver < EDGE_DATA {
             // SAFETY: both nodes are this graph's.
-            return unsafe { call!(cuGraphAddDependencies(self.graph, &from, &to, 1)) };
+            return unsafe { call!(cuGraphAddDependencies(self.graph.0, &from, &to, 1)) };
         }
         let edge = sys::CUgraphEdgeData {
             from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
@@ -147,13 +185,14 @@ impl Draft<'_> {
             reserved: [0; 5],
         };
         // SAFETY: both nodes are this graph's, and the driver has the function.
-        unsafe { call!(cuGraphAddDependencies_v2(self.graph, &from, &to, &edge, 1)) }
+        unsafe { call!(cuGraphAddDependencies_v2(self.graph.0, &from, &to, &edge, 1)) }
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for Draft {
     fn drop(&mut self) {
+        let _current = self.primary.enter();
         // SAFETY: this owns it.
-        let _ = unsafe { sys::cuGraphDestroy(self.graph) };
+        let _ = unsafe { sys::cuGraphDestroy(self.graph.0) };
     }
 }

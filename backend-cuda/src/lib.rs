@@ -4,11 +4,13 @@
 //! at run time, so one binary serves CUDA 12 and 13, and also runs where there is no CUDA at all.
 
 mod adapter;
+mod batch;
 mod build;
 mod context;
 mod driver;
 mod function;
 mod graph;
+mod launch;
 mod mark;
 mod memory;
 mod module;

@@ -8,8 +8,9 @@ use std::thread::{self, ThreadId};
 use falx_core::backend::{self, Dispatch, Op, Region, downcast};
 use falx_core::{Error, ErrorKind, Result};
 
+use crate::batch::Batch;
 use crate::driver::{Handle, Primary, call, fetch, sys};
-use crate::function::{Arguments, Function, Start};
+use crate::function::{Arguments, Function};
 use crate::graph::Graph;
 use crate::mark::{Events, Mark};
 use crate::memory::address;
@@ -28,6 +29,7 @@ pub struct Stream {
     companion: Option<ThreadId>,
     events: Arc<Events>,
     arguments: Arguments,
+    batch: Batch,
 }
 
 impl Stream {
@@ -45,6 +47,7 @@ impl Stream {
         if stream == PER_THREAD {
             let mut own = Self::create(primary)?;
             own.companion = Some(thread::current().id());
+            own.batch.close();
             return Ok(own);
         }
         let (_current, mut context) = (primary.enter(), null_mut());
@@ -58,18 +61,46 @@ impl Stream {
     }
 
     fn new(primary: &Arc<Primary>, stream: sys::CUstream, owner: Option<Box<dyn Send>>) -> Self {
-        let (events, arguments) = (Events::new(primary), Arguments::default());
-        Self { primary: primary.clone(), stream: Handle(stream), owner, companion: None, events, arguments }
+        let (events, arguments, mut batch) = (Events::new(primary), Arguments::default(), Batch::default());
+        if owner.is_some() {
+            batch.close();
+        }
+        Self { primary: primary.clone(), stream: Handle(stream), owner, companion: None, events, arguments, batch }
     }
 
     /// Lets `work` add to the `CUstream`, with its context current on this thread.
-    pub fn lend<T>(&self, work: impl FnOnce(*mut c_void) -> Result<T>) -> Result<T> {
+    pub fn lend<T>(&mut self, work: impl FnOnce(*mut c_void) -> Result<T>) -> Result<T> {
+        self.interrupt();
+        self.in_step(|| work(self.stream.0.cast()))
+    }
+
+    /// The `CUstream`, for other code to keep. From now on each launch is put on it at once.
+    pub fn export(&mut self) -> Result<*mut c_void> {
+        self.batch.close();
+        self.lend(Ok)
+    }
+
+    #[inline]
+    fn flush(&mut self) {
+        // SAFETY: the launches were for this stream, and their memory is kept until a mark, which comes after this.
+        unsafe { self.batch.flush(&self.primary, self.stream.0) }
+    }
+
+    /// Makes way for anything but a small launch.
+    #[inline]
+    fn interrupt(&mut self) {
+        self.flush();
+        self.batch.end_burst();
+    }
+
+    #[inline]
+    fn in_step<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let _current = self.primary.enter();
         if self.companion.is_none_or(|companion| companion != thread::current().id()) {
-            return work(self.stream.0.cast());
+            return work();
         }
         self.order(PER_THREAD, self.stream.0)?;
-        let result = work(self.stream.0.cast());
+        let result = work();
         // Once the work is on the stream it must be reported as issued, or its memory would be let go too soon.
         if let Err(error) = self.order(self.stream.0, PER_THREAD) {
             tracing::error!("the per-thread stream is no longer in step with its queue: {error}");
@@ -84,57 +115,42 @@ impl Stream {
 }
 
 // SAFETY: a CUDA stream is in order. A kernel that is let start early waits for the one before it, first of all.
+// Whatever is not added to the batch is preceded by all that is pending in it.
 unsafe impl backend::Stream for Stream {
     unsafe fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
-        use sys::CUlaunchAttributeID::*;
         let function = downcast::<Function>(dispatch.program);
-        let (start, shared_bytes) = function.configure(dispatch)?;
-        // SAFETY: zero is a valid attribute, and a valid value of any.
-        let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
-        match start {
-            Start::InTurn => {}
-            Start::Early => {
-                attribute.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-                attribute.value.programmaticStreamSerializationAllowed = 1;
+        if !function.batches || dispatch.options.is_some() {
+            self.interrupt();
+        } else if self.batch.wants_next() {
+            if self.batch.add(function, dispatch)? {
+                self.flush();
             }
-            Start::Together => {
-                attribute.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
-                attribute.value.cooperative = 1;
-            }
+            return Ok(());
         }
-        let config = sys::CUlaunchConfig {
-            gridDimX: dispatch.groups[0],
-            gridDimY: dispatch.groups[1],
-            gridDimZ: dispatch.groups[2],
-            blockDimX: dispatch.group_size[0],
-            blockDimY: dispatch.group_size[1],
-            blockDimZ: dispatch.group_size[2],
-            sharedMemBytes: shared_bytes,
-            hStream: self.stream.0,
-            attrs: &mut attribute,
-            numAttrs: u32::from(start != Start::InTurn),
-        };
-        let arguments = self.arguments.point_at(function, dispatch);
-        // SAFETY: the caller's promise covers the arguments, which the driver copies before it returns.
-        self.lend(|_| unsafe { call!(cuLaunchKernelEx(&config, function.handle.0, arguments, null_mut())) })
+        let launch = function.launch(dispatch, &mut self.arguments)?;
+        // SAFETY: the caller's promise covers the arguments. Nothing is pending before a batch is wanted.
+        self.in_step(|| unsafe { launch.on(self.stream.0) })
     }
 
     unsafe fn copy(&mut self, from: Region<'_>, to: Region<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.lend(|_| unsafe { call!(cuMemcpyAsync(address(&to), address(&from), from.len as usize, self.stream.0)) })
+        self.lend(|raw| unsafe { call!(cuMemcpyAsync(address(&to), address(&from), from.len as usize, raw.cast())) })
     }
 
     unsafe fn fill(&mut self, to: Region<'_>, word: u32) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.lend(|_| unsafe { call!(cuMemsetD32Async(address(&to), word, (to.len / 4) as usize, self.stream.0)) })
+        self.lend(|raw| unsafe { call!(cuMemsetD32Async(address(&to), word, (to.len / 4) as usize, raw.cast())) })
     }
 
     fn mark(&mut self, timed: bool) -> Result<Arc<dyn backend::Mark>> {
+        self.interrupt();
+        self.batch.check()?;
         // SAFETY: the stream lives as long as this does, and this is borrowed exclusively.
         Ok(Arc::new(unsafe { self.events.mark(self.stream.0, timed) }?))
     }
 
     unsafe fn wait(&mut self, mark: &dyn backend::Mark) -> Result<()> {
+        self.interrupt();
         let _current = self.primary.enter();
         // SAFETY: the mark holds its event.
         unsafe { call!(cuStreamWaitEvent(self.stream.0, downcast::<Mark>(mark).event.0, 0)) }
@@ -150,7 +166,7 @@ unsafe impl backend::Stream for Stream {
 
     unsafe fn replay(&mut self, graph: &dyn backend::Graph) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.lend(|_| unsafe { call!(cuGraphLaunch(downcast::<Graph>(graph).executable.0, self.stream.0)) })
+        self.lend(|raw| unsafe { downcast::<Graph>(graph).launch(raw.cast()) })
     }
 }
 

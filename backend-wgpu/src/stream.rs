@@ -22,8 +22,9 @@ pub(crate) struct Batch {
     pass: Option<Pass>,
     encoder: Option<wgpu::CommandEncoder>,
     uniforms: Option<Uniforms>,
-    /// Where a parameter block is put together.
+    /// Where a parameter block is put together, and the one before it.
     block: Vec<u8>,
+    last_block: Vec<u8>,
     /// Those recorded since the last mark.
     pub downloads: Vec<Readback>,
 }
@@ -31,11 +32,21 @@ pub(crate) struct Batch {
 struct Pass {
     raw: wgpu::ComputePass<'static>,
     bound: Option<BindingKey>,
+    /// The pipeline that is set. Its immediate data is the last parameter block, if it takes that there.
+    pipeline: Option<wgpu::ComputePipeline>,
 }
 
 impl Batch {
     pub fn new(gpu: Arc<Gpu>) -> Self {
-        Self { gpu, pass: None, encoder: None, uniforms: None, block: Vec::new(), downloads: Vec::new() }
+        Self {
+            gpu,
+            pass: None,
+            encoder: None,
+            uniforms: None,
+            block: Vec::new(),
+            last_block: Vec::new(),
+            downloads: Vec::new(),
+        }
     }
 
     /// The encoder, outside any pass. What goes wrong in it is reported when it is submitted.
@@ -70,9 +81,11 @@ impl Batch {
         }
         let pass = match self.pass.take() {
             Some(pass) => pass,
-            None => {
-                Pass { raw: self.encoder()?.begin_compute_pass(&Default::default()).forget_lifetime(), bound: None }
-            }
+            None => Pass {
+                raw: self.encoder()?.begin_compute_pass(&Default::default()).forget_lifetime(),
+                bound: None,
+                pipeline: None,
+            },
         };
         let pass = self.pass.insert(pass);
 
@@ -81,8 +94,12 @@ impl Batch {
             pass.raw.set_bind_group(0, &pipeline.bind(&self.gpu, &key, bindings)?, &[]);
             pass.bound = Some(key);
         }
-        pass.raw.set_pipeline(&pipeline.raw);
+        let same_pipeline = pass.pipeline.as_ref() == Some(&pipeline.raw);
+        if !same_pipeline {
+            pass.raw.set_pipeline(pass.pipeline.insert(pipeline.raw.clone()));
+        }
 
+        std::mem::swap(&mut self.block, &mut self.last_block);
         self.block.clear();
         self.block.extend_from_slice(parameters);
         self.block.extend(words.into_iter().flat_map(u32::to_le_bytes));
@@ -92,6 +109,7 @@ impl Batch {
                 let offset = uniforms.push(&self.gpu, &self.block);
                 pass.raw.set_bind_group(1, &uniforms.group, &[offset]);
             }
+            _ if same_pipeline && self.block == self.last_block => {}
             _ => pass.raw.set_immediates(0, &self.block),
         }
         pass.raw.dispatch_workgroups(x, y, z);

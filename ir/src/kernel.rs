@@ -47,6 +47,8 @@ pub struct Kernel {
     pub grid: Grid,
     /// How freely a compiler may treat floats.
     pub floats: FloatMode,
+    /// A hint, from [`Shape::few_groups`](crate::Shape::few_groups).
+    pub few_groups: bool,
     /// The parameter block.
     pub params: Vec<Param>,
     /// Indexed by [`Root`]. The global ones, in this order, are the kernel's bindings.

@@ -26,9 +26,6 @@ use pipeline::Job;
 use crate::driver::Primary;
 use crate::toolkit::{Architecture, Target, Toolkit};
 
-/// A launch of at most this many groups starts while the kernel before it runs. That slows larger ones down.
-pub(crate) const EARLY_GROUPS: u32 = 512;
-
 /// The first architecture with programmatic dependent launch.
 const HOPPER: u32 = 90;
 
@@ -55,7 +52,8 @@ pub(crate) fn kernel(kernel: &Kernel, build: &Build, site: Site<'_>) -> Result<(
     let mut options = c::Options::new(Dialect::Cuda);
     options.line_info = build.line_info || build.debug;
     options.launch_bounds = build.max_registers.is_none();
-    options.chain = (target.architecture.capability >= HOPPER).then_some(EARLY_GROUPS);
+    // Merely holding the instructions doubles what each group costs to start, so a large grid goes without.
+    options.chain = target.architecture.capability >= HOPPER && kernel.few_groups;
     let source = c::emit(kernel, &options).map_err(|error| Error::new(ErrorKind::Compile, error.to_string()))?;
 
     let input = Input::new(Format::Cuda, format!("{}.cu", source.entry), source.text.as_bytes());

@@ -15,17 +15,14 @@ const STATIC_LOCAL_BYTES: u64 = 48 << 10;
 impl Emitter<'_> {
     pub(super) fn kernel(mut self) -> Source {
         let cuda = self.options.dialect == Dialect::Cuda;
-        let chain = self.options.chain.filter(|_| cuda && !loops_over_restrict(self.kernel));
-        let chained = chain.is_some();
+        let chained = self.options.chain && cuda && !loops_over_restrict(self.kernel);
         let dynamic = cuda && self.kernel.local_bytes() > STATIC_LOCAL_BYTES;
         let entry = names::entry(self.kernel);
 
-        if let Some(groups) = chain {
+        if chained {
             // Waiting first lets only one kernel start early, so a stream never fills the GPU with idle groups.
-            self.line(format!("if (gridDim.x <= {groups}u) {{"));
-            self.line(r#"    asm volatile("griddepcontrol.wait;" ::: "memory");"#);
-            self.line(r#"    asm volatile("griddepcontrol.launch_dependents;");"#);
-            self.line("}");
+            self.line(r#"asm volatile("griddepcontrol.wait;" ::: "memory");"#);
+            self.line(r#"asm volatile("griddepcontrol.launch_dependents;");"#);
         }
         self.declarations(dynamic);
         self.statements(&self.kernel.body);

@@ -47,9 +47,9 @@ pub struct Options {
     pub dialect: Dialect,
     /// Whether `#line` directives tie each statement to its line of Rust.
     pub line_info: bool,
-    /// CUDA only, for a GPU with programmatic dependent launch: the most groups of a launch that will start early.
+    /// CUDA only, for a GPU with programmatic dependent launch: whether launches may start early.
     /// See [`Source::chained`].
-    pub chain: Option<u32>,
+    pub chain: bool,
     /// OpenCL only: how the device offers subgroups, if it does.
     pub subgroups: Option<Subgroups>,
     /// OpenCL only: whether the compiler is NVIDIA's, which must not see narrow arithmetic. CUDA's always is.
@@ -61,7 +61,7 @@ pub struct Options {
 impl Options {
     /// Plain text in `dialect`.
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, line_info: false, chain: None, subgroups: None, nvidia: false, launch_bounds: true }
+        Self { dialect, line_info: false, chain: false, subgroups: None, nvidia: false, launch_bounds: true }
     }
 }
 

@@ -91,7 +91,7 @@ fn a_kernel_that_may_start_early_has_no_restricted_pointer() {
         global.restrict = true;
     }
     for chain in [false, true] {
-        let source = emit(&kernel, &Options { chain: chain.then_some(100), ..Options::new(Dialect::Cuda) }).unwrap();
+        let source = emit(&kernel, &Options { chain, ..Options::new(Dialect::Cuda) }).unwrap();
         let found = ["griddepcontrol.wait", "__restrict__"].map(|word| source.text.contains(word));
         assert_eq!((source.chained, found), (chain, [chain, !chain]));
     }

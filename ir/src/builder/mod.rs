@@ -48,6 +48,7 @@ impl Builder {
             name: name.into(),
             grid,
             floats: FloatMode::Exact,
+            few_groups: false,
             params: Vec::new(),
             roots: Vec::new(),
             values: Vec::new(),

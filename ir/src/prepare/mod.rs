@@ -24,6 +24,8 @@ pub struct Shape {
     pub group: [u32; 3],
     /// Whether a launch may take several dispatches, so that [`Dispatch::first_group`] can be other than zero.
     pub split: bool,
+    /// Whether a launch has so few groups that starting it costs more than running it may.
+    pub few_groups: bool,
     /// Whether the address of every buffer among the arguments is a multiple of 16.
     pub aligned: bool,
     /// What is known of the range.
@@ -72,7 +74,7 @@ impl KnownRange {
 impl Shape {
     /// Groups of this size, in one dispatch, with nothing else known.
     pub const fn new(group: [u32; 3]) -> Self {
-        Self { group, split: false, aligned: false, range: KnownRange::Any, small_words: 0 }
+        Self { group, split: false, few_groups: false, aligned: false, range: KnownRange::Any, small_words: 0 }
     }
 }
 
@@ -135,7 +137,7 @@ pub struct Prepared {
 pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prepared, VerifyError> {
     source.verify()?;
     let dimensions = grid::dimensions(source)?;
-    let mut kernel = source.clone();
+    let mut kernel = Kernel { few_groups: shape.few_groups, ..source.clone() };
     let fields = &mut Fields::default();
 
     run(&mut kernel, |kernel| grid::fix_sizes(kernel, shape));

@@ -126,8 +126,8 @@ impl Queue {
     }
 }
 
-pub(super) fn cuda(stream: &dyn backend::Stream) -> &Stream {
-    (stream as &dyn Any).downcast_ref().expect("a CUDA context makes CUDA streams")
+pub(super) fn cuda(stream: &mut dyn backend::Stream) -> &mut Stream {
+    (stream as &mut dyn Any).downcast_mut().expect("a CUDA context makes CUDA streams")
 }
 
 /// A queue over CUDA's legacy default stream.
@@ -164,7 +164,7 @@ pub fn raw_stream(queue: &Queue) -> Result<*mut c_void> {
     context(queue.device())?;
     graph::refuse("exporting a stream")?;
     super::lease::wait_until_issued(&queue.0.last())?;
-    queue.0.with_stream(|stream| cuda(stream).lend(Ok))
+    queue.0.with_stream(|stream| cuda(stream).export())
 }
 
 /// The device's primary `CUcontext`.

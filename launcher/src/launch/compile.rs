@@ -17,6 +17,9 @@ use crate::backend::{Context, Program};
 use crate::native::Loaded;
 use crate::{Device, Error, ErrorKind, Fault, Queue, Result, ir, process, settings, unwind};
 
+/// A kernel of more instructions is likely to need too many registers to fill a GPU with groups of over 256.
+const LIGHT: usize = 400;
+
 /// A [`Kernel`] with its type erased.
 #[derive(Clone, Copy)]
 pub(crate) struct Source {
@@ -161,6 +164,12 @@ impl Job {
         let mut shape = self.key.shape;
         loop {
             let prepared = self.prepare(&source, &shape, proven)?;
+            let (items, mut instructions) = (shape.group.iter().product::<u32>(), 0);
+            prepared.kernel.walk(|_| instructions += 1);
+            if self.may_shrink && items > 256 && instructions > LIGHT {
+                halve(&mut shape);
+                continue;
+            }
             requirements::check(&prepared.kernel, device)?;
             let program = match &self.compiler {
                 Some(compiler) => compiler.compile(device, &prepared.kernel),
@@ -170,7 +179,6 @@ impl Job {
                 program.map_err(|e| e.context(format_args!("kernel `{}` on {device}", self.source.name)))?;
             process::precede_exit_handlers();
 
-            let items: u32 = shape.group.iter().product();
             let Some(most) = program.max_group_items().filter(|&most| most < items) else {
                 let sources = prepared.kernel.bindings().map(|(_, global)| global.source);
                 let added: SmallVec<_> = sources.filter(|&source| source != ir::Source::Argument).collect();
@@ -193,8 +201,7 @@ impl Job {
                 );
                 return Err(Error::new(ErrorKind::InvalidLaunch, message));
             }
-            *shape.group.iter_mut().rfind(|size| **size > 1).expect("the group has several items") /= 2;
-            shape.split = true;
+            halve(&mut shape);
         }
     }
 
@@ -237,4 +244,9 @@ impl Job {
         let message = format!("kernel `{}` met a bug in falx's compiler, which is worth reporting", self.source.name);
         Error::new(ErrorKind::Compile, message).with_log(cause)
     }
+}
+
+fn halve(shape: &mut ir::Shape) {
+    *shape.group.iter_mut().rfind(|size| **size > 1).expect("the group has several items") /= 2;
+    shape.split = true;
 }

@@ -10,6 +10,9 @@ use super::{Compiled, Compiler, Geometry, Options, Packer, Source};
 use crate::buffer::Span;
 use crate::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Event, Queue, Result, ir, workers};
 
+/// On an H100, a launch of up to this many groups gains from starting early, and a larger one loses.
+const FEW_GROUPS: u64 = 512;
+
 pub(crate) enum Code {
     Rust(Source),
     Native(Arc<dyn NativeCode>),
@@ -121,6 +124,8 @@ impl<'a> Plan<'a> {
         let mut shape = ir::Shape::new(geometry.group_on(info, &named).map_err(|problem| self.invalid(&problem))?);
         let most = |axis: usize| u64::from(info.limits.group_count[axis]) * u64::from(shape.group[axis]);
         shape.split = (0..3).any(|axis| geometry.range[axis] > most(axis));
+        let few = FEW_GROUPS * u64::from(shape.group.iter().product::<u32>());
+        shape.few_groups = info.kind.is_gpu() && geometry.range.iter().product::<u64>() <= few;
         shape.aligned = self.spans().all(|(span, _)| span.address().is_multiple_of(16));
         shape.range = match self.specialized {
             true => ir::KnownRange::exactly(geometry.range),

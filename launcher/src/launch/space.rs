@@ -95,12 +95,14 @@ impl Geometry {
         }
     }
 
-    /// Groups of 256 hide latency best, but a small range needs smaller ones to reach every compute unit.
+    /// Groups of 256 hide latency best, but a small range needs smaller ones to reach every compute unit. A long line
+    /// gets 512, so that more neighbours share a cache, unless the kernel turns out to be heavy.
     #[inline]
     fn choose_group(&self, items: u64, device: &DeviceInfo) -> [u32; 3] {
         let (units, limits) = (u64::from(device.compute_units), &device.limits);
         let on_host = device.kind == DeviceKind::Cpu;
         let size = match items {
+            _ if self.dimensions == 1 && !on_host && items >= 1 << 20 => 512,
             _ if items >= 256 * 4 * units => 256,
             _ if on_host => 16,
             _ if items >= 128 * 2 * units => 128,
@@ -114,8 +116,8 @@ impl Geometry {
             let wanted = self.range[axis].min(room.into()).next_power_of_two() as u32;
             wanted.min(1 << limits.group_size[axis].ilog2())
         };
-        // A GPU coalesces rows of 32, and gains from square tiles. A CPU wants its inner loop long.
-        let row = fit(0, if on_host { size } else { size.min(32) });
+        // A GPU streams best in rows of 64, and gains from several to a group. A CPU wants its inner loop long.
+        let row = fit(0, if on_host { size } else { size.min(64) });
         let y = fit(1, size / row);
         let z = fit(2, size / (row * y));
         [(size / (y * z)).min(1 << limits.group_size[0].ilog2()), y, z]
@@ -156,9 +158,9 @@ mod tests {
     }
 
     #[test]
-    fn a_large_range_gets_groups_of_256_shaped_like_it() {
-        assert_eq!(group_on_large_gpu([1 << 20]), [256, 1, 1]);
-        assert_eq!(group_on_large_gpu([2048, 2048]), [32, 8, 1]);
+    fn a_large_range_gets_large_groups_shaped_like_it() {
+        assert_eq!(group_on_large_gpu([1 << 20]), [512, 1, 1]);
+        assert_eq!(group_on_large_gpu([2048, 2048]), [64, 4, 1]);
         assert_eq!(group_on_large_gpu([1, 1 << 20]), [256, 1, 1]);
         assert_eq!(group_on_large_gpu([1 << 20, 3]), [4, 64, 1]);
         assert_eq!(group_on_large_gpu([1 << 20, 1, 1]), [4, 1, 64]);

@@ -60,3 +60,33 @@ fn the_host_sees_what_a_launch_wrote_as_soon_as_its_wait_ends() -> falx::Result<
     }
     Ok(())
 }
+
+#[kernel]
+fn step(item: Item<1>, factor: u32, at: &[u32], values: &mut [u32]) {
+    let [i] = item.id();
+    values[at[i] as usize] = values[at[i] as usize].wrapping_mul(factor);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_burst_of_any_length_keeps_each_launchs_kernel_arguments_and_fault() -> falx::Result<()> {
+    let queue = gpu();
+    let (at, mut values, mut expected) = (queue.upload(&[0, 1, 9])?, queue.zeros::<u32>(2)?, 0u32);
+    for length in (1..70).chain([1000]) {
+        for n in 0..length {
+            if n % 3 == length % 3 {
+                step(2 * n + 1, &at, &mut values).range(2).submit()?;
+                expected = expected.wrapping_mul(2 * n + 1);
+            } else {
+                add(n, &mut values).range(2).submit()?;
+                expected = expected.wrapping_add(n);
+            }
+        }
+        assert_eq!(values.to_vec()?, [expected; 2], "after a burst of {length}");
+    }
+    for n in 0..100 {
+        step(1, &at, &mut values).range(if n == 40 { 3 } else { 2 }).submit()?;
+    }
+    assert_eq!(queue.wait().unwrap_err().fault().map(|fault| fault.id()), Some(&[2][..]));
+    Ok(())
+}
