@@ -80,7 +80,8 @@ unsafe impl backend::Context for Context {
             let mut tighter = build.clone();
             tighter.max_registers = Some(for_two);
             let lean = self.function(kernel, &tighter)?;
-            if lean.attributes().local_bytes <= used.local_bytes {
+            // A word or two can be spilled outside the loops.
+            if lean.attributes().local_bytes <= used.local_bytes + 8 {
                 return Ok(Box::new(lean));
             }
         }

@@ -213,7 +213,7 @@ fn defer_checks(b: &mut Builder, sweep: &mut Sweep, body: &mut Block, guard: &mu
         b.rewrite(std::mem::take(body), &mut |b, op| {
             let Op::Check(condition, _) = op else { return b.push(op) };
             let (index, last) = last_indices[&condition];
-            let (before, fails) = (b.get(doubt), b.not(condition));
+            let (before, fails) = (b.get(doubt), b.lt(last, index));
             let after = b.or(before, fails);
             b.set(doubt, after);
             let clamped = b.binary(BinaryOp::Min, index, last);

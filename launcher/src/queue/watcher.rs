@@ -19,6 +19,9 @@ const SHORTEST_NAP: Duration = Duration::from_micros(30);
 const SPIN: Duration = Duration::from_micros(200);
 /// How long an idle queue stays watched, so that a loop of launches and waits does not keep waking this thread.
 const LINGER: Duration = Duration::from_millis(20);
+/// A queue that issues this many commands in a tick is left alone. It soon places its own marks and retires its own
+/// work, and help from here would only contend for its locks and its cache lines.
+const BUSY: u64 = 32;
 
 static THREAD: OnceLock<Thread> = OnceLock::new();
 static NEWCOMERS: Mutex<Vec<Arc<Scheduler>>> = Mutex::new(Vec::new());
@@ -58,6 +61,7 @@ struct Watched {
     /// What had been issued at the last tick.
     issued: u64,
     active_at: Instant,
+    busy: bool,
 }
 
 fn run() {
@@ -66,7 +70,12 @@ fn run() {
     loop {
         let round = ROUND.lock();
         let now = Instant::now();
-        queues.extend(NEWCOMERS.lock().drain(..).map(|queue| Watched { queue, issued: 0, active_at: now }));
+        queues.extend(NEWCOMERS.lock().drain(..).map(|queue| Watched {
+            queue,
+            issued: 0,
+            active_at: now,
+            busy: false,
+        }));
         if HURRY.load(Relaxed) && HURRY.swap(false, Relaxed) {
             hurried_at = Some(now);
         }
@@ -76,9 +85,9 @@ fn run() {
             queues.extract_if(.., |watched| watched.tick(now)).for_each(|idle| idle.queue.let_go());
         }
         let mut awaited = false;
-        for Watched { queue, .. } in &queues {
+        for Watched { queue, busy, .. } in &queues {
             let (completed, has_waiters) = (queue.timeline.completed(), queue.timeline.has_waiters());
-            if (tick || has_waiters) && completed < queue.timeline.issued() {
+            if (tick && !busy || has_waiters) && completed < queue.timeline.issued() {
                 if queue.mark_wanted.load(Relaxed) {
                     queue.request_mark();
                 }
@@ -106,10 +115,11 @@ impl Watched {
     /// Marks work that has gone a whole tick without, and says whether the queue needs no more watching.
     fn tick(&mut self, now: Instant) -> bool {
         let queue = &self.queue;
-        if queue.marked.load(Relaxed) < self.issued {
+        let issued = queue.timeline.issued();
+        self.busy = issued - self.issued >= BUSY;
+        if !self.busy && queue.marked.load(Relaxed) < self.issued {
             queue.request_mark();
         }
-        let issued = queue.timeline.issued();
         if issued != self.issued || queue.timeline.completed() < issued {
             (self.issued, self.active_at) = (issued, now);
             return false;
