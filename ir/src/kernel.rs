@@ -40,6 +40,7 @@ impl Span {
 
 /// A kernel, in source form or device form.
 #[derive(Clone, Debug, PartialEq, Hash)]
+#[non_exhaustive]
 pub struct Kernel {
     /// The user's name for it, which need not be an identifier in any other language.
     pub name: String,
@@ -101,6 +102,7 @@ pub struct Param {
 
 /// The declaration of a [`Var`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct VarInfo {
     /// For readers only: it may be empty, repeated, or any Unicode.
     pub name: String,
@@ -110,6 +112,7 @@ pub struct VarInfo {
 
 /// The declaration of a [`Root`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct RootInfo {
     /// For readers only: it may be empty, repeated, or any Unicode.
     pub name: String,
@@ -132,6 +135,7 @@ pub enum Space {
 
 /// A binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Global {
     /// What the launcher binds to it.
     pub source: Source,
@@ -172,6 +176,7 @@ pub struct Location {
 
 /// A function with the C ABI that is linked in from native code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct External {
     /// The symbol.
     pub name: String,

@@ -151,7 +151,7 @@ impl Emitter<'_> {
     }
 }
 
-fn declare_external(External { name, params, pointers, result }: &External) -> String {
+fn declare_external(External { name, params, pointers, result, .. }: &External) -> String {
     let parameters: Vec<_> =
         params.iter().zip(pointers).map(|(ty, root)| root.map_or(ty.name(), |_| "void*")).collect();
     format!("extern \"C\" __device__ {} {name}({});\n", result.map_or("void", Scalar::name), parameters.join(", "))

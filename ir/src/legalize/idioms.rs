@@ -8,6 +8,7 @@ use crate::{BinaryOp, Builder, Builtin, Expr, Kernel, Scalar, UnaryOp, Value};
 
 /// How a value is kept from a driver's compiler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Disguise {
     /// With [`Expr::Opaque`], for a target where that is free and does hide it.
     Opaque,

@@ -220,7 +220,7 @@ fn the_pool_counts_and_keeps_its_limit(on: &Target) -> Result {
     let stats = device.memory()?;
     assert_eq!((stats.live_allocations, stats.live_bytes), (1, 5 * MIB as u64));
     assert_eq!(stats.device_total.unwrap_or(0), device.info().memory);
-    assert!(stats.device_free <= stats.device_total, "{stats:?}");
+    assert!(stats.device_total.is_none() || stats.device_free <= stats.device_total, "{stats:?}");
     drop(kept);
     device.trim_memory()?;
     let stats = device.memory()?;

@@ -32,6 +32,8 @@ fn spirv_val_accepts_every_shader_for_the_least_and_the_most_capable_device() {
         fused_fma: true,
         maximal_reconvergence: true,
         hide_zeros: true,
+        round_by_floor: true,
+        hide_idioms: true,
         f32: controls,
         f64: controls,
     };
