@@ -85,25 +85,17 @@ pub(crate) fn carry_into<T: Element, O: Operator<T>>(
     if lane == 0 {
         links[1 + number].store(OWN | operator.encode(total) & TOTAL);
     }
-    let (mut carry, mut end) = (since_running.identity(), number);
-    loop {
-        // Each item takes one of the tiles that lie just before `end`.
-        let mut link = RUNNING | since_running.identity() & TOTAL;
-        if end + lane >= GROUP {
-            let other = &links[1 + end + lane - GROUP];
+    // Each item takes one of the tiles just before this one. The farthest has nearly always finished by now, and
+    // waiting until it has spares a loop around the barriers.
+    let mut link = RUNNING | since_running.identity() & TOTAL;
+    if number + lane >= GROUP {
+        let (other, least) = (&links[1 + number + lane - GROUP], if lane == 0 { RUNNING } else { OWN });
+        link = other.load();
+        while link < least {
             link = other.load();
-            while link == 0 {
-                link = other.load();
-            }
         }
-        carry = since_running.combine(scan_group(item, since_running, link).1, carry);
-        if carry >= RUNNING {
-            break;
-        }
-        end -= GROUP;
-        item.barrier();
     }
-    let carry = operator.decode(carry & TOTAL);
+    let carry = operator.decode(scan_group(item, since_running, link).1 & TOTAL);
     if lane == 0 {
         links[1 + number].store(RUNNING | operator.encode(operator.combine(carry, total)) & TOTAL);
     }

@@ -99,9 +99,14 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     let first = carry_into(item, Count, (chained.0, links, totals), number, total as usize);
     item.barrier();
 
-    let room = out.len().saturating_sub(first).min(total as usize);
-    for at in (lane..room).step_by(GROUP) {
-        out[first + at] = tile[at];
+    let room = out.len().saturating_sub(first).min(total as usize).min(full);
+    #[unroll]
+    for round in 0..run {
+        let at = round * GROUP + lane;
+        if at < room {
+            // SAFETY: `first + room` is within `out`. Checked, each store would wait for the one before.
+            unsafe { *out.get_unchecked_mut(first + at) = tile[at] };
+        }
     }
     if lane == 0 && (number + 1) * full >= input.len() {
         count[0] = first + total as usize;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use falx_core::backend::ir::Scalar;
-use falx_core::backend::{Access, Backend, Binding, Context, Dispatch, MemoryKind, Region};
+use falx_core::backend::{Access, Adapter, Backend, Binding, Context, Dispatch, MemoryKind, Region};
 use falx_core::native::{Build, Format, Input, Module, Parameter};
-use falx_core::{ErrorKind, Result};
+use falx_core::{ErrorKind, Result, Vendor};
 
 const RAMP: &str = "\u{feff}typedef struct { int start, step; } Line;\r\n\
     kernel void ramp(short bias, global int* out, Line line) {\r\n\
@@ -17,8 +17,12 @@ const RAMP: &str = "\u{feff}typedef struct { int start, step; } Line;\r\n\
 const BUFFER: Parameter = Parameter::Buffer { writable: true };
 const SIGNATURE: [Parameter; 3] = [Parameter::Scalar(Scalar::I16), BUFFER, Parameter::Struct(8)];
 
+fn first() -> Box<dyn Adapter> {
+    falx_backend_opencl::backend().adapters().unwrap().remove(0).unwrap()
+}
+
 fn open() -> Arc<dyn Context> {
-    falx_backend_opencl::backend().adapters().unwrap().remove(0).unwrap().open().unwrap()
+    first().open().unwrap()
 }
 
 fn load(context: &dyn Context, text: &str) -> Result<Arc<dyn Module>> {
@@ -65,6 +69,9 @@ fn a_kernel_takes_a_narrow_scalar_a_view_and_a_struct() {
 #[test]
 #[ignore = "needs an OpenCL device: see .ci/checks/opencl.sh"]
 fn a_view_that_the_device_cannot_align_is_refused() {
+    if first().info().vendor == Vendor::Nvidia {
+        return assert_eq!(ramp_at(RAMP, 4).unwrap(), [7, 19, 49, 79, 109, 7], "this driver takes any offset");
+    }
     let error = ramp_at(RAMP, 4).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidLaunch);
     assert!(error.message().contains("starts 4 bytes into"), "{error}");
@@ -76,7 +83,9 @@ fn a_failed_build_has_the_compilers_log() {
     let error = load(&*open(), "\nkernel void broken() { undeclared_name = 1; }").err().unwrap();
     assert_eq!(error.kind(), ErrorKind::Compile);
     let log = error.log().unwrap();
-    assert!(log.contains("größe.cl:2") && log.contains("undeclared_name"), "{log}");
+    // NVIDIA's compiler ignores `#line`.
+    let place = if first().info().vendor == Vendor::Nvidia { "<kernel>:4" } else { "größe.cl:2" };
+    assert!(log.contains(place) && log.contains("undeclared_name"), "{log}");
 }
 
 #[test]

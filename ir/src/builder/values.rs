@@ -31,6 +31,11 @@ impl Builder {
         let is = |value, wanted| self.as_const(value) == Some(Const::int(ty, wanted));
         match expr {
             Expr::Cast(a) | Expr::Bitcast(a) if self.ty(a) == ty => Some(a),
+            // Widened, and narrowed back.
+            Expr::Cast(wide) if let Some(Expr::Cast(a)) = self.definition(wide) => {
+                let lossless = ty.is_int() && self.ty(wide).is_int() && self.ty(wide).size() >= ty.size();
+                (lossless && self.ty(a) == ty).then_some(a)
+            }
             Expr::Select(_, a, b) if a == b => Some(a),
             Expr::Select(condition, a, b) => self.as_const(condition).map(|known| if known.as_bool() { a } else { b }),
             Expr::Unary(UnaryOp::Not, a) => match self.definition(a)? {

@@ -7,7 +7,9 @@ use std::collections::HashMap;
 
 use super::propagate::opposite;
 use super::sweep::{Sweep, magnitude};
-use crate::{BinaryOp, Block, Builder, CompareOp, Expr, Inst, Kernel, Label, Op, Scalar, UnaryOp, Unroll, Value, Var};
+use crate::{
+    BinaryOp, Block, Builder, CompareOp, Const, Expr, Inst, Kernel, Label, Op, Scalar, UnaryOp, Unroll, Value, Var,
+};
 
 pub(super) fn version_loops(kernel: &mut Kernel) {
     kernel.rewrite(|b, op| match op {
@@ -70,7 +72,7 @@ fn unchecked_twin(b: &mut Builder, original: &Inst) -> Option<(Value, Op, Option
     let Op::Loop(label, mut body, unroll) = b.nested(|b| b.splice(copy)).pop()?.op else { return None };
     let mut sweep = Sweep::over(b, &body);
     let every_turn = body.iter().take_while(|inst| !inst.contains(&mut |op| *op == Op::Continue(label))).count();
-    seed_counters(b, &mut sweep, &body, every_turn);
+    let counters = seed_counters(b, &mut sweep, &body, every_turn);
     let (test, mut guard) =
         body[..every_turn].iter().enumerate().find_map(|(at, inst)| Some((at, count_turns(b, &mut sweep, inst)?)))?;
 
@@ -92,6 +94,7 @@ fn unchecked_twin(b: &mut Builder, original: &Inst) -> Option<(Value, Op, Option
     });
     retain_nested(&mut counted, &mut |op| !matches!(*op, Op::Check(condition, _) if prove(condition, true)));
     body.append(&mut counted);
+    share_counters(b, &counters, &mut body);
     let doubt = can_redo(label, &body).then(|| defer_checks(b, &mut sweep, &mut body, &mut guard)).flatten();
     (removed || doubt.is_some()).then_some((guard, Op::Loop(label, body, unroll), doubt))
 }
@@ -105,7 +108,8 @@ fn retain_nested(block: &mut Block, keep: &mut impl FnMut(&Op) -> bool) {
 
 /// Finds the variables that change by the same amount once in every turn, which runs at least the first
 /// `every_turn` instructions.
-fn seed_counters(b: &mut Builder, sweep: &mut Sweep, body: &Block, every_turn: usize) {
+fn seed_counters(b: &mut Builder, sweep: &mut Sweep, body: &Block, every_turn: usize) -> Vec<Counter> {
+    let mut counters = Vec::new();
     let mut assignments = HashMap::<Var, usize>::new();
     body.iter().for_each(|inst| inst.assignments(|var| *assignments.entry(var).or_default() += 1));
     let mut reads = HashMap::<Var, Vec<Value>>::new();
@@ -128,8 +132,41 @@ fn seed_counters(b: &mut Builder, sweep: &mut Sweep, body: &Block, every_turn: u
         if let Some(slope) = slope {
             let first = b.get(var);
             reads.iter().for_each(|&read| sweep.seed(read, first, slope));
+            let constants = last_assigned(b, var).and_then(|first| b.as_const(first)).zip(b.as_const(slope));
+            counters.extend(constants.map(|line| Counter { line, read: reads[0] }));
         }
     }
+    counters
+}
+
+/// A counter whose start and step are constants, and a value that reads it before that step.
+struct Counter {
+    line: (Const, Const),
+    read: Value,
+}
+
+/// What the block being built has last put in `var`, if that is plain.
+fn last_assigned(b: &Builder, var: Var) -> Option<Value> {
+    let assigns = |inst: &&Inst| inst.contains(&mut |op| matches!(*op, Op::Set(assigned, _) if assigned == var));
+    match b.kernel().body.iter().rfind(assigns)?.op {
+        Op::Set(_, value) => Some(value),
+        _ => None,
+    }
+}
+
+/// Has counters that are always equal, as those of zipped iterators are, take one register.
+fn share_counters(b: &mut Builder, counters: &[Counter], body: &mut Block) {
+    let mut first_reads = HashMap::new();
+    for inst in body.iter() {
+        let counter = counters.iter().find(|counter| inst.op.results() == [counter.read]);
+        if let Some(&Counter { line, read }) = counter
+            && let first = *first_reads.entry(line).or_insert(read)
+            && first != read
+        {
+            b.alias(read, first);
+        }
+    }
+    *body = b.nested(|b| b.splice(std::mem::take(body)));
 }
 
 /// If `inst` leaves the loop once a counter passes a bound, tells `sweep` the last turn that gets past it, and gives
