@@ -2,7 +2,7 @@
 
 use falx_ir::{BinaryOp, Expr, Global, Inst, Kernel, Op, Source, Space, UnaryOp, Value};
 
-use super::faults;
+use super::{faults, rows};
 
 /// A position in [`Flow::nodes`].
 pub(super) type NodeId = usize;
@@ -67,7 +67,7 @@ impl<'k> Flow<'k> {
         let mut cutter = Cutter { kernel, used, flow, labels: vec![Targets::default(); kernel.labels as usize] };
         let start = cutter.node();
         cutter.block(&kernel.body, start, End::Return);
-        cutter.flow.split_conditions(&kernel.definitions());
+        cutter.flow.split_conditions(&kernel.definitions(), &rows::steady_values(kernel));
         faults::set_aside(kernel, &mut cutter.flow);
         cutter.flow
     }
@@ -99,8 +99,8 @@ impl<'k> Flow<'k> {
     }
 
     /// Gives each term of a condition a branch of its own. The processor fuses that with the term's comparison, whereas
-    /// to combine the terms takes three instructions apiece.
-    fn split_conditions(&mut self, definitions: &[Option<Expr>]) {
+    /// to combine the terms takes three instructions apiece. Steady terms stay combined, since that is done once a row.
+    fn split_conditions(&mut self, definitions: &[Option<Expr>], steady: &[bool]) {
         // Terms may share terms, which a branch for each would multiply.
         let (mut id, most) = (0, self.nodes.len() + definitions.len());
         while id < self.nodes.len() && self.nodes.len() < most {
@@ -108,7 +108,7 @@ impl<'k> Flow<'k> {
                 id += 1;
                 continue;
             };
-            match definitions[condition.index()] {
+            match definitions[condition.index()].filter(|_| !steady[condition.index()]) {
                 Some(Expr::Unary(UnaryOp::Not, inverse)) => self.nodes[id].end = End::Branch(inverse, otherwise, then),
                 Some(Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), first, second)) => {
                     let rest = self.nodes.len();

@@ -8,6 +8,7 @@ mod faults;
 mod flow;
 mod layout;
 mod math;
+mod rows;
 mod scalar;
 mod stage;
 
@@ -56,6 +57,8 @@ pub(crate) fn compile(kernel: &Kernel) -> Result<CpuProgram> {
         let message = format!("the CPU back end cannot call the external function `{}`", external.name);
         return Err(Error::unsupported(Feature::ExternalFunctions, message));
     }
+    let kernel = &mut kernel.clone();
+    rows::gather_steady_terms(kernel);
     let flow = Flow::of(kernel);
     let layout = Layout::of(kernel, &flow)?;
     // Built at once, so that a failure below frees the module's memory.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
+use cranelift_codegen::ir::{self as clif, InstBuilder, InstructionData, MemFlagsData, Opcode, types};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use falx_ir::{Builtin, Expr, Kernel, Op, Place, Scalar, Scope, Space, Value};
 
@@ -296,8 +296,22 @@ impl Writer<'_, '_> {
             _ => self.group.roots[place.root.index()].expect("only private roots depend on the item"),
         };
         let index = self.get(place.index);
+        let (index, step) = self.split_constant(index).unwrap_or((index, 0));
         let offset = self.b.ins().ishl_imm_u(index, i64::from(ty.size().ilog2()));
-        self.b.ins().iadd(start, offset)
+        let address = self.b.ins().iadd(start, offset);
+        self.b.ins().iadd_imm_u(address, step.wrapping_mul(ty.size().into()))
+    }
+
+    /// Takes `i + 1` or `i - 1` apart, since an address adds a constant for free.
+    fn split_constant(&self, index: clif::Value) -> Option<(clif::Value, i64)> {
+        let made_by = |value| self.b.func.dfg.value_def(value).inst().map(|inst| self.b.func.dfg.insts[inst]);
+        let InstructionData::Binary { opcode, args: [base, step] } = made_by(index)? else { return None };
+        let InstructionData::UnaryImm { opcode: Opcode::Iconst, imm } = made_by(step)? else { return None };
+        match opcode {
+            Opcode::Iadd => Some((base, imm.bits())),
+            Opcode::Isub => Some((base, imm.bits().wrapping_neg())),
+            _ => None,
+        }
     }
 
     fn cell(&mut self, place: Place, ty: Scalar) -> atomic::Cell {
