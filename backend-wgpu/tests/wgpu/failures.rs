@@ -2,7 +2,7 @@
 
 use falx_backend_wgpu::{REQUIRED_FEATURES, REQUIRED_USAGE, wgpu};
 use falx_core::backend::MemoryKind;
-use falx_core::backend::ir::{Builder, Location, Place, Scalar, Scope, Value};
+use falx_core::backend::ir::{Builder, CompareOp, Location, Place, Scalar, Scope};
 use falx_core::{Error, ErrorKind, Feature, Result};
 use wgpu::BufferUsages;
 
@@ -78,15 +78,21 @@ fn too_many_buffers_are_refused_with_the_limit() {
 #[test]
 #[ignore = "needs a wgpu device: see .ci/checks/wgpu.sh"]
 fn nesting_is_a_compile_error_past_the_limit_and_never_overflows_the_stack() {
-    fn nest(b: &mut Builder, condition: Value, depth: u32) {
+    // Each level has a condition and an effect of its own, so that none can be folded away.
+    fn nest(b: &mut Builder, place: Place, depth: u32) {
         if depth > 0 {
-            b.when(condition, |b| nest(b, condition, depth - 1));
+            let (value, level) = (b.load(Scalar::U32, place), b.constant(depth));
+            let condition = b.compare(CompareOp::Lt, value, level);
+            b.when(condition, |b| {
+                nest(b, place, depth - 1);
+                b.store(place, level);
+            });
         }
     }
     let nested = |depth| {
-        kernel(1, |b, _| {
-            let condition = b.param(Scalar::Bool);
-            nest(b, condition, depth);
+        kernel(1, |b, index| {
+            let root = b.argument("values", true);
+            nest(b, Place { root, index }, depth);
         })
     };
     let rig = Rig::bare();

@@ -1,6 +1,6 @@
 //! What a device's queues and buffers share once its driver has been started.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Once, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -23,6 +23,7 @@ pub(crate) struct OpenDevice {
     pub spin: Duration,
     name: String,
     lost: OnceLock<Error>,
+    first_submission: Once,
     queues: Mutex<Vec<Weak<Scheduler>>>,
     epoch: Mutex<Option<Epoch>>,
     pub context: Arc<dyn Context>,
@@ -45,10 +46,17 @@ impl OpenDevice {
             spin: if runs_on_host { SPIN_FOR_HOST } else { SPIN_FOR_GPU },
             name,
             lost: OnceLock::new(),
+            first_submission: Once::new(),
             queues: Mutex::default(),
             epoch: Mutex::default(),
             context,
         }
+    }
+
+    /// Call once work has reached the driver, which may only then make the statics that `exit` destroys.
+    #[inline]
+    pub fn note_submission(&self) {
+        self.first_submission.call_once(process::precede_exit_handlers);
     }
 
     /// Fails if the driver may no longer be called.

@@ -132,6 +132,7 @@ impl Scheduler {
             self.faults.get().map_or(Ok(()), |table| table.fetch(line))?;
             line.stream.mark(false)
         });
+        self.open.note_submission();
         match placed.or_else(|error| self.mark_again(line, marked, error)) {
             Ok(mark) => self.flight.lock().marks.push_back((issued, mark)),
             // With no mark there is no telling when anything ends.
