@@ -69,9 +69,6 @@ mod tests {
 
     use super::*;
 
-    /// A device counts its memory as a whole, so the tests take turns with it, and each leaves its queue idle.
-    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-
     /// Holds the queue until the sender is dropped.
     fn hold(queue: &Queue) -> falx::Result<std::sync::mpsc::Sender<()>> {
         let (gate, closed) = std::sync::mpsc::channel();
@@ -81,8 +78,7 @@ mod tests {
 
     #[tokio::test]
     async fn requests_share_a_launch_and_those_cancelled_before_it_are_left_out() -> falx::Result<()> {
-        let (_turn, queue) = (TURN.lock().await, Device::best()?.queue()?);
-        let (client, service) = service::start(catalogue(&queue, 100)?);
+        let (client, service) = service::start(catalogue(&Device::best()?.queue()?, 100)?);
         // On this runtime's one thread, the service runs only once this test waits.
         assert!(client.nearest(near(1)).now_or_never().is_none());
         let answers = join_all((0..20).map(|n| client.nearest(near(5 * n)))).await;
@@ -90,12 +86,12 @@ mod tests {
         assert_eq!(answers, (0..100).step_by(5).collect::<Vec<_>>());
         drop(client);
         assert_eq!(service.await.unwrap(), [20]);
-        queue.finished().await
+        Ok(())
     }
 
     #[tokio::test]
     async fn a_request_cancelled_in_flight_harms_no_other() -> falx::Result<()> {
-        let (_turn, queue) = (TURN.lock().await, Device::best()?.queue()?);
+        let queue = Device::best()?.queue()?;
         let (client, service) = service::start(catalogue(&queue, 100)?);
         let gate = hold(&queue)?;
         let [mut leaves, mut stays] = [3, 4].map(|position| client.nearest(near(position)).boxed());
@@ -105,12 +101,13 @@ mod tests {
         assert_eq!(stays.await.unwrap()?, 4);
         drop(client);
         assert_eq!(service.await.unwrap(), [2]);
-        queue.finished().await
+        Ok(())
     }
 
     #[tokio::test]
     async fn stopping_the_service_in_flight_tells_its_clients_and_spares_the_queue() -> falx::Result<()> {
-        let (_turn, queue) = (TURN.lock().await, Device::best()?.queue()?);
+        // With its own count of memory, which the other tests do not add to.
+        let queue = Device::best()?.independent().queue()?;
         let (client, service) = service::start(catalogue(&queue, 100)?);
         let gate = hold(&queue)?;
         let mut request = client.nearest(near(3)).boxed();
