@@ -9,6 +9,13 @@ workspace_test() {
     cargo test --locked --workspace --all-features "$@"
 }
 
+# `passes COUNT COMMAND…` runs tests, and fails unless that many pass: a filter that matches nothing would succeed.
+passes() {
+    local count=$1
+    shift
+    "$@" | awk -v wanted="ok. $count passed" '{ print } index($0, wanted) { found = 1 } END { exit !found }'
+}
+
 # That build has the matrix here, once its integration tests have been built.
 export MATRIX=target/debug/matrix
 [[ -x $MATRIX ]] || workspace_test --no-run

@@ -21,14 +21,6 @@ run_without() {
     fi
 }
 
-# A filter that matches nothing would pass, so this counts.
-passes() {
-    local count=$1
-    shift
-    "$@" | tee "$scratch/output"
-    grep -q "ok. $count passed" "$scratch/output"
-}
-
 passes 2 workspace_test --lib -- --ignored sys::header_check
 passes 4 workspace_test --test compilers -- --ignored ocloc::
 

@@ -25,7 +25,7 @@ found_something() {
 }
 
 workspace_test --test opencl_driver -- --ignored --skip canary
-OCL_ICD_VENDORS=$INTEL_CPU_ICD workspace_test --test compilers -- --ignored opencl:: | grep "ok. 1 passed"
+OCL_ICD_VENDORS=$INTEL_CPU_ICD passes 1 workspace_test --test compilers -- --ignored opencl::
 "${matrix[@]}"
 OCL_ICD_VENDORS=$INTEL_CPU_ICD "${matrix[@]}"
 

@@ -12,4 +12,4 @@ export VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER=VUID-StandaloneSpirv-None-10684
 
 workspace_test --test wgpu --config "target.'cfg(unix)'.runner = 'vulkan-validated'" -- --ignored
 FALX_REQUIRE=wgpu vulkan-validated "$MATRIX" --brief --device wgpu
-workspace_test --test compilers -- --ignored wgpu:: | awk '{ print } /ok\. 1 passed/ { found = 1 } END { exit !found }'
+passes 1 workspace_test --test compilers -- --ignored wgpu::
