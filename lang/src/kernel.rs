@@ -1,5 +1,7 @@
 //! What the launcher needs of a kernel.
 
+use std::fmt;
+
 use falx_ir::Location;
 
 /// One instance of a kernel. `#[kernel]` implements it.
@@ -20,8 +22,7 @@ pub unsafe trait Kernel: 'static {
 }
 
 /// Something in a kernel that cannot run on a device, and that shows only once every call is inlined.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}:{}:{}: {message}", location.file, location.line, location.column)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LowerError {
     /// Where it is.
@@ -29,3 +30,12 @@ pub struct LowerError {
     /// What it is, and what to do.
     pub message: String,
 }
+
+impl fmt::Display for LowerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Location { file, line, column } = self.location;
+        write!(f, "{file}:{line}:{column}: {}", self.message)
+    }
+}
+
+impl std::error::Error for LowerError {}

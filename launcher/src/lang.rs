@@ -112,10 +112,13 @@ macro_rules! pass_by_value {
 }
 pass_by_value!([T: DeviceType] Local<T>);
 pass_by_value!([T: DeviceType] Const<T>);
+#[cfg(feature = "num-complex")]
 pass_by_value!([T: DeviceType] falx_lang::Complex<T>);
 pass_by_value!([] i128);
 pass_by_value!([] u128);
+#[cfg(feature = "half")]
 pass_by_value!([] falx_lang::f16);
+#[cfg(feature = "half")]
 pass_by_value!([] falx_lang::bf16);
 
 // SAFETY: an atomic has the layout of its value, and the buffer is bound as written.

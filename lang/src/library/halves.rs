@@ -7,6 +7,7 @@ use falx_macros::device;
 use half::{bf16, f16};
 
 use super::disguise;
+use super::number::Number;
 use crate::types::{Adt, Composite, Kind, Variant, adts, device_type};
 
 const SIGN: u16 = 0x8000;
@@ -128,6 +129,12 @@ macro_rules! halves {
         device_type! {
             [] $ty, borrows: false, Kind::Record(Some($adt), vec![(0, u16::describe())]),
             |value, sink| value.to_bits().flatten(sink), blank: u16::blank(sink),
+        }
+
+        #[device]
+        impl Number for $ty {
+            const ZERO: Self = Self::ZERO;
+            const ONE: Self = Self::ONE;
         }
 
         arithmetic! {

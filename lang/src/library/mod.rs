@@ -56,12 +56,14 @@ mod atomic;
 mod clone;
 mod cmp;
 mod collectives;
+#[cfg(feature = "num-complex")]
 mod complex;
 mod compound;
 mod convert;
 mod external;
 mod float;
 mod functions;
+#[cfg(feature = "half")]
 mod halves;
 mod heap;
 mod integer;
@@ -94,7 +96,9 @@ pub mod public {
     pub use super::number::Number;
     pub use super::parameters::{Const, Local, Shaped};
     pub use super::subgroup::Subgroup;
+    #[cfg(feature = "half")]
     pub use half::{bf16, f16};
+    #[cfg(feature = "num-complex")]
     pub use num_complex::Complex;
 }
 
@@ -103,20 +107,22 @@ pub mod public {
 pub mod methods {
     pub use super::clone::{CloneMethods, DeviceDefault};
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
-    pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
-    pub use super::slice::{ArrayMethods, SliceMethods};
-    // With a name, one of these would hide a type of the user's.
+    #[cfg(feature = "num-complex")]
     pub use super::complex::{ComplexFloatMethods, ComplexMethods};
     pub use super::compound::OrderingMethods;
     pub use super::convert::{DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
     pub use super::functions::StdFunctions;
+    #[cfg(feature = "half")]
     pub use super::halves::HalfMethods;
+    pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
     pub use super::iter::{RangeInclusiveMethods, RangeMethods};
     pub use super::option::{
         BoolMethods, OptionMethods, OptionOfOptionMethods, OptionOfReferenceMethods, ResultMethods,
     };
     pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
+    pub use super::slice::{ArrayMethods, SliceMethods};
     pub use super::wide::WideMethods;
+    // With a name, one of these would hide a type of the user's.
     pub use super::{float::Float as _, integer::Integer as _};
 }
 

@@ -5,7 +5,6 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Rem, RemAssign, S
 
 use bytemuck::Pod;
 use falx_macros::device;
-use half::{bf16, f16};
 
 use crate::types::Primitive;
 
@@ -48,7 +47,6 @@ macro_rules! numbers {
 }
 numbers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize = 0, 1);
 numbers!(f32 f64 = 0.0, 1.0);
-numbers!(f16 bf16 = Self::ZERO, Self::ONE);
 
 /// `value as U`.
 #[device]

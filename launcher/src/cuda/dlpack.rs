@@ -66,8 +66,15 @@ macro_rules! elements {
 elements! {
     0: i8, i16, i32, i64;
     1: u8, u16, u32, u64;
-    2: crate::f16, f32, f64;
+    2: f32, f64;
+}
+#[cfg(feature = "half")]
+elements! {
+    2: crate::f16;
     4: crate::bf16;
+}
+#[cfg(feature = "num-complex")]
+elements! {
     5: crate::Complex<f32>, crate::Complex<f64>;
 }
 
