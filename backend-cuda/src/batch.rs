@@ -62,7 +62,9 @@ impl Batch {
         }
         let slot = &mut self.slots[self.pending];
         dispatch.parameters.clone_into(&mut slot.parameters);
-        slot.launch = function.launch(&Dispatch { parameters: &slot.parameters, ..*dispatch }, &mut slot.arguments)?;
+        let mut dispatch = *dispatch;
+        dispatch.parameters = &slot.parameters;
+        slot.launch = function.launch(&dispatch, &mut slot.arguments)?;
         keep(&mut slot.module, &function.module);
         self.pending += 1;
         Ok(self.pending == LEN)

@@ -44,11 +44,8 @@ impl Backend for Cuda {
 
     fn diagnose(&self) -> Vec<Finding> {
         let driver = driver::load();
-        let detail = match &driver {
-            Ok(version) => format!("{}, for CUDA {version}, by the system's loader", driver::LIBRARY),
-            Err(error) => error.to_string(),
-        };
-        let finding = Finding { subject: "driver".to_owned(), found: driver.is_ok(), detail };
+        let found = |version| format!("{}, for CUDA {version}, by the system's loader", driver::LIBRARY);
+        let finding = Finding::new("driver", driver.clone().map(found));
         [vec![finding], toolkit::Toolkit::get().findings(driver.ok())].concat()
     }
 }

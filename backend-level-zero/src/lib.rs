@@ -43,20 +43,15 @@ impl Backend for LevelZero {
     }
 
     fn diagnose(&self) -> Vec<Finding> {
-        let finding = |subject: &str, outcome: Result<String>| Finding {
-            subject: subject.to_owned(),
-            found: outcome.is_ok(),
-            detail: outcome.unwrap_or_else(|error| error.to_string()),
-        };
         let loader = match api::Loader::get() {
             Ok(loader) => loader,
-            Err(error) => return vec![finding("Level Zero loader", Err(error))],
+            Err(error) => return vec![Finding::new("Level Zero loader", Err(error))],
         };
         let drivers = match device::drivers(&loader.api) {
             Ok(drivers) => drivers.iter().map(device::Driver::describe).collect(),
             Err(error) => vec![Err(error)],
         };
-        let drivers = drivers.into_iter().map(|driver| finding("Level Zero driver", driver));
-        [finding("Level Zero loader", Ok(loader.origin.clone()))].into_iter().chain(drivers).collect()
+        let drivers = drivers.into_iter().map(|driver| Finding::new("Level Zero driver", driver));
+        [Finding::new("Level Zero loader", Ok(loader.origin.clone()))].into_iter().chain(drivers).collect()
     }
 }

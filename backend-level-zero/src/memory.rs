@@ -42,6 +42,7 @@ impl Memory {
                     get!(api, zeMemAllocShared(context, &on_device, &Default::default(), size, align, device.raw))
                 }
                 MemoryKind::Mapped | MemoryKind::Pinned => get!(api, zeMemAllocHost(context, &on_host, size, align)),
+                _ => unreachable!("no Level Zero device offers {kind:?} memory"),
             }
         };
         let refused = |error: falx_core::Error| error.context(format_args!("cannot allocate {bytes} bytes"));

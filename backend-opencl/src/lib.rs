@@ -41,20 +41,15 @@ impl Backend for OpenCl {
     }
 
     fn diagnose(&self) -> Vec<Finding> {
-        let finding = |subject: &str, outcome: Result<String>| Finding {
-            subject: subject.to_owned(),
-            found: outcome.is_ok(),
-            detail: outcome.unwrap_or_else(|error| error.to_string()),
-        };
         let loader = match api::Loader::get() {
             Ok(loader) => loader,
-            Err(error) => return vec![finding("OpenCL loader", Err(error))],
+            Err(error) => return vec![Finding::new("OpenCL loader", Err(error))],
         };
         let platforms = match device::platforms(loader) {
             Ok(platforms) => platforms.iter().map(device::Platform::describe).collect(),
             Err(error) => vec![Err(error)],
         };
-        let platforms = platforms.into_iter().map(|platform| finding("OpenCL platform", platform));
-        [finding("OpenCL loader", Ok(loader.origin.clone()))].into_iter().chain(platforms).collect()
+        let platforms = platforms.into_iter().map(|platform| Finding::new("OpenCL platform", platform));
+        [Finding::new("OpenCL loader", Ok(loader.origin.clone()))].into_iter().chain(platforms).collect()
     }
 }

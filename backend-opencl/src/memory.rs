@@ -69,6 +69,7 @@ impl Memory {
                 let buffer = unsafe { new_buffer(shared, CL_MEM_USE_HOST_PTR, skipped + size, base) };
                 (Some(buffer.map_err(full)?), skipped, Some(host))
             }
+            _ => unreachable!("no OpenCL device offers {kind:?} memory"),
         };
         Ok(Self { serial: SERIALS.fetch_add(1, Ordering::Relaxed), buffer, skipped, host })
     }

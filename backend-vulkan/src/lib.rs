@@ -57,10 +57,6 @@ impl Backend for Vulkan {
     }
 
     fn diagnose(&self) -> Vec<Finding> {
-        let (found, detail) = match Instance::shared() {
-            Ok(instance) => (true, instance.describe()),
-            Err(error) => (false, error.to_string()),
-        };
-        vec![Finding { subject: "Vulkan loader".into(), found, detail }]
+        vec![Finding::new("Vulkan loader", Instance::shared().map(|instance| instance.describe()))]
     }
 }

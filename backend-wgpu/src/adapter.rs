@@ -55,10 +55,10 @@ impl Backend for Wgpu {
     }
 
     fn diagnose(&self) -> Vec<Finding> {
-        let finding = |found, detail| Finding { subject: "wgpu driver".into(), found, detail };
+        let finding = |outcome| Finding::new("wgpu driver", outcome);
         match find() {
-            Ok(adapters) => adapters.iter().map(|adapter| finding(true, driver(&adapter.get_info()))).collect(),
-            Err(error) => vec![finding(false, error.to_string())],
+            Ok(adapters) => adapters.iter().map(|adapter| finding(Ok(driver(&adapter.get_info())))).collect(),
+            Err(error) => vec![finding(Err(error))],
         }
     }
 }

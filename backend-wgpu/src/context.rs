@@ -44,7 +44,7 @@ unsafe impl backend::Context for Context {
         Ok(match kind {
             MemoryKind::Device => Box::new(DeviceMemory::new(&self.gpu, bytes)?),
             MemoryKind::Pinned => Box::new(HostMemory::new(bytes)?),
-            MemoryKind::Mapped => unreachable!("no wgpu device offers mapped memory"),
+            _ => unreachable!("no wgpu device offers {kind:?} memory"),
         })
     }
 

@@ -73,7 +73,7 @@ impl Report {
     fn describe(&self, out: &mut impl Write) -> io::Result<()> {
         let mut line =
             |status: &str, text: String| writeln!(out, "  {status:<9}{}", text.replace('\n', "\n           "));
-        for Finding { subject, found, detail } in &self.findings {
+        for Finding { subject, found, detail, .. } in &self.findings {
             line(if *found { "found" } else { "missing" }, format!("{subject}: {detail}"))?;
         }
         let is_news = |error: &&Error| self.findings.iter().all(|finding| !finding.detail.contains(error.message()));
@@ -92,7 +92,7 @@ impl Report {
     }
 
     fn to_json(&self) -> Value {
-        let finding = |Finding { subject, found, detail }: &Finding| json!({ "subject": subject, "found": found, "detail": detail });
+        let finding = |it: &Finding| json!({ "subject": it.subject, "found": it.found, "detail": it.detail });
         let trial = |(device, outcome): &(Device, Result<(), String>)| {
             let (selector, name) = (device.to_string(), &device.info().name);
             json!({ "selector": selector, "name": name, "ok": outcome.is_ok(), "error": outcome.as_ref().err() })

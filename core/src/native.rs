@@ -167,6 +167,8 @@ pub struct Build {
 ///
 /// In a [`Dispatch`](crate::backend::Dispatch), the buffers are the bindings, in order, and the others are the
 /// parameter block, in order. Nothing else is passed: no lengths, and no fault table.
+///
+/// Like the IR's enums this is exhaustive, so that no check of a signature can overlook a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Parameter {
     /// A pointer to device memory.

@@ -43,14 +43,8 @@ fn run<T: Pod>(kernel: Builder, groups: [u32; 3], parameters: &[u64], data: &[T]
     kernel.verify().unwrap();
     let (program, memory) = (context.compile(&kernel).unwrap(), upload(&*context, data));
     let region = Region { memory: &*memory, offset: 0, len: size_of_val(data) as u64 };
-    let dispatch = Dispatch {
-        program: &*program,
-        groups,
-        group_size: kernel.group(),
-        parameters: bytemuck::cast_slice(parameters),
-        bindings: &[Binding { region, access: Access::Write }],
-        options: None,
-    };
+    let bindings = [Binding::new(region, Access::Write)];
+    let dispatch = Dispatch::new(&*program, groups, kernel.group(), bytemuck::cast_slice(parameters), &bindings);
     let mut stream = context.stream().unwrap();
     // SAFETY: everything outlives the download's wait.
     unsafe { stream.launch(&dispatch).unwrap() };

@@ -1,6 +1,7 @@
 //! What `falx doctor` says of the toolkit.
 
 use falx_core::backend::Finding;
+use falx_core::{Error, ErrorKind};
 
 use super::library::{Library, Version};
 use super::search::Component;
@@ -37,10 +38,6 @@ fn section(subject: &str, mut results: Vec<Result<String, String>>, absent: &str
     if results.is_empty() {
         results.push(Err(absent.to_owned()));
     }
-    let finding = |result: Result<String, String>| Finding {
-        subject: subject.to_owned(),
-        found: result.is_ok(),
-        detail: result.unwrap_or_else(|why| why),
-    };
-    results.into_iter().map(finding).collect()
+    let missing = |why| Error::new(ErrorKind::Unavailable, why);
+    results.into_iter().map(|result| Finding::new(subject, result.map_err(missing))).collect()
 }

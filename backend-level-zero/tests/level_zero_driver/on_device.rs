@@ -30,8 +30,8 @@ fn word(memory: &dyn Memory, offset: u64) -> Region<'_> {
 /// # Safety
 /// As for a launch.
 unsafe fn add(stream: &mut dyn Stream, program: &dyn Program, region: Region<'_>, amount: u32) -> Result<()> {
-    let (parameters, bindings) = (&amount.to_ne_bytes(), &[Binding { region, access: Access::Write }]);
-    let dispatch = Dispatch { program, groups: [1; 3], group_size: [4, 1, 1], parameters, bindings, options: None };
+    let (parameters, bindings) = (&amount.to_ne_bytes(), &[Binding::new(region, Access::Write)]);
+    let dispatch = Dispatch::new(program, [1; 3], [4, 1, 1], parameters, bindings);
     // SAFETY: the caller's promise.
     unsafe { stream.launch(&dispatch) }
 }

@@ -38,17 +38,10 @@ fn ramp_at(text: &str, offset: u64) -> Result<[i32; 6]> {
     let program = load(&*context, text)?.kernel("ramp", &SIGNATURE)?;
     let (device, host) = (context.allocate(8192, MemoryKind::Device)?, context.allocate(256, MemoryKind::Pinned)?);
     let on_device = |offset, len| Region { memory: &*device, offset, len };
-    let bindings = [Binding { region: on_device(offset, 16), access: Access::Write }];
+    let bindings = [Binding::new(on_device(offset, 16), Access::Write)];
     let parameters = [-1_i32, 2, 3].map(i32::to_ne_bytes).concat();
     let (groups, group_size) = ([2, 1, 1], [2, 1, 1]);
-    let dispatch = Dispatch {
-        program: &*program,
-        groups,
-        group_size,
-        parameters: &parameters,
-        bindings: &bindings,
-        options: None,
-    };
+    let dispatch = Dispatch::new(&*program, groups, group_size, &parameters, &bindings);
     let mut stream = context.stream()?;
     // SAFETY: the regions are in bounds, the kernel stays in its own, and everything outlives the wait.
     unsafe {

@@ -51,7 +51,7 @@ impl Mapped {
     }
 
     fn bind(&self, access: Access) -> Binding<'_> {
-        Binding { region: self.region(), access }
+        Binding::new(self.region(), access)
     }
 
     /// Waits for the stream, and reads.
@@ -73,7 +73,7 @@ fn dispatch<'a>(
     bindings: &'a [Binding<'a>],
 ) -> Dispatch<'a> {
     let parameters = bytemuck::cast_slice(parameters);
-    Dispatch { program, groups: [items, 1, 1], group_size: [1; 3], parameters, bindings, options: None }
+    Dispatch::new(program, [items, 1, 1], [1; 3], parameters, bindings)
 }
 
 /// CI runs this alone, and expects the layer to kill it: that shows that a silent layer is not an absent one.

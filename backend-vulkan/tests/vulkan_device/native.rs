@@ -37,13 +37,13 @@ fn a_shader_with_descriptors_runs_unless_the_launch_does_not_suit_it() {
     let (from, to) = (gpu.mapped(&[1.0_f32, 2.0, 3.0, 4.0]), gpu.mapped(&[0.0_f32; 4]));
     let (mut stream, factor) = (gpu.context.stream().unwrap(), [u64::from(2.5_f32.to_bits())]);
     let bindings = [from.bind(Access::Read), to.bind(Access::Write)];
-    let empty = [bindings[0], Binding { region: Region { len: 0, ..to.region() }, ..bindings[1] }];
-    let launch = Dispatch { group_size: [4, 1, 1], ..dispatch(&*program, 1, &factor, &bindings) };
+    let empty = [bindings[0], Binding::new(Region { len: 0, ..to.region() }, Access::Write)];
+    let launch =
+        |items, bindings| Dispatch::new(&*program, [1; 3], [items, 1, 1], bytemuck::cast_slice(&factor), bindings);
 
     // SAFETY: the shader touches four elements of each buffer, and all lives until the read below.
     let [wrong_group, no_bytes, right] =
-        [Dispatch { group_size: [2, 1, 1], ..launch }, Dispatch { bindings: &empty, ..launch }, launch]
-            .map(|it| unsafe { stream.launch(&it) });
+        [launch(2, &bindings), launch(4, &empty), launch(4, &bindings)].map(|it| unsafe { stream.launch(&it) });
     assert!(wrong_group.unwrap_err().message().contains("groups of [4, 1, 1]"));
     assert!(no_bytes.unwrap_err().message().contains("buffer 1 is 0 bytes"));
     right.unwrap();

@@ -53,7 +53,7 @@ fn a_view_of_bytes_at_any_offset_leaves_its_neighbours_alone() {
         let (mut stream, program) = (gpu.context.stream().unwrap(), gpu.context.compile(&step(Scalar::U8, 0)).unwrap());
         for offset in 0..4 {
             let data = gpu.mapped(&[1_u8; 12]);
-            let view = Binding { region: Region { offset, len: 6, ..data.region() }, access: Access::Write };
+            let view = Binding::new(Region { offset, len: 6, ..data.region() }, Access::Write);
             // SAFETY: the kernel touches the view's six bytes, and all lives until the read below.
             unsafe { stream.launch(&dispatch(&*program, 6, &[], &[view])) }.unwrap();
             let expected: Vec<u8> = (0..12).map(|at| if (offset..offset + 6).contains(&at) { 3 } else { 1 }).collect();

@@ -91,10 +91,10 @@ impl Rig {
         parameters: &[u32],
         regions: &[Region<'_>],
     ) -> Result<()> {
-        let bindings: Vec<_> = regions.iter().map(|&region| Binding { region, access: Access::Write }).collect();
+        let bindings: Vec<_> = regions.iter().map(|&region| Binding::new(region, Access::Write)).collect();
         let parameters = bytemuck::cast_slice(parameters);
         let (groups, group_size) = ([groups, 1, 1], [items, 1, 1]);
-        let dispatch = Dispatch { program, groups, group_size, parameters, bindings: &bindings, options: None };
+        let dispatch = Dispatch::new(program, groups, group_size, parameters, &bindings);
         // SAFETY: every test's kernel stays within its regions, and wgpu keeps what is in flight alive.
         unsafe { self.stream.launch(&dispatch) }
     }

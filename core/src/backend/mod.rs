@@ -9,6 +9,14 @@
 //! context. Nothing here panics on a driver's error, and falx takes a panic in a queue's stream or marks for an
 //! error of that call. Once the device is lost, calls fail with [`DeviceLost`](crate::ErrorKind::DeviceLost), and
 //! objects can still be dropped.
+//!
+//! # How this interface grows
+//!
+//! A back end that compiles today goes on compiling, and working:
+//! - A trait gains only methods that have a default.
+//! - A struct that is `#[non_exhaustive]` gains only fields that a back end may ignore. Make one with its `new`,
+//!   and then set the others.
+//! - A new [`MemoryKind`], [`Access`] or [`Op`] comes with a [`Feature`], and reaches only a device that claims it.
 
 mod stream;
 
@@ -19,6 +27,7 @@ use std::sync::Arc;
 pub use falx_ir as ir;
 pub use stream::{Access, Binding, Dispatch, Graph, Mark, Op, Region, Stream};
 
+pub use crate::native;
 use crate::native::{Build, Module};
 use crate::{DeviceInfo, Error, ErrorKind, Feature, Result};
 
@@ -40,6 +49,7 @@ pub trait Backend: Send + Sync + 'static {
 
 /// One thing that a back end looked for.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Finding {
     /// What was sought, such as `NVRTC`.
     pub subject: String,
@@ -47,6 +57,14 @@ pub struct Finding {
     pub found: bool,
     /// Its path, its version and the rule that found it; or where it was sought and what to install.
     pub detail: String,
+}
+
+impl Finding {
+    /// What came of seeking `subject`. Either side of `outcome` is the detail.
+    pub fn new(subject: impl Into<String>, outcome: Result<String>) -> Self {
+        let found = outcome.is_ok();
+        Self { subject: subject.into(), found, detail: outcome.unwrap_or_else(|why| why.to_string()) }
+    }
 }
 
 /// A device that has been found but not yet opened.
@@ -67,7 +85,7 @@ pub unsafe trait Adapter: Send + Sync + 'static {
 /// # Safety
 ///
 /// Safe code relies on [`Memory`] being as large as was asked, and on a [`Program`] meaning what its IR means, so
-/// that it touches no memory that the IR does not.
+/// that it touches no memory that the IR does not. It also relies on the size that a [`Module`] gives for a global.
 pub unsafe trait Context: Any + Send + Sync {
     /// Allocates `bytes`, usable at once on every stream, with any contents.
     ///
@@ -122,6 +140,7 @@ pub const ALIGNMENT: u64 = 256;
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum MemoryKind {
     /// On the device.
     Device,

@@ -133,6 +133,7 @@ pub struct Region<'a> {
 
 /// What a kernel does with a binding, for a back end that places its own barriers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Access {
     /// It only reads.
     Read,
@@ -145,6 +146,7 @@ pub enum Access {
 
 /// The memory behind one global root of a kernel.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub struct Binding<'a> {
     /// Never pinned memory. It is aligned only to its element type, and may be empty. Several bindings may lie in
     /// one allocation, but a written one overlaps no other.
@@ -153,8 +155,17 @@ pub struct Binding<'a> {
     pub access: Access,
 }
 
+impl<'a> Binding<'a> {
+    /// A binding of `region`.
+    #[inline]
+    pub fn new(region: Region<'a>, access: Access) -> Self {
+        Self { region, access }
+    }
+}
+
 /// One run of a kernel over a grid of work-groups.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub struct Dispatch<'a> {
     /// The kernel.
     pub program: &'a dyn Program,
@@ -166,13 +177,28 @@ pub struct Dispatch<'a> {
     pub parameters: &'a [u8],
     /// The kernel's global roots, in order.
     pub bindings: &'a [Binding<'a>],
-    /// Launch options of the back end's own type, if the program gave any.
+    /// Launch options, if the program gave any. A back end ignores those that are not of its own type.
     pub options: Option<&'a (dyn Any + Send + Sync)>,
+}
+
+impl<'a> Dispatch<'a> {
+    /// A dispatch with no options. A back end that wraps another changes a copy of the one that it is given instead.
+    #[inline]
+    pub fn new(
+        program: &'a dyn Program,
+        groups: [u32; 3],
+        group_size: [u32; 3],
+        parameters: &'a [u8],
+        bindings: &'a [Binding<'a>],
+    ) -> Self {
+        Self { program, groups, group_size, parameters, bindings, options: None }
+    }
 }
 
 /// One step of a graph.
 #[derive(Clone, Copy)]
 #[expect(missing_docs, reason = "the fields are the arguments of the method named")]
+#[non_exhaustive]
 pub enum Op<'a> {
     /// As [`Stream::launch`].
     Launch(Dispatch<'a>),

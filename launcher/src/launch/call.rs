@@ -93,8 +93,9 @@ impl Call<'_> {
         scalars: &'a Scalars,
         bindings: &'a [Binding<'a>],
     ) -> Dispatch<'a> {
-        let (program, options) = (&*kernel.program, self.options.as_deref());
-        Dispatch { program, groups, group_size: self.group_size, parameters: scalars.bytes(), bindings, options }
+        let mut dispatch = Dispatch::new(&*kernel.program, groups, self.group_size, scalars.bytes(), bindings);
+        dispatch.options = self.options.as_deref();
+        dispatch
     }
 }
 
@@ -106,8 +107,8 @@ pub(crate) fn bind<'a>(kernel: &Compiled, uses: &'a [Use], slot: Option<FaultSlo
     let mut scratch = scratch.iter();
     for source in &kernel.added {
         bindings.push(match (source, &slot) {
-            (ir::Source::FaultClaims, Some(slot)) => Binding { region: slot.claims, access: Access::Untracked },
-            (ir::Source::FaultRecords, Some(slot)) => Binding { region: slot.records, access: Access::Untracked },
+            (ir::Source::FaultClaims, Some(slot)) => Binding::new(slot.claims, Access::Untracked),
+            (ir::Source::FaultRecords, Some(slot)) => Binding::new(slot.records, Access::Untracked),
             _ => scratch.next().expect("a launch has its scratch memory and its fault slot").binding(),
         });
     }

@@ -153,7 +153,7 @@ impl Use {
 
     #[inline]
     pub fn binding(&self) -> Binding<'_> {
-        Binding { region: self.region(), access: if self.write { Access::Write } else { Access::Read } }
+        Binding::new(self.region(), if self.write { Access::Write } else { Access::Read })
     }
 
     /// Where the bytes are on the host. The block must be pinned or mapped.

@@ -150,11 +150,13 @@ unsafe impl Stream for Rigged<Box<dyn Stream>> {
         if self.rig.inert.load(SeqCst) {
             return Ok(());
         }
-        let program = &*downcast::<Rigged<Box<dyn Program>>>(dispatch.program).inner;
-        let bindings: &Vec<_> = &dispatch.bindings.iter().map(|b| Binding { region: inner(b.region), ..*b }).collect();
+        let bindings: Vec<_> = dispatch.bindings.iter().map(|b| Binding::new(inner(b.region), b.access)).collect();
+        let mut dispatch = *dispatch;
+        dispatch.program = &*downcast::<Rigged<Box<dyn Program>>>(dispatch.program).inner;
+        dispatch.bindings = &bindings;
         self.rig.dispatches.fetch_add(1, SeqCst);
         // SAFETY: the caller's promise.
-        self.run(|stream| unsafe { stream.launch(&Dispatch { program, bindings, ..*dispatch }) })
+        self.run(|stream| unsafe { stream.launch(&dispatch) })
     }
 
     unsafe fn copy(&mut self, from: Region<'_>, to: Region<'_>) -> Result<()> {
