@@ -16,7 +16,7 @@ pub enum ErrorKind {
     Unavailable,
     /// No device matches the selector.
     NoDevice,
-    /// The device lacks a [`Feature`]; see [`Error::feature`].
+    /// The device lacks a [`Feature`], which [`Error::feature`] gives, or the call is for another back end.
     Unsupported,
     /// An allocation is larger than the device allows, or than it has left.
     OutOfMemory,
@@ -32,7 +32,7 @@ pub enum ErrorKind {
     Compile,
     /// A kernel panicked; see [`Error::fault`].
     Fault,
-    /// A host task panicked.
+    /// A host task panicked, or the closure of native work did.
     HostTask,
     /// Too much work is waiting behind something that has not ended.
     QueueFull,
@@ -40,11 +40,20 @@ pub enum ErrorKind {
     Timeout,
     /// The device stopped working, and every later call on it fails too.
     DeviceLost,
-    /// The driver refused a call for a reason of its own.
+    /// The driver refused a call for a reason of its own, or a back end or a program's allocator panicked.
     Driver,
 }
 
 /// What went wrong, in words that name the cause and the cure. Cheap to clone.
+///
+/// Match on its [`kind`](Self::kind). The words may change from one release to the next.
+///
+/// ```
+/// # use falx_core::{Error, ErrorKind, Feature};
+/// let error = Error::unsupported(Feature::F64, "this device has no doubles").context("kernel `solve`");
+/// assert_eq!((error.kind(), error.feature()), (ErrorKind::Unsupported, Some(Feature::F64)));
+/// assert_eq!(error.to_string(), "kernel `solve`: this device has no doubles");
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 

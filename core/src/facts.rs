@@ -107,7 +107,7 @@ pub enum Vendor {
     Intel,
     Nvidia,
     Qualcomm,
-    /// Another, with its PCI or Khronos id, or 0 if that is unknown.
+    /// Another, with its PCI or Khronos id, or 0 if that is unknown. A later release may give it a name instead.
     Other(u32),
 }
 

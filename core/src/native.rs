@@ -53,7 +53,7 @@ impl Format {
     ];
 
     /// The format that a file's extension stands for.
-    pub fn of(path: &Path) -> Result<Self> {
+    fn of(path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default();
         let known = Self::EXTENSIONS.iter().find(|(name, _)| extension.eq_ignore_ascii_case(name));
         known.map(|&(_, format)| format).ok_or_else(|| {
@@ -63,21 +63,8 @@ impl Format {
         })
     }
 
-    /// Whether it is text.
-    pub fn is_text(self) -> bool {
+    fn is_text(self) -> bool {
         matches!(self, Self::Cuda | Self::Ptx | Self::OpenCl | Self::Wgsl)
-    }
-
-    /// The back ends that take it.
-    pub fn backends(self) -> &'static [&'static str] {
-        match self {
-            Self::Cuda | Self::Ptx | Self::Cubin | Self::Fatbin | Self::Object | Self::Archive | Self::LtoIr => {
-                &["cuda"]
-            }
-            Self::OpenCl => &["opencl"],
-            Self::SpirV => &["vulkan", "level-zero"],
-            Self::Wgsl => &["wgpu"],
-        }
     }
 }
 

@@ -21,6 +21,8 @@
 //!
 //! A [`Device`] has [`Queue`]s, which make [`Buffer`]s. Calling a kernel gives a [`Launch`], and submitting that
 //! gives an [`Event`]. Every failure, a kernel's panic included, comes back as an [`Error`].
+//!
+//! [`native`] runs kernels that are in a driver's own language, and [`backend`] is what a new driver implements.
 
 #[doc(hidden)]
 #[path = "lang.rs"]
@@ -54,7 +56,7 @@ pub use falx_core::{
     Vendor,
 };
 pub use graph::Graph;
-pub use launch::{Arg, AsSlice, AsSliceMut, Extent, IndexSpace, Launch, Packer};
+pub use launch::{Arg, AsSlice, AsSliceMut, Extent, IndexSpace, Launch, LaunchFuture, Packer};
 pub use memory::{Allocator, MemInfo, MemoryStats, WeakMemInfo};
 pub use queue::Queue;
 

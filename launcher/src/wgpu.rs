@@ -2,7 +2,7 @@
 //!
 //! Both sides submit to the device's one wgpu queue, which runs everything in order. So falx's work sees all that
 //! the application has submitted, and the application's sees all of falx's that has been [flushed](flush) or
-//! waited for.
+//! waited for. Given a device of another back end, everything here is an [`Unsupported`](ErrorKind::Unsupported) error.
 //!
 //! ```no_run
 //! use falx::prelude::*;
@@ -73,20 +73,19 @@ pub fn raw_buffer<T>(view: &impl AsView<T>) -> Result<(&api::Buffer, std::ops::R
 pub fn flush(queue: &Queue) -> Result<()> {
     context(queue.device())?;
     graph::refuse("a flush")?;
-    let last = queue.0.last();
-    if !last.is_issued() {
-        last.wait(None)?;
-    }
+    queue.0.last().wait_until_issued()?;
     queue.0.with_stream(|stream| stream.mark(false)).map(drop)
 }
 
 fn context(device: &Device) -> Result<&Context> {
     let foreign = || {
         let message = format!("{} is not a wgpu device; select `wgpu`, or use `wrap_device`", device.describe());
-        Error::new(ErrorKind::DeviceMismatch, message)
+        Error::new(ErrorKind::Unsupported, message)
     };
     if device.backend() != "wgpu" {
         return Err(foreign());
     }
-    (&*device.open()?.context as &dyn Any).downcast_ref().ok_or_else(foreign)
+    let open = device.open()?;
+    open.check()?;
+    (&*open.context as &dyn Any).downcast_ref().ok_or_else(foreign)
 }

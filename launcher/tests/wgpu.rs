@@ -56,8 +56,8 @@ fn one_buffer_wrapped_twice_cannot_be_read_and_written_at_once() -> falx::Result
 fn what_is_not_wgpus_is_refused() -> falx::Result<()> {
     let (cpu, queue) = (Device::select("cpu")?.queue()?, Device::select("wgpu")?.queue()?);
     let raw = buffer(raw_device(queue.device())?.0, 12);
-    assert_eq!(wrap_buffer::<u32>(&cpu, &raw).unwrap_err().kind(), ErrorKind::DeviceMismatch);
-    assert_eq!(raw_buffer(&cpu.zeros::<u32>(1)?).unwrap_err().kind(), ErrorKind::DeviceMismatch);
+    assert_eq!(wrap_buffer::<u32>(&cpu, &raw).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(raw_buffer(&cpu.zeros::<u32>(1)?).unwrap_err().kind(), ErrorKind::Unsupported);
     assert_eq!(raw_buffer(&queue.pinned::<u32>(1)?).unwrap_err().kind(), ErrorKind::InvalidArgument);
     assert_eq!(wrap_buffer::<u64>(&queue, &raw).unwrap_err().kind(), ErrorKind::InvalidArgument);
     Ok(())

@@ -1,3 +1,5 @@
+//! `falx cache`.
+
 use falx_core::cache::{DiskCache, Key};
 
 use crate::falx;

@@ -1,3 +1,5 @@
+//! `falx doctor`.
+
 use serde_json::Value;
 
 use crate::falx;

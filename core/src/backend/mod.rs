@@ -118,9 +118,10 @@ pub unsafe trait Context: Any + Send + Sync {
         self.compile(kernel)
     }
 
-    /// Builds and loads native code: at least one input, each of a format that names this back end.
+    /// Builds and loads native code, of at least one input.
     ///
-    /// This may be slow. The contents of the inputs have not been checked.
+    /// This may be slow. The contents of the inputs have not been checked. falx knows which formats its own back
+    /// ends take; any other is given every format, and refuses those that it has no use for.
     fn load(&self, build: &Build) -> Result<Arc<dyn Module>> {
         let _ = build;
         Err(Error::new(ErrorKind::Unsupported, "this device does not load native code"))

@@ -1,3 +1,5 @@
+//! The disk cache under damage, pressure and contention.
+
 use std::process::{Command, Stdio};
 
 use super::*;

@@ -50,15 +50,21 @@ pub struct DataType {
     pub lanes: u16,
 }
 
-/// A type that DLPack has a name for.
-pub trait Element: Pod {
-    /// Its `DLDataTypeCode`.
-    const CODE: u8;
+mod sealed {
+    pub trait Coded {
+        /// Its `DLDataTypeCode`.
+        const CODE: u8;
+    }
 }
+
+/// A type that DLPack has a name for: an integer of up to 64 bits, a float, or a complex number.
+pub trait Element: Pod + sealed::Coded {}
 
 macro_rules! elements {
     ($($code:literal: $($ty:ty),*;)*) => {$($(
-        impl Element for $ty {
+        impl Element for $ty {}
+
+        impl sealed::Coded for $ty {
             const CODE: u8 = $code;
         }
     )*)*};

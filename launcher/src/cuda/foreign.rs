@@ -121,7 +121,7 @@ impl Queue {
         let addresses: Vec<u64> = spans.iter().map(|(span, _)| span.address()).collect();
         let raw: fn(&mut dyn Iterator<Item = u64>) -> P::Raw = P::raw;
         let run = move |stream| work(stream, raw(&mut addresses.into_iter()));
-        let work = Work::Native(Box::new(|stream, _| cuda(stream).lend(run)));
+        let work = Work::Native(Box::new(|stream| cuda(stream).lend(run)));
         self.0.submit(Command::new(work, spans.iter().map(|&(span, write)| span.used(write))))
     }
 }
@@ -163,7 +163,7 @@ pub unsafe fn foreign_queue(device: &Device, stream: *mut c_void, owner: impl Se
 pub fn raw_stream(queue: &Queue) -> Result<*mut c_void> {
     context(queue.device())?;
     graph::refuse("exporting a stream")?;
-    super::lease::wait_until_issued(&queue.0.last())?;
+    queue.0.last().wait_until_issued()?;
     queue.0.with_stream(|stream| cuda(stream).export())
 }
 

@@ -2,7 +2,7 @@
 
 use super::context;
 use crate::buffer::Span;
-use crate::queue::{Command, Point, Work};
+use crate::queue::{Command, Work};
 use crate::{AsView, AsViewMut, MemInfo, Queue, Result, graph};
 
 /// A buffer's device pointer, for foreign code that reads it on `queue`'s stream from now on.
@@ -23,7 +23,7 @@ pub(super) fn hand_over(span: Span<'_>, queue: &Queue, write: bool) -> Result<u6
     context(queue.device())?;
     graph::refuse("exporting memory")?;
     span.check_on(queue)?;
-    wait_until_issued(&queue.0.submit(Command::new(Work::Nothing, [span.used(write)]))?.point)?;
+    queue.0.submit(Command::new(Work::Nothing, [span.used(write)]))?.point.wait_until_issued()?;
     super::raw_stream(queue)?;
     span.memory.allocation.report()?;
     Ok(span.address())
@@ -32,13 +32,8 @@ pub(super) fn hand_over(span: Span<'_>, queue: &Queue, write: bool) -> Result<u6
 /// Orders later work on any queue after what foreign code has so far put on this one's stream.
 pub(super) fn take_back(span: Span<'_>, queue: &Queue) -> Result<()> {
     // The work is empty, and is there so that a per-thread stream is brought in step.
-    let nothing = Work::Native(Box::new(|stream, _| super::foreign::cuda(stream).lend(|_| Ok(()))));
+    let nothing = Work::Native(Box::new(|stream| super::foreign::cuda(stream).lend(|_| Ok(()))));
     queue.0.enqueue(&mut Command::new(nothing, [span.used(true)])).map(drop)
-}
-
-/// Nothing says when held work is issued, so this waits for its end.
-pub(super) fn wait_until_issued(point: &Point) -> Result<()> {
-    if point.is_issued() { Ok(()) } else { point.wait(None) }
 }
 
 /// Memory that foreign code holds, and may use on one queue's stream until it lets go.

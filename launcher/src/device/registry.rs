@@ -31,6 +31,15 @@ static BACKENDS: LazyLock<Mutex<Vec<Driver>>> = LazyLock::new(|| {
 const UNPROVEN: [&str; 1] = ["level-zero"];
 
 /// A back end as this process finds it: its devices, or why it has none.
+///
+/// ```
+/// for driver in falx::Driver::all() {
+///     match driver.devices() {
+///         Ok(devices) => println!("{}: {devices:?}", driver.name()),
+///         Err(why) => println!("{}: {why}", driver.name()),
+///     }
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Driver(Arc<Listing>);
 
@@ -50,10 +59,14 @@ impl Driver {
     }
 
     /// Adds a back end from another crate, whose devices can then be listed and selected like any other.
+    ///
+    /// It is an error if its name is taken, or is one that a selector reads otherwise, such as `gpu`.
     pub fn register(backend: impl Backend) -> Result<Self> {
         let (driver, mut drivers) = (Self::new(backend), BACKENDS.lock());
-        if drivers.iter().any(|known| known.name() == driver.name()) {
-            let message = format!("a back end named `{}` exists already; choose another name", driver.name());
+        let (name, known) = (driver.name(), drivers.iter().map(Self::name).collect::<Vec<_>>());
+        if Selector::parse(name, &known).is_some() || name.contains(':') || name.is_empty() {
+            let message =
+                format!("`{name}` is taken, or cannot stand for a back end in a selector; choose another name");
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         drivers.push(driver.clone());

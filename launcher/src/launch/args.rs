@@ -11,6 +11,32 @@ use crate::{Buffer, View, ViewMut};
 /// Scalars serve as themselves; `&` and `&mut` of buffers, views, slices, arrays and `Vec`s serve as slices; and
 /// tuples, arrays and `Option`s of arguments are arguments. `#[derive(Arg)]` does the same for a struct.
 ///
+/// ```
+/// # use falx::{Packer, prelude::*};
+/// struct Percent(f32);
+///
+/// // SAFETY: it packs as an `f32` does.
+/// unsafe impl Arg<'_, f32> for Percent {
+///     fn pack(self, packer: &mut Packer<'_>) {
+///         (self.0 / 100.0).pack(packer);
+///     }
+///
+///     fn pack_absent(packer: &mut Packer<'_>) {
+///         f32::pack_absent(packer);
+///     }
+/// }
+///
+/// #[kernel(type = Scale)]
+/// fn scale(_item: Item<1>, by: f32, value: &mut [f32]) {
+///     value[0] *= by;
+/// }
+///
+/// let mut value = [8.0];
+/// Launch::new(Scale, (Percent(25.0), &mut value)).range(1).run()?;
+/// assert_eq!(value, [2.0]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+///
 /// # Safety
 ///
 /// Both methods pack exactly the scalars, slices and constants that `P` flattens to, depth first. The simplest way
@@ -24,7 +50,7 @@ pub unsafe trait Arg<'a, P> {
     fn pack_absent(packer: &mut Packer<'a>);
 }
 
-/// Gathers the arguments of one launch.
+/// Gathers the arguments of one launch. A scalar is packed through its own [`Arg::pack`].
 pub struct Packer<'a> {
     pub(crate) scalars: Scalars,
     pub(crate) slices: SmallVec<[Slice<'a>; 4]>,
@@ -93,13 +119,13 @@ impl<'a> Packer<'a> {
 
     /// A scalar of 32 bits, or a narrower one that has been widened.
     #[inline]
-    pub fn u32(&mut self, bits: u32) {
+    pub(crate) fn u32(&mut self, bits: u32) {
         self.scalars.push(bits.to_ne_bytes());
     }
 
     /// A scalar of 64 bits.
     #[inline]
-    pub fn u64(&mut self, bits: u64) {
+    pub(crate) fn u64(&mut self, bits: u64) {
         self.scalars.push(bits.to_ne_bytes());
     }
 

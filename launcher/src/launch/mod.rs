@@ -14,6 +14,7 @@ mod submit;
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
+use std::task::{Context, Poll};
 
 pub use args::{Arg, AsSlice, AsSliceMut, Packer};
 pub(crate) use args::{Scalars, Slice};
@@ -150,10 +151,10 @@ impl<'a, I> Launch<'a, I> {
 /// launch has been queued, the kernel still runs, but host data is not written back.
 impl<'a, I> IntoFuture for Launch<'a, I> {
     type Output = Result<()>;
-    type IntoFuture = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+    type IntoFuture = LaunchFuture<'a>;
 
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.plan.run_async())
+    fn into_future(self) -> LaunchFuture<'a> {
+        LaunchFuture::new(self.plan)
     }
 }
 
@@ -161,5 +162,30 @@ impl<I> fmt::Debug for Launch<'_, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let range = self.plan.geometry.map(|geometry| geometry.sizes(geometry.range));
         f.debug_struct("Launch").field("kernel", &self.plan.name()).field("range", &range).finish_non_exhaustive()
+    }
+}
+
+/// What a [`Launch`] becomes when it is awaited. Nothing is submitted until it is polled.
+#[must_use = "a future does nothing until it is polled"]
+pub struct LaunchFuture<'a>(Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>);
+
+impl<'a> LaunchFuture<'a> {
+    /// Not generic, so that the whole awaited path is compiled here and not in each program.
+    fn new(plan: Plan<'a>) -> Self {
+        Self(Box::pin(plan.run_async()))
+    }
+}
+
+impl Future for LaunchFuture<'_> {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        self.0.as_mut().poll(context)
+    }
+}
+
+impl fmt::Debug for LaunchFuture<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LaunchFuture").finish_non_exhaustive()
     }
 }

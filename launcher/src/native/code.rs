@@ -104,7 +104,8 @@ impl Code {
 
     /// Has `teardown` run on each copy of the code, after its last launch and before it is unloaded.
     ///
-    /// It runs where the last handle is dropped or, if a launch outlives that, on a worker thread. Its failure is logged.
+    /// It runs where the last handle is dropped or, if a launch outlives that, on a worker thread. Its failure or
+    /// panic is logged.
     #[must_use]
     pub fn on_teardown(self, teardown: impl Fn(&Module) -> Result<()> + Send + Sync + 'static) -> Self {
         self.with(|_, callbacks| callbacks.teardown.push(Arc::new(teardown) as Callback))
@@ -155,12 +156,27 @@ impl fmt::Debug for Code {
 
 impl Shared {
     fn check_formats(&self, device: &Device) -> Result<()> {
-        let foreign = self.build.inputs.iter().find(|input| !input.format.backends().contains(&device.backend()));
+        // A back end from another crate judges for itself.
+        let is_own = ["cpu", "cuda", "level-zero", "opencl", "vulkan", "wgpu"].contains(&device.backend());
+        let foreign =
+            self.build.inputs.iter().find(|input| is_own && !takers(input.format).contains(&device.backend()));
         foreign.map_or(Ok(()), |Input { name, format, .. }| {
-            let (device, others) = (device.describe(), format.backends().join(" or "));
+            let (device, others) = (device.describe(), takers(*format).join(" or "));
             let message = format!("{name} is {format}, which {device} cannot load; use a device of {others}");
             Err(Error::new(ErrorKind::Unsupported, message))
         })
+    }
+}
+
+/// Those of falx's own back ends that load `format`.
+fn takers(format: Format) -> &'static [&'static str] {
+    use Format::*;
+    match format {
+        Cuda | Ptx | Cubin | Fatbin | Object | Archive | LtoIr => &["cuda"],
+        OpenCl => &["opencl"],
+        SpirV => &["vulkan", "level-zero"],
+        Wgsl => &["wgpu"],
+        _ => &[],
     }
 }
 

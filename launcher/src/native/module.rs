@@ -1,16 +1,15 @@
 //! Native code on one device, from its setup to its teardown.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use falx_core::native;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::{Kernel, Signature};
-use crate::{Buffer, Device, Queue, Result, WeakMemInfo, process, queue, workers};
+use crate::{Buffer, Device, ErrorKind, Queue, Result, WeakMemInfo, process, queue, unwind, workers};
 
 pub(super) type Callback = Arc<dyn Fn(&Module) -> Result<()> + Send + Sync>;
 
@@ -34,7 +33,7 @@ pub(crate) struct Loaded {
     raw: Option<Arc<dyn native::Module>>,
     pub(super) device: Device,
     /// Each variable is one allocation, so that two buffers over it are known to overlap.
-    globals: Mutex<HashMap<String, WeakMemInfo>>,
+    globals: Mutex<FxHashMap<String, WeakMemInfo>>,
     teardown: Mutex<Vec<Callback>>,
 }
 
@@ -90,13 +89,13 @@ impl fmt::Debug for Module {
 impl Loaded {
     /// Only a module whose setup has succeeded is torn down.
     pub(super) fn set_up(raw: Arc<dyn native::Module>, device: &Device, callbacks: &Callbacks) -> Result<Arc<Self>> {
-        let loaded = Self::new(raw, device.clone(), HashMap::new());
+        let loaded = Self::new(raw, device.clone(), FxHashMap::default());
         loaded.run(&callbacks.setup).map_err(|error| error.context("a module's setup failed"))?;
         loaded.teardown.lock().extend(callbacks.teardown.iter().rev().cloned());
         Ok(loaded)
     }
 
-    fn new(raw: Arc<dyn native::Module>, device: Device, globals: HashMap<String, WeakMemInfo>) -> Arc<Self> {
+    fn new(raw: Arc<dyn native::Module>, device: Device, globals: FxHashMap<String, WeakMemInfo>) -> Arc<Self> {
         Arc::new(Self { raw: Some(raw), device, globals: Mutex::new(globals), teardown: Mutex::default() })
     }
 
@@ -123,13 +122,12 @@ impl Drop for Loaded {
         }
         let (device, globals) = (self.device.clone(), std::mem::take(self.globals.get_mut()));
         let unload = move || {
-            if !teardown.is_empty() {
-                // The panic hook has shown a panic's message.
-                let ended = catch_unwind(AssertUnwindSafe(|| Self::new(raw, device, globals).run(&teardown)));
-                ended
-                    .into_iter()
-                    .filter_map(Result::err)
-                    .for_each(|error| tracing::warn!("a module's teardown failed: {error}"));
+            if teardown.is_empty() {
+                return;
+            }
+            let run = || Self::new(raw, device, globals).run(&teardown);
+            if let Err(error) = unwind::into_error(ErrorKind::HostTask, "a callback", run) {
+                tracing::warn!("a module's teardown failed: {error}");
             }
         };
         // Unloading can wait for the whole device.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Point;
-use crate::backend::{Binding, Mark, Stream};
+use crate::backend::{Mark, Stream};
 use crate::failure::Failure;
 use crate::graph::Recording;
 use crate::launch::{Call, Compiled};
@@ -32,13 +32,13 @@ pub(crate) enum Work<'a> {
     Fill(u32),
     /// Replays [`Extras::graph`], and copies its fault records to the last use.
     Replay,
-    /// Lets foreign code add work to the stream, with the queue locked. It is given the uses as bindings.
+    /// Lets foreign code add work to the stream, with the queue locked.
     Native(NativeWork),
     /// Runs on a worker, once all earlier work has completed.
     Host(HostWork),
 }
 
-pub(crate) type NativeWork = Box<dyn FnOnce(&mut dyn Stream, &[Binding<'_>]) -> Result<()> + Send>;
+pub(crate) type NativeWork = Box<dyn FnOnce(&mut dyn Stream) -> Result<()> + Send>;
 
 pub(crate) type HostWork = Box<dyn FnOnce() + Send>;
 

@@ -5,14 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
 use super::retire::Entry;
 use super::scheduler::Line;
 use super::{Kept, Scheduler, Work, watcher};
-use crate::backend::{Binding, Mark};
+use crate::backend::Mark;
 use crate::event::Record;
-use crate::memory::Use;
 use crate::{Error, ErrorKind, Result, unwind};
 
 /// The most commands between two marks. This bounds a back end's batches, and the steps in which memory is released.
@@ -110,8 +107,7 @@ impl Scheduler {
             }
             Work::Native(_) => {
                 let Work::Native(native) = mem::replace(work, Work::Nothing) else { unreachable!() };
-                let bindings: SmallVec<[Binding<'_>; 8]> = uses.iter().map(Use::binding).collect();
-                unwind::into_error(ErrorKind::HostTask, "native work", || native(&mut *line.stream, &bindings))
+                unwind::into_error(ErrorKind::HostTask, "native work", || native(&mut *line.stream))
             }
         }
     }

@@ -92,6 +92,12 @@ impl Point {
         })
     }
 
+    /// Blocks until it is no longer held. Nothing says when held work is issued, so this waits for its end.
+    #[cfg(any(feature = "cuda", feature = "wgpu"))]
+    pub fn wait_until_issued(&self) -> Result<()> {
+        if self.is_issued() { Ok(()) } else { self.wait(None) }
+    }
+
     /// Spins, since most waits are shorter than a wake-up, then sleeps.
     fn wait_for_mark(&self, mark: &dyn Mark, deadline: Option<Instant>) -> Result<bool> {
         let (open, start) = (&self.queue.open, Instant::now());

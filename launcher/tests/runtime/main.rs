@@ -11,6 +11,7 @@ mod launch_path;
 mod memory;
 mod misuse;
 mod model;
+mod outside;
 mod rigged;
 mod settings;
 mod timeline;
