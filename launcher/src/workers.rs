@@ -31,8 +31,10 @@ pub(crate) struct Workers {
     job_done: Condvar,
 }
 
+type Job = Box<dyn FnOnce() + Send>;
+
 struct State {
-    jobs: VecDeque<Box<dyn FnOnce() + Send>>,
+    jobs: VecDeque<Job>,
     threads: usize,
     busy: usize,
 }
@@ -44,8 +46,13 @@ impl Workers {
     }
 
     pub fn spawn(&'static self, job: impl FnOnce() + Send + 'static) {
+        self.push(Box::new(job));
+    }
+
+    /// Not generic, since starting a thread is a great deal of code.
+    fn push(&'static self, job: Job) {
         let mut state = self.state.lock();
-        state.jobs.push_back(Box::new(job));
+        state.jobs.push_back(job);
         if state.busy + state.jobs.len() > state.threads && state.threads < self.max_threads {
             match thread::Builder::new().name(self.name.into()).stack_size(STACK_BYTES).spawn(|| self.work()) {
                 Ok(_) => state.threads += 1,
