@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::hash::hash;
+
 /// The files of one compiled kernel, which share a name.
 ///
 /// ```
@@ -20,11 +22,16 @@ pub struct Dump {
 impl Dump {
     /// `None` unless `FALX_DUMP` names a folder. `identity`, such as the source, tells a kernel's instances apart.
     pub fn new(kernel: &str, identity: impl AsRef<[u8]>) -> Option<Self> {
+        Self::named(kernel, identity.as_ref())
+    }
+
+    /// Not generic, so that it is compiled once and not in each back end.
+    fn named(kernel: &str, identity: &[u8]) -> Option<Self> {
         static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
         let folder = FOLDER.get_or_init(|| std::env::var_os("FALX_DUMP").filter(|f| !f.is_empty()).map(PathBuf::from));
         let folder = folder.as_deref()?;
         let name: String = kernel.chars().take(60).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-        Some(Self { folder, stem: format!("{name}-{:08x}", xxhash_rust::xxh3::xxh3_64(identity.as_ref()) as u32) })
+        Some(Self { folder, stem: format!("{name}-{:08x}", hash(identity) as u32) })
     }
 
     /// Writes one stage. A failure is a warning, and never fails the compilation.

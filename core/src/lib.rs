@@ -10,6 +10,7 @@ pub mod dump;
 mod error;
 mod facts;
 mod feature;
+mod hash;
 pub mod library;
 pub mod native;
 mod range;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use xxhash_rust::xxh3::xxh3_128;
+use crate::hash::hash;
 
 /// A hash of everything that a compiler's output depends on. falx's own version is always part of it.
 ///
@@ -26,8 +26,8 @@ impl Key {
     /// Adds one input. Order and the boundaries between inputs matter.
     #[must_use]
     pub fn with(self, input: impl AsRef<[u8]>) -> Self {
-        let pair = [self.hash.to_le_bytes(), xxh3_128(input.as_ref()).to_le_bytes()];
-        Self { hash: xxh3_128(pair.as_flattened()), ..self }
+        let pair = [self.hash.to_le_bytes(), hash(input.as_ref()).to_le_bytes()];
+        Self { hash: hash(pair.as_flattened()), ..self }
     }
 
     /// It covers the key too, so an entry under the wrong name fails it.

@@ -182,20 +182,19 @@ impl Device {
 fn fastest() -> Result<Device> {
     let works =
         |device: &Device| device.open().inspect_err(|error| tracing::warn!("skipping {device}: {error}")).is_ok();
-    let mut others = Vec::new();
+    let (mut integrated, mut hosts) = (Vec::new(), Vec::new());
     for driver in Driver::all().iter().filter(|driver| !UNPROVEN.contains(&driver.name())) {
         let devices = driver.devices().inspect_err(|error| tracing::debug!("skipping {}: {error}", driver.name()));
         for device in devices.into_iter().flatten().filter(|device| !device.info().software) {
             match device.info().kind {
                 DeviceKind::Gpu if works(&device) => return Ok(device),
-                DeviceKind::IntegratedGpu => others.push(device),
-                DeviceKind::Cpu if device.backend() == "cpu" => others.push(device),
+                DeviceKind::IntegratedGpu => integrated.push(device),
+                DeviceKind::Cpu if device.backend() == "cpu" => hosts.push(device),
                 _ => {}
             }
         }
     }
-    others.sort_by_key(|device| !device.info().kind.is_gpu());
-    let fallback = others.into_iter().find(works);
+    let fallback = integrated.into_iter().chain(hosts).find(works);
     fallback.ok_or_else(|| none("there is no GPU to use, and falx was built without its `cpu` feature"))
 }
 

@@ -1,11 +1,11 @@
 //! `FALX_DEBUG_MEMORY`: recognisable patterns in new and freed memory, and a list of leaks at exit.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Result;
 use crate::backend::{Context, Memory, MemoryKind, Region};
@@ -14,7 +14,7 @@ pub(super) const NEW: u8 = 0xcd;
 pub(super) const FREED: u8 = 0xdd;
 
 /// A description of each live allocation, by the address of its back end's object.
-static LIVE: Mutex<BTreeMap<usize, (String, Backtrace)>> = Mutex::new(BTreeMap::new());
+static LIVE: Mutex<FxHashMap<usize, (String, Backtrace)>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 fn key(memory: &dyn Memory) -> usize {
     std::ptr::from_ref(memory).addr()

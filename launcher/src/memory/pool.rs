@@ -1,10 +1,11 @@
 //! A device's stream-ordered pool of whole blocks, and its statistics.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::allocation::{Destructor, Origin};
 use super::{Allocation, Allocator, MemInfo, debug};
@@ -73,7 +74,7 @@ pub(crate) struct Pool {
 #[derive(Default)]
 struct State {
     /// Blocks that have no handle, by kind and capacity, oldest first. Commands may still be using them.
-    spare: [BTreeMap<u64, VecDeque<Arc<Allocation>>>; 3],
+    spare: [FxHashMap<u64, VecDeque<Arc<Allocation>>>; 3],
     limit: Option<u64>,
     allocator: Option<Arc<dyn Allocator>>,
     stats: MemoryStats,
