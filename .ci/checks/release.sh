@@ -30,7 +30,7 @@ run_readme() {
     project=$(mktemp -d "$outside/project.XXX")
     cargo init --quiet --vcs none --name stranger "$project"
     echo "falx = $dependency" >>"$project/Cargo.toml"
-    awk '/^```$/ && inside { exit } inside; /^```rust$/ { inside = 1 }' "$checkout/README.md" >"$project/src/main.rs"
+    "$checkout/.ci/readme-program.sh" >"$project/src/main.rs"
     cp "$checkout/Cargo.lock" "$project"
     (cd "$project" && cargo run --quiet "$@") | grep --fixed-strings --line-regexp '[2.0, 4.0, 6.0]'
 }

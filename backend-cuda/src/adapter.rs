@@ -6,8 +6,8 @@ use falx_core::backend::{self, Adapter};
 use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendor};
 
 use crate::Context;
-use crate::driver::sys::CUdevice_attribute::*;
 use crate::driver::{self, Gpu, Primary, call, fetch};
+use crate::sys::*;
 use crate::toolkit::{Architecture, Target, Version};
 
 /// Maxwell, the oldest that CUDA 12 compiles for.
@@ -86,7 +86,7 @@ fn describe(ordinal: i32, driver: Version) -> Result<Found> {
     let mut info = DeviceInfo::new(name, if integrated { DeviceKind::IntegratedGpu } else { DeviceKind::Gpu });
     info.vendor = Vendor::Nvidia;
     info.driver = format!("CUDA {driver}, {architecture}");
-    info.uuid = Some(uuid.bytes.map(|byte| byte as u8));
+    info.uuid = Some(uuid);
     info.memory = memory as u64;
     info.compute_units = gpu.multiprocessors;
     info.subgroup_size = Some(fact(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?);

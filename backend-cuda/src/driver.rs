@@ -5,22 +5,21 @@ use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use cudarc::driver::sys;
 use falx_core::{Error, ErrorKind, Result};
-use sys::CUresult;
 
 use crate::signal::Signals;
+use crate::sys::{self, CUresult};
 use crate::toolkit::{Target, Version};
 
 pub(crate) const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
-/// cudarc panics on a function that the driver lacks. Those newer than this are called only behind a check.
+/// Functions that are newer than this are called only behind a check.
 const OLDEST: Version = Version { major: 12, minor: 0 };
 
 /// Calls a function of the driver, and turns its status into a [`Result`].
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::driver::check($crate::driver::sys::$function($($argument),*), stringify!($function))
+        $crate::driver::check($crate::sys::$function($($argument),*), stringify!($function))
     };
 }
 
@@ -41,12 +40,14 @@ pub(crate) fn load() -> Result<Version> {
 
 fn start() -> Result<Version> {
     let unavailable = |message| Error::new(ErrorKind::Unavailable, message);
-    // SAFETY: this is NVIDIA's driver, which is fit to load at any time. cudarc finds it under the same name.
-    let _library = unsafe { libloading::Library::new(LIBRARY) }.map_err(|error| {
+    // SAFETY: this is NVIDIA's driver, which is fit to load at any time.
+    let library = unsafe { libloading::Library::new(LIBRARY) }.map_err(|error| {
         let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
         unavailable(format!("NVIDIA's driver does not load ({cause}); install it to use CUDA"))
     })?;
-    // SAFETY: the driver is there, and has had this function since its first version.
+    // SAFETY: that is the name of NVIDIA's driver.
+    unsafe { sys::bind(Box::leak(Box::new(library))) };
+    // SAFETY: it writes to an integer of ours.
     let version = unsafe { fetch!(cuDriverGetVersion()) }.map_err(|error| unavailable(error.to_string()))?;
     let version = Version::unpack(version as u32);
     if version < OLDEST {
@@ -59,12 +60,12 @@ fn start() -> Result<Version> {
 
 #[inline]
 pub(crate) fn check(status: CUresult, function: &str) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(error(status, function)) }
+    if status == sys::CUDA_SUCCESS { Ok(()) } else { Err(error(status, function)) }
 }
 
 #[cold]
 fn error(status: CUresult, function: &str) -> Error {
-    use CUresult::*;
+    use sys::*;
     let (kind, advice) = match status {
         CUDA_ERROR_OUT_OF_MEMORY => (ErrorKind::OutOfMemory, ""),
         CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => (ErrorKind::InvalidLaunch, "; use smaller groups"),
@@ -88,10 +89,10 @@ fn error(status: CUresult, function: &str) -> Error {
     let mut description = null();
     // SAFETY: the driver gives a static string, or leaves the pointer null.
     let description = unsafe {
-        let _ = sys::cuGetErrorString(status, &mut description);
+        let _ = cuGetErrorString(status, &mut description);
         string(description)
     };
-    Error::new(kind, format!("{function} failed: {description} (CUDA error {}){advice}", status as u32))
+    Error::new(kind, format!("{function} failed: {description} (CUDA error {status}){advice}"))
 }
 
 /// # Safety
@@ -150,7 +151,7 @@ impl Primary {
         // SAFETY: this holds a reference to the context.
         let pushed = unsafe {
             let _ = sys::cuCtxGetCurrent(&mut before);
-            before != self.context.0 && sys::cuCtxPushCurrent_v2(self.context.0) == CUresult::CUDA_SUCCESS
+            before != self.context.0 && sys::cuCtxPushCurrent_v2(self.context.0) == sys::CUDA_SUCCESS
         };
         Current { pushed, _borrow: PhantomData }
     }

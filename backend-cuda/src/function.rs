@@ -10,16 +10,16 @@ use falx_core::native::{self, Build, Parameter};
 use falx_core::{Error, ErrorKind, Result};
 use falx_ir::Kernel;
 
-use crate::driver::sys::CUfunction_attribute::*;
-use crate::driver::{Handle, call, fetch, sys};
+use crate::driver::{Handle, call, fetch};
 use crate::launch::{Launch, Start};
 use crate::memory::address;
 use crate::module::Module;
+use crate::sys::*;
 
 /// A kernel that is loaded on a GPU.
 pub struct Function {
     pub(crate) module: Arc<Module>,
-    handle: Handle<sys::CUfunction>,
+    handle: Handle<CUfunction>,
     slots: Vec<Slot>,
     attributes: Attributes,
     /// The dynamic shared memory that the code itself lays out.
@@ -90,7 +90,7 @@ impl Function {
         Ok(Self { chained, batches, ..Self::new(module, handle, slots, source.dynamic_local_bytes as u32)? })
     }
 
-    pub(crate) fn native(module: Arc<Module>, handle: sys::CUfunction, signature: &[Parameter]) -> Result<Self> {
+    pub(crate) fn native(module: Arc<Module>, handle: CUfunction, signature: &[Parameter]) -> Result<Self> {
         let slot = |(parameter, position): (&Parameter, u32)| match parameter {
             Parameter::Buffer { .. } => Slot::Binding(position),
             Parameter::Scalar(_) | Parameter::Struct(_) => Slot::Bytes(position),
@@ -98,7 +98,7 @@ impl Function {
         Self::new(module, handle, signature.iter().zip(Parameter::positions(signature)).map(slot).collect(), 0)
     }
 
-    fn new(module: Arc<Module>, handle: sys::CUfunction, slots: Vec<Slot>, shared_bytes: u32) -> Result<Self> {
+    fn new(module: Arc<Module>, handle: CUfunction, slots: Vec<Slot>, shared_bytes: u32) -> Result<Self> {
         let primary = module.primary.clone();
         let _current = primary.enter();
         // SAFETY: the function is the module's.
@@ -171,7 +171,7 @@ impl Function {
     #[inline]
     pub(crate) fn launch(&self, dispatch: &Dispatch<'_>, arguments: &mut Arguments) -> Result<Launch> {
         let (start, shared_bytes) = self.configure(dispatch)?;
-        let node = sys::CUDA_KERNEL_NODE_PARAMS {
+        let node = CUDA_KERNEL_NODE_PARAMS {
             func: self.handle.0,
             gridDimX: dispatch.groups[0],
             gridDimY: dispatch.groups[1],
@@ -206,10 +206,10 @@ impl Function {
         let _current = self.module.primary.enter();
         if let Some(preference) = options.cache_preference {
             let config = match preference {
-                CachePreference::None => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_NONE,
-                CachePreference::Shared => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_SHARED,
-                CachePreference::L1 => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_L1,
-                CachePreference::Equal => sys::CUfunc_cache::CU_FUNC_CACHE_PREFER_EQUAL,
+                CachePreference::None => CU_FUNC_CACHE_PREFER_NONE,
+                CachePreference::Shared => CU_FUNC_CACHE_PREFER_SHARED,
+                CachePreference::L1 => CU_FUNC_CACHE_PREFER_L1,
+                CachePreference::Equal => CU_FUNC_CACHE_PREFER_EQUAL,
             };
             // SAFETY: the function is loaded.
             unsafe { call!(cuFuncSetCacheConfig(self.handle.0, config)) }?;
@@ -251,7 +251,7 @@ impl Program for Function {
 /// The array of pointers through which the driver reads a launch's arguments. A stream reuses one.
 #[derive(Default)]
 pub(crate) struct Arguments {
-    addresses: Vec<sys::CUdeviceptr>,
+    addresses: Vec<CUdeviceptr>,
     pointers: Vec<Handle<*mut c_void>>,
 }
 

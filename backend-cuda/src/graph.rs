@@ -6,10 +6,11 @@ use std::sync::Arc;
 use falx_core::Result;
 use falx_core::backend::{self, Op, Region, downcast};
 
-use crate::driver::{Handle, Primary, call, fetch, sys};
+use crate::driver::{Handle, Primary, call, fetch};
 use crate::function::{Arguments, Function};
 use crate::launch::{Launch, Start};
 use crate::memory::address;
+use crate::sys;
 use crate::toolkit::Version;
 
 /// The first driver whose graphs can let a kernel start early.
@@ -121,16 +122,9 @@ impl Draft {
         // SAFETY: the caller's promise. The driver copies the arguments before it returns.
         let node = unsafe { fetch!(cuGraphAddKernelNode_v2(self.graph.0, null(), 0, &launch.node)) }?;
         if launch.start == Start::Together {
-            // SAFETY: zero is a valid value of the union, and the node is a kernel's.
-            unsafe {
-                let mut value: sys::CUlaunchAttributeValue = std::mem::zeroed();
-                value.cooperative = 1;
-                call!(cuGraphKernelNodeSetAttribute(
-                    node,
-                    sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
-                    &value
-                ))?;
-            }
+            let (attribute, on) = (sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, sys::CUlaunchAttributeValue::ON);
+            // SAFETY: the node is a kernel's.
+            unsafe { call!(cuGraphKernelNodeSetAttribute(node, attribute, &on)) }?;
         }
         Ok(node)
     }
@@ -141,7 +135,7 @@ impl Draft {
             srcY: 0,
             srcZ: 0,
             srcLOD: 0,
-            srcMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+            srcMemoryType: sys::CU_MEMORYTYPE_UNIFIED,
             srcHost: null(),
             srcDevice: address(&from),
             srcArray: null_mut(),
@@ -152,7 +146,7 @@ impl Draft {
             dstY: 0,
             dstZ: 0,
             dstLOD: 0,
-            dstMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+            dstMemoryType: sys::CU_MEMORYTYPE_UNIFIED,
             dstHost: null_mut(),
             dstDevice: address(&to),
             dstArray: null_mut(),
@@ -182,7 +176,7 @@ impl Draft {
         let edge = sys::CUgraphEdgeData {
             from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
             to_port: 0,
-            type_: sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
+            type_: sys::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
             reserved: [0; 5],
         };
         // SAFETY: both nodes are this graph's, and the driver has the function.

@@ -4,7 +4,8 @@ use std::ptr::null_mut;
 
 use falx_core::Result;
 
-use crate::driver::{call, sys};
+use crate::driver::call;
+use crate::sys;
 
 pub(crate) struct Launch {
     pub node: sys::CUDA_KERNEL_NODE_PARAMS,
@@ -30,21 +31,12 @@ impl Launch {
     /// `stream` is live and its context current. The arguments are still there, and their memory outlives the launch.
     #[inline]
     pub unsafe fn on(&self, stream: sys::CUstream) -> Result<()> {
-        use sys::CUlaunchAttributeID::*;
         let Self { node, start } = self;
-        // SAFETY: zero is a valid attribute, and a valid value of any.
-        let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
-        match start {
-            Start::InTurn => {}
-            Start::Early => {
-                attribute.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-                attribute.value.programmaticStreamSerializationAllowed = 1;
-            }
-            Start::Together => {
-                attribute.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
-                attribute.value.cooperative = 1;
-            }
-        }
+        let id = match start {
+            Start::InTurn | Start::Early => sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            Start::Together => sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+        };
+        let mut attribute = sys::CUlaunchAttribute { id, value: sys::CUlaunchAttributeValue::ON };
         let config = sys::CUlaunchConfig {
             gridDimX: node.gridDimX,
             gridDimY: node.gridDimY,

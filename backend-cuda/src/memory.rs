@@ -7,8 +7,9 @@ use std::sync::Arc;
 use falx_core::Result;
 use falx_core::backend::{self, MemoryKind, Region, downcast};
 
-use crate::driver::{Handle, Primary, fetch, sys};
+use crate::driver::{Handle, Primary, fetch};
 use crate::module::Module;
+use crate::sys;
 
 pub(crate) struct Memory {
     address: sys::CUdeviceptr,

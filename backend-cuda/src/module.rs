@@ -1,17 +1,19 @@
 //! Machine code that the driver has loaded.
 
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+use falx_core::Result;
 use falx_core::backend::{self, Program};
 use falx_core::native::{self, Parameter, missing_symbol, wrong_signature};
-use falx_core::{Error, ErrorKind, Result};
 
 use crate::Function;
-use crate::driver::{self, Handle, Primary, call, check, fetch, sys};
+use crate::driver::{self, Handle, Primary, call, check, fetch};
+use crate::jit::Jit;
 use crate::memory::Memory;
-use crate::toolkit::{Version, text};
+use crate::sys;
+use crate::toolkit::Version;
 
 /// The first driver that lists a module's kernels and their parameters.
 const REFLECTION: Version = Version { major: 12, minor: 4 };
@@ -27,16 +29,16 @@ pub(crate) struct Module {
 impl Module {
     /// Loads a whole cubin, fatbin or PTX text. `log` is that of its build.
     pub fn load(primary: &Arc<Primary>, image: &[u8], log: &str) -> Result<Arc<Self>> {
-        let (_current, mut errors) = (primary.enter(), ErrorLog::new());
+        let (_current, mut jit) = (primary.enter(), Jit::new());
         // The driver is told no length: text must be terminated, and binary headers aligned.
         let mut words = vec![0u64; image.len() / 8 + 1];
         // SAFETY: the words are longer than the image, and the options outlive the call.
         let loaded = unsafe {
             words.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(image.as_ptr(), image.len());
-            let (count, names, values) = errors.options();
+            let (count, names, values) = jit.options();
             fetch!(cuModuleLoadDataEx(words.as_ptr().cast(), count, names, values))
         };
-        let handle = loaded.map_err(|error| errors.explain(error, "the driver refused the code", primary))?;
+        let handle = loaded.map_err(|error| jit.explain(error, "the driver refused the code", primary))?;
         let variables = crate::build::variables(image);
         Ok(Arc::new(Self { primary: primary.clone(), handle: Handle(handle), log: log.to_owned(), variables }))
     }
@@ -46,7 +48,7 @@ impl Module {
         let symbol = CString::new(name).unwrap_or_default();
         // SAFETY: the module is loaded, and the name is terminated.
         match unsafe { sys::cuModuleGetFunction(&mut function, self.handle.0, symbol.as_ptr()) } {
-            sys::CUresult::CUDA_ERROR_NOT_FOUND | sys::CUresult::CUDA_ERROR_INVALID_VALUE => {
+            sys::CUDA_ERROR_NOT_FOUND | sys::CUDA_ERROR_INVALID_VALUE => {
                 let present = self.kernels()?;
                 let error = missing_symbol("kernel", name, &present);
                 let mangled = present.iter().any(|symbol| symbol.starts_with("_Z") && symbol.contains(name));
@@ -83,7 +85,7 @@ impl Module {
             let mut size = 0;
             // SAFETY: the driver has this function, which fails past the last parameter.
             let status = unsafe { sys::cuFuncGetParamInfo(function, index, &mut 0, &mut size) };
-            (status == sys::CUresult::CUDA_SUCCESS).then_some(size)
+            (status == sys::CUDA_SUCCESS).then_some(size)
         };
         (self.primary.gpu.driver >= REFLECTION).then(|| (0..).map_while(size).collect())
     }
@@ -107,7 +109,7 @@ impl native::Module for Module {
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the module is loaded, and the name is terminated.
         match unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle.0, symbol.as_ptr()) } {
-            sys::CUresult::CUDA_ERROR_NOT_FOUND | sys::CUresult::CUDA_ERROR_INVALID_VALUE => {
+            sys::CUDA_ERROR_NOT_FOUND | sys::CUDA_ERROR_INVALID_VALUE => {
                 return Err(missing_symbol("global variable", name, &self.variables));
             }
             status => check(status, "cuModuleGetGlobal")?,
@@ -144,35 +146,4 @@ fn compare(signature: &[Parameter], sizes: &[usize]) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// Room for what the driver's own compiler and linker print.
-pub(crate) struct ErrorLog {
-    text: Vec<u8>,
-    names: [sys::CUjit_option; 2],
-    values: [*mut c_void; 2],
-}
-
-impl ErrorLog {
-    pub fn new() -> Self {
-        use sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-        let mut text = vec![0; 16 << 10];
-        let values = [text.as_mut_ptr().cast(), std::ptr::without_provenance_mut(text.len())];
-        Self { text, names: [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES], values }
-    }
-
-    /// The count, names and values of the options that fill it.
-    pub fn options(&mut self) -> (u32, *mut sys::CUjit_option, *mut *mut c_void) {
-        (self.names.len() as u32, self.names.as_mut_ptr(), self.values.as_mut_ptr())
-    }
-
-    /// Makes the driver's refusal of some code into a compile error.
-    pub fn explain(&self, error: Error, what: &str, primary: &Primary) -> Error {
-        if error.kind() != ErrorKind::Driver {
-            return error;
-        }
-        let (gpu, driver) = (primary.gpu.target.architecture, primary.gpu.driver);
-        let message = format!("{what} (the GPU is {gpu}, and the driver supports CUDA {driver}): {error}");
-        Error::new(ErrorKind::Compile, message).with_log(text(&self.text))
-    }
 }

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::driver::{Handle, call, fetch, sys};
+use crate::driver::{Handle, call, fetch};
+use crate::sys;
 
 /// Streams beyond this many have only events.
 const COUNT: usize = 256;

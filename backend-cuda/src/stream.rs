@@ -9,11 +9,12 @@ use falx_core::backend::{self, Dispatch, Op, Region, downcast};
 use falx_core::{Error, ErrorKind, Result};
 
 use crate::batch::Batch;
-use crate::driver::{Handle, Primary, call, fetch, sys};
+use crate::driver::{Handle, Primary, call, fetch};
 use crate::function::{Arguments, Function};
 use crate::graph::Graph;
 use crate::mark::{Events, Mark};
 use crate::memory::address;
+use crate::sys;
 
 /// `CU_STREAM_PER_THREAD`, which names a different stream on each thread.
 const PER_THREAD: sys::CUstream = std::ptr::without_provenance_mut(2);
@@ -36,7 +37,7 @@ impl Stream {
     pub(crate) fn create(primary: &Arc<Primary>) -> Result<Self> {
         let _current = primary.enter();
         // SAFETY: the context is current.
-        let stream = unsafe { fetch!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
+        let stream = unsafe { fetch!(cuStreamCreate(sys::CU_STREAM_NON_BLOCKING)) }?;
         Ok(Self::new(primary, stream, None))
     }
 

@@ -38,7 +38,6 @@ impl Pipeline {
             .map_err(|error| named(Error::new(ErrorKind::Compile, error.to_string())))?;
         if let Some(dump) = Dump::new(&kernel.name, bytemuck::cast_slice(&shader.words)) {
             dump.write("spv", bytemuck::cast_slice(&shader.words));
-            dump.write("spvasm", spirv::disassemble(&shader.words).unwrap_or_default());
         }
 
         let entry = CString::new(spirv::ENTRY).expect("the name has no NUL");

@@ -6,10 +6,6 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 unset CARGO_TARGET_DIR
 
-readme_program() {
-    awk '/^```$/ && inside { exit } inside; /^```rust$/ { inside = 1 }' "$checkout/README.md"
-}
-
 cubecl_program() {
     cat <<'RUST'
 use cubecl::prelude::*;
@@ -44,7 +40,8 @@ measure() {
     rm -rf "$project"
 }
 
-falx="path = '$checkout/launcher'"
-readme_program | measure 'falx' "$checkout/Cargo.lock" "falx = { $falx }"
-readme_program | measure 'falx, only cuda' "$checkout/Cargo.lock" "falx = { $falx, default-features = false, features = ['cuda'] }"
+# This takes the last commit. Cargo builds a path dependency incrementally, which it does for no published crate.
+falx="git = 'file://$checkout', rev = '$(git -C "$checkout" rev-parse HEAD)'"
+"$checkout/.ci/readme-program.sh" | measure 'falx' "$checkout/Cargo.lock" "falx = { $falx }"
+"$checkout/.ci/readme-program.sh" | measure 'falx, only cuda' "$checkout/Cargo.lock" "falx = { $falx, default-features = false, features = ['cuda'] }"
 cubecl_program | measure 'CubeCL, cuda' "$checkout/benches/peers/Cargo.lock" "cubecl = { version = '0.10', features = ['cuda'] }"

@@ -6,5 +6,7 @@
 pub mod c;
 #[cfg(feature = "spirv")]
 pub mod spirv;
+#[cfg(any(feature = "c", feature = "spirv", feature = "wgsl"))]
+mod survey;
 #[cfg(feature = "wgsl")]
 pub mod wgsl;

@@ -58,9 +58,36 @@ fn unary(op: UnaryOp, a: Const) -> Const {
         UnaryOp::LeadingZeros => same((bits.leading_zeros() - spare).into()),
         UnaryOp::TrailingZeros => same(bits.trailing_zeros().min(ty.bits()).into()),
         UnaryOp::ReverseBits => same(bits.reverse_bits() >> spare),
-        UnaryOp::FromF16 => half::f16::from_bits(bits as u16).to_f32().into(),
-        UnaryOp::ToF16 => u32::from(half::f16::from_f32(f32::from_bits(bits as u32)).to_bits()).into(),
+        UnaryOp::FromF16 => from_f16(bits as u32).into(),
+        UnaryOp::ToF16 => to_f16(f32::from_bits(bits as u32)).into(),
     }
+}
+
+/// What an `f32` is scaled by to have the exponent field of the `f16` of the same value, subnormal or not.
+const F16_SCALE: f32 = 1.0 / (1_u128 << (127 - 15)) as f32;
+
+fn from_f16(bits: u32) -> f32 {
+    let (sign, magnitude) = ((bits & 0x8000) << 16, bits & 0x7fff);
+    f32::from_bits(
+        sign | match magnitude {
+            0x7c00 => 0x7f80_0000,
+            0x7c01.. => 0x7fc0_0000 | magnitude << 13,
+            _ => (f32::from_bits(magnitude << 13) / F16_SCALE).to_bits(),
+        },
+    )
+}
+
+fn to_f16(x: f32) -> u32 {
+    let magnitude = if x.is_nan() {
+        0x7e00 | (x.to_bits() >> 13 & 0x3ff)
+    } else if x.abs() >= 65520.0 {
+        0x7c00
+    } else {
+        // The distance between neighbouring `f16`s is 2^-10 of a power of two, and never less than 2^-24.
+        let step = f32::from_bits(x.abs().to_bits() & 0x7f80_0000).max(1.0 / 16384.0) / 1024.0;
+        ((x.abs() / step).round_ties_even() * step * F16_SCALE).to_bits() >> 13
+    };
+    (x.to_bits() >> 16 & 0x8000) | magnitude
 }
 
 fn int_binary(op: BinaryOp, a: Const, b: Const) -> Option<Const> {

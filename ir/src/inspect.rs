@@ -1,61 +1,64 @@
 //! What passes ask of an instruction: its operands, its results, its nested blocks and its effects.
+//!
+//! Each walk does its work behind `dyn`, so that it is compiled once, and not again for every closure.
 
-use crate::{BinaryOp, Block, Expr, Inst, Op, Place, UnaryOp, Value, Var};
+use crate::{BinaryOp, Block, Expr, Inst, Message, Op, Place, UnaryOp, Value, Var};
 
-/// Calls `$visit` on each operand of an expression, by shared or by mutable reference.
-macro_rules! expr_operands {
-    ($expr:expr, $visit:ident) => {
-        match $expr {
-            Expr::Const(_) | Expr::Param(_) | Expr::Builtin(_) | Expr::Get(_) => {}
-            Expr::Unary(_, a)
-            | Expr::Math(_, a)
-            | Expr::Cast(a)
-            | Expr::Bitcast(a)
-            | Expr::Opaque(a)
-            | Expr::Ballot(a)
-            | Expr::Alloc(a)
-            | Expr::Load(Place { index: a, .. })
-            | Expr::AtomicLoad(Place { index: a, .. }) => $visit(a),
-            Expr::Binary(_, a, b)
-            | Expr::Compare(_, a, b)
-            | Expr::Shuffle(a, b)
-            | Expr::Atomic(_, Place { index: a, .. }, b) => [a, b].into_iter().for_each($visit),
-            Expr::Fma(a, b, c) | Expr::Select(a, b, c) | Expr::CompareExchange(Place { index: a, .. }, b, c) => {
-                [a, b, c].into_iter().for_each($visit)
+/// Defines the walks over the operands of an expression and of an operation, by shared or by mutable reference.
+macro_rules! operand_walks {
+    ($in_expr:ident, $in_op:ident $(, $mut:tt)?) => {
+        fn $in_expr(expr: &$($mut)? Expr, visit: &mut dyn FnMut(&$($mut)? Value)) {
+            match expr {
+                Expr::Const(_) | Expr::Param(_) | Expr::Builtin(_) | Expr::Get(_) => {}
+                Expr::Unary(_, a)
+                | Expr::Math(_, a)
+                | Expr::Cast(a)
+                | Expr::Bitcast(a)
+                | Expr::Opaque(a)
+                | Expr::Ballot(a)
+                | Expr::Alloc(a)
+                | Expr::Load(Place { index: a, .. })
+                | Expr::AtomicLoad(Place { index: a, .. }) => visit(a),
+                Expr::Binary(_, a, b)
+                | Expr::Compare(_, a, b)
+                | Expr::Shuffle(a, b)
+                | Expr::Atomic(_, Place { index: a, .. }, b) => [a, b].into_iter().for_each(visit),
+                Expr::Fma(a, b, c) | Expr::Select(a, b, c) | Expr::CompareExchange(Place { index: a, .. }, b, c) => {
+                    [a, b, c].into_iter().for_each(visit)
+                }
+            }
+        }
+
+        fn $in_op(op: &$($mut)? Op, visit: &mut dyn FnMut(&$($mut)? Value)) {
+            match op {
+                Op::Let(_, expr) => $in_expr(expr, visit),
+                Op::Set(_, a) | Op::If(a, ..) | Op::LoadWide(_, Place { index: a, .. }) => visit(a),
+                Op::Store(Place { index, .. }, a) | Op::AtomicStore(Place { index, .. }, a) => {
+                    [index, a].into_iter().for_each(visit)
+                }
+                Op::StoreWide(Place { index: first, .. }, rest) | Op::Check(first, Message { operands: rest, .. }) => {
+                    visit(first);
+                    rest.into_iter().for_each(visit);
+                }
+                Op::Call { args: all, .. } | Op::Print(Message { operands: all, .. }) => all.into_iter().for_each(visit),
+                Op::Barrier | Op::Fence(_) | Op::Block(..) | Op::Loop(..) => {}
+                Op::Break(_) | Op::Continue(_) | Op::Return => {}
             }
         }
     };
 }
-
-/// The same for an operation.
-macro_rules! op_operands {
-    ($op:expr, $visit:ident, $iter:ident) => {
-        match $op {
-            Op::Let(_, expr) => expr_operands!(expr, $visit),
-            Op::Set(_, a) | Op::If(a, ..) | Op::LoadWide(_, Place { index: a, .. }) => $visit(a),
-            Op::Store(Place { index, .. }, a) | Op::AtomicStore(Place { index, .. }, a) => {
-                [index, a].into_iter().for_each($visit)
-            }
-            Op::StoreWide(Place { index, .. }, values) => [index].into_iter().chain(values).for_each($visit),
-            Op::Call { args, .. } => args.$iter().for_each($visit),
-            Op::Check(a, message) => [a].into_iter().chain(message.operands.$iter()).for_each($visit),
-            Op::Print(message) => message.operands.$iter().for_each($visit),
-            Op::Barrier | Op::Fence(_) | Op::Block(..) | Op::Loop(..) => {}
-            Op::Break(_) | Op::Continue(_) | Op::Return => {}
-        }
-    };
-}
+operand_walks!(expr_operands, op_operands);
+operand_walks!(expr_operands_mut, op_operands_mut, mut);
 
 impl Expr {
     /// Visits each value that it reads.
     pub fn operands(&self, mut visit: impl FnMut(Value)) {
-        let mut visit = |value: &Value| visit(*value);
-        expr_operands!(self, visit);
+        expr_operands(self, &mut |value| visit(*value));
     }
 
     /// Visits each value that it reads, to change it.
-    pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
-        expr_operands!(self, visit);
+    pub(crate) fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+        expr_operands_mut(self, &mut visit);
     }
 
     /// Whether the result depends on the operands alone, and nothing else happens.
@@ -74,7 +77,7 @@ impl Expr {
     }
 
     /// Whether it must run even if nothing uses its result.
-    pub fn has_effect(&self) -> bool {
+    pub(crate) fn has_effect(&self) -> bool {
         matches!(
             self,
             Self::AtomicLoad(_)
@@ -90,13 +93,12 @@ impl Expr {
 impl Op {
     /// Visits each value that it reads, but not those that nested instructions read.
     pub fn operands(&self, mut visit: impl FnMut(Value)) {
-        let mut visit = |value: &Value| visit(*value);
-        op_operands!(self, visit, iter);
+        op_operands(self, &mut |value| visit(*value));
     }
 
     /// Visits each value that it reads, to change it.
-    pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
-        op_operands!(self, visit, iter_mut);
+    pub(crate) fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+        op_operands_mut(self, &mut visit);
     }
 
     /// The values that it defines.
@@ -110,7 +112,7 @@ impl Op {
     }
 
     /// The values that it defines, to change them.
-    pub fn results_mut(&mut self) -> &mut [Value] {
+    pub(crate) fn results_mut(&mut self) -> &mut [Value] {
         match self {
             Self::Let(value, _) => std::slice::from_mut(value),
             Self::LoadWide(values, _) => values,
@@ -130,7 +132,7 @@ impl Op {
     }
 
     /// The blocks nested in it, to change them.
-    pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
         let blocks = match self {
             Self::If(_, then, otherwise) => [Some(then), Some(otherwise)],
             Self::Block(_, body) | Self::Loop(_, body, _) => [Some(body), None],
@@ -186,26 +188,26 @@ impl Op {
     }
 
     /// Whether it is a break, a continue or a return.
-    pub fn is_jump(&self) -> bool {
+    pub(crate) fn is_jump(&self) -> bool {
         matches!(self, Self::Break(_) | Self::Continue(_) | Self::Return)
     }
 }
 
 impl Inst {
     /// Visits it, and then every instruction nested in it.
-    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
         visit(self);
         self.op.blocks().flatten().for_each(|inst| inst.walk(visit));
     }
 
     /// Visits it, and then every instruction nested in it, to change them.
-    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+    pub fn walk_mut(&mut self, visit: &mut dyn FnMut(&mut Self)) {
         visit(self);
         self.op.blocks_mut().flatten().for_each(|inst| inst.walk_mut(visit));
     }
 
     /// Visits each break and continue, in it or nested in it, whose target lies outside it.
-    pub fn exits(&self, mut visit: impl FnMut(&Op)) {
+    pub(crate) fn exits(&self, mut visit: impl FnMut(&Op)) {
         let mut inner = Vec::new();
         self.walk(&mut |inst| match inst.op {
             Op::Block(label, _) | Op::Loop(label, ..) => inner.push(label),
@@ -215,7 +217,7 @@ impl Inst {
     }
 
     /// Visits the variable of each assignment that is it, or is nested in it.
-    pub fn assignments(&self, mut visit: impl FnMut(Var)) {
+    pub(crate) fn assignments(&self, mut visit: impl FnMut(Var)) {
         self.walk(&mut |inst| {
             if let Op::Set(var, _) = inst.op {
                 visit(var);
@@ -224,7 +226,12 @@ impl Inst {
     }
 
     /// Whether its operation, or any nested in it, satisfies `test`.
-    pub fn contains(&self, test: &mut impl FnMut(&Op) -> bool) -> bool {
-        test(&self.op) || self.op.blocks().flatten().any(|inst| inst.contains(test))
+    pub fn contains(&self, test: &mut dyn FnMut(&Op) -> bool) -> bool {
+        test(&self.op) || self.op.blocks().any(|block| any_contains(block, test))
     }
+}
+
+/// Whether [`Inst::contains`] holds of any instruction of `block`.
+pub(crate) fn any_contains(block: &[Inst], test: &mut dyn FnMut(&Op) -> bool) -> bool {
+    block.iter().any(|inst| inst.contains(test))
 }

@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use crate::inspect::any_contains;
 use crate::{Block, Const, Expr, Inst, Op, Scalar};
 
 macro_rules! handles {
@@ -70,6 +71,7 @@ pub struct Kernel {
 
 /// What a kernel is launched over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Grid {
     /// Source form: a `Range` of this many dimensions, 1 to 3.
     Range(u8),
@@ -81,6 +83,7 @@ pub enum Grid {
 
 /// How freely a compiler may treat floats.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum FloatMode {
     /// Every operation is rounded as IEEE 754 says.
     #[default]
@@ -122,6 +125,7 @@ pub struct RootInfo {
 
 /// Where a root lives. All but the global ones are aligned for the widest access made to them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Space {
     /// Device memory that is bound at launch.
     Global(Global),
@@ -149,6 +153,7 @@ pub struct Global {
 
 /// What the launcher binds to a global root. Arguments come first, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Source {
     /// The next buffer among the kernel's arguments.
     Argument,
@@ -259,12 +264,14 @@ impl Kernel {
 
     /// Visits every instruction in the order of the text, each before those nested in it.
     pub fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Inst)) {
-        self.body.iter().for_each(|inst| inst.walk(&mut visit));
+        for inst in &self.body {
+            inst.walk(&mut visit);
+        }
     }
 
     /// Whether any operation, however deeply nested, satisfies `test`.
     pub fn contains(&self, mut test: impl FnMut(&Op) -> bool) -> bool {
-        self.body.iter().any(|inst| inst.contains(&mut test))
+        any_contains(&self.body, &mut test)
     }
 
     /// The expression that defines each value, indexed by [`Value`].

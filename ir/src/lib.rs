@@ -9,7 +9,7 @@
 //!
 //! A back end then runs the [`legalize`] passes that its target needs, and emits the result.
 
-pub mod analysis;
+mod analysis;
 mod builder;
 mod constant;
 mod eval;

@@ -14,11 +14,19 @@ pub struct Message {
 }
 
 /// A format string that falx cannot apply.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot format {template:?}: use `{{}}` or `{{0}}` for each operand, with a literal width and precision")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MessageError {
     template: String,
 }
+
+impl std::fmt::Display for MessageError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let cure = "use `{}` or `{0}` for each operand, with a literal width and precision";
+        write!(f, "cannot format {:?}: {cure}", self.template)
+    }
+}
+
+impl std::error::Error for MessageError {}
 
 impl Message {
     /// The most operands that the message of a check can have.

@@ -27,6 +27,7 @@ pub struct Place {
 
 /// A statement.
 #[derive(Clone, Debug, PartialEq, Hash)]
+#[non_exhaustive]
 pub enum Op {
     /// Defines a value.
     Let(Value, Expr),
@@ -75,6 +76,7 @@ pub enum Op {
 
 /// What defines a value. The type of the result is that of the value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Expr {
     /// A constant.
     Const(Const),
@@ -125,6 +127,7 @@ pub enum Expr {
 
 /// An id or a size. Dimensions count as the user does, the last fastest; axes are x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Builtin {
     /// Source form: the item's `u64` id in a dimension of the whole range.
     Id(u8),
@@ -164,6 +167,7 @@ impl Builtin {
 
 /// An operation on one value. The result has the operand's type, except in the `f16` conversions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum UnaryOp {
     /// Negates a float, or an integer with wrapping.
     Neg,
@@ -197,6 +201,7 @@ pub enum UnaryOp {
 
 /// An operation on two values of one type. Integers wrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum BinaryOp {
     /// The sum.
     Add,
@@ -235,6 +240,7 @@ pub enum BinaryOp {
 /// A function of one float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is the method of `f64` of the same name")]
+#[non_exhaustive]
 pub enum MathOp {
     Exp,
     Exp2,
@@ -271,6 +277,7 @@ pub enum CompareOp {
 /// An atomic update. Floats have only `Add`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is the `fetch_` method, or `swap`, of Rust's atomics")]
+#[non_exhaustive]
 pub enum AtomicOp {
     Add,
     Min,
@@ -283,6 +290,7 @@ pub enum AtomicOp {
 
 /// The items that a fence orders memory for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Scope {
     /// Those of the group.
     Group,
@@ -292,6 +300,7 @@ pub enum Scope {
 
 /// A hint to the driver's compiler, which an emitter may ignore.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Unroll {
     /// The compiler decides.
     #[default]

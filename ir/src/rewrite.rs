@@ -16,11 +16,19 @@ impl Kernel {
 
     /// Replaces each operation with what `visit` appends; see [`Builder::rewrite`].
     pub fn rewrite(&mut self, mut visit: impl FnMut(&mut Builder, Op)) {
-        self.rebuild(|b, body| b.rewrite(body, &mut visit));
+        self.rewrite_with(&mut visit);
+    }
+
+    fn rewrite_with(&mut self, visit: &mut dyn FnMut(&mut Builder, Op)) {
+        self.rebuild(|b, body| b.rewrite(body, visit));
     }
 
     /// Replaces each expression for which `visit`, given its type, builds another value.
     pub fn replace_exprs(&mut self, mut visit: impl FnMut(&mut Builder, Scalar, Expr) -> Option<Value>) {
+        self.replace_exprs_with(&mut visit);
+    }
+
+    fn replace_exprs_with(&mut self, visit: &mut dyn FnMut(&mut Builder, Scalar, Expr) -> Option<Value>) {
         self.rewrite(|b, op| match op {
             Op::Let(old, expr) => match visit(b, b.ty(old), expr) {
                 Some(new) => b.alias(old, new),
@@ -36,7 +44,7 @@ impl Builder {
     ///
     /// Nested blocks are rewritten before the operation that holds them. `visit` sees operands with every
     /// [`Builder::alias`] applied, and what it appends has the operation's span and is not visited again.
-    pub fn rewrite(&mut self, block: Block, visit: &mut impl FnMut(&mut Self, Op)) {
+    pub fn rewrite(&mut self, block: Block, visit: &mut dyn FnMut(&mut Self, Op)) {
         for Inst { mut op, span } in block {
             op.operands_mut(|value| *value = self.resolve(*value));
             for nested in op.blocks_mut() {
@@ -55,7 +63,7 @@ impl Builder {
     }
 
     /// A copy of `block` that defines fresh values and labels, and so can stand beside the original.
-    pub fn duplicate(&mut self, block: &[Inst]) -> Block {
+    pub(crate) fn duplicate(&mut self, block: &[Inst]) -> Block {
         let (mut values, mut labels) = (HashMap::new(), HashMap::new());
         let mut copy = block.to_vec();
         for inst in &mut copy {

@@ -6,8 +6,7 @@ use crate::{
 };
 
 /// A kernel that is not well formed, which is a bug in whatever built it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("kernel `{kernel}` is malformed at {}:{}: {problem}", location.file, location.line)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct VerifyError {
     /// The kernel's name.
@@ -17,6 +16,15 @@ pub struct VerifyError {
     /// The rule that it breaks.
     pub problem: String,
 }
+
+impl std::fmt::Display for VerifyError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { kernel, location: Location { file, line, .. }, problem } = self;
+        write!(f, "kernel `{kernel}` is malformed at {file}:{line}: {problem}")
+    }
+}
+
+impl std::error::Error for VerifyError {}
 
 type Checked<T = ()> = Result<T, String>;
 

@@ -8,9 +8,9 @@ use std::process::Command;
 use std::ptr::null_mut;
 use std::time::Instant;
 
+use cudarc::driver::{CudaContext, result, sys};
 use falx::native::{Code, Format};
 use falx::prelude::*;
-use falx_backend_cuda::cudarc::driver::{CudaContext, result, sys};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 

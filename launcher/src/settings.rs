@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
-use crate::{Error, ErrorKind, Result, ir};
+use falx_ir as ir;
+
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Settings {
     /// `FALX_DEVICE`: overrides the choice of the best device.

@@ -56,6 +56,7 @@ impl Cell {
             AtomicOp::Or => (AtomicRmwOp::Or, Some(BinaryOp::Or)),
             AtomicOp::Xor => (AtomicRmwOp::Xor, Some(BinaryOp::Xor)),
             AtomicOp::Swap => (AtomicRmwOp::Xchg, None),
+            _ => unreachable!("device form has no {op:?}"),
         };
         if !self.shared {
             let old = self.load(b);

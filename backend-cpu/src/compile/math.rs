@@ -3,7 +3,6 @@
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Type, Value, types};
 use cranelift_frontend::FunctionBuilder;
 use falx_ir::{BinaryOp, MathOp, Scalar};
-use half::f16;
 
 use super::scalar::type_of;
 
@@ -39,6 +38,7 @@ pub(super) fn function(b: &mut FunctionBuilder<'_>, op: MathOp, ty: Scalar, x: V
         MathOp::Sinh => host!(ty, |x| x.sinh()),
         MathOp::Cosh => host!(ty, |x| x.cosh()),
         MathOp::Tanh => host!(ty, |x| x.tanh()),
+        _ => unreachable!("device form has no {op:?}"),
     };
     call(b, function, &[x], type_of(ty))
 }
@@ -52,20 +52,6 @@ pub(super) fn binary(b: &mut FunctionBuilder<'_>, op: BinaryOp, ty: Scalar, x: V
         _ => unreachable!("{op:?} is an instruction, or takes integers"),
     };
     call(b, function, &[x, y], type_of(ty))
-}
-
-pub(super) fn from_f16(b: &mut FunctionBuilder<'_>, bits: Value) -> Value {
-    extern "C" fn widen(bits: u32) -> f32 {
-        f16::from_bits(bits as u16).to_f32()
-    }
-    call(b, widen as *const (), &[bits], types::F32)
-}
-
-pub(super) fn to_f16(b: &mut FunctionBuilder<'_>, x: Value) -> Value {
-    extern "C" fn narrow(x: f32) -> u32 {
-        f16::from_f32(x).to_bits().into()
-    }
-    call(b, narrow as *const (), &[x], types::I32)
 }
 
 fn call(b: &mut FunctionBuilder<'_>, function: *const (), args: &[Value], result: Type) -> Value {

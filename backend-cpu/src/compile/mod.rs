@@ -23,7 +23,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 use falx_core::dump::Dump;
 use falx_core::{Error, ErrorKind, Feature, Result};
-use falx_ir::Kernel;
+use falx_ir::{Kernel, legalize};
 
 use self::flow::{Flow, Pause};
 use self::layout::Layout;
@@ -58,6 +58,7 @@ pub(crate) fn compile(kernel: &Kernel) -> Result<CpuProgram> {
         return Err(Error::unsupported(Feature::ExternalFunctions, message));
     }
     let kernel = &mut kernel.clone();
+    legalize::half(kernel);
     rows::gather_steady_terms(kernel);
     let flow = Flow::of(kernel);
     let layout = Layout::of(kernel, &flow)?;

@@ -17,6 +17,7 @@ pub(super) fn type_of(ty: Scalar) -> Type {
         Scalar::I64 | Scalar::U64 => types::I64,
         Scalar::F32 => types::F32,
         Scalar::F64 => types::F64,
+        _ => unreachable!("device form has no {ty:?}"),
     }
 }
 
@@ -44,8 +45,7 @@ pub(super) fn unary(b: &mut FunctionBuilder<'_>, op: UnaryOp, ty: Scalar, x: Val
         UnaryOp::LeadingZeros => b.ins().clz(x),
         UnaryOp::TrailingZeros => b.ins().ctz(x),
         UnaryOp::ReverseBits => b.ins().bitrev(x),
-        UnaryOp::FromF16 => math::from_f16(b, x),
-        UnaryOp::ToF16 => math::to_f16(b, x),
+        _ => unreachable!("{op:?} has been expanded"),
     }
 }
 
@@ -72,7 +72,7 @@ pub(super) fn binary(b: &mut FunctionBuilder<'_>, op: BinaryOp, ty: Scalar, x: V
         (BinaryOp::Min, false) => b.ins().umin(x, y),
         (BinaryOp::Max, true) => b.ins().smax(x, y),
         (BinaryOp::Max, false) => b.ins().umax(x, y),
-        (BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot, _) => unreachable!("{op:?} takes floats"),
+        _ => unreachable!("{op:?} takes floats"),
     }
 }
 

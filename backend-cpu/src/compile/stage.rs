@@ -266,7 +266,7 @@ impl Writer<'_, '_> {
             // Cranelift never repeats a load, and a subgroup has one lane.
             Expr::Opaque(_) | Expr::Shuffle(..) => args[0],
             Expr::Ballot(_) => self.b.ins().uextend(types::I64, args[0]),
-            Expr::Alloc(_) => unreachable!("device form has no allocation"),
+            _ => unreachable!("device form has no {expr:?}"),
         }
     }
 

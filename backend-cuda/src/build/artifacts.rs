@@ -1,6 +1,8 @@
 //! What a build made.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::Command;
 
 use falx_core::dump::Dump;
@@ -45,10 +47,9 @@ impl Artifacts {
             let message = format!("cannot run nvdisasm ({error}); `pip install nvidia-cuda-nvdisasm` provides it");
             Error::new(ErrorKind::Unavailable, message)
         };
-        let mut file = tempfile::NamedTempFile::new().map_err(failed)?;
-        file.write_all(&self.image).map_err(failed)?;
+        let file = ScratchFile::holding(&self.image).map_err(failed)?;
         let mut command = Command::new(Toolkit::get().program("nvdisasm"));
-        let output = command.args(["--print-code", "--print-line-info"]).arg(file.path()).output().map_err(failed)?;
+        let output = command.args(["--print-code", "--print-line-info"]).arg(&file.0).output().map_err(failed)?;
         if !output.status.success() {
             return Err(Error::new(ErrorKind::Compile, "nvdisasm refused the cubin").with_log(text(&output.stderr)));
         }
@@ -82,5 +83,22 @@ impl Artifacts {
         let mut parts = bytes.splitn(3, |&byte| byte == 0);
         let (ptx, log, image) = (text(parts.next()?), text(parts.next()?), parts.next()?.to_vec());
         Some(Self { source: String::new(), ptx, image, log })
+    }
+}
+
+/// A temporary file, for a program that reads nothing else.
+struct ScratchFile(PathBuf);
+
+impl ScratchFile {
+    fn holding(bytes: &[u8]) -> std::io::Result<Self> {
+        let path = std::env::temp_dir().join(format!("falx-{:016x}.cubin", RandomState::new().hash_one(())));
+        let (mut file, scratch) = (std::fs::File::create_new(&path)?, Self(path));
+        file.write_all(bytes).map(|()| scratch)
+    }
+}
+
+impl Drop for ScratchFile {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
     }
 }

@@ -3,14 +3,15 @@
 use std::ffi::CString;
 use std::ptr::null_mut;
 
-use falx_core::native::{Format, Input};
+use falx_core::native::{Build, Format, Input};
 use falx_core::{Error, ErrorKind, Result};
 use falx_ir::FloatMode;
 
 use super::pipeline::{Job, Output};
 use super::{Artifacts, Site};
-use crate::driver::{Primary, call, sys};
-use crate::module::ErrorLog;
+use crate::driver::{Primary, call};
+use crate::jit::Jit;
+use crate::sys;
 use crate::toolkit::{Fit, Linked, NvJitLink, Nvrtc, Object, ObjectKind, text};
 
 impl Job<'_> {
@@ -50,7 +51,7 @@ impl Job<'_> {
     fn link_objects(&self, linker: Option<&NvJitLink>, objects: &[Object]) -> Result<Artifacts> {
         match (linker, self.site) {
             (Some(linker), _) => self.link_with_toolkit(linker, objects),
-            (None, Site::Gpu(primary)) => link_with_driver(primary, objects),
+            (None, Site::Gpu(primary)) => link_with_driver(primary, self.build, objects),
             (None, Site::Elsewhere) => Err(no_linker("linking with no GPU")),
         }
     }
@@ -63,7 +64,7 @@ impl Job<'_> {
         let floats: &[&str] = match self.generated {
             Some((_, FloatMode::Exact)) => &["-fma=0"],
             Some((_, FloatMode::Fast)) => &["-ftz=1", "-prec-div=0", "-prec-sqrt=0"],
-            Some((_, FloatMode::Fused)) | None => &[],
+            _ => &[],
         };
         let optimising =
             [options.clone(), ["-lto"].iter().chain(floats).map(|option| option.to_string()).collect()].concat();
@@ -114,19 +115,18 @@ fn blank_foreign_comments(ptx: &mut [u8]) {
     }
 }
 
-fn link_with_driver(primary: &Primary, objects: &[Object]) -> Result<Artifacts> {
-    use sys::CUjitInputType::*;
+fn link_with_driver(primary: &Primary, build: &Build, objects: &[Object]) -> Result<Artifacts> {
     let kind = |object: &Object| match object.kind {
-        ObjectKind::Cubin => Ok(CU_JIT_INPUT_CUBIN),
-        ObjectKind::Ptx => Ok(CU_JIT_INPUT_PTX),
-        ObjectKind::Fatbin => Ok(CU_JIT_INPUT_FATBINARY),
-        ObjectKind::HostObject => Ok(CU_JIT_INPUT_OBJECT),
-        ObjectKind::Archive => Ok(CU_JIT_INPUT_LIBRARY),
+        ObjectKind::Cubin => Ok(sys::CU_JIT_INPUT_CUBIN),
+        ObjectKind::Ptx => Ok(sys::CU_JIT_INPUT_PTX),
+        ObjectKind::Fatbin => Ok(sys::CU_JIT_INPUT_FATBINARY),
+        ObjectKind::HostObject => Ok(sys::CU_JIT_INPUT_OBJECT),
+        ObjectKind::Archive => Ok(sys::CU_JIT_INPUT_LIBRARY),
         ObjectKind::LtoIr => Err(no_linker(&format!("{}, being LTO-IR,", object.name))),
     };
     let kinds = objects.iter().map(kind).collect::<Result<Vec<_>>>()?;
-    let (_current, mut errors, mut state) = (primary.enter(), ErrorLog::new(), null_mut());
-    let (count, names, values) = errors.options();
+    let (_current, mut jit, mut state) = (primary.enter(), Jit::for_build(build), null_mut());
+    let (count, names, values) = jit.options();
     // SAFETY: the options outlive the link. The driver only reads each input, and its output is copied before the
     // state that owns it is destroyed.
     let image = unsafe {
@@ -142,7 +142,7 @@ fn link_with_driver(primary: &Primary, objects: &[Object]) -> Result<Artifacts> 
         image
     };
     Ok(Artifacts {
-        image: image.map_err(|error| errors.explain(error, &failure(objects), primary))?,
+        image: image.map_err(|error| jit.explain(error, &failure(objects), primary))?,
         ..Default::default()
     })
 }

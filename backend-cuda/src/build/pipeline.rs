@@ -100,9 +100,9 @@ impl Job<'_> {
 
 fn float_option(floats: FloatMode) -> &'static str {
     match floats {
-        FloatMode::Exact => "--fmad=false",
         FloatMode::Fused => "--fmad=true",
         FloatMode::Fast => "--use_fast_math",
+        _ => "--fmad=false",
     }
 }
 

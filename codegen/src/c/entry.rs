@@ -8,6 +8,7 @@ use falx_ir::{Const, Expr, External, FloatMode, Kernel, Op, Root, Scalar, Source
 use super::helpers::Helper;
 use super::text::spelling;
 use super::{Dialect, Emitter, Source, names};
+use crate::survey::{entries, uses_f64};
 
 /// CUDA refuses more shared memory than this in static declarations.
 const STATIC_LOCAL_BYTES: u64 = 48 << 10;
@@ -67,8 +68,7 @@ impl Emitter<'_> {
     fn table(&self, root: Root, bytes: &[u8]) -> String {
         let (name, ty) = (&self.names.roots[root.index()], self.elements[root.index()]);
         let mut text = format!("\n{} {ty} {name}[] = {{", self.pick("static __device__ const", "constant"));
-        for (n, entry) in bytes.chunks(ty.size() as usize).enumerate() {
-            let bits = entry.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        for (n, bits) in entries(bytes, ty).enumerate() {
             let _ = write!(text, "{}{bits:#x},", if n % 8 == 0 { "\n    " } else { " " });
         }
         text + "\n};\n"
@@ -120,7 +120,6 @@ impl Emitter<'_> {
                 Space::Global(global) if global.aligned => {
                     format!("{name} = ({})__builtin_assume_aligned({name}, 16);", self.pointer_type(root, ty))
                 }
-                Space::Global(_) | Space::Constant(_) => continue,
                 Space::Local(bytes) if dynamic => {
                     let start = offset;
                     offset += bytes.next_multiple_of(16);
@@ -132,6 +131,7 @@ impl Emitter<'_> {
                     format!("local {} __attribute__((aligned(16)));", array(bytes)),
                 ),
                 Space::Private(bytes) => format!("{};", array(bytes)),
+                _ => continue,
             };
             self.line(declaration);
         }
@@ -155,12 +155,6 @@ fn declare_external(External { name, params, pointers, result, .. }: &External) 
     let parameters: Vec<_> =
         params.iter().zip(pointers).map(|(ty, root)| root.map_or(ty.name(), |_| "void*")).collect();
     format!("extern \"C\" __device__ {} {name}({});\n", result.map_or("void", Scalar::name), parameters.join(", "))
-}
-
-fn uses_f64(kernel: &Kernel) -> bool {
-    let declared = kernel.externals.iter().flat_map(|external| external.params.iter().chain(&external.result));
-    kernel.params.iter().map(|param| &param.ty).chain(declared).any(|&ty| ty == Scalar::F64)
-        || kernel.contains(|op| op.results().iter().any(|&value| kernel.ty(value) == Scalar::F64))
 }
 
 /// Whether the kernel gains more from `restrict` than from starting early, which rules that out.

@@ -47,7 +47,7 @@ impl Emitter<'_> {
             Expr::CompareExchange(place, expected, new) => self.compare_exchange(place, expected, new),
             Expr::Shuffle(a, lane) => self.shuffle(a, lane),
             Expr::Ballot(a) => self.ballot(a),
-            Expr::Alloc(_) => unreachable!("device form has no allocation"),
+            _ => unreachable!("device form has no {expr:?}"),
         }
     }
 
@@ -94,6 +94,7 @@ impl Emitter<'_> {
             }
             UnaryOp::FromF16 => Text::call(self.half(Helper::FromF16), &[&a.convert(Scalar::U32, Scalar::U16)]),
             UnaryOp::ToF16 => Text::call(self.half(Helper::ToF16), &[a]),
+            _ => unreachable!("device form has no {op:?}"),
         }
     }
 
@@ -138,7 +139,7 @@ impl Emitter<'_> {
             BinaryOp::Shr => a.infix(">>", count()).convert(promoted, ty),
             BinaryOp::Min => extreme("min"),
             BinaryOp::Max => extreme("max"),
-            BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => unreachable!("{op:?} is only for floats"),
+            _ => unreachable!("{op:?} is only for floats"),
         }
     }
 
@@ -202,5 +203,6 @@ fn math_name(op: MathOp) -> &'static str {
         MathOp::Sinh => "sinh",
         MathOp::Cosh => "cosh",
         MathOp::Tanh => "tanh",
+        _ => unreachable!("device form has no {op:?}"),
     }
 }

@@ -26,6 +26,7 @@ impl Emitter<'_> {
             Space::Local(_) => "local",
             Space::Private(_) => "private",
             Space::Constant(_) => "constant",
+            ref space => unreachable!("device form has no {space:?}"),
         }
     }
 
@@ -34,7 +35,7 @@ impl Emitter<'_> {
         let read_only = match self.kernel[root].space {
             Space::Global(global) => !global.writable,
             Space::Constant(_) => true,
-            Space::Local(_) | Space::Private(_) => false,
+            _ => false,
         };
         let space = self.pick(String::new(), format!("{} ", self.address_space(root)));
         format!("{space}{}{pointee}*", if read_only { "const " } else { "" })
@@ -147,6 +148,7 @@ impl Emitter<'_> {
             AtomicOp::Or => (["Or", "or"], ty.unsigned()),
             AtomicOp::Xor => (["Xor", "xor"], ty.unsigned()),
             AtomicOp::Swap => (["Exch", "xchg"], ty.unsigned()),
+            _ => unreachable!("device form has no {op:?}"),
         };
         if dialect == Dialect::OpenCl && ty.size() == 8 && !matches!(op, AtomicOp::Add | AtomicOp::Swap) {
             self.need(Helper::Extension("cl_khr_int64_extended_atomics"));

@@ -82,19 +82,28 @@ pub struct Source {
 }
 
 /// What a dialect cannot express.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unsupported {
     /// A subgroup id or operation.
-    #[error("OpenCL C 1.2 has no subgroups")]
     Subgroups,
     /// A call to a function in native code.
-    #[error("OpenCL C kernels cannot call external functions")]
     ExternalFunctions,
     /// Printing, the heap or an id, in a function that native code calls.
-    #[error("it prints, allocates or asks for an id, and only a launch from Rust provides those")]
     NeedsLaunch,
 }
+
+impl std::fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Subgroups => "OpenCL C 1.2 has no subgroups",
+            Self::ExternalFunctions => "OpenCL C kernels cannot call external functions",
+            Self::NeedsLaunch => "it prints, allocates or asks for an id, and only a launch from Rust provides those",
+        })
+    }
+}
+
+impl std::error::Error for Unsupported {}
 
 /// Emits a verified kernel in device form.
 pub fn emit(kernel: &Kernel, options: &Options) -> Result<Source, Unsupported> {

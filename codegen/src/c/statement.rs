@@ -98,7 +98,7 @@ impl Emitter<'_> {
             Op::Return => self.line("return;"),
             // Only an exported function has these.
             Op::Check(holds, _) => self.line(format!("if (!{}) __trap();", self.value(holds))),
-            Op::Print(_) => unreachable!("device form has no printing"),
+            _ => unreachable!("device form has no {op:?}"),
         }
     }
 
@@ -120,9 +120,9 @@ impl Emitter<'_> {
     fn fence(&mut self, scope: Scope) {
         let call = match (self.options.dialect, scope) {
             (Dialect::Cuda, Scope::Group) => "__threadfence_block();".to_owned(),
-            (Dialect::Cuda, Scope::Device) => "__threadfence();".to_owned(),
+            (Dialect::Cuda, _) => "__threadfence();".to_owned(),
             (Dialect::OpenCl, Scope::Group) => format!("mem_fence({OPENCL_FENCES});"),
-            (Dialect::OpenCl, Scope::Device) => format!("{}();", self.need(Helper::DeviceFence)),
+            (Dialect::OpenCl, _) => format!("{}();", self.need(Helper::DeviceFence)),
         };
         self.line(call);
     }
@@ -162,9 +162,9 @@ impl Emitter<'_> {
 
     fn repeat(&mut self, label: Label, body: &[Inst], unroll: Unroll) {
         match unroll {
-            Unroll::Auto => {}
             Unroll::Full => self.line("#pragma unroll"),
             Unroll::By(times) => self.line(format!("#pragma unroll {}", times.max(1))),
+            _ => {}
         }
         self.line("for (;;) {");
         self.loops.push(label);

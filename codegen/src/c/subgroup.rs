@@ -1,10 +1,11 @@
 //! Subgroup ids and operations.
 
-use falx_ir::{Builtin, Expr, Kernel, Op, Scalar, Value};
+use falx_ir::{Builtin, Kernel, Op, Scalar, Value};
 
 use super::helpers::Helper;
 use super::text::Text;
 use super::{Dialect, Emitter};
+use crate::survey::uses_subgroup_ids;
 
 /// No NVIDIA device has another size of subgroup.
 const WARP: u32 = 32;
@@ -30,10 +31,7 @@ impl Subgroups {
 }
 
 pub(super) fn are_used(kernel: &Kernel) -> bool {
-    use Builtin::{SubgroupId, SubgroupLane, SubgroupSize};
-    kernel.contains(|op| {
-        op.is_subgroup() || matches!(op, Op::Let(_, Expr::Builtin(SubgroupSize | SubgroupLane | SubgroupId)))
-    })
+    kernel.contains(Op::is_subgroup) || uses_subgroup_ids(kernel)
 }
 
 // Lanes that a partial warp lacks count as having exited, so the full mask is always right.

@@ -3,12 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use falx_ir::{self as ir, AtomicOp, Expr, Kernel, Place, Scalar, Space, Value};
-use rspirv::dr::Operand;
-use rspirv::spirv::{Capability, MemoryAccess, Op, Scope, Word};
+use spirv::{Capability, MemoryAccess, Op, Scope, Word};
 
 use super::arithmetic::by_type;
 use super::function::{Flavour, Function};
-use super::writer::ids;
 
 /// How a place is accessed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,6 +30,10 @@ impl Access {
         Self { unit, element, lanes: unit.size() * count as u32 / element.size(), atomic: false }
     }
 
+    fn size(self) -> u32 {
+        self.element.size() * self.lanes
+    }
+
     fn per_lane(self) -> usize {
         (self.element.size() / self.unit.size()) as usize
     }
@@ -50,10 +52,11 @@ impl<F: Flavour> Function<'_, F> {
 
     pub(super) fn load(&mut self, result: Value, place: Place) -> Word {
         let ty = self.kernel.ty(result);
-        let (pointer, access) = (self.pointer(place, Access::scalar(ty)), Access::scalar(ty));
+        let access = Access::scalar(ty);
+        let pointer = self.pointer(place, access);
         let stored = self.w.ty(pointer.element);
-        let operands = memory_operands(access, self.is_volatile(place, &[result]));
-        let loaded = self.w.inst(Op::Load, stored, ids(&[pointer.id]).chain(operands));
+        let flags = flags(self.is_volatile(place, &[result]));
+        let loaded = self.w.inst(Op::Load, stored, &[pointer.id, flags, access.size()]);
         self.w.reinterpret(pointer.element, ty, loaded)
     }
 
@@ -61,14 +64,14 @@ impl<F: Flavour> Function<'_, F> {
         let access = Access::scalar(self.kernel.ty(value));
         let pointer = self.pointer(place, access);
         let stored = self.w.reinterpret(access.unit, pointer.element, self.id(value));
-        self.w.effect(Op::Store, ids(&[pointer.id, stored]).chain(memory_operands(access, false)));
+        self.w.effect(Op::Store, &[pointer.id, stored, flags(false), access.size()]);
     }
 
     pub(super) fn load_wide(&mut self, values: &[Value], place: Place) {
         let access = Access::wide(self.kernel.ty(values[0]), values.len());
         let (pointer, ty) = (self.pointer(place, access), self.w.vector(access.element, access.lanes));
-        let operands = memory_operands(access, self.is_volatile(place, values));
-        let vector = self.w.inst(Op::Load, ty, ids(&[pointer.id]).chain(operands));
+        let flags = flags(self.is_volatile(place, values));
+        let vector = self.w.inst(Op::Load, ty, &[pointer.id, flags, access.size()]);
         for (lane, packed) in (0..).zip(values.chunks(access.per_lane())) {
             let word = if access.lanes == 1 { vector } else { self.w.extract(access.element, vector, lane) };
             for (position, value) in (0_u32..).zip(packed) {
@@ -87,9 +90,9 @@ impl<F: Flavour> Function<'_, F> {
         let access = Access::wide(self.kernel.ty(values[0]), values.len());
         let lanes: Vec<_> = values.chunks(access.per_lane()).map(|packed| self.pack(packed)).collect();
         let ty = self.w.vector(access.element, access.lanes);
-        let vector = if let [only] = lanes[..] { only } else { self.w.inst(Op::CompositeConstruct, ty, ids(&lanes)) };
+        let vector = if let [only] = lanes[..] { only } else { self.w.inst(Op::CompositeConstruct, ty, &lanes) };
         let pointer = self.pointer(place, access);
-        self.w.effect(Op::Store, ids(&[pointer.id, vector]).chain(memory_operands(access, false)));
+        self.w.effect(Op::Store, &[pointer.id, vector, flags(false), access.size()]);
     }
 
     /// One lane of a wide store.
@@ -111,7 +114,7 @@ impl<F: Flavour> Function<'_, F> {
         let shared = match self.kernel[place.root].space {
             Space::Global(global) => global.writable,
             Space::Local(_) => true,
-            Space::Private(_) | Space::Constant(_) => false,
+            _ => false,
         };
         shared && loaded.iter().any(|value| self.volatile.contains(value))
     }
@@ -132,6 +135,7 @@ impl<F: Flavour> Function<'_, F> {
             AtomicOp::Or => Op::AtomicOr,
             AtomicOp::Xor => Op::AtomicXor,
             AtomicOp::Swap => Op::AtomicExchange,
+            _ => unreachable!("device form has no {op:?}"),
         };
         self.atomic(op, ty, place, &[self.id(operand)])
     }
@@ -142,8 +146,8 @@ impl<F: Flavour> Function<'_, F> {
     }
 
     pub(super) fn atomic_store(&mut self, place: Place, value: Value) {
-        let operands = self.atomic_operands(self.kernel.ty(value), place);
-        self.w.effect(Op::AtomicStore, ids(&operands).chain([Operand::IdRef(self.id(value))]));
+        let [pointer, scope, ordering] = self.atomic_operands(self.kernel.ty(value), place);
+        self.w.effect(Op::AtomicStore, &[pointer, scope, ordering, self.id(value)]);
     }
 
     /// The pointer, the scope, and relaxed ordering.
@@ -157,9 +161,9 @@ impl<F: Flavour> Function<'_, F> {
     }
 }
 
-fn memory_operands(access: Access, volatile: bool) -> [Operand; 2] {
-    let flags = MemoryAccess::ALIGNED | if volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
-    [Operand::MemoryAccess(flags), Operand::LiteralBit32(access.element.size() * access.lanes)]
+/// The memory operands of a load or a store. Its alignment must follow them.
+pub(super) fn flags(volatile: bool) -> Word {
+    (MemoryAccess::ALIGNED | if volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE }).bits()
 }
 
 /// The values that some [`Expr::Opaque`] is computed from.

@@ -1,7 +1,7 @@
 //! The arithmetic that core SPIR-V has instructions for.
 
 use falx_ir::{BinaryOp, CompareOp, Const, Scalar, UnaryOp, Value};
-use rspirv::spirv::{Decoration, Op, Word};
+use spirv::{Decoration, Op, Word};
 
 use super::function::{Flavour, Function};
 
@@ -57,7 +57,7 @@ impl<F: Flavour> Function<'_, F> {
         };
         let id = self.w.op(op, ty, &[self.id(a), self.id(b)]);
         if ty.is_float() && self.flavour.is_exact(result) {
-            self.w.flag(id, Decoration::NoContraction);
+            self.w.decorate(id, Decoration::NoContraction, &[]);
         }
         id
     }

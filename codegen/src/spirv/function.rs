@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use falx_ir::{self as ir, Const, Expr, Inst, Kernel, Label, Root, Scalar, Unroll, Value};
-use rspirv::dr::Operand;
-use rspirv::spirv::{LoopControl, MemorySemantics, Op, Scope, SelectionControl, StorageClass, Word};
+use spirv::{LoopControl, MemorySemantics, Op, Scope, SelectionControl, StorageClass, Word};
 
 use super::Error;
 use super::access::{self, Access, Pointer};
-use super::writer::{Writer, ids};
+use super::writer::Writer;
 
 /// SPIR-V's universal limit.
 const MAX_DEPTH: u32 = 1023;
@@ -83,7 +82,7 @@ impl<F: Flavour> Function<'_, F> {
                 let (ty, zero) = (self.w.ty(info.ty), self.w.constant(Const::from_bits(info.ty, 0)));
                 let id = self.w.variable(StorageClass::Function, ty, None);
                 self.w.name(id, &info.name);
-                self.w.effect(Op::Store, ids(&[id, zero]));
+                self.w.effect(Op::Store, &[id, zero]);
                 id
             });
         });
@@ -102,7 +101,7 @@ impl<F: Flavour> Function<'_, F> {
                 ir::Op::If(condition, then, otherwise) => self.branch(*condition, then, otherwise)?,
                 ir::Op::Loop(label, body, unroll) => self.repeat(*label, body, *unroll)?,
                 ir::Op::Block(label, body) => {
-                    let after = self.w.module.id();
+                    let after = self.w.label();
                     self.labels.insert(*label, [after; 2]);
                     self.block(body)?;
                     self.jump(after);
@@ -118,19 +117,19 @@ impl<F: Flavour> Function<'_, F> {
     fn statement(&mut self, op: &ir::Op) {
         match *op {
             ir::Op::Let(value, expr) => self.values[value.index()] = self.expr(value, expr),
-            ir::Op::Set(var, value) => self.w.effect(Op::Store, ids(&[self.vars[&var], self.id(value)])),
+            ir::Op::Set(var, value) => self.w.effect(Op::Store, &[self.vars[&var], self.id(value)]),
             ir::Op::Store(place, value) => self.store(place, value),
             ir::Op::AtomicStore(place, value) => self.atomic_store(place, value),
             ir::Op::LoadWide(ref values, place) => self.load_wide(values, place),
             ir::Op::StoreWide(place, ref values) => self.store_wide(place, values),
             ir::Op::Barrier => {
                 let (group, semantics) = (self.w.scope(Scope::Workgroup), self.w.constant(F::FENCE.bits()));
-                self.w.effect(Op::ControlBarrier, ids(&[group, group, semantics]));
+                self.w.effect(Op::ControlBarrier, &[group, group, semantics]);
             }
             ir::Op::Fence(scope) => {
                 let scope = self.w.scope(if scope == ir::Scope::Group { Scope::Workgroup } else { Scope::Device });
                 let semantics = self.w.constant(F::FENCE.bits());
-                self.w.effect(Op::MemoryBarrier, ids(&[scope, semantics]));
+                self.w.effect(Op::MemoryBarrier, &[scope, semantics]);
             }
             ir::Op::Break(label) => self.jump(self.labels[&label][0]),
             ir::Op::Continue(label) => self.jump(self.labels[&label][1]),
@@ -167,14 +166,13 @@ impl<F: Flavour> Function<'_, F> {
     }
 
     fn branch(&mut self, condition: Value, then: &[Inst], otherwise: &[Inst]) -> Result<(), Error> {
-        let after = self.w.module.id();
-        let [first, second] = [then, otherwise].map(|arm| if arm.is_empty() { after } else { self.w.module.id() });
+        let after = self.w.label();
+        let [first, second] = [then, otherwise].map(|arm| if arm.is_empty() { after } else { self.w.label() });
         if first == second {
             return Ok(());
         }
         if F::STRUCTURED {
-            let control = Operand::SelectionControl(SelectionControl::NONE);
-            self.w.effect(Op::SelectionMerge, [Operand::IdRef(after), control]);
+            self.w.effect(Op::SelectionMerge, &[after, SelectionControl::NONE.bits()]);
         }
         self.w.close(Op::BranchConditional, &[self.id(condition), first, second]);
         self.reached.extend([first, second]);
@@ -188,18 +186,18 @@ impl<F: Flavour> Function<'_, F> {
     }
 
     fn repeat(&mut self, label: Label, body: &[Inst], unroll: Unroll) -> Result<(), Error> {
-        let [header, start, next, after] = std::array::from_fn(|_| self.w.module.id());
+        let [header, start, next, after] = std::array::from_fn(|_| self.w.label());
         self.labels.insert(label, [after, next]);
         self.jump(header);
         self.w.open(header);
         if F::STRUCTURED {
             let (control, count) = match unroll {
-                Unroll::Auto => (LoopControl::NONE, None),
                 Unroll::Full => (LoopControl::UNROLL, None),
                 Unroll::By(0 | 1) => (LoopControl::DONT_UNROLL, None),
-                Unroll::By(count) => (LoopControl::PARTIAL_COUNT, Some(Operand::LiteralBit32(count))),
+                Unroll::By(count) => (LoopControl::PARTIAL_COUNT, Some(count)),
+                _ => (LoopControl::NONE, None),
             };
-            self.w.effect(Op::LoopMerge, ids(&[after, next]).chain([Operand::LoopControl(control)]).chain(count));
+            self.w.effect(Op::LoopMerge, &[&[after, next, control.bits()], count.as_slice()].concat());
         }
         self.jump(start);
         self.w.open(start);

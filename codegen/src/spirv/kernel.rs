@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use falx_ir::{BinaryOp, Builtin, Expr, FloatMode, Kernel, MathOp, Root, Scalar, Space, UnaryOp, Value, legalize};
-use rspirv::dr::Operand;
-use rspirv::spirv::{
+use spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute,
     GroupOperation, LinkageType, MemoryModel, MemorySemantics, Op, OpenclStd100Op as Cl, Scope, StorageClass, Word,
 };
@@ -12,7 +11,9 @@ use rspirv::spirv::{
 use super::Error;
 use super::access::{Access, Pointer};
 use super::function::{self, Flavour};
-use super::writer::{Writer, ids};
+use super::module::string;
+use super::writer::Writer;
+use crate::survey::entries;
 
 /// What the device of a [`kernel`] has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -29,13 +30,12 @@ pub struct KernelOptions {
 /// decides whether `f32` division and square roots are correctly rounded.
 pub fn kernel(kernel: &Kernel, options: &KernelOptions) -> Result<Vec<u32>, Error> {
     let kernel = &legalized(kernel, options);
-    let mut w = Writer::new(2, "OpenCL.std");
+    let mut w = Writer::new("OpenCL.std", AddressingModel::Physical64, MemoryModel::OpenCL);
     w.require(Capability::Addresses);
     w.require(Capability::Kernel);
-    w.module.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
-    w.mode(ExecutionMode::LocalSize, kernel.group());
+    w.mode(ExecutionMode::LocalSize, &kernel.group());
     if kernel.floats == FloatMode::Exact {
-        w.mode(ExecutionMode::ContractionOff, []);
+        w.mode(ExecutionMode::ContractionOff, &[]);
     }
 
     let mut flavour = OpenCl::begin(&mut w, kernel)?;
@@ -43,9 +43,9 @@ pub fn kernel(kernel: &Kernel, options: &KernelOptions) -> Result<Vec<u32>, Erro
 
     if let Some(size) = options.subgroup_size.filter(|_| flavour.uses_subgroups) {
         w.require(Capability::SubgroupDispatch);
-        w.mode(ExecutionMode::SubgroupSize, [size]);
+        w.mode(ExecutionMode::SubgroupSize, &[size]);
     }
-    Ok(w.finish(ExecutionModel::Kernel))
+    Ok(w.finish(2, ExecutionModel::Kernel))
 }
 
 fn legalized(kernel: &Kernel, options: &KernelOptions) -> Kernel {
@@ -80,7 +80,7 @@ impl<'a> OpenCl<'a> {
             use FunctionParameterAttribute::{NoAlias, NoWrite};
             for attribute in [global.restrict.then_some(NoAlias), (!global.writable).then_some(NoWrite)] {
                 let Some(attribute) = attribute else { continue };
-                w.module.decorate(pointer, Decoration::FuncParamAttr, [attribute.into()]);
+                w.decorate(pointer, Decoration::FuncParamAttr, &[attribute as Word]);
             }
             w.name(pointer, &kernel[root].name);
             roots.insert(root, (pointer, StorageClass::CrossWorkgroup));
@@ -111,13 +111,17 @@ impl<'a> OpenCl<'a> {
             let (variable, name) = (w.variable(StorageClass::Input, ty, None), format!("__spirv_BuiltIn{which:?}"));
             w.require(Capability::Linkage);
             w.name(variable, &name);
-            w.flag(variable, Decoration::Constant);
-            w.module.decorate(variable, Decoration::BuiltIn, [which.into()]);
-            w.module.decorate(variable, Decoration::LinkageAttributes, [name.into(), LinkageType::Import.into()]);
+            w.decorate(variable, Decoration::Constant, &[]);
+            w.decorate(variable, Decoration::BuiltIn, &[which as Word]);
+            w.decorate(
+                variable,
+                Decoration::LinkageAttributes,
+                &[string(&name), vec![LinkageType::Import as Word]].concat(),
+            );
             w.interface.push(variable);
             variable
         });
-        let value = w.inst(Op::Load, ty, ids(&[variable]));
+        let value = w.inst(Op::Load, ty, &[variable]);
         axis.map_or(value, |axis| {
             let id = w.extract(Scalar::U64, value, axis.into());
             w.op(Op::UConvert, Scalar::U32, &[id])
@@ -132,7 +136,7 @@ impl<'a> OpenCl<'a> {
         let (bit, lane) = (w.op(Op::Select, Scalar::U64, &[vote, one, zero]), w.op(Op::UConvert, Scalar::U64, &[lane]));
         let placed = w.op(Op::ShiftLeftLogical, Scalar::U64, &[bit, lane]);
         let (ty, scope) = (w.ty(Scalar::U64), w.scope(Scope::Subgroup));
-        w.inst(Op::GroupIAdd, ty, [Operand::IdScope(scope), GroupOperation::Reduce.into(), Operand::IdRef(placed)])
+        w.inst(Op::GroupIAdd, ty, &[scope, GroupOperation::Reduce as Word, placed])
     }
 }
 
@@ -167,24 +171,24 @@ impl Flavour for OpenCl<'_> {
         let unit = w.pointer(class, unit);
         let size = w.constant(u64::from(access.unit.size()));
         let mut id = if class == StorageClass::Function {
-            let first = w.inst(Op::Bitcast, unit, ids(&[start]));
-            w.inst(Op::InBoundsPtrAccessChain, unit, ids(&[first, index]))
+            let first = w.inst(Op::Bitcast, unit, &[start]);
+            w.inst(Op::InBoundsPtrAccessChain, unit, &[first, index])
         } else if class == StorageClass::CrossWorkgroup && access.unit.size() > 1 {
             let (byte, offset) = (w.ty(Scalar::U8), w.op(Op::IMul, Scalar::U64, &[index, size]));
             let byte = w.pointer(class, byte);
-            let address = w.inst(Op::InBoundsPtrAccessChain, byte, ids(&[start, offset]));
-            w.inst(Op::Bitcast, unit, ids(&[address]))
+            let address = w.inst(Op::InBoundsPtrAccessChain, byte, &[start, offset]);
+            w.inst(Op::Bitcast, unit, &[address])
         } else {
             // Here the compiler would turn a chain over bytes back into one over the index.
             let offset = w.op(Op::IMul, Scalar::U64, &[index, size]);
             let first = w.op(Op::ConvertPtrToU, Scalar::U64, &[start]);
             let address = w.op(Op::IAdd, Scalar::U64, &[first, offset]);
-            w.inst(Op::ConvertUToPtr, unit, ids(&[address]))
+            w.inst(Op::ConvertUToPtr, unit, &[address])
         };
         if access.lanes > 1 {
             let vector = w.vector(access.element, access.lanes);
             let vector = w.pointer(class, vector);
-            id = w.inst(Op::Bitcast, vector, ids(&[id]));
+            id = w.inst(Op::Bitcast, vector, &[id]);
         }
         Pointer { id, element: access.element }
     }
@@ -203,24 +207,23 @@ fn declare(w: &mut Writer, name: &str, space: &Space, widest: Scalar) -> Result<
         Space::Local(bytes) => (StorageClass::Workgroup, widest, *bytes, u32::MAX.into()),
         Space::Private(bytes) => (StorageClass::Function, widest, *bytes, u32::MAX.into()),
         Space::Constant(table) => (StorageClass::UniformConstant, Scalar::U64, table.len() as u64, TABLE_WORDS * 8),
-        Space::Global(_) => unreachable!("a binding is a parameter"),
+        _ => unreachable!("a binding is a parameter"),
     };
     if bytes > limit {
         return Err(Error::TooLarge { name: name.into(), bytes, limit });
     }
     let array = w.array(element, bytes.div_ceil(element.size().into()) as u32);
     let initial = if let Space::Constant(table) = space {
-        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-        let words: Vec<_> = table.chunks(8).map(|bytes| w.constant(word(bytes))).collect();
-        Some(w.module.constant_composite(array, words))
+        let words: Vec<_> = entries(table, element).map(|word| w.constant(word)).collect();
+        Some(w.constant_array(array, &words))
     } else {
         None
     };
     let variable = w.variable(class, array, initial);
     w.name(variable, name);
-    w.module.decorate(variable, Decoration::Alignment, [Operand::LiteralBit32(element.size())]);
+    w.decorate(variable, Decoration::Alignment, &[element.size()]);
     if initial.is_some() {
-        w.flag(variable, Decoration::Constant);
+        w.decorate(variable, Decoration::Constant, &[]);
     }
     Ok((variable, class))
 }
@@ -269,6 +272,7 @@ fn library(ty: Scalar, expr: Expr) -> Option<Cl> {
             MathOp::Sinh => Cl::sinh,
             MathOp::Cosh => Cl::cosh,
             MathOp::Tanh => Cl::tanh,
+            _ => return None,
         },
         _ => return None,
     })

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use rspirv::dr::{self, Instruction, Operand};
-use rspirv::spirv::{Capability, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass, Word};
+use spirv::{Capability, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass, Word};
 
 /// A module, and what it declares.
 #[derive(Clone, Debug)]
@@ -72,134 +71,137 @@ pub fn reflect(bytes: &[u8]) -> Result<Reflection, String> {
         }
         _ => return Err("it does not start with SPIR-V's magic number".into()),
     }
-    if !rest.is_empty() || !ends_with_a_function(&words) {
-        return Err("it is truncated".into());
+    if !rest.is_empty() {
+        return Err(TRUNCATED.into());
     }
-    let module = dr::load_words(&words).map_err(|error| error.to_string())?;
-    let index = Index::new(&module);
-    let entries = module.entry_points.iter().filter_map(|entry| index.entry(entry).transpose());
-    let capability = |inst: &Instruction| match inst.operands[..] {
-        [Operand::Capability(capability)] => Some(capability),
-        _ => None,
+    let module = Module::parse(&words)?;
+    let [_, minor, major, _] = words[1].to_le_bytes();
+    let capability = |operands: &[Word]| {
+        let known = operands.first().copied().and_then(Capability::from_u32);
+        known.ok_or_else(|| format!("it needs the unknown capability {operands:?}"))
     };
-    Ok(Reflection {
-        version: index.version,
-        capabilities: module.capabilities.iter().filter_map(capability).collect(),
-        entries: entries.collect::<Result<_, _>>()?,
-        words,
-    })
+    let entries = module.all(Op::EntryPoint).filter_map(|entry| module.entry(entry, (major, minor)).transpose());
+    let (capabilities, entries) =
+        (module.all(Op::Capability).map(capability).collect::<Result<_, _>>()?, entries.collect::<Result<_, _>>()?);
+    Ok(Reflection { version: (major, minor), capabilities, entries, words })
 }
 
-/// Whether the instructions after the header fill the words exactly, and the last is the end of a function.
-fn ends_with_a_function(words: &[u32]) -> bool {
-    let (mut rest, mut last) = (words.get(5..), 0);
-    while let Some(&[first, ..]) = rest {
-        last = first & 0xffff;
-        rest = rest.and_then(|words| words.get((first >> 16) as usize..)).filter(|_| first >> 16 > 0);
+const TRUNCATED: &str = "it is truncated";
+
+struct Module<'a> {
+    instructions: Vec<(Op, &'a [Word])>,
+    /// The types that arguments are made of, each with its operands after its id.
+    types: HashMap<Word, (Op, &'a [Word])>,
+    /// The type of each parameter of each function.
+    functions: HashMap<Word, Vec<Word>>,
+}
+
+impl<'a> Module<'a> {
+    fn parse(words: &'a [Word]) -> Result<Self, String> {
+        let mut module = Self { instructions: Vec::new(), types: HashMap::new(), functions: HashMap::new() };
+        let (mut rest, mut function) = (words.get(5..).ok_or(TRUNCATED)?, None);
+        while let Some(&first) = rest.first() {
+            let malformed = || format!("the instruction at word {} is malformed", words.len() - rest.len());
+            let (instruction, after) = rest.split_at_checked((first >> 16) as usize).ok_or(TRUNCATED)?;
+            let (op, operands) = Op::from_u32(first & 0xffff).zip(instruction.get(1..)).ok_or_else(malformed)?;
+            match (op, operands, &mut function) {
+                (Op::Function, &[_, id, _, _], None) => function = Some((id, Vec::new())),
+                (Op::FunctionParameter, &[ty, _], Some((_, parameters))) => parameters.push(ty),
+                (Op::FunctionEnd, [], Some(_)) => module.functions.extend(function.take()),
+                (Op::Function | Op::FunctionParameter | Op::FunctionEnd, ..) => return Err(malformed()),
+                (Op::TypeInt | Op::TypeFloat | Op::TypePointer | Op::TypeStruct, [id, rest @ ..], _) => {
+                    module.types.insert(*id, (op, rest));
+                }
+                _ => {}
+            }
+            module.instructions.push((op, operands));
+            rest = after;
+        }
+        if matches!(module.instructions.last(), Some((Op::FunctionEnd, _))) {
+            Ok(module)
+        } else {
+            Err(TRUNCATED.into())
+        }
     }
-    rest.is_some() && last == Op::FunctionEnd as u32
-}
 
-struct Index<'a> {
-    module: &'a dr::Module,
-    version: (u8, u8),
-    globals: HashMap<Word, &'a Instruction>,
-}
-
-impl<'a> Index<'a> {
-    fn new(module: &'a dr::Module) -> Self {
-        let globals = module.types_global_values.iter().filter_map(|inst| Some((inst.result_id?, inst))).collect();
-        Self { module, version: module.header.as_ref().map_or((1, 0), dr::ModuleHeader::version), globals }
+    /// The operands of each instruction of one kind.
+    fn all(&self, wanted: Op) -> impl Iterator<Item = &'a [Word]> {
+        self.instructions.iter().filter(move |(op, _)| *op == wanted).map(|&(_, operands)| operands)
     }
 
     /// `None` for an entry point of a graphics stage.
-    fn entry(&self, inst: &Instruction) -> Result<Option<Entry>, String> {
-        use ExecutionModel::{GLCompute, Kernel};
-        use Operand::{IdRef, LiteralString};
-        let [Operand::ExecutionModel(model @ (GLCompute | Kernel)), IdRef(id), LiteralString(name), interface @ ..] =
-            &inst.operands[..]
-        else {
+    fn entry(&self, operands: &[Word], version: (u8, u8)) -> Result<Option<Entry>, String> {
+        const MALFORMED: &str = "an entry point is malformed";
+        let &[model, id, ref rest @ ..] = operands else { return Err(MALFORMED.into()) };
+        let is_kernel = model == ExecutionModel::Kernel as Word;
+        if !is_kernel && model != ExecutionModel::GLCompute as Word {
             return Ok(None);
-        };
-        let defines = |id: Word| self.module.functions.iter().find(|function| function.def_id() == Some(id));
-        let missing = || format!("it is truncated: a function that `{name}` may need is missing");
-        let calls = self.module.all_inst_iter().filter(|inst| inst.class.opcode == Op::FunctionCall);
-        if calls.filter_map(|call| call.operands.first()?.id_ref_any()).any(|callee| defines(callee).is_none()) {
-            return Err(missing());
         }
-        let parameters = defines(*id).ok_or_else(missing)?.parameters.iter();
+        let name = rest.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+        let name = String::from_utf8(name).map_err(|_| MALFORMED)?;
+        let interface = rest.get(name.len() / 4 + 1..).ok_or(MALFORMED)?;
 
+        let callees_exist =
+            self.all(Op::FunctionCall).all(|call| call.get(2).is_some_and(|id| self.functions.contains_key(id)));
+        let Some(parameters) = self.functions.get(&id).filter(|_| callees_exist) else {
+            return Err(format!("{TRUNCATED}: a function that `{name}` may need is missing"));
+        };
+        let group = self.find(Op::ExecutionMode, &[id, ExecutionMode::LocalSize as Word]);
         let mut entry = Entry {
-            name: name.clone(),
-            is_kernel: *model == Kernel,
-            group: self.group(*id),
-            parameters: parameters.map(|parameter| self.field(parameter.result_type)).collect(),
+            name,
+            is_kernel,
+            group: group.and_then(|sizes| sizes.try_into().ok()),
+            parameters: parameters.iter().map(|&ty| self.field(ty)).collect(),
             push_constants: Vec::new(),
             descriptors: Vec::new(),
         };
-        // Before 1.4, an entry point lists only its inputs and outputs.
-        let used = |id: Word| self.version < (1, 4) || interface.contains(&IdRef(id));
-        for variable in self.module.types_global_values.iter().filter(|inst| inst.class.opcode == Op::Variable) {
-            if let Some(id) = variable.result_id.filter(|&id| used(id)) {
-                self.add_variable(&mut entry, id, variable);
+        for variable in self.all(Op::Variable) {
+            // Before 1.4, an entry point lists only its inputs and outputs.
+            if let &[ty, id, ..] = variable
+                && (version < (1, 4) || interface.contains(&id))
+            {
+                self.add_variable(&mut entry, id, ty);
             }
         }
         Ok(Some(entry))
     }
 
-    fn group(&self, entry: Word) -> Option<[u32; 3]> {
-        use Operand::LiteralBit32 as Size;
-        self.module.execution_modes.iter().find_map(|mode| match mode.operands[..] {
-            [Operand::IdRef(id), Operand::ExecutionMode(ExecutionMode::LocalSize), Size(x), Size(y), Size(z)] => {
-                (id == entry).then_some([x, y, z])
-            }
-            _ => None,
-        })
-    }
-
-    fn add_variable(&self, entry: &mut Entry, id: Word, variable: &Instruction) -> Option<()> {
-        let [Operand::StorageClass(class), Operand::IdRef(ty)] = self.globals.get(&variable.result_type?)?.operands[..]
-        else {
-            return None;
-        };
-        let pointee = self.globals.get(&ty)?;
-        if class == StorageClass::PushConstant {
-            for (position, member) in (0..).zip(&pointee.operands) {
-                let offset =
-                    self.decoration(&[Operand::IdRef(ty), Operand::LiteralBit32(position)], Decoration::Offset)?;
-                entry.push_constants.push((offset, self.field(member.id_ref_any())));
+    fn add_variable(&self, entry: &mut Entry, id: Word, pointer: Word) -> Option<()> {
+        let &(Op::TypePointer, &[class, ty]) = self.types.get(&pointer)? else { return None };
+        let members = self.types.get(&ty).filter(|(op, _)| *op == Op::TypeStruct).map(|&(_, members)| members);
+        if class == StorageClass::PushConstant as Word {
+            for (position, &member) in (0..).zip(members?) {
+                let &offset = self.find(Op::MemberDecorate, &[ty, position, Decoration::Offset as Word])?.first()?;
+                entry.push_constants.push((offset, self.field(member)));
             }
         } else {
-            let decoration = |target, which| self.decoration(&[Operand::IdRef(target)], which);
-            let storage = class == StorageClass::StorageBuffer || decoration(ty, Decoration::BufferBlock).is_some();
+            let decoration = |target, which: Decoration| self.find(Op::Decorate, &[target, which as Word]);
+            let number = |which| decoration(id, which)?.first().copied();
+            let storage =
+                class == StorageClass::StorageBuffer as Word || decoration(ty, Decoration::BufferBlock).is_some();
             entry.descriptors.push(Descriptor {
-                binding: decoration(id, Decoration::Binding)?,
-                set: decoration(id, Decoration::DescriptorSet).unwrap_or(0),
-                is_storage_buffer: storage && pointee.class.opcode == Op::TypeStruct,
+                binding: number(Decoration::Binding)?,
+                set: number(Decoration::DescriptorSet).unwrap_or(0),
+                is_storage_buffer: storage && members.is_some(),
             });
         }
         Some(())
     }
 
-    /// The number that a decoration of `target` carries, or 0 if it carries none.
-    fn decoration(&self, target: &[Operand], which: Decoration) -> Option<u32> {
-        self.module.annotations.iter().find_map(|inst| match *inst.operands.strip_prefix(target)? {
-            [Operand::Decoration(found), Operand::LiteralBit32(number)] if found == which => Some(number),
-            [Operand::Decoration(found)] if found == which => Some(0),
-            _ => None,
-        })
+    /// The other operands of the first instruction of that kind whose operands start with `first`.
+    fn find(&self, op: Op, first: &[Word]) -> Option<&'a [Word]> {
+        self.all(op).find_map(|operands| operands.strip_prefix(first))
     }
 
-    fn field(&self, ty: Option<Word>) -> Field {
+    fn field(&self, ty: Word) -> Field {
         use StorageClass::{CrossWorkgroup, PhysicalStorageBuffer, UniformConstant};
-        let ty = ty.and_then(|id| self.globals.get(&id));
-        match ty.map(|inst| (inst.class.opcode, inst.operands.first())) {
-            Some((Op::TypeInt, Some(Operand::LiteralBit32(bits)))) => Field::Int(bits / 8),
-            Some((Op::TypeFloat, Some(Operand::LiteralBit32(bits)))) => Field::Float(bits / 8),
-            Some((
-                Op::TypePointer,
-                Some(Operand::StorageClass(CrossWorkgroup | PhysicalStorageBuffer | UniformConstant)),
-            )) => Field::Pointer,
+        match self.types.get(&ty) {
+            Some((Op::TypeInt, [bits, ..])) => Field::Int(bits / 8),
+            Some((Op::TypeFloat, [bits, ..])) => Field::Float(bits / 8),
+            Some((Op::TypePointer, [class, _])) => match StorageClass::from_u32(*class) {
+                Some(CrossWorkgroup | PhysicalStorageBuffer | UniformConstant) => Field::Pointer,
+                _ => Field::Other,
+            },
             _ => Field::Other,
         }
     }

@@ -1,6 +1,12 @@
 use falx_ir::{AtomicOp, BinaryOp, Builder, Builtin, Grid, Kernel, Op, Place, Scalar, Value};
 
+use rspirv::binary::Disassemble;
+
 use super::*;
+
+fn disassemble(words: &[u32]) -> String {
+    rspirv::dr::load_words(words).unwrap().disassemble()
+}
 
 fn local_id(b: &mut Builder) -> Value {
     let id = b.builtin(Builtin::LocalId(0));
@@ -45,7 +51,7 @@ fn search() -> Kernel {
 fn shaders_read_as_expected() {
     let options = ShaderOptions { narrow_integers: true, ..ShaderOptions::default() };
     for ir in [saxpy(), search()] {
-        let text = disassemble(&shader(&ir, &options).unwrap().words).unwrap();
+        let text = disassemble(&shader(&ir, &options).unwrap().words);
         insta::assert_snapshot!(format!("{}_shader", ir.name), text);
     }
 }
@@ -53,7 +59,7 @@ fn shaders_read_as_expected() {
 #[test]
 fn kernels_read_as_expected() {
     for ir in [saxpy(), search()] {
-        let text = disassemble(&kernel(&ir, &KernelOptions::default()).unwrap()).unwrap();
+        let text = disassemble(&kernel(&ir, &KernelOptions::default()).unwrap());
         insta::assert_snapshot!(format!("{}_kernel", ir.name), text);
     }
 }
@@ -77,7 +83,7 @@ fn a_load_is_volatile_just_when_a_checked_index_comes_from_it() {
         let narrow = b.get(carried);
         let wide = b.cast(Scalar::U64, narrow);
         b.emit(Scalar::U64, falx_ir::Expr::Opaque(wide));
-        disassemble(&shader(&b.finish(), &ShaderOptions::default()).unwrap().words).unwrap().matches("Volatile").count()
+        disassemble(&shader(&b.finish(), &ShaderOptions::default()).unwrap().words).matches("Volatile").count()
     };
     assert_eq!([volatile_loads(true), volatile_loads(false)], [1, 0]);
 }

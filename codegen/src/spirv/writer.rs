@@ -1,62 +1,62 @@
 //! A module in the making, with each type, constant and capability declared once.
 
-use std::collections::HashMap;
-
 use falx_ir::{Const, Scalar};
-use rspirv::binary::Assemble;
-use rspirv::dr::{self, InsertPoint, Instruction, Operand};
-use rspirv::spirv::{
-    Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, Op, Scope, StorageClass, Word,
+use spirv::{
+    AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel, Op, Scope,
+    StorageClass, Word,
 };
 
-const IN_ORDER: &str = "a function and its blocks are opened and closed in order";
+use super::module::{Module, Section, string};
 
 /// Writes a module of one function. Integer types carry no sign, since SPIR-V's instructions do.
 pub(super) struct Writer {
-    pub(super) module: dr::Builder,
-    /// The id of the function.
-    pub(super) entry: Word,
     /// The global variables that the entry point must list.
     pub(super) interface: Vec<Word>,
+    module: Module,
+    /// The id of the function.
+    entry: Word,
     library: Word,
     capabilities: Vec<Capability>,
     extensions: Vec<&'static str>,
-    scalars: HashMap<Scalar, Word>,
-    pointers: HashMap<(StorageClass, Word), Word>,
-    constants: HashMap<(Word, u64), Word>,
+    in_block: bool,
 }
 
 impl Writer {
-    /// Starts a module of SPIR-V 1.`minor`, which imports the extended instructions of `library`.
-    pub(super) fn new(minor: u8, library: &str) -> Self {
-        let mut module = dr::Builder::new();
-        module.set_version(1, minor);
-        let (library, entry) = (module.ext_inst_import(library), module.id());
-        let (interface, capabilities, extensions, scalars, pointers, constants) = Default::default();
-        Self { module, entry, interface, library, capabilities, extensions, scalars, pointers, constants }
+    /// Starts a module that imports the extended instructions of `library`.
+    pub(super) fn new(library: &str, addressing: AddressingModel, memory: MemoryModel) -> Self {
+        let mut module = Module::default();
+        module.push(Section::MemoryModel, Op::MemoryModel, &[addressing as Word, memory as Word], &[]);
+        let (library, entry) =
+            (module.define(Section::Imports, Op::ExtInstImport, None, &string(library)), module.id());
+        let (interface, capabilities, extensions) = Default::default();
+        Self { interface, module, entry, library, capabilities, extensions, in_block: false }
     }
 
     /// Opens the function and its first block, and gives its parameters.
-    pub(super) fn begin(&mut self, parameters: &[Word]) -> Vec<Word> {
-        let void = self.module.type_void();
-        let signature = self.module.type_function(void, parameters.iter().copied());
-        self.module.begin_function(void, Some(self.entry), FunctionControl::NONE, signature).expect(IN_ORDER);
-        let parameters = parameters.iter().map(|&ty| self.module.function_parameter(ty).expect(IN_ORDER)).collect();
-        self.module.begin_block(None).expect(IN_ORDER);
+    pub(super) fn begin(&mut self, types: &[Word]) -> Vec<Word> {
+        let module = &mut self.module;
+        let void = module.declare(Op::TypeVoid, None, &[]);
+        let signature = module.declare(Op::TypeFunction, None, &[&[void], types].concat());
+        module.push(Section::Prologue, Op::Function, &[void, self.entry], &[FunctionControl::NONE.bits(), signature]);
+        let parameter = |&ty| module.define(Section::Prologue, Op::FunctionParameter, Some(ty), &[]);
+        let parameters = types.iter().map(parameter).collect();
+        module.define(Section::Prologue, Op::Label, None, &[]);
+        self.in_block = true;
         parameters
     }
 
-    /// Closes the function, and gives the words of the module.
-    pub(super) fn finish(mut self, model: ExecutionModel) -> Vec<u32> {
-        self.module.end_function().expect(IN_ORDER);
-        self.module.entry_point(model, self.entry, super::ENTRY, &self.interface);
-        self.module.module().assemble()
+    /// Closes the function, and gives the words of a module of SPIR-V 1.`minor`.
+    pub(super) fn finish(mut self, minor: u8, model: ExecutionModel) -> Vec<u32> {
+        self.module.push(Section::Body, Op::FunctionEnd, &[], &[]);
+        let rest = [string(super::ENTRY), self.interface].concat();
+        self.module.push(Section::EntryPoints, Op::EntryPoint, &[model as Word, self.entry], &rest);
+        self.module.assemble(minor)
     }
 
     pub(super) fn require(&mut self, capability: Capability) {
         if !self.requires(capability) {
             self.capabilities.push(capability);
-            self.module.capability(capability);
+            self.module.push(Section::Capabilities, Op::Capability, &[capability as Word], &[]);
         }
     }
 
@@ -67,21 +67,26 @@ impl Writer {
     pub(super) fn extension(&mut self, name: &'static str) {
         if !self.extensions.contains(&name) {
             self.extensions.push(name);
-            self.module.extension(name);
+            self.module.push(Section::Extensions, Op::Extension, &string(name), &[]);
         }
     }
 
-    pub(super) fn mode(&mut self, mode: ExecutionMode, literals: impl AsRef<[u32]>) {
-        self.module.execution_mode(self.entry, mode, literals);
+    pub(super) fn mode(&mut self, mode: ExecutionMode, literals: &[u32]) {
+        self.module.push(Section::Modes, Op::ExecutionMode, &[self.entry, mode as Word], literals);
     }
 
-    pub(super) fn flag(&mut self, target: Word, decoration: Decoration) {
-        self.module.decorate(target, decoration, []);
+    pub(super) fn decorate(&mut self, target: Word, decoration: Decoration, operands: &[Word]) {
+        self.module.push(Section::Decorations, Op::Decorate, &[target, decoration as Word], operands);
     }
 
+    pub(super) fn decorate_member(&mut self, target: Word, member: u32, decoration: Decoration, operands: &[Word]) {
+        self.module.push(Section::Decorations, Op::MemberDecorate, &[target, member, decoration as Word], operands);
+    }
+
+    /// Names are only for people, so one that would not make a valid instruction is left out.
     pub(super) fn name(&mut self, target: Word, name: &str) {
-        if !name.is_empty() {
-            self.module.name(target, name);
+        if (1..1024).contains(&name.len()) && !name.contains('\0') {
+            self.module.push(Section::Names, Op::Name, &[target], &string(name));
         }
     }
 }
@@ -89,9 +94,6 @@ impl Writer {
 /// Types and constants.
 impl Writer {
     pub(super) fn ty(&mut self, scalar: Scalar) -> Word {
-        if let Some(&id) = self.scalars.get(&scalar) {
-            return id;
-        }
         match scalar {
             Scalar::I8 | Scalar::U8 => self.require(Capability::Int8),
             Scalar::I16 | Scalar::U16 => self.require(Capability::Int16),
@@ -99,91 +101,86 @@ impl Writer {
             Scalar::F64 => self.require(Capability::Float64),
             _ => {}
         }
-        let id = match scalar {
-            Scalar::Bool => self.module.type_bool(),
-            Scalar::F32 | Scalar::F64 => self.module.type_float(scalar.bits(), None),
-            _ => self.module.type_int(scalar.bits(), 0),
-        };
-        self.scalars.insert(scalar, id);
-        id
+        match scalar {
+            Scalar::Bool => self.module.declare(Op::TypeBool, None, &[]),
+            Scalar::F32 | Scalar::F64 => self.module.declare(Op::TypeFloat, None, &[scalar.bits()]),
+            _ => self.module.declare(Op::TypeInt, None, &[scalar.bits(), 0]),
+        }
     }
 
     /// A vector, or the scalar itself for one lane.
     pub(super) fn vector(&mut self, scalar: Scalar, lanes: u32) -> Word {
         let element = self.ty(scalar);
-        if lanes == 1 { element } else { self.module.type_vector(element, lanes) }
+        if lanes == 1 { element } else { self.module.declare(Op::TypeVector, None, &[element, lanes]) }
     }
 
     pub(super) fn array(&mut self, scalar: Scalar, len: u32) -> Word {
         let (element, len) = (self.ty(scalar), self.constant(len));
-        self.module.type_array(element, len)
+        self.module.declare(Op::TypeArray, None, &[element, len])
+    }
+
+    /// A new type each time, so that each can have decorations of its own.
+    pub(super) fn structure(&mut self, members: &[Word]) -> Word {
+        self.module.define(Section::Globals, Op::TypeStruct, None, members)
     }
 
     pub(super) fn pointer(&mut self, class: StorageClass, pointee: Word) -> Word {
-        *self.pointers.entry((class, pointee)).or_insert_with(|| self.module.type_pointer(None, class, pointee))
+        self.module.declare(Op::TypePointer, None, &[class as Word, pointee])
     }
 
     pub(super) fn constant(&mut self, constant: impl Into<Const>) -> Word {
         let constant = constant.into();
-        let ty = self.ty(constant.ty());
-        *self.constants.entry((ty, constant.bits())).or_insert_with(|| match constant.ty().bits() {
-            1 if constant.as_bool() => self.module.constant_true(ty),
-            1 => self.module.constant_false(ty),
-            64 => self.module.constant_bit64(ty, constant.bits()),
-            _ => self.module.constant_bit32(ty, constant.bits() as u32),
-        })
+        let (ty, words) = (Some(self.ty(constant.ty())), [constant.bits() as Word, (constant.bits() >> 32) as Word]);
+        match constant.ty().bits() {
+            1 => self.module.declare(if constant.as_bool() { Op::ConstantTrue } else { Op::ConstantFalse }, ty, &[]),
+            64 => self.module.declare(Op::Constant, ty, &words),
+            _ => self.module.declare(Op::Constant, ty, &words[..1]),
+        }
+    }
+
+    pub(super) fn constant_array(&mut self, ty: Word, elements: &[Word]) -> Word {
+        self.module.define(Section::Globals, Op::ConstantComposite, Some(ty), elements)
     }
 
     pub(super) fn scope(&mut self, scope: Scope) -> Word {
         self.constant(scope as u32)
     }
 
-    /// Declares a variable, in the function's first block if it belongs to the function.
+    /// Declares a variable, at the start of the function if it belongs to the function.
     pub(super) fn variable(&mut self, class: StorageClass, pointee: Word, initial: Option<Word>) -> Word {
-        let (ty, id) = (self.pointer(class, pointee), self.module.id());
-        let operands = [Operand::StorageClass(class)].into_iter().chain(initial.map(Operand::IdRef)).collect();
-        let variable = Instruction::new(Op::Variable, Some(ty), Some(id), operands);
-        if class == StorageClass::Function {
-            let first = &mut self.module.module_mut().functions[0].blocks[0].instructions;
-            first.insert(first.partition_point(|inst| inst.class.opcode == Op::Variable), variable);
-        } else {
-            self.module.insert_types_global_values(InsertPoint::End, variable);
-        }
-        id
+        let section = if class == StorageClass::Function { Section::Prologue } else { Section::Globals };
+        let ty = self.pointer(class, pointee);
+        self.module.define(section, Op::Variable, Some(ty), &[&[class as Word], initial.as_slice()].concat())
     }
 }
 
 /// Instructions.
 impl Writer {
     /// Appends an instruction that has no result.
-    pub(super) fn effect(&mut self, op: Op, operands: impl IntoIterator<Item = Operand>) {
-        let inst = Instruction::new(op, None, None, operands.into_iter().collect());
-        self.module.insert_into_block(InsertPoint::End, inst).expect(IN_ORDER);
+    pub(super) fn effect(&mut self, op: Op, operands: &[Word]) {
+        debug_assert!(self.in_block);
+        self.module.push(Section::Body, op, operands, &[]);
     }
 
     /// Appends an instruction whose result has the type with id `ty`.
-    pub(super) fn inst(&mut self, op: Op, ty: Word, operands: impl IntoIterator<Item = Operand>) -> Word {
-        let id = self.module.id();
-        let inst = Instruction::new(op, Some(ty), Some(id), operands.into_iter().collect());
-        self.module.insert_into_block(InsertPoint::End, inst).expect(IN_ORDER);
-        id
+    pub(super) fn inst(&mut self, op: Op, ty: Word, operands: &[Word]) -> Word {
+        debug_assert!(self.in_block);
+        self.module.define(Section::Body, op, Some(ty), operands)
     }
 
-    /// Appends an instruction from ids to a scalar.
+    /// Appends an instruction whose result is a scalar.
     pub(super) fn op(&mut self, op: Op, ty: Scalar, operands: &[Word]) -> Word {
         let ty = self.ty(ty);
-        self.inst(op, ty, ids(operands))
+        self.inst(op, ty, operands)
     }
 
     /// Appends a call to the module's library.
     pub(super) fn call(&mut self, function: u32, ty: Scalar, operands: &[Word]) -> Word {
-        let (ty, callee) = (self.ty(ty), [Operand::IdRef(self.library), Operand::LiteralExtInstInteger(function)]);
-        self.inst(Op::ExtInst, ty, callee.into_iter().chain(ids(operands)))
+        self.op(Op::ExtInst, ty, &[&[self.library, function], operands].concat())
     }
 
     pub(super) fn extract(&mut self, ty: Scalar, vector: Word, lane: u32) -> Word {
-        let ty = self.ty(ty);
-        self.inst(Op::CompositeExtract, ty, [Operand::IdRef(vector), Operand::LiteralBit32(lane)])
+        self.op(Op::CompositeExtract, ty, &[vector, lane])
     }
 
     /// The same bits as another type of the same size.
@@ -193,20 +190,23 @@ impl Writer {
 
     /// Whether there is an open block, which is so exactly when control can get here.
     pub(super) fn is_reachable(&self) -> bool {
-        self.module.selected_block().is_some()
+        self.in_block
+    }
+
+    /// The id of a block that is yet to be opened.
+    pub(super) fn label(&mut self) -> Word {
+        self.module.id()
     }
 
     pub(super) fn open(&mut self, label: Word) {
-        self.module.begin_block(Some(label)).expect(IN_ORDER);
+        debug_assert!(!self.in_block);
+        self.in_block = true;
+        self.effect(Op::Label, &[label]);
     }
 
     /// Ends the open block with a terminator.
     pub(super) fn close(&mut self, op: Op, operands: &[Word]) {
-        self.effect(op, ids(operands));
-        self.module.select_block(None).expect(IN_ORDER);
+        self.effect(op, operands);
+        self.in_block = false;
     }
-}
-
-pub(super) fn ids(words: &[Word]) -> impl Iterator<Item = Operand> {
-    words.iter().copied().map(Operand::IdRef)
 }

@@ -74,7 +74,7 @@ impl Body<'_> {
             Op::Break(_) => self.source.line("break;"),
             Op::Continue(_) => self.source.line("continue;"),
             Op::Return => self.source.line("return;"),
-            Op::Block(..) | Op::Fence(_) | Op::Call { .. } | Op::Check(..) | Op::Print(_) => {
+            _ => {
                 unreachable!("{op:?} is refused or expanded, or not in device form")
             }
         }
@@ -161,5 +161,6 @@ fn atomic(op: AtomicOp) -> &'static str {
         AtomicOp::Or => "atomicOr",
         AtomicOp::Xor => "atomicXor",
         AtomicOp::Swap => "atomicExchange",
+        _ => unreachable!("device form has no {op:?}"),
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn name(letter: char, number: u32, given: &str) -> String {
 
 impl<'a> Expressions<'a> {
     pub fn new(kernel: &'a Kernel) -> Self {
-        Self { kernel, definitions: kernel.definitions(), flat: super::uses_subgroup_ids(kernel) }
+        Self { kernel, definitions: kernel.definitions(), flat: crate::survey::uses_subgroup_ids(kernel) }
     }
 
     pub fn variable(&self, var: Var) -> String {
@@ -84,7 +84,7 @@ impl<'a> Expressions<'a> {
             BinaryOp::Or => "|",
             BinaryOp::Xor if ty == Scalar::Bool => "!=",
             BinaryOp::Xor => "^",
-            BinaryOp::MulHigh | BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => unreachable!("{op:?} is expanded"),
+            _ => unreachable!("{op:?} is expanded"),
         };
         self.rounded(ty, format!("{left} {sign} {right}"))
     }
@@ -167,7 +167,7 @@ fn unary(op: UnaryOp, ty: Scalar, a: u32) -> String {
         UnaryOp::LeadingZeros => "countLeadingZeros",
         UnaryOp::TrailingZeros => "countTrailingZeros",
         UnaryOp::ReverseBits => "reverseBits",
-        UnaryOp::FromF16 | UnaryOp::ToF16 => unreachable!("{op:?} is expanded"),
+        _ => unreachable!("{op:?} is expanded"),
     };
     format!("{function}(v{a})")
 }

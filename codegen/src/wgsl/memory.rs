@@ -4,6 +4,7 @@ use falx_ir::{Kernel, Op, Place, Root, Scalar, Space};
 
 use super::expression::name;
 use super::{Source, Target};
+use crate::survey::entries;
 
 /// The array behind each root that is accessed.
 pub(super) struct Arrays<'a> {
@@ -70,6 +71,7 @@ impl<'a> Arrays<'a> {
                 Space::Constant(bytes) => {
                     format!("var<private> {array} = {}({});", sized(bytes.len() as u64), table(bytes, ty))
                 }
+                space => unreachable!("device form has no {space:?}"),
             });
         }
     }
@@ -118,8 +120,5 @@ impl<'a> Arrays<'a> {
 
 fn table(bytes: &[u8], ty: Scalar) -> String {
     let suffix = if ty.size() == 8 { "lu" } else { "u" };
-    let entry = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    let entries: Vec<_> =
-        bytes.chunks(ty.size() as usize).map(|bytes| format!("{:#x}{suffix}", entry(bytes))).collect();
-    entries.join(", ")
+    entries(bytes, ty).map(|bits| format!("{bits:#x}{suffix}")).collect::<Vec<_>>().join(", ")
 }

@@ -15,8 +15,9 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use falx_ir::{BinaryOp, Builtin, Expr, FloatMode, Kernel, Location, MathOp, Op, Place, Root, Scalar, Space, legalize};
+use falx_ir::{BinaryOp, Expr, FloatMode, Kernel, Location, MathOp, Op, Place, Root, Scalar, Space, legalize};
 
+use crate::survey::uses_f64;
 use memory::Arrays;
 
 /// Drivers crash rather than refuse when an item's own memory is huge. This is what CUDA allows.
@@ -78,18 +79,34 @@ impl Parameters {
 }
 
 /// Something that WGSL cannot say, and where the kernel asks for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
     /// A fence.
-    #[error("WGSL has no memory fence, which {}:{} needs; use `Relaxed` atomics and barriers", .0.file, .0.line)]
     Fence(Location),
     /// A call to native code.
-    #[error("WGSL cannot call the external function at {}:{}", .0.file, .0.line)]
     Call(Location),
     /// Arrays and tables of more bytes than a driver can be trusted to give each item.
-    #[error("its arrays and constant tables take {0} bytes, but the limit is {MOST_PRIVATE_BYTES}; use a buffer")]
     TooLarge(u64),
 }
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fence(Location { file, line, .. }) => {
+                write!(f, "WGSL has no memory fence, which {file}:{line} needs; use `Relaxed` atomics and barriers")
+            }
+            Self::Call(Location { file, line, .. }) => {
+                write!(f, "WGSL cannot call the external function at {file}:{line}")
+            }
+            Self::TooLarge(bytes) => write!(
+                f,
+                "its arrays and constant tables take {bytes} bytes, but the limit is {MOST_PRIVATE_BYTES}; use a buffer"
+            ),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
 
 /// Translates a kernel in device form.
 pub fn emit(kernel: &Kernel, target: &Target) -> Result<Shader, Error> {
@@ -131,7 +148,7 @@ fn check(kernel: &Kernel) -> Result<(), Error> {
     let private = kernel.roots.iter().map(|root| match &root.space {
         Space::Private(bytes) => *bytes,
         Space::Constant(bytes) => bytes.len() as u64,
-        Space::Global(_) | Space::Local(_) => 0,
+        _ => 0,
     });
     let private = private.fold(0, u64::saturating_add);
     let mut first = (private > MOST_PRIVATE_BYTES).then_some(Error::TooLarge(private));
@@ -198,17 +215,6 @@ fn legalize(kernel: &mut Kernel, target: &Target) {
     }
     falx_ir::remove_dead_code(kernel);
     legalize::single_level_jumps(kernel);
-}
-
-fn uses_f64(kernel: &Kernel) -> bool {
-    let mut declared = kernel.params.iter().map(|param| param.ty).chain(kernel.vars.iter().map(|var| var.ty));
-    declared.any(|ty| ty == Scalar::F64)
-        || kernel.contains(|op| op.results().iter().any(|&value| kernel.ty(value) == Scalar::F64))
-}
-
-fn uses_subgroup_ids(kernel: &Kernel) -> bool {
-    use Builtin::{SubgroupId, SubgroupLane, SubgroupSize};
-    kernel.contains(|op| matches!(op, Op::Let(_, Expr::Builtin(SubgroupId | SubgroupLane | SubgroupSize))))
 }
 
 /// Indented text.

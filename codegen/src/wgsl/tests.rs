@@ -1,4 +1,4 @@
-use falx_ir::{Builder, Grid, Value};
+use falx_ir::{Builder, Builtin, Grid, Value};
 
 use super::*;
 

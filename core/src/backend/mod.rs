@@ -18,13 +18,13 @@
 //!   and then set the others.
 //! - A new [`MemoryKind`], [`Access`] or [`Op`] comes with a [`Feature`], and reaches only a device that claims it.
 
+pub mod ir;
 mod stream;
 
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-pub use falx_ir as ir;
 pub use stream::{Access, Binding, Dispatch, Graph, Mark, Op, Region, Stream};
 
 pub use crate::native;

@@ -4,5 +4,4 @@ mod slice;
 mod uniformity;
 
 pub(crate) use slice::Slice;
-
-pub use uniformity::Uniformity;
+pub(crate) use uniformity::Uniformity;

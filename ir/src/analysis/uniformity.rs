@@ -7,7 +7,7 @@ use crate::{Block, Builtin, Expr, Kernel, Label, Op, Space, Value, Var};
 /// A variable is uniform only if it is never assigned where some items may be elsewhere. An item that has returned no
 /// longer counts.
 #[derive(Clone, Debug)]
-pub struct Uniformity {
+pub(crate) struct Uniformity {
     varying_values: Vec<bool>,
     varying_vars: Vec<bool>,
     split_loops: Vec<bool>,

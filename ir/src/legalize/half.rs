@@ -57,22 +57,30 @@ mod tests {
         (0..=u16::MAX).filter(|bits| bits % 61 == 0 || matches!(bits & 0x3ff, 0..3 | 0x3fd..)).map(f16::from_bits)
     }
 
+    /// The operation as the host evaluates it, and as the pass expands it.
+    fn both_ways(op: UnaryOp, ty: Scalar) -> [Function; 2] {
+        let function = || Function::new(&[ty], |b, x| b.unary(op, x[0]));
+        [function(), function().after(half)]
+    }
+
     #[test]
     fn a_half_widens_exactly() {
-        let widen = Function::new(&[Scalar::U32], |b, x| b.unary(UnaryOp::FromF16, x[0])).after(half);
-        for x in halves() {
-            assert_eq!(widen.call(&[u32::from(x.to_bits()).into()]), Some(x.to_f32().into()), "{x}");
+        for widen in both_ways(UnaryOp::FromF16, Scalar::U32) {
+            for x in halves() {
+                assert_eq!(widen.call(&[u32::from(x.to_bits()).into()]), Some(x.to_f32().into()), "{x}");
+            }
         }
     }
 
     #[test]
     fn a_float_rounds_to_the_nearest_half_with_ties_to_even() {
-        let shorten = Function::new(&[Scalar::F32], |b, x| b.unary(UnaryOp::ToF16, x[0])).after(half);
         let next = |x: f16| f16::from_bits(x.to_bits().wrapping_add(1));
-        let ties = halves().map(|x| x.to_f32().midpoint(next(x).to_f32())).chain([65520.0, f32::INFINITY]);
-        let near_ties = ties.flat_map(|tie| [tie.next_down(), tie, tie.next_up()]);
-        for x in near_ties.chain(random_bits().take(2000).map(|bits| f32::from_bits(bits as u32))) {
-            assert_eq!(shorten.call(&[x.into()]), Some(u32::from(f16::from_f32(x).to_bits()).into()), "{x}");
+        for shorten in both_ways(UnaryOp::ToF16, Scalar::F32) {
+            let ties = halves().map(|x| x.to_f32().midpoint(next(x).to_f32())).chain([65520.0, f32::INFINITY]);
+            let near_ties = ties.flat_map(|tie| [tie.next_down(), tie, tie.next_up()]);
+            for x in near_ties.chain(random_bits().take(2000).map(|bits| f32::from_bits(bits as u32))) {
+                assert_eq!(shorten.call(&[x.into()]), Some(u32::from(f16::from_f32(x).to_bits()).into()), "{x}");
+            }
         }
     }
 }

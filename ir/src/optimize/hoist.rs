@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::propagate::opposite;
 use super::sweep::{Sweep, magnitude};
+use crate::inspect::any_contains;
 use crate::{
     BinaryOp, Block, Builder, CompareOp, Const, Expr, Inst, Kernel, Label, Op, Scalar, UnaryOp, Unroll, Value, Var,
 };
@@ -20,21 +21,17 @@ pub(super) fn version_loops(kernel: &mut Kernel) {
 
 fn is_candidate(body: &Block) -> bool {
     let gains = has_checks(body) || body.iter().filter_map(exit_condition).count() > 1;
-    gains && !holds(body, |op| op.is_collective() || matches!(op, Op::Loop(..)))
+    gains && !any_contains(body, &mut |op| op.is_collective() || matches!(op, Op::Loop(..)))
 }
 
 fn has_checks(block: &[Inst]) -> bool {
-    holds(block, |op| matches!(op, Op::Check(..)))
+    any_contains(block, &mut |op| matches!(op, Op::Check(..)))
 }
 
 /// The condition under which an instruction of a loop's body leaves the loop, if that is all that it decides.
 fn exit_condition(inst: &Inst) -> Option<Value> {
     let Op::If(leaves, then, otherwise) = &inst.op else { return None };
     (matches!(then.last()?.op, Op::Break(_) | Op::Return) && otherwise.is_empty()).then_some(*leaves)
-}
-
-fn holds(block: &[Inst], mut test: impl FnMut(&Op) -> bool) -> bool {
-    block.iter().any(|inst| inst.contains(&mut test))
 }
 
 fn version(b: &mut Builder, label: Label, body: Block, unroll: Unroll) {
@@ -99,7 +96,7 @@ fn unchecked_twin(b: &mut Builder, original: &Inst) -> Option<(Value, Op, Option
     (removed || doubt.is_some()).then_some((guard, Op::Loop(label, body, unroll), doubt))
 }
 
-fn retain_nested(block: &mut Block, keep: &mut impl FnMut(&Op) -> bool) {
+fn retain_nested(block: &mut Block, keep: &mut dyn FnMut(&Op) -> bool) {
     block.retain_mut(|inst| {
         inst.op.blocks_mut().for_each(|nested| retain_nested(nested, keep));
         keep(&inst.op)
@@ -206,7 +203,7 @@ fn count_turns(b: &mut Builder, sweep: &mut Sweep, inst: &Inst) -> Option<Value>
 /// Whether a loop changes nothing but variables, and ends by its one test whatever it loads.
 fn can_redo(label: Label, body: &Block) -> bool {
     let mut jumps = 0;
-    let simple = !holds(body, |op| match op {
+    let simple = !any_contains(body, &mut |op| match op {
         Op::Let(_, expr) => expr.has_effect(),
         Op::Break(target) => {
             jumps += 1;
@@ -227,7 +224,7 @@ fn defer_checks(b: &mut Builder, sweep: &mut Sweep, body: &mut Block, guard: &mu
         let Expr::Compare(CompareOp::Lt, index, len) = b.definition(condition)? else { return None };
         let len = sweep.invariant(b, len).filter(|&len| b.ty(len).is_unsigned())?;
         // Anything else that was made from the index would escape the clamp.
-        let escapes = holds(&body[..at], |op| {
+        let escapes = any_contains(&body[..at], &mut |op| {
             let mut uses = false;
             op.operands(|operand| uses |= operand == index);
             uses && op.results() != [condition]

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::inspect::any_contains;
 use crate::{Block, Builder, Expr, Inst, Kernel, Op, Value, Var};
 
 /// A branch whose sides hold no more instructions than this, all cheap, becomes selects.
@@ -13,7 +14,7 @@ pub(super) fn tidy(kernel: &mut Kernel) {
         Op::If(condition, then, otherwise) => branch(b, condition, then, otherwise),
         Op::Block(label, mut body) => {
             drop_final_jump(&mut body, &Op::Break(label));
-            if body.iter().any(|inst| inst.contains(&mut |op| *op == Op::Break(label))) {
+            if any_contains(&body, &mut |op| *op == Op::Break(label)) {
                 b.push(Op::Block(label, body));
             } else {
                 append(b, body);

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::record::{Recorder, Site, claim_place};
 use super::{Fields, lockstep};
+use crate::inspect::any_contains;
 use crate::{BinaryOp, Block, Builder, CompareOp, Expr, Inst, Kernel, Message, Op, Scalar, Source, Space, Span, Var};
 
 /// How many turns a loop that may be waiting takes between two looks at whether the launch has faulted.
@@ -39,7 +40,7 @@ pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, item: Option<Var>)
 /// Replaces each check in `block` with a branch to what `fail` appends, which must end in a jump.
 ///
 /// Checks that follow each other share one branch.
-pub(super) fn replace_checks(b: &mut Builder, block: Block, fail: &mut impl FnMut(&mut Builder, Message)) -> Block {
+pub(super) fn replace_checks(b: &mut Builder, block: Block, fail: &mut dyn FnMut(&mut Builder, Message)) -> Block {
     b.nested(|b| {
         let mut insts = block.into_iter().peekable();
         while let Some(Inst { mut op, span }) = insts.next() {
@@ -89,7 +90,7 @@ fn poll_while_waiting(kernel: &mut Kernel, fields: &mut Fields) -> bool {
             });
             watched && op.is_atomic() && op.results().iter().any(|result| used.contains(result))
         };
-        if !body.iter().any(|inst| inst.contains(&mut waits)) {
+        if !any_contains(&body, &mut waits) {
             return b.push(Op::Loop(label, body, unroll));
         }
         found = true;

@@ -1,5 +1,6 @@
 //! Lets the items of a group or a subgroup learn what states the others are in.
 
+use crate::inspect::any_contains;
 use crate::{AtomicOp, BinaryOp, Builder, CompareOp, Expr, Inst, Op, Place, Root, Scalar, Value, Var};
 
 /// The items that must agree.
@@ -12,7 +13,7 @@ pub(super) enum Among {
 impl Among {
     /// The widest set of items that anything in `block` needs together.
     pub fn needed_by(block: &[Inst]) -> Option<Self> {
-        let has = |mut test: fn(&Op) -> bool| block.iter().any(|inst| inst.contains(&mut test));
+        let has = |mut test: fn(&Op) -> bool| any_contains(block, &mut test);
         if has(|op| matches!(op, Op::Barrier)) {
             Some(Self::Group)
         } else {

@@ -87,7 +87,7 @@ impl<'a> Launch<'a> {
                     Space::Local(size) => _ = self.memory.insert(root, vec![0xA5; *size as usize]),
                     Space::Constant(bytes) => _ = self.memory.insert(root, bytes.to_vec()),
                     Space::Global(_) => {}
-                    Space::Private(_) => panic!("private memory is not interpreted"),
+                    space => panic!("{space:?} is not interpreted"),
                 }
             }
             let in_source_form = !matches!(self.kernel.grid, Grid::Groups(_));
@@ -164,7 +164,7 @@ impl<'a> Launch<'a> {
                 item.frames.last_mut().unwrap().next = usize::MAX;
             }
             Op::Return => item.frames.clear(),
-            op @ (Op::Barrier | Op::Call { .. } | Op::Print(_)) => panic!("{op:?} is not interpreted"),
+            op => panic!("{op:?} is not interpreted"),
         }
     }
 
@@ -200,6 +200,7 @@ impl<'a> Launch<'a> {
             Builtin::SubgroupSize => SUBGROUP as u64,
             Builtin::SubgroupLane => (item.lane % SUBGROUP) as u64,
             Builtin::SubgroupId => (item.lane / SUBGROUP) as u64,
+            _ => panic!("{builtin:?} is not interpreted"),
         }
     }
 
@@ -256,6 +257,7 @@ fn combine(op: AtomicOp, old: Const, operand: Const) -> Const {
         AtomicOp::And => BinaryOp::And,
         AtomicOp::Or => BinaryOp::Or,
         AtomicOp::Xor => BinaryOp::Xor,
+        _ => panic!("{op:?} is not interpreted"),
     };
     Expr::Binary(op, Value(0), Value(1)).evaluate(old.ty(), |value| Some([old, operand][value.index()])).unwrap()
 }

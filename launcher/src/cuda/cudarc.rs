@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-pub use falx_backend_cuda::cudarc::driver;
-use falx_backend_cuda::cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut, DeviceRepr};
+pub use cudarc::driver;
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut, DeviceRepr};
 
 use super::lease::{hand_over, take_back};
 use crate::{AsViewMut, Buffer, Device, Queue, Result};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use falx_ir as ir;
 use rustc_hash::FxHashMap;
 
 use super::unrecordable;
@@ -9,7 +10,7 @@ use crate::backend::{self, MemoryKind, Op, Region, Stream};
 use crate::launch::{self, Bindings, Call, Compiled, Scalars};
 use crate::memory::{Request, Use};
 use crate::queue::{CLAIM_BYTES, Command, FaultSlot, RECORD_BYTES, Uses, Work};
-use crate::{Fault, MemInfo, Queue, Result, ir};
+use crate::{Fault, MemInfo, Queue, Result};
 
 pub(super) struct Step {
     action: Action,

@@ -3,12 +3,13 @@
 use std::any::TypeId;
 use std::sync::{Arc, OnceLock};
 
+use falx_ir as ir;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::Compiled;
 use super::args::{Constants, Sizes};
-use crate::{Result, ir};
+use crate::Result;
 
 /// All that a kernel is compiled for, besides whether its checks are proven.
 #[derive(Clone, PartialEq, Eq, Hash)]

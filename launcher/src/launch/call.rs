@@ -4,15 +4,16 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use falx_ir as ir;
 use smallvec::SmallVec;
 
 use super::Compiled;
 use super::args::Scalars;
 use super::scratch::Sizes;
+use crate::Result;
 use crate::backend::{Access, Binding, Dispatch, Stream};
 use crate::memory::Use;
 use crate::queue::FaultSlot;
-use crate::{Result, ir};
 
 /// Launch options of a back end's own type.
 pub(crate) type Options = Arc<dyn Any + Send + Sync>;

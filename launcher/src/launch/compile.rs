@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use falx_core::dump::Dump;
 use falx_core::native::Build;
+use falx_ir as ir;
 use falx_lang::{Kernel, LowerError};
 use smallvec::SmallVec;
 
@@ -15,7 +16,7 @@ use super::cache::{DeviceKernels, Key};
 use super::requirements;
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
-use crate::{Device, Error, ErrorKind, Fault, Queue, Result, ir, process, settings, unwind};
+use crate::{Device, Error, ErrorKind, Fault, Queue, Result, process, settings, unwind};
 
 /// A kernel of more instructions is likely to need too many registers to fill a GPU with groups of over 256.
 const LIGHT: usize = 400;

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use falx_ir as ir;
+
 use super::args::Slice;
 use super::cache::Key;
 use super::compile::Job;
 use super::scratch::Sizes;
 use super::{Compiled, Compiler, Geometry, Options, Packer, Source};
 use crate::buffer::Span;
-use crate::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Event, Queue, Result, ir, workers};
+use crate::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Event, Queue, Result, workers};
 
 /// On an H100, a launch of up to this many groups gains from starting early, and a larger one loses.
 const FEW_GROUPS: u64 = 512;

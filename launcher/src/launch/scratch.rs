@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use falx_ir as ir;
+
 use super::Compiled;
 use crate::backend::MemoryKind;
 use crate::memory::{Request, Use};
 use crate::queue::{Command, Uses, Work};
-use crate::{Event, MemInfo, Queue, Result, graph, ir};
+use crate::{Event, MemInfo, Queue, Result, graph};
 
 /// The sizes that a launch asks for.
 #[derive(Clone, Copy)]

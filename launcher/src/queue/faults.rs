@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use falx_ir as ir;
 use parking_lot::Mutex;
 
 use super::Scheduler;
@@ -9,7 +10,7 @@ use super::scheduler::{Line, WINDOW};
 use crate::backend::{MemoryKind, Region};
 use crate::launch::Compiled;
 use crate::memory::Request;
-use crate::{Fault, Feature, MemInfo, Result, ir};
+use crate::{Fault, Feature, MemInfo, Result};
 
 pub(crate) const CLAIM_BYTES: u64 = 4;
 pub(crate) const RECORD_BYTES: u64 = 4 * ir::Prepared::FAULT_WORDS as u64;

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::mpsc;
 
+use cudarc::driver::{CudaContext, sys};
 use falx::cuda::{self, MemInfoTable, dlpack};
 use falx::prelude::*;
-use falx_backend_cuda::cudarc::driver::{CudaContext, sys};
 
 use crate::{SLOW, add, add_slowly, assert_refused, gpu, hold};
 

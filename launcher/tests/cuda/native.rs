@@ -1,7 +1,9 @@
 //! Native kernels: every kind of input, signatures, variables and the life of a module.
 
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use falx::backend::Backend;
 use falx::native::{Code, Format, Struct};
 use falx::prelude::*;
 
@@ -13,6 +15,24 @@ const CALLER: &str = r#"extern "C" __device__ float scale(float);
 const SCALE: &str = r#"extern "C" __device__ float scale(float x) { return x * 3 + 1; }"#;
 const COUNTER: &str = r#"__device__ int total; __constant__ int steps[2];
     extern "C" __global__ void count() { total += steps[0] + steps[1]; }"#;
+
+/// Set in a process that a test has started.
+const CHILD: &str = "FALX_TEST_CHILD";
+
+#[track_caller]
+fn assert_pass_in_a_child(tests: &[&str], variables: &[(&str, &Path)]) {
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.arg("--ignored").args(tests).env(CHILD, "1").envs(variables.iter().copied()).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains(&format!(" {} passed", tests.len())), "{printed}");
+}
+
+/// The first path that `falx doctor` would show for a part of the toolkit.
+fn found(subject: &str) -> Option<PathBuf> {
+    let findings = falx_backend_cuda::backend().diagnose();
+    let finding = findings.iter().find(|finding| finding.subject == subject && finding.found)?;
+    Some(finding.detail.split_once(", version")?.0.into())
+}
 
 #[track_caller]
 fn assert_applies(code: &Code, queue: &Queue) {
@@ -55,7 +75,12 @@ fn every_kind_of_input_runs_alone_or_linked() -> falx::Result<()> {
     }
     for name in ["whole.cu", "scale.cu"].into_iter().chain(made.map(|(output, _)| output)) {
         let rest = if name.starts_with("scale") { source(CALLER) } else { Code::new() };
-        assert_applies(&rest.file(scratch.path().join(name))?, &queue);
+        let code = rest.file(scratch.path().join(name))?;
+        if name.ends_with(".ltoir") && found("nvJitLink").is_none() {
+            assert_refused(code.load(&queue), ErrorKind::Unavailable, "being LTO-IR, needs an nvJitLink");
+        } else {
+            assert_applies(&code, &queue);
+        }
     }
     Ok(())
 }
@@ -67,6 +92,43 @@ fn sources_and_ptx_link_from_memory() -> falx::Result<()> {
     let ptx = source(WHOLE).cuda_artifacts("sm_75")?.ptx().to_owned();
     assert_applies(&Code::new().bytes(Format::Ptx, "whole.ptx", ptx), &gpu());
     Ok(())
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn linking_takes_options_and_names_a_missing_function() -> falx::Result<()> {
+    let (queue, both) = (gpu(), source(CALLER).bytes(Format::Cuda, "scale.cu", SCALE));
+    for code in [both.clone().max_registers(32), both.clone().line_info(), both.debug_info()] {
+        assert_applies(&code, &queue);
+    }
+    assert_refused(source(CALLER).load(&queue), ErrorKind::Compile, "scale");
+    Ok(())
+}
+
+/// The toolkit is sought once in a process, so this runs the tests of linking again with one that has no nvJitLink.
+#[test]
+#[cfg(unix)]
+#[ignore = "needs an NVIDIA GPU"]
+fn the_drivers_own_linker_stands_in_for_nvjitlink() {
+    if std::env::var_os(CHILD).is_some() {
+        return assert_eq!(found("nvJitLink"), None);
+    }
+    let (toolkit, nvrtc) = (tempfile::tempdir().unwrap(), found("NVRTC").unwrap());
+    let beside_nvrtc = nvrtc.parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let parts = beside_nvrtc.filter(|path| path.file_name().unwrap().as_encoded_bytes().starts_with(b"libnvrtc"));
+    for part in parts.chain(["headers", "cudadevrt"].map(|subject| found(subject).unwrap())) {
+        std::os::unix::fs::symlink(&part, toolkit.path().join(part.file_name().unwrap())).unwrap();
+    }
+    let tests = [
+        "the_drivers_own_linker_stands_in",
+        "every_kind_of_input_runs",
+        "sources_and_ptx_link_from_memory",
+        "linking_takes_options",
+        "a_kernel_launches_another",
+        "a_rust_kernel_calls_code",
+        "an_external_function_allocates",
+    ];
+    assert_pass_in_a_child(&tests, &[("FALX_CUDA_PATH", toolkit.path())]);
 }
 
 #[test]
@@ -161,11 +223,8 @@ unsafe fn stray(_item: Item<1>, at: usize, values: &mut [u32]) {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn an_illegal_address_loses_the_device_and_hangs_nobody() -> falx::Result<()> {
-    const CHILD: &str = "FALX_TEST_CHILD";
     if std::env::var_os(CHILD).is_none() {
-        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = child.args(["--ignored", "an_illegal_address"]).env(CHILD, "1").output().unwrap();
-        assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+        assert_pass_in_a_child(&["an_illegal_address"], &[]);
         return Ok(());
     }
     let mut buffer = gpu().zeros::<u32>(1)?;

@@ -1,7 +1,7 @@
 //! What `GLSL.std.450` computes as Rust does, or closely enough for a kernel that asks for speed.
 
 use falx_ir::{BinaryOp, Expr, FloatMode, Kernel, MathOp, Scalar, UnaryOp, Value};
-use rspirv::spirv::{Decoration, GlslStd450Op as Gl, Op, Word};
+use spirv::{Decoration, GlslStd450Op as Gl, Op, Word};
 
 use crate::spirv::writer::Writer;
 
@@ -87,6 +87,6 @@ impl<'a> Library<'a> {
 
 fn fma(w: &mut Writer, ty: Scalar, operands: [Word; 3]) -> Word {
     let id = w.call(Gl::Fma as u32, ty, &operands);
-    w.flag(id, Decoration::NoContraction);
+    w.decorate(id, Decoration::NoContraction, &[]);
     id
 }

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 
 use falx_ir::{self as ir, Kernel, Param, Root, Scalar, Space};
-use rspirv::dr::Operand;
-use rspirv::spirv::StorageClass::{self, PhysicalStorageBuffer, PushConstant};
-use rspirv::spirv::{Capability, Decoration, MemoryAccess, Op, Word};
+use spirv::StorageClass::{self, PhysicalStorageBuffer, PushConstant};
+use spirv::{Capability, Decoration, Op, Word};
 
 use super::ShaderOptions;
 use crate::spirv::Error;
-use crate::spirv::access::{Access, Pointer};
-use crate::spirv::writer::{Writer, ids};
+use crate::spirv::access::{Access, Pointer, flags};
+use crate::spirv::writer::Writer;
 
 #[derive(Clone, Copy)]
 enum Home {
@@ -70,7 +69,6 @@ impl Memory {
         }
         for ((root, info), types) in kernel.roots().zip(kernel.access_types()).filter(|(_, types)| !types.is_empty()) {
             let home = match &info.space {
-                Space::Global(_) => continue,
                 Space::Local(bytes) => variable(w, &info.name, StorageClass::Workgroup, *bytes, &types)?,
                 Space::Private(bytes) => variable(w, &info.name, StorageClass::Function, *bytes, &types)?,
                 // As a variable, some drivers would copy a table for every item.
@@ -80,6 +78,7 @@ impl Memory {
                     tables.resize(tables.len().next_multiple_of(16), 0);
                     Home::Address(w.op(Op::IAdd, Scalar::U64, &[addresses[bindings], offset]), READ_ONLY)
                 }
+                _ => continue,
             };
             homes.insert(root, home);
         }
@@ -94,7 +93,7 @@ impl Memory {
             Home::Variable(array, class, element) => {
                 let (ty, index) = (w.ty(element), w.op(Op::UConvert, Scalar::U32, &[index]));
                 let ty = w.pointer(class, ty);
-                Pointer { id: w.inst(Op::AccessChain, ty, ids(&[array, index])), element }
+                Pointer { id: w.inst(Op::AccessChain, ty, &[array, index]), element }
             }
             // The address is worked out by hand, because drivers cut the index of an access chain to 32 bits.
             Home::Address(start, kind) => {
@@ -113,7 +112,7 @@ impl Memory {
                     let cell = block(w, &[(ty, 0)], kind);
                     w.pointer(PhysicalStorageBuffer, cell)
                 });
-                let cell = w.inst(Op::ConvertUToPtr, cell, ids(&[address]));
+                let cell = w.inst(Op::ConvertUToPtr, cell, &[address]);
                 Pointer { id: member(w, PhysicalStorageBuffer, ty, cell, 0), element: access.element }
             }
         }
@@ -140,13 +139,12 @@ fn variable(w: &mut Writer, name: &str, class: StorageClass, bytes: u64, types: 
 
 /// Declares a struct of members with these types and offsets.
 fn block(w: &mut Writer, members: &[(Word, u32)], each: Option<Decoration>) -> Word {
-    let id = w.module.id();
-    w.module.type_struct_id(Some(id), members.iter().map(|&(ty, _)| ty));
-    w.flag(id, Decoration::Block);
+    let id = w.structure(&members.iter().map(|&(ty, _)| ty).collect::<Vec<_>>());
+    w.decorate(id, Decoration::Block, &[]);
     for (member, &(_, offset)) in (0..).zip(members) {
-        w.module.member_decorate(id, member, Decoration::Offset, [Operand::LiteralBit32(offset)]);
+        w.decorate_member(id, member, Decoration::Offset, &[offset]);
         if let Some(decoration) = each {
-            w.module.member_decorate(id, member, decoration, []);
+            w.decorate_member(id, member, decoration, &[]);
         }
     }
     id
@@ -154,7 +152,7 @@ fn block(w: &mut Writer, members: &[(Word, u32)], each: Option<Decoration>) -> W
 
 fn member(w: &mut Writer, class: StorageClass, ty: Word, block: Word, position: u32) -> Word {
     let (ty, position) = (w.pointer(class, ty), w.constant(position));
-    w.inst(Op::AccessChain, ty, ids(&[block, position]))
+    w.inst(Op::AccessChain, ty, &[block, position])
 }
 
 fn read_pushed(w: &mut Writer, fields: &[Param]) -> Vec<Word> {
@@ -168,7 +166,7 @@ fn read_pushed(w: &mut Writer, fields: &[Param]) -> Vec<Word> {
     w.interface.push(arguments);
     let read = |(position, (ty, _))| {
         let field = member(w, PushConstant, ty, arguments, position);
-        w.inst(Op::Load, ty, ids(&[field]))
+        w.inst(Op::Load, ty, &[field])
     };
     (0..).zip(members).map(read).collect()
 }
@@ -178,12 +176,11 @@ fn read_spilled(w: &mut Writer, fields: &[Param]) -> Vec<Word> {
     let members: Vec<_> = fields.iter().map(|field| (w.ty(field.ty), field.offset)).collect();
     let ty = block(w, &members, READ_ONLY);
     let ty = w.pointer(PhysicalStorageBuffer, ty);
-    let arguments = w.inst(Op::ConvertUToPtr, ty, ids(&address));
+    let arguments = w.inst(Op::ConvertUToPtr, ty, &address);
     let read = |(position, field): (u32, &Param)| {
         let ty = w.ty(field.ty);
         let pointer = member(w, PhysicalStorageBuffer, ty, arguments, position);
-        let aligned = [Operand::MemoryAccess(MemoryAccess::ALIGNED), Operand::LiteralBit32(field.ty.size())];
-        w.inst(Op::Load, ty, ids(&[pointer]).chain(aligned))
+        w.inst(Op::Load, ty, &[pointer, flags(false), field.ty.size()])
     };
     (0..).zip(fields).map(read).collect()
 }

@@ -7,7 +7,7 @@ mod passes;
 use std::collections::HashMap;
 
 use falx_ir::{Builtin, Expr, FloatMode, Kernel, Root, Scalar, Value};
-use rspirv::spirv::{
+use spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, MemorySemantics, Op,
     Scope, StorageClass, Word,
 };
@@ -15,7 +15,7 @@ use rspirv::spirv::{
 use super::Error;
 use super::access::{Access, Pointer};
 use super::function::{self, Flavour};
-use super::writer::{Writer, ids};
+use super::writer::Writer;
 use library::Library;
 use memory::Memory;
 
@@ -98,11 +98,10 @@ pub struct Shader {
 /// Translates a kernel in device form for Vulkan.
 pub fn shader(kernel: &Kernel, options: &ShaderOptions) -> Result<Shader, Error> {
     let legal = &passes::legalized(kernel, options);
-    let mut w = Writer::new(5, "GLSL.std.450");
+    let mut w = Writer::new("GLSL.std.450", AddressingModel::PhysicalStorageBuffer64, MemoryModel::GLSL450);
     w.require(Capability::Shader);
     w.require(Capability::PhysicalStorageBufferAddresses);
-    w.module.memory_model(AddressingModel::PhysicalStorageBuffer64, MemoryModel::GLSL450);
-    w.mode(ExecutionMode::LocalSize, kernel.group());
+    w.mode(ExecutionMode::LocalSize, &kernel.group());
     w.begin(&[]);
 
     let memory = Memory::declare(&mut w, legal, &kernel.params, options)?;
@@ -117,10 +116,10 @@ pub fn shader(kernel: &Kernel, options: &ShaderOptions) -> Result<Shader, Error>
     let uses_subgroups = w.requires(Capability::GroupNonUniform);
     if uses_subgroups && options.maximal_reconvergence {
         w.extension("SPV_KHR_maximal_reconvergence");
-        w.mode(ExecutionMode::MaximallyReconvergesKHR, []);
+        w.mode(ExecutionMode::MaximallyReconvergesKHR, &[]);
     }
     let Memory { tables, argument_bytes, spilled, .. } = flavour.memory;
-    Ok(Shader { words: w.finish(ExecutionModel::GLCompute), tables, argument_bytes, spilled, uses_subgroups })
+    Ok(Shader { words: w.finish(5, ExecutionModel::GLCompute), tables, argument_bytes, spilled, uses_subgroups })
 }
 
 fn float_controls(w: &mut Writer, width: u32, controls: FloatControls, floats: FloatMode) {
@@ -131,7 +130,7 @@ fn float_controls(w: &mut Writer, width: u32, controls: FloatControls, floats: F
     ];
     for (_, capability, mode) in modes.into_iter().filter(|(wanted, ..)| *wanted) {
         w.require(capability);
-        w.mode(mode, [width]);
+        w.mode(mode, &[width]);
     }
 }
 
@@ -157,11 +156,11 @@ impl Vulkan<'_> {
         let ty = w.vector(Scalar::U32, if axis.is_some() { 3 } else { 1 });
         let variable = *self.builtins.entry(which).or_insert_with(|| {
             let variable = w.variable(StorageClass::Input, ty, None);
-            w.module.decorate(variable, Decoration::BuiltIn, [which.into()]);
+            w.decorate(variable, Decoration::BuiltIn, &[which as Word]);
             w.interface.push(variable);
             variable
         });
-        let value = w.inst(Op::Load, ty, ids(&[variable]));
+        let value = w.inst(Op::Load, ty, &[variable]);
         axis.map_or(value, |axis| w.extract(Scalar::U32, value, axis.into()))
     }
 }
@@ -184,9 +183,9 @@ impl Flavour for Vulkan<'_> {
             Expr::Ballot(vote) => {
                 let scope = subgroup(w, Capability::GroupNonUniformBallot);
                 let (four, two) = (w.vector(Scalar::U32, 4), w.vector(Scalar::U32, 2));
-                let lanes = w.inst(Op::GroupNonUniformBallot, four, ids(&[scope, values[vote.index()]]));
+                let lanes = w.inst(Op::GroupNonUniformBallot, four, &[scope, values[vote.index()]]);
                 let halves = [0, 1].map(|half| w.extract(Scalar::U32, lanes, half));
-                let pair = w.inst(Op::CompositeConstruct, two, ids(&halves));
+                let pair = w.inst(Op::CompositeConstruct, two, &halves);
                 w.op(Op::Bitcast, Scalar::U64, &[pair])
             }
             _ => return self.library.expr(w, result, expr, values),

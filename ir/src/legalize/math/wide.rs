@@ -3,6 +3,7 @@
 use std::ops::{Add, Sub};
 
 use crate::Scalar;
+use crate::legalize::mul_high::by_halves;
 use crate::legalize::term::Term;
 
 #[derive(Clone, Copy)]
@@ -14,11 +15,7 @@ pub(super) struct Wide<'a> {
 impl<'a> Wide<'a> {
     /// The whole product of two `u64`s.
     pub fn product(a: Term<'a>, b: Term<'a>) -> Self {
-        const LOW: u64 = 0xffff_ffff;
-        let (a1, a0, b1, b0) = (a >> 32, a & LOW, b >> 32, b & LOW);
-        let first = a1 * b0 + ((a0 * b0) >> 32);
-        let second = a0 * b1 + (first & LOW);
-        Self { high: a1 * b1 + (first >> 32) + (second >> 32), low: a * b }
+        Self { high: by_halves(a, b), low: a * b }
     }
 
     pub fn unless(self, condition: Term<'a>, other: Self) -> Self {

@@ -16,6 +16,7 @@ use super::Fields;
 use super::checks::{every, replace_checks};
 use super::record::{Recorder, Site};
 use super::vote::{Among, Urn};
+use crate::inspect::any_contains;
 use crate::{Block, Builder, CompareOp, Inst, Kernel, Label, Message, Op, Scalar, Span, Unroll, Value, Var};
 
 const RUNNING: u32 = 0;
@@ -50,7 +51,7 @@ pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, watched: bool) -> 
             end: b.label(),
             urn: Urn::default(),
             group_votes: false,
-            may_fault: body.iter().any(|inst| inst.contains(&mut |op| matches!(op, Op::Check(..)))),
+            may_fault: any_contains(&body, &mut |op| matches!(op, Op::Check(..))),
             skipping: BTreeSet::new(),
             agreed: None,
         };
