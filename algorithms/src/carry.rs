@@ -11,7 +11,7 @@ use crate::reduce::{Read, reduce_each_tile};
 use crate::tile::{GROUP, groups, scan_bytes, scan_group};
 use crate::{Element, Operator, exclusive_scan};
 
-/// A link of the chain is one word: a flag above a encoded total. So it needs no fence, which takes microseconds.
+/// A link of the chain is one word: a flag above an encoded total. So it needs no fence, which takes microseconds.
 const TOTAL: u64 = (1 << 62) - 1;
 /// The flag of a tile's own total.
 const OWN: u64 = 1 << 62;

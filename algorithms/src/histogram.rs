@@ -86,7 +86,7 @@ fn count_in_groups<T: Element, F: Map<T, Output = usize>>(
     // The spare bin takes what is not counted.
     let counter = |element: T| bin.apply(element).min(counts.len() / copies - 1) * copies + lane % copies;
     // An item takes neighbours that fill one 16-byte load.
-    let run = (16 / size_of::<T>().max(1)).max(1).next_power_of_two();
+    let run = (16 / size_of::<T>()).max(1).next_power_of_two();
     for strip in number * STRIPS..((number + 1) * STRIPS).min(input.len().div_ceil(STRIP)) {
         if strip < input.len() / STRIP {
             // A compiler moves no load above an atomic, so all the loads come first.

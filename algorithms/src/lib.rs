@@ -14,7 +14,11 @@
 //!
 //! Each function takes buffers or views of any length, submits its launches to the queue of its output, and gives
 //! the event of the last. That event, or a download of the output, reports a fault in any of them. Scratch memory
-//! comes from the device's pool, and goes back when the work ends.
+//! comes from the device's pool, and goes back when the work ends. A wrong length is an
+//! [`InvalidArgument`](ErrorKind::InvalidArgument) error, and nothing is written.
+//!
+//! The cargo features `half` and `num-complex` turn on falx's own, and add their types to [`Sum`], [`Min`], [`Max`]
+//! and [`Key`], as far as those apply.
 
 #![allow(clippy::needless_range_loop, reason = "a counted loop unrolls into constant indices, and so into registers")]
 

@@ -1,6 +1,10 @@
 //! The operators of reductions and scans.
 
+#[cfg(feature = "num-complex")]
+use falx::Complex;
 use falx::prelude::*;
+#[cfg(feature = "half")]
+use falx::{bf16, f16};
 
 /// An associative way to combine two elements, with an identity. It need not be commutative.
 ///
@@ -44,18 +48,19 @@ pub trait Operator<T>: Copy + DeviceType + 'static {
     /// Combines two elements, or the results of two neighbouring runs of them.
     fn combine(self, earlier: T, later: T) -> T;
 
-    /// A result as a number below 2^62, which one atomic can hand to another group.
+    /// A result as a number below 2^62, which one atomic can hand to another group. It is called only if
+    /// [`ENCODES`](Self::ENCODES) is true, and by default it panics.
     fn encode(self, _result: T) -> u64 {
-        0
+        panic!("an operator that sets `ENCODES` must give `encode` and `decode`")
     }
 
     /// The result that was encoded.
-    fn decode(self, _packed: u64) -> T {
-        self.identity()
+    fn decode(self, _encoded: u64) -> T {
+        panic!("an operator that sets `ENCODES` must give `encode` and `decode`")
     }
 }
 
-/// Adds. Integers wrap.
+/// Adds, in the element's own type. Integers wrap, so widen narrow ones with [`map_reduce`](crate::map_reduce).
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Sum;
 
@@ -71,9 +76,9 @@ pub struct Max;
 #[derive(Clone, Copy, DeviceType)]
 pub(crate) struct Count;
 
-/// With a type after `encodes as`, a result travels as that unsigned integer.
+/// With a type after `as`, a result travels as that unsigned integer.
 macro_rules! operator {
-    ($operator:ident on $ty:ident $(encodes as $bits:ident)?, $identity:expr, |$a:ident, $b:ident| $combined:expr) => {
+    ($operator:ident on $ty:ty $(as $bits:ident)?, $identity:expr, |$a:ident, $b:ident| $combined:expr) => {
         #[device]
         impl Operator<$ty> for $operator {
             const COMMUTATIVE: bool = true;
@@ -100,24 +105,30 @@ macro_rules! operator {
         }
     };
 }
-operator!(Count on usize encodes as usize, 0, |a, b| a + b);
+operator!(Count on usize as usize, 0, |a, b| a + b);
 
 macro_rules! integers {
-    ($($ty:ident $(encodes as $bits:ident)?),*) => {$(
-        operator!(Sum on $ty $(encodes as $bits)?, 0, |a, b| a.wrapping_add(b));
-        operator!(Min on $ty $(encodes as $bits)?, $ty::MAX, |a, b| a.min(b));
-        operator!(Max on $ty $(encodes as $bits)?, $ty::MIN, |a, b| a.max(b));
+    ($($ty:ident $(as $bits:ident)?),*) => {$(
+        operator!(Sum on $ty $(as $bits)?, 0, |a, b| a.wrapping_add(b));
+        operator!(Min on $ty $(as $bits)?, $ty::MAX, |a, b| a.min(b));
+        operator!(Max on $ty $(as $bits)?, $ty::MIN, |a, b| a.max(b));
     )*};
 }
-integers!(i8 encodes as u8, i16 encodes as u16, i32 encodes as u32, u8 encodes as u8, u16 encodes as u16, u32 encodes as u32);
-integers!(i64, u64, usize);
+integers!(i8 as u8, i16 as u16, i32 as u32, u8 as u8, u16 as u16, u32 as u32, i64, u64, isize, usize);
 
 // The lesser of two zeros may have either sign, so not even `Min` and `Max` are associative to the last bit.
 macro_rules! floats {
     ($($ty:ident)*) => {$(
-        operator!(Sum on $ty, 0.0, |a, b| a + b);
+        operator!(Sum on $ty, <$ty as Number>::ZERO, |a, b| a + b);
         operator!(Min on $ty, $ty::INFINITY, |a, b| a.min(b));
         operator!(Max on $ty, $ty::NEG_INFINITY, |a, b| a.max(b));
     )*};
 }
 floats!(f32 f64);
+#[cfg(feature = "half")]
+floats!(f16 bf16);
+
+#[cfg(feature = "num-complex")]
+operator!(Sum on Complex<f32>, Complex::new(0.0, 0.0), |a, b| a + b);
+#[cfg(feature = "num-complex")]
+operator!(Sum on Complex<f64>, Complex::new(0.0, 0.0), |a, b| a + b);

@@ -8,6 +8,10 @@ use crate::Element;
 /// 128 random bits that depend only on the arguments, for use in your own kernels or on the host.
 ///
 /// It is not for cryptography.
+///
+/// ```
+/// assert_eq!(falx_algorithms::philox([0; 4], [0; 2]), [0x6627_e8d5, 0xe169_c58d, 0xbc57_ac4c, 0x9b00_dbd8]);
+/// ```
 #[device]
 pub fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
     let ([mut a, mut b, mut c, mut d], [mut first, mut second]) = (counter, key);
@@ -42,10 +46,12 @@ randoms! {
     u16: |bits| bits as u16;
     u32: |bits| bits as u32;
     u64: |bits| bits;
+    usize: |bits| bits as usize;
     i8: |bits| bits as i8;
     i16: |bits| bits as i16;
     i32: |bits| bits as i32;
     i64: |bits| bits as i64;
+    isize: |bits| bits as isize;
     f32: |bits| (bits as u32 >> 8) as f32 * (f32::EPSILON * 0.5);
     f64: |bits| (bits >> 11) as f64 * (f64::EPSILON * 0.5);
 }

@@ -33,6 +33,24 @@ pub fn reduce<T: Element>(
 }
 
 /// As [`reduce`], over `function` of each element.
+///
+/// ```
+/// # use falx::prelude::*;
+/// use falx_algorithms::{Sum, function, map_reduce};
+///
+/// #[device]
+/// fn square(x: u8) -> u32 {
+///     x as u32 * x as u32
+/// }
+///
+/// # fn main() -> falx::Result<()> {
+/// let queue = Device::best()?.queue()?;
+/// let mut total = queue.zeros(1)?;
+/// map_reduce(function!(square(u8) -> u32), Sum, &queue.upload(&[30, 40])?, &mut total)?;
+/// assert_eq!(total.to_vec()?, [2500]);
+/// # Ok(())
+/// # }
+/// ```
 pub fn map_reduce<A: Element, T: Element>(
     function: impl Map<A, Output = T>,
     operator: impl Operator<T>,
@@ -69,6 +87,17 @@ where
 
 /// Sets the one element of `out` to the index of the first least element, in the order of [`Key`], or to
 /// `usize::MAX` if there is none. Scratch memory is 16 bytes for each 8192 elements.
+///
+/// Unlike [`min`], it does not pass over a NaN, which in that order is beyond the infinity of its sign.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let queue = Device::best()?.queue()?;
+/// let mut index = queue.zeros(1)?;
+/// falx_algorithms::arg_min(&queue.upload(&[3, -1, 4, -1])?, &mut index)?;
+/// assert_eq!(index.to_vec()?, [1]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 pub fn arg_min<K: Key>(input: &impl AsView<K>, out: &mut impl AsViewMut<usize>) -> Result<Event> {
     find_extreme(Ranked { invert: 0 }, input.as_view(), out.as_view_mut())
 }

@@ -15,7 +15,8 @@ const MOST: usize = 23;
 /// The most counters in a group: one for each value of a digit in each team.
 const COUNTERS: usize = 2048;
 
-/// Sorts keys into ascending order. Scratch memory is a copy of the keys, and under a byte for each.
+/// Sorts keys into ascending order. Scratch memory is a copy of the keys, and up to 4 KiB for each tile, which is
+/// some thousands of them.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -32,7 +33,16 @@ pub fn sort<K: Key>(keys: &mut impl AsViewMut<K>) -> Result<Event> {
 
 /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
 ///
-/// Scratch memory is a copy of the keys and of the values, and up to two bytes for each pair.
+/// Scratch memory is as for [`sort`], and a copy of the values.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let queue = Device::best()?.queue()?;
+/// let (mut ages, mut initials) = (queue.upload(&[40u8, 7, 40, 21])?, queue.upload(b"abcd")?);
+/// falx_algorithms::sort_pairs(&mut ages, &mut initials)?;
+/// assert_eq!(initials.to_vec()?, b"bdac");
+/// # Ok::<(), falx::Error>(())
+/// ```
 pub fn sort_pairs<K: Key, V: Element>(keys: &mut impl AsViewMut<K>, values: &mut impl AsViewMut<V>) -> Result<Event> {
     let (keys, values) = (keys.as_view_mut(), values.as_view_mut());
     check_len("a sort", "values", values.len(), keys.len())?;
@@ -46,6 +56,7 @@ fn sort_by_digits<K: Key, V: Element>(mut keys: ViewMut<'_, K>, mut values: View
         return queue.after(());
     }
     // A team is a subgroup. Narrow ones make many teams, which leaves each fewer counters, and so a shorter digit.
+    // `scatter` works the radix out in the same way, and reads `starts` unchecked on the strength of that.
     let width =
         queue.device().info().subgroup_size.filter(|_| queue.device().has(Feature::Subgroups)).unwrap_or(1) as usize;
     let radix = (COUNTERS / (GROUP / width)).min(256);

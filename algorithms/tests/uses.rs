@@ -1,0 +1,108 @@
+//! What does not depend on the back end, and so runs on `FALX_DEVICE` alone. The conformance matrix has the rest.
+
+use std::fmt::Debug;
+
+use falx::prelude::*;
+use falx_algorithms::{self as algorithms, Key, Max, Min, Operator, Sum, function};
+
+/// `ascending` has distinct values, whose sum is the same in any order.
+fn check_type<T: Key + Debug + PartialEq>(ascending: [T; 4], total: T) -> falx::Result<()>
+where
+    Sum: Operator<T>,
+    Min: Operator<T>,
+    Max: Operator<T>,
+{
+    let queue = Device::best()?.queue()?;
+    let (mut values, mut out) = (queue.upload(&[2, 0, 3, 1].map(|at| ascending[at]))?, queue.allocate(3)?);
+    algorithms::min(&values, &mut out.slice_mut(..1))?;
+    algorithms::max(&values, &mut out.slice_mut(1..2))?;
+    algorithms::sum(&values, &mut out.slice_mut(2..))?;
+    assert_eq!(out.to_vec()?, [ascending[0], ascending[3], total]);
+    algorithms::sort(&mut values)?;
+    assert_eq!(values.to_vec()?, ascending);
+    Ok(())
+}
+
+#[test]
+fn wide_signed_integers_are_reduced_and_sorted() -> falx::Result<()> {
+    check_type([isize::MIN, -1, 1 << 40, isize::MAX], (1 << 40) - 2)
+}
+
+#[test]
+#[cfg(feature = "half")]
+fn halves_are_reduced_and_sorted() -> falx::Result<()> {
+    use falx::{bf16, f16};
+    let ascending = [-8.0, -0.5, 0.0, 3.0];
+    assert!(ascending.map(|x| bf16::from_f32(x).rank()).is_sorted_by(|a, b| a < b));
+    check_type(ascending.map(f16::from_f32), f16::from_f32(-5.5))
+}
+
+#[test]
+#[cfg(feature = "num-complex")]
+fn complex_numbers_are_summed() -> falx::Result<()> {
+    use falx::Complex;
+    let queue = Device::best()?.queue()?;
+    let mut total = queue.zeros(1)?;
+    algorithms::sum(&queue.upload(&[Complex::new(1.0f32, 2.0), Complex::new(0.5, -7.0)])?, &mut total)?;
+    assert_eq!(total.to_vec()?, [Complex::new(1.5, -5.0)]);
+    Ok(())
+}
+
+#[test]
+fn a_chain_of_more_tiles_than_one_can_look_back_over_carries_its_total() -> falx::Result<()> {
+    const LEN: usize = 3_000_000;
+    let queue = Device::best()?.queue()?;
+    let mut out = queue.allocate(LEN)?;
+    algorithms::exclusive_scan(Sum, &queue.filled(1u32, LEN)?, &mut out)?;
+    assert!(out.to_vec()?.into_iter().eq(0..LEN as u32));
+    Ok(())
+}
+
+#[device]
+fn is_odd(x: u8) -> bool {
+    x % 2 == 1
+}
+
+#[test]
+fn a_replay_starts_afresh_on_new_input() -> falx::Result<()> {
+    const LEN: usize = 30_000;
+    let queue = Device::best()?.queue()?;
+    let (mut input, mut odd, mut results) = (queue.allocate::<u8>(LEN)?, queue.allocate(2)?, queue.allocate(2)?);
+    let graph = queue.record(|| {
+        algorithms::select(function!(is_odd(u8) -> bool), &input, &mut odd, &mut results.slice_mut(..1))?;
+        algorithms::sort(&mut odd)?;
+        algorithms::arg_max(&odd, &mut results.slice_mut(1..))
+    })?;
+    for (first, last, expected) in [(9, 3, ([3, 9], [2, 1])), (5, 5, ([5, 5], [2, 0]))] {
+        input.write(&[&[first][..], &[0; LEN - 2], &[last]].concat())?;
+        graph.submit()?;
+        assert_eq!((odd.to_vec()?, results.to_vec()?), (expected.0.to_vec(), expected.1.to_vec()));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, DeviceType)]
+struct Forgetful;
+
+#[device]
+impl Operator<u32> for Forgetful {
+    const ENCODES: bool = true;
+
+    fn identity(self) -> u32 {
+        0
+    }
+
+    fn combine(self, earlier: u32, later: u32) -> u32 {
+        earlier ^ later
+    }
+}
+
+#[test]
+fn an_operator_that_only_claims_to_encode_is_a_fault_and_no_wrong_result() -> falx::Result<()> {
+    // It has the features with which a scan encodes.
+    let queue = Device::select("cpu")?.queue()?;
+    let scan = algorithms::inclusive_scan(Forgetful, &queue.filled(1, 30_000)?, &mut queue.allocate(30_000)?)?;
+    let error = scan.wait().unwrap_err();
+    assert!(error.fault().is_some_and(|fault| fault.message().contains("must give `encode`")), "{error}");
+    Ok(())
+}
