@@ -1,4 +1,4 @@
-//! Solves `A x = b` by conjugate gradients, for a matrix from a Matrix Market file and the `b` that makes `x` all ones.
+//! Solves `A x = b` by conjugate gradients, for a matrix from a Matrix Market file and a `b` made from a known `x`.
 //!
 //! ```text
 //! cargo run --release --example cg -- MATRIX.mtx
@@ -56,7 +56,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
             .map_err(|error| format!("{}: {error}", path.display()))?,
         None => Sparse::laplacian(256),
     };
-    let (device, b) = (Device::best()?, a.times(&vec![1.0; a.width]));
+    let (device, (a, b)) = (Device::best()?, system(a));
     println!("{}×{} with {} entries, on {device} ({})", a.height(), a.width, a.values.len(), device.info().name);
 
     let Outcome { x, iterations, converged, normal } = solve(&device.queue()?, &a, &b, arguments)?;
@@ -69,6 +69,15 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         return Err(format!("it has not converged; try more --iterations or a larger --tolerance{other}").into());
     }
     Ok(())
+}
+
+/// The matrix, scaled so that squaring its entries neither overflows nor underflows, and a right-hand side.
+fn system(mut a: Sparse) -> (Sparse, Vec<f64>) {
+    let largest = a.values.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    a.values.iter_mut().for_each(|value| *value /= largest);
+    // Not a constant, which a graph's Laplacian would turn into zeros.
+    let b = a.times(&(0..a.width).map(|i| (1 + i % 7) as f64).collect::<Vec<_>>());
+    (a, b)
 }
 
 fn solve(queue: &Queue, a: &Sparse, b: &[f64], arguments: &Arguments) -> falx::Result<Outcome> {
@@ -127,6 +136,20 @@ mod tests {
         let outcome = solved(&a, &[6.0, 0.0, 0.0], &[]);
         assert!(outcome.converged && outcome.normal);
         assert_near(&outcome.x, &[5.0, -3.0]);
+    }
+
+    #[test]
+    fn the_scale_of_a_matrix_makes_no_difference() {
+        for scale in [1e-200, 1e200] {
+            let (a, b) = system(Sparse::new(2, 2, vec![(0, 0, scale), (0, 1, scale), (1, 1, 2.0 * scale)]));
+            assert_near(&solved(&a, &b, &[]).x, &[1.0, 2.0]);
+        }
+    }
+
+    #[test]
+    fn rows_that_sum_to_zero_still_leave_something_to_solve() {
+        let (_, b) = system(Sparse::new(2, 2, vec![(0, 0, 1.0), (0, 1, -1.0), (1, 0, -1.0), (1, 1, 1.0)]));
+        assert_eq!(b, [-1.0, 1.0]);
     }
 
     #[test]

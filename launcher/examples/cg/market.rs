@@ -1,17 +1,29 @@
-//! Reads a Matrix Market file: coordinate or array, of any field but complex, and of any symmetry.
+//! Reads a Matrix Market file: coordinate or array, of any field and any symmetry.
 
-use crate::sparse::{Entry, Sparse};
+use crate::sparse::Sparse;
 
 /// The most rows or columns. A vector of this length takes 2 GiB.
 const MAX_SIDE: usize = 1 << 28;
 
+/// A real and an imaginary part.
+type Value = [f64; 2];
+
 struct Header {
     dense: bool,
-    pattern: bool,
-    /// What an entry is multiplied by on the other side of the diagonal, if the file holds only one side.
-    mirror: Option<f64>,
+    /// The numbers in a value: none for a pattern, and two if it is complex.
+    parts: usize,
+    /// What each part is multiplied by on the other side of the diagonal, if the file holds only one side.
+    mirror: Option<Value>,
 }
 
+impl Header {
+    fn is_skew(&self) -> bool {
+        self.mirror.is_some_and(|[sign, _]| sign < 0.0)
+    }
+}
+
+/// A complex matrix becomes the real one, of twice the size, that acts alike on real and imaginary parts.
+///
 /// An error starts with the number of its line.
 pub fn parse(bytes: &[u8]) -> Result<Sparse, String> {
     let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
@@ -27,23 +39,37 @@ pub fn parse(bytes: &[u8]) -> Result<Sparse, String> {
     let [height, width, count] = size(line, &header).map_err(at(number))?;
 
     // An array goes down each column in turn, from the diagonal if it holds one side, and from below it if skew.
-    let top = |column: usize| header.mirror.map_or(0, |sign| column + usize::from(sign < 0.0));
+    let top = |column: usize| header.mirror.map_or(0, |_| column + usize::from(header.is_skew()));
     let mut positions = (0..width).flat_map(|column| (top(column)..height).map(move |row| [row as u32, column as u32]));
-    let mut entries = Vec::new();
+    let (mut entries, mut below) = (Vec::new(), None);
     for read in 0..count {
         let (number, line) =
             lines.next().ok_or_else(|| end(format!("the file ends after {read} of {count} entries")))?;
         let position = if header.dense { positions.next() } else { None };
-        let (row, column, value) = entry(line, position, header.pattern, [height, width]).map_err(at(number))?;
-        entries.push((row, column, value));
-        entries.extend(header.mirror.filter(|_| row != column).map(|sign| (column, row, sign * value)));
-    }
-    match lines.next() {
-        Some((number, _)) => {
-            Err(at(number)(format!("there are more entries than the {count} that the size line gives")))
+        let ([row, column], [re, im]) = entry(line, position, header.parts, [height, width]).map_err(at(number))?;
+        entries.push((row, column, [re, im]));
+        if let Some([re_sign, im_sign]) = header.mirror.filter(|_| row != column) {
+            // Mirroring a file that lists both sides would double them.
+            if *below.get_or_insert(row > column) != (row > column) {
+                return Err(at(number)(
+                    "the entries are on both sides of the diagonal; list one, or say `general`".into(),
+                ));
+            }
+            entries.push((column, row, [re_sign * re, im_sign * im]));
+        } else if header.is_skew() && [re, im] != [0.0; 2] {
+            return Err(at(number)("a skew-symmetric matrix has only zeros on its diagonal".into()));
         }
-        None => Ok(Sparse::new(height, width, entries)),
     }
+    if let Some((number, _)) = lines.next() {
+        return Err(at(number)(format!("there are more entries than the {count} that the size line gives")));
+    }
+    if header.parts < 2 {
+        return Ok(Sparse::new(height, width, entries.into_iter().map(|(i, j, [re, _])| (i, j, re)).collect()));
+    }
+    let block = |(i, j, [re, im]): (u32, u32, Value)| {
+        [(2 * i, 2 * j, re), (2 * i, 2 * j + 1, -im), (2 * i + 1, 2 * j, im), (2 * i + 1, 2 * j + 1, re)]
+    };
+    Ok(Sparse::new(2 * height, 2 * width, entries.into_iter().flat_map(block).collect()))
 }
 
 /// UTF-16 if it is marked so. All that matters is ASCII, so comments in another encoding do no harm.
@@ -66,31 +92,26 @@ fn header(banner: &str) -> Result<Header, String> {
             "expected a header such as `%%MatrixMarket matrix coordinate real general`; unpack an archive first".into(),
         );
     };
+    let wrong = |what, word, choices| Err(format!("the {what} is `{word}`, but must be {choices}"));
     let dense = match format {
         "coordinate" => false,
         "array" => true,
-        _ => return Err(format!("the format is `{format}`, but must be `coordinate` or `array`")),
+        _ => return wrong("format", format, "`coordinate` or `array`"),
     };
-    let pattern = match field {
-        "real" | "double" | "integer" => false,
-        "pattern" if !dense => true,
-        _ => {
-            return Err(format!(
-                "the field is `{field}`, but must be `real`, `integer` or, for coordinates, `pattern`"
-            ));
-        }
+    let parts = match field {
+        "pattern" if !dense => 0,
+        "real" | "double" | "integer" => 1,
+        "complex" => 2,
+        _ => return wrong("field", field, "`real`, `integer`, `complex` or, for coordinates, `pattern`"),
     };
     let mirror = match symmetry {
         "general" => None,
-        "symmetric" | "hermitian" => Some(1.0),
-        "skew-symmetric" => Some(-1.0),
-        _ => {
-            return Err(format!(
-                "the symmetry is `{symmetry}`, but must be `general`, `symmetric` or `skew-symmetric`"
-            ));
-        }
+        "symmetric" => Some([1.0, 1.0]),
+        "hermitian" => Some([1.0, -1.0]),
+        "skew-symmetric" => Some([-1.0, -1.0]),
+        _ => return wrong("symmetry", symmetry, "`general`, `symmetric`, `hermitian` or `skew-symmetric`"),
     };
-    Ok(Header { dense, pattern, mirror })
+    Ok(Header { dense, parts, mirror })
 }
 
 /// The rows, the columns, and the entries that the file lists.
@@ -107,14 +128,14 @@ fn size(line: &str, header: &Header) -> Result<[usize; 3], String> {
     }
     let in_array = match header.mirror {
         Some(_) if height != width => return Err(format!("a matrix of {height} by {width} cannot be symmetric")),
-        Some(sign) => height * (height - 1) / 2 + if sign > 0.0 { height } else { 0 },
+        Some(_) => height * (height - 1) / 2 + if header.is_skew() { 0 } else { height },
         None => height * width,
     };
     Ok([height, width, count.unwrap_or(in_array)])
 }
 
 /// `position` is given for a line of an array, which holds only the value.
-fn entry(line: &str, position: Option<[u32; 2]>, pattern: bool, [height, width]: [usize; 2]) -> Result<Entry, String> {
+fn entry(line: &str, position: Option<[u32; 2]>, parts: usize, size: [usize; 2]) -> Result<([u32; 2], Value), String> {
     let index = |word: &str, what: &str, last: usize| match word.parse::<usize>() {
         Ok(index) if (1..=last).contains(&index) => Ok(index as u32 - 1),
         _ => Err(format!("the {what} is `{word}`, but must be from 1 to {last}")),
@@ -124,16 +145,25 @@ fn entry(line: &str, position: Option<[u32; 2]>, pattern: bool, [height, width]:
         Ok(value) if value.is_finite() => Ok(value),
         _ => Err(format!("`{word}` is not a finite number such as 1.5 or 2e-3")),
     };
-    match (&line.split_whitespace().collect::<Vec<_>>()[..], position, pattern) {
-        (&[value], Some([row, column]), _) => Ok((row, column, number(value)?)),
-        (&[row, column], None, true) => Ok((index(row, "row", height)?, index(column, "column", width)?, 1.0)),
-        (&[row, column, value], None, false) => {
-            Ok((index(row, "row", height)?, index(column, "column", width)?, number(value)?))
+    let words: Vec<_> = line.split_whitespace().collect();
+    let (position, value) = match (position, &words[..]) {
+        (Some(position), value) if value.len() == parts => (position, value),
+        (None, [row, column, value @ ..]) if value.len() == parts => {
+            ([index(row, "row", size[0])?, index(column, "column", size[1])?], value)
         }
-        (_, Some(_), _) => Err(format!("expected one value, not `{line}`")),
-        (_, None, true) => Err(format!("expected a row and a column, not `{line}`")),
-        (_, None, false) => Err(format!("expected a row, a column and a value, not `{line}`")),
-    }
+        _ => {
+            let expected = match (position, parts) {
+                (Some(_), 1) => "one value",
+                (Some(_), _) => "a real and an imaginary part",
+                (None, 0) => "a row and a column",
+                (None, 1) => "a row, a column and a value",
+                (None, _) => "a row, a column, and a real and an imaginary part",
+            };
+            return Err(format!("expected {expected}, not `{line}`"));
+        }
+    };
+    let part = |nth: usize, absent: f64| value.get(nth).map_or(Ok(absent), |word| number(word));
+    Ok((position, [part(0, 1.0)?, part(1, 0.0)?]))
 }
 
 #[cfg(test)]
@@ -153,6 +183,8 @@ mod tests {
                 [0.0, 0.0, 16.0, 0.0],
             ),
             ("coordinate integer symmetric\r2 2 2\r1 1 4\r2 1 7", [4.0, 7.0, 7.0, 0.0]),
+            ("coordinate real symmetric\n2 2 1\n1 2 7", [0.0, 7.0, 7.0, 0.0]),
+            ("array complex general\n1 1\n3 4", [3.0, -4.0, 4.0, 3.0]),
             ("coordinate pattern skew-symmetric\n2 2 1\n2 1", [0.0, -1.0, 1.0, 0.0]),
             ("array real general\n2 2\n1\n2\n3\n4", [1.0, 3.0, 2.0, 4.0]),
             ("array real symmetric\n2 2\n1\n2\n3", [1.0, 2.0, 2.0, 3.0]),
@@ -166,9 +198,20 @@ mod tests {
     }
 
     #[test]
+    fn a_complex_matrix_multiplies_as_complex_numbers_do() {
+        // The entry 3 + 4i is mirrored, and the vector is (1, i).
+        for (symmetry, first) in
+            [("hermitian", [4.0, 3.0]), ("symmetric", [-4.0, 3.0]), ("skew-symmetric", [4.0, -3.0])]
+        {
+            let a = parse(format!("%%MatrixMarket matrix coordinate complex {symmetry}\n2 2 1\n2 1 3 4").as_bytes());
+            assert_eq!(a.unwrap().times(&[1.0, 0.0, 0.0, 1.0]), [first, [3.0, 4.0]].concat(), "{symmetry}");
+        }
+    }
+
+    #[test]
     fn a_malformed_file_is_refused_at_its_line() {
         let cases = [
-            ("coordinate complex general", "line 1: the field is `complex`"),
+            ("array pattern general", "line 1: the field is `pattern`"),
             ("coordinate real general\n% only a comment", "line 2: the file ends before the size"),
             ("coordinate real general\n2 2", "line 2: expected the numbers of rows, columns and entries"),
             ("coordinate real general\n9999999999 2 0", "line 2: the matrix is 9999999999 by 2"),
@@ -177,6 +220,9 @@ mod tests {
             ("coordinate real general\n2 2 1\n1 1 1,5", "line 3: `1,5` is not a finite number"),
             ("coordinate real general\n2 2 1\n1 1 nan", "line 3: `nan` is not a finite number"),
             ("coordinate real general\n2 2 1\n1 1", "line 3: expected a row, a column and a value"),
+            ("array complex general\n1 1\n1", "line 3: expected a real and an imaginary part"),
+            ("coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5", "line 4: the entries are on both sides"),
+            ("coordinate real skew-symmetric\n2 2 1\n1 1 5", "line 3: a skew-symmetric matrix has only zeros"),
             ("coordinate real general\n2 2 3\n1 1 1", "line 3: the file ends after 1 of 3 entries"),
             ("array real general\n1 1\n1\n2", "line 4: there are more entries than the 1"),
         ];

@@ -1,7 +1,7 @@
 //! A sparse matrix on the host, in compressed rows.
 
 /// A row, a column and a value. Rows and columns count from 0.
-pub type Entry = (u32, u32, f64);
+type Entry = (u32, u32, f64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sparse {
