@@ -66,11 +66,7 @@ fn divided(devices: &[Device], size: usize, steps: usize) -> falx::Result<Vec<f3
             above.halo(Side::Below).copy_from(&below.edge(Side::Above))?;
         }
         let events = slabs.iter_mut().map(Slab::step).collect::<falx::Result<Vec<_>>>()?;
-        // Wait now and then, so that the bar shows what is done and not what is submitted.
-        if step % 64 == 0 {
-            events.iter().try_for_each(Event::wait)?;
-            progress.set_position(step as u64);
-        }
+        slab::show(&progress, step, &events)?;
     }
     let parts = slabs.iter().map(Slab::temperatures).collect::<falx::Result<Vec<_>>>()?;
     progress.finish_and_clear();

@@ -3,6 +3,7 @@
 use std::ops;
 
 use falx::prelude::*;
+use indicatif::ProgressBar;
 
 /// The temperature around the plate, and at first of all of it but a hot disc.
 pub const AMBIENT: f32 = 20.0;
@@ -87,9 +88,21 @@ impl Slab {
 
 /// The whole plate after `steps`, on one device.
 pub fn undivided(queue: &Queue, size: usize, steps: usize) -> falx::Result<Vec<f32>> {
-    let mut slab = Slab::new(queue, size, 0..size)?;
-    (0..steps).try_for_each(|_| slab.step().map(drop))?;
+    let (mut slab, progress) = (Slab::new(queue, size, 0..size)?, ProgressBar::new(steps as u64));
+    for step in 1..=steps {
+        show(&progress, step, &[slab.step()?])?;
+    }
+    progress.finish_and_clear();
     slab.temperatures()
+}
+
+/// Waits for a step's events now and then, so that the bar shows what is done and not what is submitted.
+pub fn show(progress: &ProgressBar, step: usize, events: &[Event]) -> falx::Result<()> {
+    if step.is_multiple_of(64) {
+        events.iter().try_for_each(Event::wait)?;
+        progress.set_position(step as u64);
+    }
+    Ok(())
 }
 
 /// The plate in a few lines of text.
