@@ -46,10 +46,10 @@ fn a_failure_passes_through_a_dropped_buffer_but_not_to_its_next_owner() -> falx
     rig.stalled.store(true, SeqCst);
     fault(&x, &mut temporary);
     mix(0, &temporary, &mut derived).range(1).submit()?;
-    let address = temporary.meminfo().host_address();
+    let address = temporary.meminfo().host_address().unwrap();
     drop(temporary);
     let successor = queue.filled(9, 1)?;
-    assert_eq!(successor.meminfo().host_address(), address);
+    assert_eq!(successor.meminfo().host_address(), Some(address));
     rig.stalled.store(false, SeqCst);
     assert_eq!(successor.to_vec()?, [9]);
     assert_eq!(kind(derived.to_vec()), ErrorKind::Fault);

@@ -93,10 +93,10 @@ fn passes_can_be_switched_off() {
 
 #[test]
 fn the_ir_can_be_dumped() {
-    let folder = std::env::temp_dir().join(format!("falx-dump-{}", std::process::id()));
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = scratch.path().join("not yet made");
     run("FALX_DUMP", &folder);
     let names: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
-    std::fs::remove_dir_all(folder).unwrap();
     assert_has(&format!("{names:?}"), &["mix-", ".source.ir", ".device.ir"]);
 }
 

@@ -32,7 +32,7 @@ fn lengths(on: &Target) -> impl Iterator<Item = usize> {
 }
 
 fn noise(len: usize) -> Vec<u32> {
-    (0..len as u64).map(|n| ((n + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_pow(3) >> 32) as u32).collect()
+    crate::compare::noise(8).take(len).map(|word| word as u32).collect()
 }
 
 /// The `len` elements that `fill` writes.

@@ -4,9 +4,9 @@ use falx::Feature::{CooperativeLaunch, ExternalFunctions, ForeignMemory, Forward
 
 use super::Expectations;
 
-pub(super) const DRIVERS: &[Expectations] = &[Expectations {
-    backend: "level-zero",
-    matching: "test driver",
-    lacks: &[ForwardProgress, CooperativeLaunch, ForeignMemory, ExternalFunctions],
-    failures: &[],
-}];
+pub(super) const DRIVERS: &[Expectations] = &[Expectations::of("level-zero", "test driver").lacking(&[
+    ForwardProgress,
+    CooperativeLaunch,
+    ForeignMemory,
+    ExternalFunctions,
+])];

@@ -9,21 +9,41 @@ use falx::{Device, Feature};
 
 use crate::harness::report::Cell;
 
-/// What is expected of one driver.
+/// What is expected of one driver. Give it to [`Matrix::expecting`](crate::Matrix::expecting).
+///
+/// ```
+/// let beads = falx_tests::Expectations::of("abacus", "beads")
+///     .lacking(&[falx::Feature::F64])
+///     .failing(&[("operators::of_i64", "a bead sticks")]);
+/// let matrix = falx_tests::Matrix::default().expecting(beads);
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Expectations {
-    /// The back end's name.
-    pub backend: &'static str,
-    /// Text that occurs in the device's name or in its driver's. Empty text matches the whole back end.
-    pub matching: &'static str,
-    /// The features that it may lack, if it is a software driver. Under `FALX_REQUIRE`, lacking any other is a
-    /// failure, so that CI cannot lose coverage unnoticed.
-    pub lacks: &'static [Feature],
-    /// The full name of each case that fails through a bug in the driver, and that bug. To pass is then a failure.
-    pub failures: &'static [(&'static str, &'static str)],
+    backend: &'static str,
+    matching: &'static str,
+    lacks: &'static [Feature],
+    pub(crate) failures: &'static [(&'static str, &'static str)],
 }
 
 impl Expectations {
+    /// For the devices of `backend` whose name, or whose driver's, contains `matching`. Empty text matches them all.
+    pub const fn of(backend: &'static str, matching: &'static str) -> Self {
+        Self { backend, matching, lacks: &[], failures: &[] }
+    }
+
+    /// Names the features that it may lack, if it is a software driver. Under `FALX_REQUIRE`, lacking any other is a
+    /// failure, so that CI cannot lose coverage unnoticed.
+    #[must_use]
+    pub const fn lacking(self, lacks: &'static [Feature]) -> Self {
+        Self { lacks, ..self }
+    }
+
+    /// Gives the full name of each case that fails through a bug in the driver, and that bug. To pass is then a failure.
+    #[must_use]
+    pub const fn failing(self, failures: &'static [(&'static str, &'static str)]) -> Self {
+        Self { failures, ..self }
+    }
+
     fn runs(&self, device: &Device) -> bool {
         let info = device.info();
         device.backend() == self.backend && (info.name.contains(self.matching) || info.driver.contains(self.matching))

@@ -7,17 +7,9 @@ use super::Expectations;
 const ROUNDS_TWICE: &str = "Oclgrind rounds twice when it converts a signed 64-bit integer to f32";
 
 pub(super) const DRIVERS: &[Expectations] = &[
-    Expectations {
-        backend: "opencl",
-        matching: "",
-        lacks: &[ForwardProgress, CooperativeLaunch, ForeignMemory, ExternalFunctions],
-        failures: &[],
-    },
-    Expectations {
-        backend: "opencl",
-        matching: "Oclgrind",
-        lacks: &[Subgroups, MappedMemory],
-        failures: &[("operators::of_i64", ROUNDS_TWICE), ("operators::of_isize", ROUNDS_TWICE)],
-    },
-    Expectations { backend: "opencl", matching: "Portable Computing", lacks: &[Subgroups], failures: &[] },
+    Expectations::of("opencl", "").lacking(&[ForwardProgress, CooperativeLaunch, ForeignMemory, ExternalFunctions]),
+    Expectations::of("opencl", "Oclgrind")
+        .lacking(&[Subgroups, MappedMemory])
+        .failing(&[("operators::of_i64", ROUNDS_TWICE), ("operators::of_isize", ROUNDS_TWICE)]),
+    Expectations::of("opencl", "Portable Computing").lacking(&[Subgroups]),
 ];

@@ -5,4 +5,4 @@ use falx::Feature;
 use super::Expectations;
 
 pub(super) const DRIVERS: &[Expectations] =
-    &[Expectations { backend: "vulkan", matching: "llvmpipe", lacks: &[Feature::ForeignMemory], failures: &[] }];
+    &[Expectations::of("vulkan", "llvmpipe").lacking(&[Feature::ForeignMemory])];

@@ -4,9 +4,11 @@ use falx::Feature::{CooperativeLaunch, ExternalFunctions, Fences, ForeignMemory,
 
 use super::Expectations;
 
-pub(super) const DRIVERS: &[Expectations] = &[Expectations {
-    backend: "wgpu",
-    matching: "llvmpipe",
-    lacks: &[CooperativeLaunch, ExternalFunctions, Fences, ForeignMemory, ForwardProgress, MappedMemory],
-    failures: &[],
-}];
+pub(super) const DRIVERS: &[Expectations] = &[Expectations::of("wgpu", "llvmpipe").lacking(&[
+    CooperativeLaunch,
+    ExternalFunctions,
+    Fences,
+    ForeignMemory,
+    ForwardProgress,
+    MappedMemory,
+])];

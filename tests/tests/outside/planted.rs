@@ -17,12 +17,9 @@ pub const CASES: &[Case] = &[
     case!(hangs),
 ];
 
-pub const EXPECTED: Expectations = Expectations {
-    backend: "abacus",
-    matching: "beads",
-    lacks: &[Feature::F64],
-    failures: &[("planted::is_known_to_fail", "a bead sticks"), ("planted::no_longer_fails", "a bead stuck")],
-};
+pub const EXPECTED: Expectations = Expectations::of("abacus", "beads")
+    .lacking(&[Feature::F64])
+    .failing(&[("planted::is_known_to_fail", "a bead sticks"), ("planted::no_longer_fails", "a bead stuck")]);
 
 fn crashes(_: &Target) -> Result {
     std::process::exit(7)
