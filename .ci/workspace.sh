@@ -10,10 +10,11 @@ workspace_test() {
 }
 
 # `passes COUNT COMMAND…` runs tests, and fails unless that many pass: a filter that matches nothing would succeed.
+# The count `some` is any but 0.
 passes() {
-    local count=$1
+    local count=${1/some/[1-9][0-9]*}
     shift
-    "$@" | awk -v wanted="ok. $count passed" '{ print } index($0, wanted) { found = 1 } END { exit !found }'
+    "$@" | awk -v wanted="ok[.] $count passed" '{ print } $0 ~ wanted { found = 1 } END { exit !found }'
 }
 
 # That build has the matrix here, once its integration tests have been built.

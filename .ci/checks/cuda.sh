@@ -9,15 +9,6 @@ source .ci/workspace.sh
 # A hit in the cache would prove nothing.
 export FALX_CACHE_SIZE=0
 
-# Fails if the filter matches no test.
-ignored() {
-    local filter=$1 output status=0
-    shift
-    output=$(workspace_test "$@" -- --ignored "$filter") || status=$?
-    printf '%s\n' "$output"
-    ((status == 0)) && grep -q '^test .* ok$' <<<"$output"
-}
-
-ignored build::tests:: --lib
-ignored nvrtc --test cuda
-ignored nvrtc --test compilers
+passes some workspace_test --lib -- --ignored build::tests::
+passes some workspace_test --test cuda -- --ignored nvrtc
+passes some workspace_test --test compilers -- --ignored nvrtc

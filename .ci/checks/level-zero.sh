@@ -25,12 +25,12 @@ passes 2 workspace_test --lib -- --ignored sys::header_check
 passes 4 workspace_test --test compilers -- --ignored ocloc::
 
 use_level_zero_test_driver "$PWD/target/debug/deps/libfalx_level_zero_test_driver.so"
-workspace_test --test strictness -- --ignored
+passes some workspace_test --test strictness -- --ignored
 misuse='Level Zero violation|deadlock'
 
 # These close their devices, so they may leak nothing. The second run is from the cache, and maps by sharing.
 export FALX_CACHE_DIR=$scratch/cache
-own_tests=(workspace_test --test level_zero_driver -- --ignored --test-threads 1)
+own_tests=(passes some workspace_test --test level_zero_driver -- --ignored --test-threads 1)
 run_without "$misuse|LEAK =" "${own_tests[@]}"
 TEST_DRIVER_NO_HOST_ATOMICS=1 run_without "$misuse|LEAK =" "${own_tests[@]}"
 

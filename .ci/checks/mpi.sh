@@ -2,12 +2,9 @@
 # Runs heat diffusion over three MPI processes on lavapipe. The program fails unless it equals the one-device run.
 set -euo pipefail
 
-if ! dpkg -s openmpi-bin libopenmpi-dev libclang-dev >/dev/null 2>&1; then
-    apt=(apt-get -qq)
-    [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
-    "${apt[@]}" update
-    "${apt[@]}" install -y --no-install-recommends openmpi-bin libopenmpi-dev libclang-dev
-fi
+# shellcheck source=.ci/debian.sh
+source .ci/debian.sh
+install_debian_packages openmpi-bin libopenmpi-dev libclang-dev
 # shellcheck source=.ci/drivers/vulkan.sh
 source .ci/drivers/vulkan.sh
 # shellcheck source=.ci/workspace.sh

@@ -24,7 +24,7 @@ found_something() {
     grep -q -E 'Invalid (read|write)|Unaligned|data race|divergence|Oclgrind - |OCLGRIND FATAL' "$findings"
 }
 
-workspace_test --test opencl_driver -- --ignored --skip canary
+passes some workspace_test --test opencl_driver -- --ignored --skip canary
 OCL_ICD_VENDORS=$INTEL_CPU_ICD passes 1 workspace_test --test compilers -- --ignored opencl::
 "${matrix[@]}"
 OCL_ICD_VENDORS=$INTEL_CPU_ICD "${matrix[@]}"

@@ -13,22 +13,17 @@ validated_test() {
     workspace_test --config "target.'cfg(unix)'.runner = 'vulkan-validated'" "$@"
 }
 
-# A filter that matches no test passes, so look for one that did.
-some_passed() {
-    awk '{ print } /^test result: ok\. [1-9]/ { found = 1 } END { exit !found }'
-}
-
 # The loader quietly skips a layer that fails to load, so first see it stop a call that is wrong.
 if canary=$(validated_test --test vulkan_device -- --ignored canary 2>&1) || [[ $canary != *VUID-vkCmdFillBuffer* ]]; then
     printf '%s\nThe validation layer is not at work.\n' "$canary"
     exit 1
 fi
 
-validated_test --test vulkan_device -- --ignored --skip canary | some_passed
-validated_test --lib -- --ignored loss_tests:: | some_passed
-validated_test --test compilers -- --ignored vulkan::an_assembled | some_passed
+passes some validated_test --test vulkan_device -- --ignored --skip canary
+passes some validated_test --lib -- --ignored loss_tests::
+passes some validated_test --test compilers -- --ignored vulkan::an_assembled
 FALX_REQUIRE=vulkan vulkan-validated "$MATRIX" --brief --device vulkan
 FALX_REQUIRE=vulkan FALX_VULKAN_MINIMAL=1 vulkan-validated "$MATRIX" --brief --device vulkan --skip large::
 
 VK_ICD_FILENAMES=$FALX_RADV_ICD RADV_FORCE_FAMILY=navi31 MESA_SHADER_CACHE_DISABLE=true \
-    workspace_test --test compilers -- --ignored vulkan:: --skip assembled | some_passed
+    passes some workspace_test --test compilers -- --ignored vulkan:: --skip assembled

@@ -10,6 +10,6 @@ source .ci/workspace.sh
 # naga gives every array type a stride, in local memory too, and wgpu itself silences the message about that.
 export VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER=VUID-StandaloneSpirv-None-10684
 
-workspace_test --test wgpu --config "target.'cfg(unix)'.runner = 'vulkan-validated'" -- --ignored
+passes some workspace_test --test wgpu --config "target.'cfg(unix)'.runner = 'vulkan-validated'" -- --ignored
 FALX_REQUIRE=wgpu vulkan-validated "$MATRIX" --brief --device wgpu
 passes 1 workspace_test --test compilers -- --ignored wgpu::

@@ -4,13 +4,8 @@
 
 opencl_drivers="${FALX_DRIVERS:-$PWD/target/drivers}"
 
-install_debian_packages() {
-    local as_root=()
-    dpkg --status "$@" >/dev/null 2>&1 && return
-    ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq --no-install-recommends "$@"
-}
-
+# shellcheck source=.ci/debian.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../debian.sh" || return
 install_debian_packages ocl-icd-libopencl1 pocl-opencl-icd oclgrind || return
 
 # The wheels hold only data files, which --target would misplace. Without the second there is silently no platform.
