@@ -2,29 +2,24 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
-use syn::visit_mut::VisitMut;
 use syn::{Error, ImplItem, Item, Result, TraitItem, Visibility};
 
-use crate::names::{self, AddTwinBounds};
+use crate::syntax::mentions;
 use crate::twin::{self, Twin};
-use crate::{body, derive, forward, hidden};
+use crate::{body, derive, forward, hidden, names};
 
-/// The options. All but the first are for the kernel language's own library.
-#[derive(PartialEq)]
+/// The option of `#[device]`, which only the kernel language's own library may give.
 enum Mode {
     Plain,
     /// `foreign`: the host has this code from elsewhere, so only twins are emitted. Those of an inherent `impl` go in a
     /// new trait, named by `foreign = Name`.
     Foreign(Option<Ident>),
-    /// `inherent`: on the host, each method of this trait's `impl` calls the inherent method of the same name.
-    Inherent,
 }
 
 impl syn::parse::Parse for Mode {
     fn parse(input: syn::parse::ParseStream) -> Result<Self> {
         match input.parse::<Option<Ident>>()? {
             None => Ok(Self::Plain),
-            Some(option) if option == "inherent" && names::in_library() => Ok(Self::Inherent),
             Some(option) if option == "foreign" && names::in_library() => {
                 input.parse::<Option<syn::Token![=]>>()?;
                 Ok(Self::Foreign(input.parse()?))
@@ -56,7 +51,7 @@ fn free_function(function: &syn::ItemFn, tokens: TokenStream) -> Result<TokenStr
         return Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait"));
     }
     let body = body::translate(sig, block)?;
-    let original = if body.unrolls { body::without_unroll(tokens) } else { tokens };
+    let original = body::without_unroll(tokens);
     let (name, no_lints) = (&sig.ident, twin::no_lints());
     let mut twin = Twin::of(attrs, sig).named(names::renamed_twin(name.span())).define(vis, &body);
     twin.extend(names::is_std_function(name).then(|| Twin::of(attrs, sig).define(vis, &body)));
@@ -79,7 +74,8 @@ fn functions(block: &syn::ItemImpl) -> impl Iterator<Item = &syn::ImplItemFn> {
 }
 
 fn twins(block: &syn::ItemImpl, keep_visibility: bool) -> Result<TokenStream> {
-    if let Some(call) = block.items.iter().find(|item| matches!(item, ImplItem::Macro(_))) {
+    // In the library, a macro writes methods for the host alone.
+    if let Some(call) = block.items.iter().find(|item| matches!(item, ImplItem::Macro(_)) && !names::in_library()) {
         return Err(Error::new_spanned(
             call,
             "`#[device]` cannot see into a macro; have the macro write the whole `impl`",
@@ -95,7 +91,7 @@ fn twins(block: &syn::ItemImpl, keep_visibility: bool) -> Result<TokenStream> {
 }
 
 fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
-    AddTwinBounds.visit_generics_mut(&mut block.generics);
+    names::add_twins_to_generics(&mut block.generics);
     let (ty, (generics, arguments, bounds)) = (&block.self_ty, block.generics.split_for_impl());
     if let Mode::Foreign(Some(name)) = mode {
         let declarations = functions(&block).map(|function| Twin::of(&function.attrs, &function.sig).declare());
@@ -117,7 +113,7 @@ fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> 
 
 fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
     let (twins, unhidden) = (twins(&block, false)?, hidden::at_compile_time(&block, functions(&block)));
-    AddTwinBounds.visit_generics_mut(&mut block.generics);
+    names::add_twins_to_generics(&mut block.generics);
     let path = &block.trait_.as_ref().expect("the caller saw a trait").0;
     let (ty, (generics, _, bounds), no_lints) = (&block.self_ty, block.generics.split_for_impl(), twin::no_lints());
     match (names::twin_trait(path), mode) {
@@ -135,31 +131,12 @@ fn trait_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Res
         }
         (None, _) => {
             let marker = hidden::define_marker(&block);
-            for item in &mut block.items {
-                forward_to_inherent(item, mode)?;
-            }
             let mut items = body::without_unroll(block.items.drain(..).map(ToTokens::into_token_stream).collect());
             items.extend(quote!(#marker #twins));
             block.items.push(ImplItem::Verbatim(items));
             Ok(quote!(#block #unhidden))
         }
     }
-}
-
-fn forward_to_inherent(item: &mut ImplItem, mode: &Mode) -> Result<()> {
-    // `#[inherent] fn name(..);` keeps the trait's default as its twin.
-    let (mut attributes, mut signature) = match item {
-        ImplItem::Fn(function) if *mode == Mode::Inherent => (function.attrs.clone(), function.sig.clone()),
-        ImplItem::Verbatim(tokens) if names::in_library() => {
-            let declaration: syn::TraitItemFn = syn::parse2(tokens.clone())?;
-            (declaration.attrs, declaration.sig)
-        }
-        _ => return Ok(()),
-    };
-    attributes.retain(|attribute| !attribute.path().is_ident("inherent"));
-    let (arguments, name) = (twin::name_parameters(&mut signature), &signature.ident);
-    *item = ImplItem::Verbatim(quote!(#(#attributes)* #[inline] #signature { Self::#name(#(#arguments),*) }));
-    Ok(())
 }
 
 fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenStream> {
@@ -176,15 +153,15 @@ fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenSt
                     None => twin.declare(),
                 });
             }
-            TraitItem::Type(associated) => AddTwinBounds::extend(&mut associated.bounds),
+            TraitItem::Type(associated) => names::add_twin_bounds(&mut associated.bounds),
             _ => {}
         }
     }
     if matches!(mode, Mode::Foreign(_)) {
         declaration.items.retain(|item| !matches!(item, TraitItem::Fn(_)));
     } else {
-        AddTwinBounds::extend(&mut declaration.supertraits);
-        AddTwinBounds.visit_generics_mut(&mut declaration.generics);
+        names::add_twin_bounds(&mut declaration.supertraits);
+        names::add_twins_to_generics(&mut declaration.generics);
         if declaration.items.iter().any(is_constant_of_self) {
             declaration.supertraits.push(syn::parse_quote!(::falx::__lang::DeviceType));
         }
@@ -200,5 +177,5 @@ fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenSt
 
 /// Reading such a constant in generic code takes a description of `Self`.
 fn is_constant_of_self(item: &TraitItem) -> bool {
-    matches!(item, TraitItem::Const(constant) if derive::mentions(&constant.ty, |name| name == "Self"))
+    matches!(item, TraitItem::Const(constant) if mentions(&constant.ty, |name| name == "Self"))
 }

@@ -2,11 +2,11 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::visit_mut::{self, VisitMut};
+use syn::visit_mut::VisitMut;
 use syn::{Expr, Ident, ImplItemFn, ItemImpl, Type};
 
-use crate::kernel::ungrouped;
 use crate::names;
+use crate::syntax::{Node, Walk, ungrouped};
 
 /// The body of a method of a user's trait for a scalar, with its calls of the inherent method of the same name, as in
 /// `fn abs(self) -> f32 { self.abs() }`, sent to the library. Otherwise both traits would have a twin for them.
@@ -26,7 +26,8 @@ pub fn forwarded(block: &ItemImpl, method: &ImplItemFn) -> Option<syn::Block> {
     };
     let by_value = method.sig.receiver().is_some_and(|receiver| matches!(receiver.kind, syn::ReceiverKind::Value));
     let mut body = method.block.clone();
-    Forward { scalar, name, by_value, inherent: quote!(<Self as #library>::#name) }.visit_block_mut(&mut body);
+    let forward = Forward { scalar, name, by_value, inherent: quote!(<Self as #library>::#name) };
+    Walk(&mut |node| forward.rewrite(node)).visit_block_mut(&mut body);
     Some(body)
 }
 
@@ -58,11 +59,9 @@ impl Forward<'_> {
             _ => false,
         }
     }
-}
 
-impl VisitMut for Forward<'_> {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        visit_mut::visit_expr_mut(self, expr);
+    fn rewrite(&self, node: Node<'_>) {
+        let Node::Expr(expr) = node else { return };
         let inherent = &self.inherent;
         match expr {
             Expr::Path(function) if self.is_own_function(function) => *expr = syn::parse_quote!(#inherent),

@@ -7,16 +7,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::visit_mut::VisitMut;
 use syn::{GenericParam, Ident, ImplItemFn, ItemImpl, Type};
 
-use crate::kernel::{MakeStatic, ungrouped};
+use crate::syntax::{find_type, make_static, ungrouped};
 use crate::{names, twin};
 
 /// A scalar's inherent methods have their twins in a trait, and rustc refuses a call that two traits could take.
 fn is_exempt(block: &ItemImpl) -> bool {
-    let is_scalar = |name: &syn::Ident| names::is_scalar(&name.to_string()) || name == "f16" || name == "bf16";
-    names::in_library() || matches!(ungrouped(&block.self_ty), Type::Path(ty) if is_scalar(names::last(&ty.path)))
+    names::in_library()
+        || matches!(ungrouped(&block.self_ty), Type::Path(ty) if names::is_number(names::last(&ty.path)))
 }
 
 fn is_generic(generics: &syn::Generics) -> bool {
@@ -42,7 +41,7 @@ pub fn at_compile_time<'a>(block: &ItemImpl, methods: impl Iterator<Item = &'a I
         return None;
     }
     let (path, mut ty) = (&block.trait_.as_ref()?.0, (*block.self_ty).clone());
-    MakeStatic::default().visit_type_mut(&mut ty);
+    make_static(&mut ty);
     let mut methods: Vec<_> = methods.map(|method| method.sig.ident.clone()).collect();
     let provided =
         Vec::from_iter(provided_by_std(names::last(path)).into_iter().filter(|name| !methods.contains(name)));
@@ -98,15 +97,8 @@ fn is_checked_at_launch(block: &ItemImpl) -> bool {
 }
 
 fn takes_impl_trait(signature: &syn::Signature) -> bool {
-    struct Found(bool);
-    impl syn::visit::Visit<'_> for Found {
-        fn visit_type_impl_trait(&mut self, _: &syn::TypeImplTrait) {
-            self.0 = true;
-        }
-    }
-    let mut found = Found(false);
-    signature.inputs.iter().for_each(|input| syn::visit::Visit::visit_fn_arg(&mut found, input));
-    found.0
+    let parameters = syn::Signature { output: syn::ReturnType::Default, ..signature.clone() };
+    find_type(parameters, |ty| matches!(ty, Type::ImplTrait(_))).is_some()
 }
 
 fn generic_arguments(generics: &syn::Generics) -> TokenStream {
@@ -136,6 +128,9 @@ fn is_hidden(
 
 /// For a generic `impl`, which no module can name, the arguments of a tap that refuses the method when a kernel reaches it.
 pub fn at_first_launch(block: &ItemImpl, method: &ImplItemFn) -> Option<TokenStream> {
+    if !is_checked_at_launch(block) {
+        return None;
+    }
     let (path, sig, signature) = (&block.trait_.as_ref()?.0, &method.sig, names::private("__signature"));
     let (is_inferred, arguments) = (takes_impl_trait(sig), generic_arguments(&sig.generics));
     let is_callable = sig.inputs.len() <= 8 && matches!(sig.safety, syn::Safety::Default);
@@ -145,7 +140,7 @@ pub fn at_first_launch(block: &ItemImpl, method: &ImplItemFn) -> Option<TokenStr
     };
     let (name, is_hidden) =
         (sig.ident.to_string(), is_hidden(&sig.ident, &quote!(#path), &quote!(#signature), instance));
-    (is_checked_at_launch(block) && (is_callable || !is_inferred)).then(|| quote!(#name, #is_hidden))
+    (is_callable || !is_inferred).then(|| quote!(#name, #is_hidden))
 }
 
 /// The signature of a method that only `#[device]` supplies, since without it an `impl` could override a method but
@@ -156,9 +151,9 @@ pub fn marker() -> TokenStream {
 
 /// That method, for an `impl`.
 pub fn define_marker(block: &ItemImpl) -> TokenStream {
-    let may_be_unsized = quote::ToTokens::to_token_stream(block).to_string().contains("? Sized");
+    let may_be_unsized = || quote::ToTokens::to_token_stream(block).to_string().contains("? Sized");
     let body = match &block.trait_ {
-        Some((path, ..)) if is_checked_at_launch(block) && !may_be_unsized => {
+        Some((path, ..)) if is_checked_at_launch(block) && !may_be_unsized() => {
             ask_trait(path, &quote!(is_hidden __method #path))
         }
         _ => quote!(false),

@@ -5,11 +5,10 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Error, FnArg, GenericParam, Generics, Pat, Result, Type};
 
-use crate::names::{self, AddTwinBounds};
-use crate::{body, derive, twin};
+use crate::syntax::{make_static, mentions, ungrouped};
+use crate::{body, names, twin};
 
 /// The longest tuple that is an argument. More parameters than this travel in a tuple of tuples.
 const WIDEST_TUPLE: usize = 12;
@@ -37,24 +36,6 @@ impl Options {
     }
 }
 
-/// Makes every lifetime in a type `'static`, and notes whether there was one.
-#[derive(Default)]
-pub struct MakeStatic {
-    pub borrows: bool,
-}
-
-impl VisitMut for MakeStatic {
-    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-        self.borrows = true;
-        *lifetime = syn::Lifetime::new("'static", lifetime.span());
-    }
-
-    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-        reference.lifetime.get_or_insert_with(|| syn::Lifetime::new("'_", reference.and_token.span));
-        visit_mut::visit_type_reference_mut(self, reference);
-    }
-}
-
 /// A parameter after the item, as each side sees it.
 struct Param {
     name: Ident,
@@ -64,13 +45,6 @@ struct Param {
     argument: TokenStream,
     /// What must hold of the generic parameters for it to be passed.
     bound: Option<TokenStream>,
-}
-
-pub fn ungrouped(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => ungrouped(elem),
-        _ => ty,
-    }
 }
 
 /// The `T` of `Atomic<T>`. Were the name something else's, the argument would not match its parameter.
@@ -91,9 +65,9 @@ impl Param {
         if let Type::ImplTrait(ty) = ungrouped(&typed.ty) {
             return Err(Error::new_spanned(ty, "a kernel cannot take `impl Trait`; name a generic parameter"));
         }
-        let (mut on_device, mut lifetimes) = ((*typed.ty).clone(), MakeStatic::default());
-        lifetimes.visit_type_mut(&mut on_device);
-        let is_generic = derive::mentions(&on_device, |name| generics.type_params().any(|param| param.ident == *name));
+        let mut on_device = (*typed.ty).clone();
+        let borrows = make_static(&mut on_device);
+        let is_generic = mentions(&on_device, |name| generics.type_params().any(|param| param.ident == *name));
         let span = Span::call_site().located_at(typed.ty.span());
         let mut bound = quote_spanned!(span=> #on_device: ::falx::__lang::DeviceType,);
         let slice = match ungrouped(&on_device) {
@@ -113,7 +87,7 @@ impl Param {
                 };
                 (on_host, quote!(#name))
             }
-            None if lifetimes.borrows => (quote_spanned!(span=> impl ::falx::Arg<'__host, #on_device>), quote!(#name)),
+            None if borrows => (quote_spanned!(span=> impl ::falx::Arg<'__host, #on_device>), quote!(#name)),
             None => (quote!(#on_device), quote_spanned!(span=> ::falx::__lang::Plain(#name))),
         };
         Ok(Self { name, on_device, on_host, argument, bound: is_generic.then_some(bound) })
@@ -148,7 +122,7 @@ fn parameters(signature: &syn::Signature) -> Result<(&Type, Vec<Param>)> {
 fn instance_generics(signature: &syn::Signature, params: &[Param]) -> Generics {
     let mut generics = signature.generics.clone();
     generics.params = generics.params.into_iter().filter(|param| !matches!(param, GenericParam::Lifetime(_))).collect();
-    AddTwinBounds.visit_generics_mut(&mut generics);
+    names::add_twins_to_generics(&mut generics);
     let (types, needed) = (generics.type_params().map(|param| &param.ident), params.iter().map(|param| &param.bound));
     let added: syn::WhereClause = syn::parse_quote!(where #(#types: 'static,)* #(#needed)*);
     generics.make_where_clause().predicates.extend(added.predicates);
@@ -181,13 +155,13 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     let (options, function) = (Options::parse(options)?, syn::parse2::<syn::ItemFn>(tokens.clone())?);
     let syn::ItemFn { attrs, vis, sig, block, .. } = &function;
     let (item, params) = parameters(sig)?;
-    let body = body::translate(sig, block)?;
+    let closure = body::translate(sig, block)?;
     let generics = instance_generics(sig, &params);
     let (declared, arguments, bounds) = generics.split_for_impl();
 
     let kernel = options.name.clone().unwrap_or_else(|| format_ident!("__Kernel"));
     let (declaration, value) = declare_type(&kernel, &function, &generics);
-    let (name, closure, floats) = (&sig.ident, &body.closure, format_ident!("{}", options.floats));
+    let (name, floats) = (&sig.ident, format_ident!("{}", options.floats));
     let types: Vec<_> = params.iter().map(|param| &param.on_device).collect();
     let described = params.iter().map(|Param { name, on_device, .. }| {
         let name = name.unraw().to_string();
@@ -217,7 +191,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     let (outside, inside) =
         if options.name.is_some() { (implementation, quote!()) } else { (quote!(), implementation) };
 
-    let original = if body.unrolls { body::without_unroll(tokens) } else { tokens };
+    let original = body::without_unroll(tokens);
     let on_both = ["doc", "allow", "deprecated", "cfg"];
     let attrs = attrs.iter().filter(|attr| on_both.iter().any(|name| attr.path().is_ident(name)));
     let (safety, host_generics) = (&sig.safety, &generics.params);

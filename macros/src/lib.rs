@@ -10,6 +10,7 @@ mod forward;
 mod hidden;
 mod kernel;
 mod names;
+mod syntax;
 mod twin;
 
 use proc_macro::TokenStream;

@@ -2,8 +2,10 @@
 
 use proc_macro2::{Ident, Span};
 use syn::ext::IdentExt;
-use syn::visit_mut::{self, VisitMut};
+use syn::visit_mut::VisitMut;
 use syn::{GenericArgument, Path, PathArguments, Token, TypeParamBound, punctuated::Punctuated};
+
+use crate::syntax::{Node, Walk};
 
 // The traits of `std` that the library has a twin of, called `Device` and then the same name.
 #[rustfmt::skip]
@@ -31,6 +33,11 @@ const SCALARS: &[&str] =
 /// Whether `name` is a primitive type that kernels have.
 pub fn is_scalar(name: &str) -> bool {
     SCALARS.contains(&name)
+}
+
+/// Whether `name` is such a type, or one of the two halves, whose methods have their twins in a trait as well.
+pub fn is_number(name: &Ident) -> bool {
+    is_scalar(&name.to_string()) || name == "f16" || name == "bf16"
 }
 
 /// Whether the crate being compiled is the kernel language's own, which may use intrinsics.
@@ -112,33 +119,37 @@ pub fn twin_trait(path: &Path) -> Option<Path> {
 }
 
 /// Beside each bound that names a trait of `std`, adds its twin, so that generic code can call it on the device.
-pub struct AddTwinBounds;
+pub fn add_twin_bounds(bounds: &mut Punctuated<TypeParamBound, Token![+]>) {
+    let twins = bounds.iter().filter_map(|bound| match bound {
+        // That is how the library asks for the host's trait alone.
+        TypeParamBound::Trait(bound) if bound.path.leading_colon.is_some() && in_library() => None,
+        TypeParamBound::Trait(bound) => {
+            twin_trait(&bound.path).map(|path| TypeParamBound::Trait(syn::TraitBound { path, ..bound.clone() }))
+        }
+        _ => None,
+    });
+    bounds.extend(twins.collect::<Vec<_>>());
+}
 
-impl AddTwinBounds {
-    pub fn extend(bounds: &mut Punctuated<TypeParamBound, Token![+]>) {
-        let twins = bounds.iter().filter_map(|bound| match bound {
-            // That is how the library asks for the host's trait alone.
-            TypeParamBound::Trait(bound) if bound.path.leading_colon.is_some() && in_library() => None,
-            TypeParamBound::Trait(bound) => {
-                twin_trait(&bound.path).map(|path| TypeParamBound::Trait(syn::TraitBound { path, ..bound.clone() }))
-            }
-            _ => None,
-        });
-        bounds.extend(twins.collect::<Vec<_>>());
+/// Does so for each type parameter, and in the `where` clause.
+pub fn add_twins_to_generics(generics: &mut syn::Generics) {
+    for param in generics.type_params_mut() {
+        add_twin_bounds(&mut param.bounds);
+    }
+    for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
+        if let syn::WherePredicate::Type(predicate) = predicate {
+            add_twin_bounds(&mut predicate.bounds);
+        }
     }
 }
 
-impl VisitMut for AddTwinBounds {
-    fn visit_type_param_mut(&mut self, node: &mut syn::TypeParam) {
-        Self::extend(&mut node.bounds);
-    }
-
-    fn visit_predicate_type_mut(&mut self, node: &mut syn::PredicateType) {
-        Self::extend(&mut node.bounds);
-    }
-
-    fn visit_type_impl_trait_mut(&mut self, node: &mut syn::TypeImplTrait) {
-        visit_mut::visit_type_impl_trait_mut(self, node);
-        Self::extend(&mut node.bounds);
-    }
+/// Does so for a function's generics, and for each `impl Trait` in its signature.
+pub fn add_twins_to_signature(signature: &mut syn::Signature) {
+    let mut add = |node: Node<'_>| {
+        if let Node::Type(syn::Type::ImplTrait(opaque)) = node {
+            add_twin_bounds(&mut opaque.bounds);
+        }
+    };
+    Walk(&mut add).visit_signature_mut(signature);
+    add_twins_to_generics(&mut signature.generics);
 }

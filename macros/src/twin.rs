@@ -6,7 +6,8 @@ use syn::visit_mut::VisitMut;
 use syn::{Attribute, FnArg, Result, ReturnType, Signature, Type};
 
 use crate::body;
-use crate::names::{self, AddTwinBounds, private};
+use crate::names::{self, private};
+use crate::syntax::{Node, Walk};
 
 /// Silences every lint on a shadow. The user's own function gets them all.
 pub fn no_lints() -> TokenStream {
@@ -28,7 +29,7 @@ pub struct Twin {
 impl Twin {
     pub fn of(attributes: &[Attribute], original: &Signature) -> Self {
         let mut signature = original.clone();
-        AddTwinBounds.visit_signature_mut(&mut signature);
+        names::add_twins_to_signature(&mut signature);
         (signature.constness, signature.safety, signature.abi) = (None, syn::Safety::Default, None);
         signature.ident = names::twin(&original.ident);
         let arguments = name_parameters(&mut signature);
@@ -38,7 +39,7 @@ impl Twin {
             ReturnType::Type(_, ty) => (**ty).clone(),
         };
         signature.output = syn::parse_quote!(-> ::falx::__lang::Call<#result, impl ::falx::__lang::Define>);
-        InferOpaque.visit_type_mut(&mut result);
+        Walk(&mut infer_opaque).visit_type_mut(&mut result);
         let (conditions, no_lints) = (attributes.iter().filter(|attr| attr.path().is_ident("cfg")), no_lints());
         Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments, result }
     }
@@ -53,9 +54,14 @@ impl Twin {
         quote!(#attributes #signature;)
     }
 
-    pub fn define(&self, visibility: &syn::Visibility, body: &body::Body) -> TokenStream {
-        let (Self { attributes, signature, arguments, result }, closure) = (self, &body.closure);
-        quote!(#attributes #visibility #signature { ::falx::__lang::define::<_, #result, _>((#(#arguments,)*), #closure) })
+    pub fn define(&self, visibility: &syn::Visibility, closure: &TokenStream) -> TokenStream {
+        let Self { attributes, signature, arguments, result } = self;
+        // Nothing calls a twin, so rustc generates no code for one that is inline.
+        quote! {
+            #attributes
+            #[inline]
+            #visibility #signature { ::falx::__lang::define::<_, #result, _>((#(#arguments,)*), #closure) }
+        }
     }
 
     /// Translates a function, and defines its twin.
@@ -69,15 +75,10 @@ impl Twin {
     }
 }
 
-/// Replaces each `impl Trait` with `_`.
-struct InferOpaque;
-
-impl VisitMut for InferOpaque {
-    fn visit_type_mut(&mut self, ty: &mut Type) {
-        match ty {
-            Type::ImplTrait(_) => *ty = syn::parse_quote!(_),
-            _ => syn::visit_mut::visit_type_mut(self, ty),
-        }
+/// Replaces an `impl Trait` with `_`.
+fn infer_opaque(node: Node<'_>) {
+    if let Node::Type(ty @ Type::ImplTrait(_)) = node {
+        *ty = syn::parse_quote!(_);
     }
 }
 

@@ -10,7 +10,7 @@ use super::number::Number;
 use crate::lower::{Flow, Lowering, Value};
 use crate::types::{Adt, Composite, Kind, Primitive, Variant, adts, device_type};
 
-/// What an [`Atomic`] can hold: an integer or a float of 32 or 64 bits.
+/// What an [`Atomic`] can hold: an integer or a float of 32 or 64 bits. No other type can implement it.
 pub trait AtomicValue: Number + Primitive {}
 
 macro_rules! atomic_values {

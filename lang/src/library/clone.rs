@@ -5,6 +5,7 @@ use std::{iter, ops, slice};
 use falx_macros::device;
 
 use crate::shadow::{__Call, __Define};
+use crate::types::Primitive;
 
 #[device(foreign)]
 #[doc(hidden)]
@@ -90,19 +91,12 @@ pub trait DeviceDefault: Default {
     fn default() -> Self;
 }
 
-macro_rules! zeros {
-    ($($ty:ty = $zero:literal),*) => {$(
-        #[device(foreign)]
-        impl Default for $ty {
-            fn default() -> Self {
-                $zero
-            }
-        }
-    )*};
-}
-zeros! {
-    bool = false, i8 = 0i8, i16 = 0i16, i32 = 0i32, i64 = 0i64, isize = 0isize, f32 = 0f32, f64 = 0f64,
-    u8 = 0u8, u16 = 0u16, u32 = 0u32, u64 = 0u64, usize = 0usize
+#[device(foreign)]
+#[diagnostic::do_not_recommend]
+impl<T: Primitive + ::core::default::Default> Default for T {
+    fn default() -> Self {
+        scalar!(|b, _| b.constant(falx_ir::Const::from_bits(T::SCALAR, 0)))
+    }
 }
 
 #[device(foreign)]

@@ -5,7 +5,7 @@ use falx_macros::device;
 
 use super::item::{Item, NdItem};
 use crate::DeviceType;
-use crate::lower::{Flow, Lowering, Place, Static, Value};
+use crate::lower::{Flow, Gather, Lowering, Place, Static, Value};
 use crate::types::{Kind, Primitive, Type};
 
 /// A launch's heap, for an external function to allocate from. In CUDA C++ a `&Heap` is a `FalxHeap*`.
@@ -62,7 +62,7 @@ fn call(cx: &mut Lowering, symbol: &Value, arguments: &Value, result: &Type) -> 
     let (Value::Static(Static::Text(symbol)), Value::Record(_, arguments)) = (symbol, arguments) else {
         return cx.unexpected("a name and a tuple");
     };
-    let arguments = arguments.iter().map(|value| argument(cx, symbol, value)).collect::<Flow<Vec<_>>>()?;
+    let arguments = arguments.iter().map(|value| argument(cx, symbol, value)).gather::<Vec<_>>()?;
     let result = if let Kind::Scalar(scalar) = *result.kind { Some(scalar) } else { None };
     Ok(cx.b.call_with_pointers(symbol, arguments, result).map_or_else(Value::unit, Value::Scalar))
 }

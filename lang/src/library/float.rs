@@ -18,6 +18,8 @@ fn magnitude<T: Float>(value: T) -> T::Bits {
 
 shared_methods! {
     /// `f32` or `f64`, for kernels that work on both. Each method that they have too is their own.
+    ///
+    /// No other type can implement it.
     pub trait Float [Number + Primitive + Neg<Output = Self>] implemented by implement_float {
         /// The distance from 1 to the next value.
         const EPSILON: Self;

@@ -4,7 +4,7 @@ use falx_ir::Scalar;
 use falx_macros::device;
 
 use super::disguise;
-use crate::lower::{Flow, Lowering, Place, Value};
+use crate::lower::{Flow, Gather, Lowering, Place, Value};
 use crate::shadow::FunctionWithoutDeviceAttribute;
 
 /// The array of a function's results for each position.
@@ -13,7 +13,7 @@ fn tabulate(cx: &mut Lowering, len: usize, function: &Value) -> Flow<Value> {
         let position = cx.size(position);
         cx.apply(Place::Fixed(function.clone()), vec![position.into()])
     };
-    (0..len as u64).map(element).collect::<Flow<_>>().map(Value::Array)
+    (0..len as u64).map(element).gather().map(Value::Array)
 }
 
 #[device(foreign = StdFunctions)]

@@ -38,6 +38,8 @@ pub(super) fn unsigned<T: Integer>(value: T) -> T::Unsigned {
 
 shared_methods! {
     /// A primitive integer, for kernels that work on any. Each method is the integer's own of that name.
+    ///
+    /// No other type can implement it.
     pub trait Integer [
         Number + Primitive + Ord + Not<Output = Self>
         + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + BitAndAssign + BitOrAssign + BitXorAssign
@@ -168,8 +170,8 @@ shared_methods! {
         Self::ZERO.overflowing_sub(self)
     }
 
-    fn overflowing_pow(self, mut exponent: u32) -> (Self, bool) {
-        let (mut square, mut result, mut overflowed) = (self, Self::ONE, false);
+    fn overflowing_pow(self, exponent: u32) -> (Self, bool) {
+        let (mut exponent, mut square, mut result, mut overflowed) = (exponent, self, Self::ONE, false);
         while exponent != 0 {
             let (product, too_large) = result.overflowing_mul(square);
             if exponent & 1 == 1 {

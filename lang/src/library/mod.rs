@@ -5,7 +5,6 @@
 //!   `impl Iterator for X` then implements `DeviceIterator`, and likewise for each trait of `std` with a twin.
 //! - `#[device(foreign = Name)] impl Type` puts the twins of a foreign type's inherent methods in a new trait, which
 //!   must be in [`methods`].
-//! - `#[device(inherent)] impl Trait for f32` has each method call the inherent one of its name on the host.
 //! - A bound such as `T: Add` gains its twin, unless its path starts with `::`.
 //! - Lowering has no types, so one of `std`'s with private fields can be any value: see [`disguise`].
 
@@ -47,9 +46,26 @@ macro_rules! shared_methods {
         #[device]
         impl $name for $ty {
             $($own)*
-            $(#[inherent] fn $method $params -> $result;)*
+            inherent! { $(fn $method $params -> $result;)* }
         }
     };
+}
+
+/// Has each method of a trait's `impl` call the type's own on the host. Its twin stays the trait's default.
+macro_rules! inherent {
+    (@ $method:ident(self $(, $param:ident: $ty:ty)*) -> $result:ty) => {
+        #[inline]
+        fn $method(self $(, $param: $ty)*) -> $result { Self::$method(self $(, $param)*) }
+    };
+    (@ $method:ident(&self $(, $param:ident: $ty:ty)*) -> $result:ty) => {
+        #[inline]
+        fn $method(&self $(, $param: $ty)*) -> $result { Self::$method(self $(, $param)*) }
+    };
+    (@ $method:ident($($param:ident: $ty:ty),*) -> $result:ty) => {
+        #[inline]
+        fn $method($($param: $ty),*) -> $result { Self::$method($($param),*) }
+    };
+    ($(fn $method:ident $params:tt -> $result:ty;)*) => { $(inherent!(@ $method $params -> $result);)* };
 }
 
 mod atomic;

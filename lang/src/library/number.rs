@@ -9,6 +9,8 @@ use falx_macros::device;
 use crate::types::Primitive;
 
 /// An integer or a float, for kernels that work on either.
+///
+/// A type of your own, such as a fixed-point number, can implement it, with `#[device]` on that and on each operator.
 #[device]
 pub trait Number:
     Pod

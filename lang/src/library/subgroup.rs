@@ -4,7 +4,7 @@ use falx_ir::{self as ir, Builder, Builtin, Expr, Scalar};
 use falx_macros::{DeviceType, device};
 
 use super::item::NdItem;
-use crate::lower::{Flow, Lowering, Value};
+use crate::lower::{Flow, Gather, Lowering, Value};
 
 /// The items of a group that the hardware runs in step: a warp in CUDA. It needs `Feature::Subgroups`.
 ///
@@ -45,7 +45,7 @@ fn shuffle_scalar(b: &mut Builder, value: ir::Value, lane: ir::Value) -> ir::Val
 }
 
 fn shuffle(cx: &mut Lowering, value: &Value, lane: ir::Value) -> Flow<Value> {
-    let mut each = |fields: &[Value]| fields.iter().map(|field| shuffle(cx, field, lane)).collect::<Flow<_>>();
+    let mut each = |fields: &[Value]| fields.iter().map(|field| shuffle(cx, field, lane)).gather();
     Ok(match value {
         Value::Record(kind, fields) => Value::Record(kind.clone(), each(fields)?),
         Value::Array(elements) => Value::Array(each(elements)?),
@@ -57,7 +57,7 @@ fn shuffle(cx: &mut Lowering, value: &Value, lane: ir::Value) -> Flow<Value> {
                 let element = cx.advance(first, position).and_then(|place| cx.load(&place))?;
                 shuffle(cx, &element, lane)
             };
-            Value::Array((0..*len).map(element).collect::<Flow<_>>()?)
+            Value::Array((0..*len).map(element).gather()?)
         }
         _ => return cx.error("a subgroup can trade numbers, and structs, tuples and arrays of them, but nothing else"),
     })

@@ -134,17 +134,20 @@ pub(crate) fn from_float<F: Float>(value: F, signed: bool) -> Words {
     }
 }
 
-#[device(foreign)]
-#[doc(hidden)]
-pub trait WideMethods: Copy {
-    fn wrapping_add(self, rhs: Self) -> Self;
-    fn wrapping_sub(self, rhs: Self) -> Self;
-    fn wrapping_mul(self, rhs: Self) -> Self;
-    fn wrapping_neg(self) -> Self;
-    fn count_ones(self) -> u32;
-    fn leading_zeros(self) -> u32;
-    fn trailing_zeros(self) -> u32;
+macro_rules! wide_methods {
+    ($($wrapping:ident: $host:ident $op:tt),*) => {
+        #[device(foreign)]
+        #[doc(hidden)]
+        pub trait WideMethods: Copy + Operand $(+ std::ops::$host<Output = Self>)* {
+            $(fn $wrapping(self, rhs: Self) -> Self { self $op rhs })*
+            fn wrapping_neg(self) -> Self;
+            fn count_ones(self) -> u32;
+            fn leading_zeros(self) -> u32;
+            fn trailing_zeros(self) -> u32;
+        }
+    };
 }
+wide_methods!(wrapping_add: Add +, wrapping_sub: Sub -, wrapping_mul: Mul *);
 
 macro_rules! wide {
     ($($ty:ident $adt:ident,)*) => {$(
@@ -199,18 +202,6 @@ macro_rules! wide {
 
         #[device(foreign)]
         impl WideMethods for $ty {
-            fn wrapping_add(self, rhs: Self) -> Self {
-                self + rhs
-            }
-
-            fn wrapping_sub(self, rhs: Self) -> Self {
-                self - rhs
-            }
-
-            fn wrapping_mul(self, rhs: Self) -> Self {
-                self * rhs
-            }
-
             fn wrapping_neg(self) -> Self {
                 !self + 1
             }

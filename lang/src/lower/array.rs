@@ -6,7 +6,7 @@ use falx_ir::{self as ir, BinaryOp, Message, Op, Scalar, Space, Unroll};
 
 use super::cell::Shape;
 use super::place::Outline;
-use super::{Flow, Lowering, Place, Record, Stop, Value};
+use super::{Flow, Gather, Lowering, Place, Record, Stop, Value};
 use crate::library::SHAPED;
 use crate::tree::Name;
 use crate::types::{Kind, RANGE_INCLUSIVE, RANGE_TO_INCLUSIVE, Type};
@@ -121,7 +121,13 @@ impl Lowering {
             let position = adt.variants[0].fields.iter().position(|field| *field == name);
             position.map(|position| self.scalar(&fields[position])).transpose()
         };
-        Ok((bound("start")?, bound("end")?, [RANGE_INCLUSIVE, RANGE_TO_INCLUSIVE].contains(adt)))
+        let (mut start, end, exhausted) = (bound("start")?, bound("end")?, bound("exhausted")?);
+        // An inclusive range that has given its last item starts after it.
+        if let (Some(end), Some(exhausted)) = (end, exhausted.filter(|&exhausted| self.known(exhausted) != Some(0))) {
+            let past = self.b.binary_imm(BinaryOp::Add, end, 1);
+            start = start.map(|start| self.b.select(exhausted, past, start));
+        }
+        Ok((start, end, [RANGE_INCLUSIVE, RANGE_TO_INCLUSIVE].contains(adt)))
     }
 
     fn index_range(&mut self, array: &Place, range: &Value) -> Flow<Place> {
@@ -209,7 +215,7 @@ impl Lowering {
                 let position = self.size(position);
                 self.advance(&first, position).and_then(|element| self.load(&element))
             };
-            return Ok(Value::Array((0..len).map(load).collect::<Flow<_>>()?));
+            return Ok(Value::Array((0..len).map(load).gather()?));
         }
         let stored = Value::Stored(Rc::new(first.clone()), len);
         if matches!(first, Place::Memory { root, .. } if matches!(self.b.kernel()[root].space, Space::Constant(_))) {

@@ -2,7 +2,7 @@
 //!
 //! Those conversions only add or remove references, so it is enough to know how many a type starts with. Its name says.
 
-use super::{Flow, Frame, Lowering, Place, Value};
+use super::{Flow, Frame, Gather, Lowering, Place, Value};
 use crate::taps::{Callee, Tap};
 use crate::tree::{self, Expr, Pat};
 
@@ -49,7 +49,7 @@ impl Lowering {
                 self.load(&place)?
             }
         };
-        let args = std::iter::once(Ok(receiver)).chain(args.iter().map(|arg| self.eval(arg))).collect::<Flow<_>>()?;
+        let args = std::iter::once(Ok(receiver)).chain(args.iter().map(|arg| self.eval(arg))).gather()?;
         self.call(callee, args)
     }
 
@@ -69,7 +69,7 @@ impl Lowering {
     pub fn call(&mut self, callee: Callee, args: Vec<Value>) -> Flow<Value> {
         let (function, taps) = callee.open();
         let args = args.into_iter().zip(fields_of((callee.params)())).map(|(arg, ty)| self.coerce(arg, ty));
-        let args = args.collect::<Flow<_>>()?;
+        let args = args.gather()?;
         let frame = Frame { taps: taps.into(), ..Frame::default() };
         let result = self.inline(function.name, frame, &function.params, args, &function.body)?;
         self.coerce(result, (callee.result)())
@@ -104,7 +104,7 @@ impl Lowering {
         match self.frame.taps[tap] {
             Tap::Native(lower) => lower(self, args),
             Tap::OnScalars(build) => {
-                let scalars = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
+                let scalars = args.iter().map(|arg| self.scalar(arg)).gather::<Vec<_>>()?;
                 Ok(build(&mut self.b, &scalars).into())
             }
             _ => unreachable!("an intrinsic taps its function"),

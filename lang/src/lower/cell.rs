@@ -12,7 +12,7 @@ use std::rc::Rc;
 use falx_ir::{self as ir, CompareOp, Root, Scalar, Var};
 
 use super::place::Outline;
-use super::{Flow, Lowering, Place, Record, Static, Stop, Value};
+use super::{Flow, Gather, Lowering, Place, Record, Static, Stop, Value};
 use crate::tree::Name;
 use crate::types::{Adt, Type};
 
@@ -130,7 +130,7 @@ impl Lowering {
                 let load = |(position, fields): (usize, &Option<Cells>)| {
                     fields.as_ref().map(|fields| self.load_fields(&place, position, fields.len())).transpose()
                 };
-                let variants = variants.iter().enumerate().map(load).collect::<Flow<_>>()?;
+                let variants = variants.iter().enumerate().map(load).gather()?;
                 Value::Enum(adt, self.load_scalar(&tag, copy)?, variants)
             }
             (Shape::Array(..), _) => self.load_array(&place)?,
@@ -147,7 +147,7 @@ impl Lowering {
             Target::Cell(cell) => Ok(Place::Cell(cell.clone(), cell.copies.map(|_| index))),
             Target::Copy(cell) => self.load_cell(cell, copy).map(Place::Fixed),
         });
-        let place = match places.collect::<Flow<Vec<_>>>()?.as_slice() {
+        let place = match places.gather::<Vec<_>>()?.as_slice() {
             [] => Place::Nowhere,
             [only] => only.clone(),
             several => Place::Either(self.load_scalar(&reference.tag, copy)?, several.into()),

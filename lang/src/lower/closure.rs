@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 
 use super::cell::Cell;
 use super::place::Outline;
-use super::{Flow, Frame, Lowering, Place, Record, Static, Stop, Value};
+use super::{Flow, Frame, Gather, Lowering, Place, Record, Static, Stop, Value};
 use crate::tree::Closure;
 
 /// A `mut` variable that a closure without `move` has captured.
@@ -29,7 +29,7 @@ impl Lowering {
                 _ => Ok(Value::reference(place)),
             }
         };
-        let captured = closure.captures.iter().map(capture).collect::<Flow<_>>()?;
+        let captured = closure.captures.iter().map(capture).gather()?;
         Ok(Value::Record(Record::Closure(closure, self.frame.taps.clone()), captured))
     }
 

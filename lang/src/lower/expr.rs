@@ -1,6 +1,6 @@
 //! Evaluates an expression, to a value or to a place.
 
-use super::{Flow, Lowering, Place, Record, Static, Value};
+use super::{Flow, Gather, Lowering, Place, Record, Static, Value};
 use crate::taps::{Callee, Tap, constructed};
 use crate::tree::{Expr, Meaning, Name, VariantName};
 use crate::types::{Adt, OPTION, RANGE, RANGE_FROM, RANGE_FULL, RANGE_INCLUSIVE, RANGE_TO, RANGE_TO_INCLUSIVE, RESULT};
@@ -79,7 +79,7 @@ impl Lowering {
     }
 
     fn eval_all(&mut self, exprs: &'static [Expr]) -> Flow<Vec<Value>> {
-        exprs.iter().map(|expr| self.eval(expr)).collect()
+        exprs.iter().map(|expr| self.eval(expr)).gather()
     }
 
     /// The place that an expression names, or else a temporary with its value, which can be changed if `mutable`.
@@ -166,19 +166,19 @@ impl Lowering {
             _ => RESULT,
         };
         let position = self.position(adt, name, &Vec::from_iter(given.iter().map(|(field, _)| *field)))?;
-        let given = given.iter().map(|(name, value)| Ok((*name, self.eval(value)?))).collect::<Flow<Vec<_>>>()?;
+        let given = given.iter().map(|(name, value)| Ok((*name, self.eval(value)?))).gather::<Vec<_>>()?;
         let rest = rest.map(|rest| self.place(rest, false)).transpose()?;
         let field = |(at, name): (usize, &Name)| match (given.iter().find(|(given, _)| given == name), &rest) {
             (Some((_, value)), _) => Ok(value.clone()),
             (None, Some(rest)) => self.field(rest, 0, at).and_then(|field| self.load(&field)),
             (None, None) => self.unexpected(&format!("the field `{name}`")),
         };
-        let fields = adt.variants[position].fields.iter().enumerate().map(field).collect::<Flow<Vec<_>>>()?;
+        let fields = adt.variants[position].fields.iter().enumerate().map(field).gather::<Vec<_>>()?;
         Ok(self.variant(adt, position, fields))
     }
 
     fn range(&mut self, closed: bool, start: Option<&'static Expr>, end: Option<&'static Expr>) -> Flow<Value> {
-        let mut fields = start.into_iter().chain(end).map(|bound| self.eval(bound)).collect::<Flow<Vec<_>>>()?;
+        let mut fields = start.into_iter().chain(end).map(|bound| self.eval(bound)).gather::<Vec<_>>()?;
         let adt = match (start, end, closed) {
             (Some(_), Some(_), false) => RANGE,
             (Some(_), Some(_), true) => {

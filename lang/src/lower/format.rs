@@ -4,7 +4,7 @@ use falx_ir::{self as ir, Message, Op};
 
 use super::place::Outline;
 use super::wide::is_wide;
-use super::{Flow, Lowering, Place, Record, Static, Stop, Value};
+use super::{Flow, Gather, Lowering, Place, Record, Static, Stop, Value};
 use crate::tree::{self, Format};
 use crate::types::Variant;
 
@@ -73,7 +73,7 @@ impl Lowering {
     }
 
     fn message(&mut self, format: &'static Format, most_operands: usize, emit: Emit) -> Flow<Value> {
-        let args = format.args.iter().map(|arg| self.place(arg, false)).collect::<Flow<Vec<_>>>()?;
+        let args = format.args.iter().map(|arg| self.place(arg, false)).gather::<Vec<_>>()?;
         let pending = format.pieces.iter().rev().map(|piece| match *piece {
             tree::Piece::Text(text) => Piece::Text(text),
             tree::Piece::Argument { position, spec } => Piece::Value(args[position].clone(), spec),
@@ -105,7 +105,7 @@ impl Lowering {
                     return self.error("device code cannot call `Display`; show this value with `{:?}`, or its fields");
                 }
                 Outline::Record(record, count) => {
-                    let fields = (0..count).map(|position| self.field(&place, 0, position)).collect::<Flow<_>>()?;
+                    let fields = (0..count).map(|position| self.field(&place, 0, position)).gather()?;
                     match record {
                         Record::Struct(adt) => draft.variant(&adt.variants[0], fields, spec),
                         _ => draft.fields(["(", if count == 1 { ",)" } else { ")" }], &[], fields, spec),
@@ -142,7 +142,7 @@ impl Lowering {
             let position = self.size(position);
             self.element(array, position)
         };
-        draft.fields(["[", "]"], &[], (0..len as u64).map(element).collect::<Flow<_>>()?, spec);
+        draft.fields(["[", "]"], &[], (0..len as u64).map(element).gather()?, spec);
         Ok(())
     }
 

@@ -5,7 +5,7 @@
 use falx_ir::{self as ir, Const, Root, Scalar};
 
 use super::value::Fields;
-use super::{Flow, Lowering, Param, Place, Record, Static, Value};
+use super::{Flow, Gather, Lowering, Param, Place, Record, Static, Value};
 use crate::library::{CONST, SHAPED};
 use crate::taps::Tap;
 use crate::tree::Name;
@@ -52,7 +52,7 @@ impl Lowering {
             input.name = name;
             self.input(&describe(), &mut input)
         });
-        std::iter::once(Ok(Value::unit())).chain(others).collect()
+        std::iter::once(Ok(Value::unit())).chain(others).gather()
     }
 
     pub(super) fn constant(&mut self, tap: usize) -> Flow<Value> {
@@ -66,7 +66,7 @@ impl Lowering {
     }
 
     fn inputs<'t>(&mut self, types: impl IntoIterator<Item = &'t Type>, input: &mut Input<'_>) -> Flow<Fields> {
-        types.into_iter().map(|ty| self.input(ty, input)).collect()
+        types.into_iter().map(|ty| self.input(ty, input)).gather()
     }
 
     fn input(&mut self, ty: &Type, input: &mut Input<'_>) -> Flow<Value> {
@@ -82,7 +82,7 @@ impl Lowering {
                     let fields = self.inputs(fields, input)?;
                     Ok(self.known(tag).is_none_or(|known| known == position as i128).then_some(fields))
                 };
-                Value::Enum(adt, tag, variants.iter().enumerate().map(variant).collect::<Flow<_>>()?)
+                Value::Enum(adt, tag, variants.iter().enumerate().map(variant).gather()?)
             }
             (Kind::Array(element, len), _) => self.input_array(element, *len, input)?,
             (Kind::Const(inner), was_constant) => {

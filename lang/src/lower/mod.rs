@@ -89,6 +89,19 @@ pub(crate) enum Stop {
 
 pub(crate) type Flow<T> = Result<T, Stop>;
 
+/// Collects results, up to the first that stops. `collect` would compile a dozen functions for each place that does so.
+pub(crate) trait Gather<T>: Iterator<Item = Flow<T>> + Sized {
+    fn gather<C: From<Vec<T>>>(self) -> Flow<C> {
+        let mut all = Vec::new();
+        for item in self {
+            all.push(item?);
+        }
+        Ok(all.into())
+    }
+}
+
+impl<T, I: Iterator<Item = Flow<T>>> Gather<T> for I {}
+
 /// The variables and taps of one inlined call.
 #[derive(Default)]
 struct Frame {

@@ -3,7 +3,7 @@
 use falx_ir::{self as ir, BinaryOp, CompareOp};
 
 use super::place::Outline;
-use super::{Flow, Lowering, Place, Record, Stop, Value};
+use super::{Flow, Gather, Lowering, Place, Record, Stop, Value};
 use crate::tree::{Expr, Mode, Name, Operator, Pat};
 
 /// A variable that a pattern binds.
@@ -39,7 +39,7 @@ fn bindings(pattern: &Pat) -> Vec<Binding> {
     }
     let mut found = Vec::new();
     collect(pattern, &mut found);
-    found.sort_by_key(|binding| binding.id);
+    found.sort_unstable_by_key(|binding| binding.id);
     found
 }
 
@@ -159,7 +159,7 @@ impl Lowering {
                     let position = if at < rest { at } else { count + at - fields.len() };
                     Ok((field, self.field(place, variant, position)?))
                 };
-                fields.iter().enumerate().filter(|(at, _)| *at != rest).map(part).collect()
+                fields.iter().enumerate().filter(|(at, _)| *at != rest).map(part).gather()
             }
             Pat::Named(_, fields) => {
                 let (variant, names, _) = self.variant_of(pattern, place)?;
@@ -167,7 +167,7 @@ impl Lowering {
                     Some(position) => Ok((field, self.field(place, variant, position)?)),
                     None => self.unexpected(&format!("a value with the field `{name}`")),
                 };
-                fields.iter().map(part).collect()
+                fields.iter().map(part).gather()
             }
             Pat::Slice(elements) => self.slice_parts(elements, place),
             _ => Ok(Vec::new()),
@@ -190,7 +190,7 @@ impl Lowering {
             };
             Ok((element, place))
         };
-        elements.iter().enumerate().filter(|(_, element)| !matches!(element, Pat::Rest)).map(part).collect()
+        elements.iter().enumerate().filter(|(_, element)| !matches!(element, Pat::Rest)).map(part).gather()
     }
 
     /// Binds the variables of a pattern that matches, or makes its assignments.
@@ -259,7 +259,7 @@ impl Lowering {
         let take = |cx: &mut Self| {
             let mut bound = Vec::new();
             cx.take_apart(first, place, by_ref, &mut bound)?;
-            bound.sort_by_key(|(binding, _)| binding.id);
+            bound.sort_unstable_by_key(|(binding, _)| binding.id);
             Ok(Value::tuple(bound.into_iter().map(|(_, value)| value)))
         };
         self.branch(matches, take, |cx| cx.first_alternative(rest, place, by_ref))

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use falx_ir::{self as ir, BinaryOp, Root, Scalar};
 
 use super::cell::{Cell, Shape};
-use super::{Flow, Lowering, Record, Stop, Value};
+use super::{Flow, Gather, Lowering, Record, Stop, Value};
 use crate::types::{Adt, Kind, Type};
 
 #[derive(Clone)]
@@ -106,7 +106,7 @@ impl Lowering {
         places: &[Place],
         mut project: impl FnMut(&mut Self, &Place) -> Flow<Place>,
     ) -> Flow<Place> {
-        Ok(Place::Either(tag, places.iter().map(|place| project(self, place)).collect::<Flow<_>>()?))
+        Ok(Place::Either(tag, places.iter().map(|place| project(self, place)).gather()?))
     }
 
     /// A field of a struct, a tuple or a closure, or of the given variant of an enum.
@@ -192,7 +192,7 @@ impl Lowering {
 
     pub(super) fn load_fields(&mut self, place: &Place, variant: usize, count: usize) -> Flow<Rc<[Value]>> {
         let load = |position| self.field(place, variant, position).and_then(|field| self.load(&field));
-        (0..count).map(load).collect()
+        (0..count).map(load).gather()
     }
 
     pub fn store(&mut self, place: &Place, value: &Value) -> Flow<()> {

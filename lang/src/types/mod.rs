@@ -12,7 +12,7 @@ pub(crate) use self::foreign::{
 
 /// A type that a kernel can take as an argument, keep in memory, or read from a constant.
 ///
-/// Scalars, tuples, arrays, `Option`, `Result` and ranges are device types. For a struct or an enum, derive it:
+/// Scalars, tuples, arrays, `Option`, `Result` and `Range` are device types. For a struct or an enum, derive it:
 ///
 /// ```
 /// # extern crate falx_lang as falx;

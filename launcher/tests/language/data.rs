@@ -96,3 +96,11 @@ agree! {
         [(a == b) as u8, (a < b) as u8, (a.clone() >= b) as u8, (p != q) as u8, (p <= q) as u8, p.max(q).y as u8]
     }
 }
+
+agree! {
+    fn an_exhausted_inclusive_range_selects_nothing(seed, table) -> [usize; 2] {
+        let mut range = 1..=3;
+        range.nth(seed.unsigned_abs() as usize);
+        [table[range.clone()].len(), table.get(range).map_or(9, |part| part.len())]
+    }
+}

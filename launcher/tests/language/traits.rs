@@ -208,3 +208,38 @@ agree! {
         [pairs.0, pairs.1, total(seed, doubled(table))]
     }
 }
+
+#[device]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[repr(u64)]
+enum Flag {
+    Lowest = 1,
+    Highest = 1 << 63,
+}
+
+#[derive(Clone, Copy, DeviceType)]
+struct Dozens(i32);
+
+#[device]
+impl std::iter::Sum<Dozens> for i32 {
+    fn sum<I: Iterator<Item = Dozens>>(items: I) -> Self {
+        items.map(|dozens| 12 * dozens.0).sum()
+    }
+}
+
+agree! {
+    fn variants_are_ordered_by_discriminants_of_any_width(seed, _) -> [u32; 2] {
+        let flag = if seed > 2 { Flag::Highest } else { Flag::Lowest };
+        [(flag > Flag::Lowest) as u32, (flag < Flag::Highest) as u32]
+    }
+
+    fn a_number_is_summed_from_values_references_and_a_users_type(seed, table) -> [i32; 5] {
+        let nothing = table[..0].iter().map(|&value| value as f32).sum::<f32>();
+        let dozens = table.iter().map(|&value| Dozens(value + seed)).sum();
+        [table.iter().sum(), table[..4].iter().product(), (1..seed % 6).product(), nothing.to_bits() as i32, dozens]
+    }
+
+    fn every_scalar_has_its_default(_, _) -> [u32; 4] {
+        [bool::default() as u32, f32::default().to_bits(), i8::default() as u32, usize::default() as u32]
+    }
+}

@@ -11,9 +11,7 @@ use crate::names::{self, Case};
 
 /// Whether a function belongs to a type or a trait, and not to a module.
 fn is_associated(function: &ExprPath) -> bool {
-    let is_type = |name: &syn::Ident| {
-        Case::of(name) != Case::Lower || names::is_scalar(&name.to_string()) || name == "f16" || name == "bf16"
-    };
+    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name);
     function.qself.is_some() || function.path.segments.iter().rev().nth(1).is_some_and(|owner| is_type(&owner.ident))
 }
 

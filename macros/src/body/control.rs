@@ -208,7 +208,6 @@ impl Translator {
     fn unroll(&mut self, attributes: &[Attribute]) -> Result<()> {
         let (unroll, others): (Vec<_>, Vec<_>) =
             attributes.iter().cloned().partition(|attribute| attribute.path().is_ident("unroll"));
-        self.unrolls |= !unroll.is_empty();
         match unroll.last().map(|attribute| &attribute.meta) {
             None => self.tree.word("auto"),
             Some(syn::Meta::Path(_)) => self.tree.word("full"),

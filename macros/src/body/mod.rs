@@ -24,21 +24,19 @@ use self::pattern::Site;
 use self::scope::Scopes;
 use self::tree::Tree;
 use crate::names::{self, private};
+use crate::syntax::find_type;
 
-/// A translated function.
-pub struct Body {
-    /// The closure that `falx_lang::shadow::define` takes.
-    pub closure: TokenStream,
-    /// Whether it has an `#[unroll]`, which rustc must not see.
-    pub unrolls: bool,
-}
-
-pub fn translate(signature: &syn::Signature, block: &syn::Block) -> Result<Body> {
+/// Gives the closure that `falx_lang::shadow::__define` takes.
+pub fn translate(signature: &syn::Signature, block: &syn::Block) -> Result<TokenStream> {
     translate_checked(signature, block, None)
 }
 
 /// Translates a method, with the arguments of a tap that checks that no inherent one hides it.
-pub fn translate_checked(signature: &syn::Signature, block: &syn::Block, check: Option<TokenStream>) -> Result<Body> {
+pub fn translate_checked(
+    signature: &syn::Signature,
+    block: &syn::Block,
+    check: Option<TokenStream>,
+) -> Result<TokenStream> {
     refuse_signature(signature)?;
     let mut translator = Translator::new();
     translator.tree.word(syn::ext::IdentExt::unraw(&signature.ident));
@@ -51,10 +49,10 @@ pub fn translate_checked(signature: &syn::Signature, block: &syn::Block, check: 
     let typed = call::with_typed_closure(signature, block);
     let body = translator.returning(|translator| translator.block(typed.as_ref().unwrap_or(block), None))?;
 
-    let Translator { tree, taps, unrolls, .. } = translator;
+    let Translator { tree, taps, .. } = translator;
     let (recorder, signature, tree) = (private("__taps"), private("__signature"), tree.finish());
     let slots = (0..taps.len()).map(slot);
-    let closure = quote! {
+    Ok(quote! {
         |#recorder, #signature| {
             use ::falx::__lang::shadow::*;
             let (#(#slots,)*) = (#(#taps,)*);
@@ -62,23 +60,14 @@ pub fn translate_checked(signature: &syn::Signature, block: &syn::Block, check: 
             let (#(#params,)*) = __arguments(#signature);
             __return(#signature, #body)
         }
-    };
-    Ok(Body { closure, unrolls })
+    })
 }
 
 fn refuse_signature(signature: &syn::Signature) -> Result<()> {
-    struct FirstDyn(Option<syn::Error>);
-    impl syn::visit::Visit<'_> for FirstDyn {
-        fn visit_type_trait_object(&mut self, node: &syn::TypeTraitObject) {
-            self.0.get_or_insert(syn::Error::new_spanned(node, NO_DYN));
-        }
-    }
     if let Some(keyword) = signature.asyncness {
         return refuse(keyword, "device code cannot be `async`; await the launch on the host instead");
     }
-    let mut first = FirstDyn(None);
-    syn::visit::Visit::visit_signature(&mut first, signature);
-    first.0.map_or(Ok(()), Err)
+    find_type(signature.clone(), |ty| matches!(ty, syn::Type::TraitObject(_))).map_or(Ok(()), |ty| refuse(ty, NO_DYN))
 }
 
 const NO_DYN: &str = "device code has no `dyn`; use a generic parameter, `impl Trait` or an enum";
@@ -89,6 +78,11 @@ fn refuse<T>(syntax: impl ToTokens, message: &str) -> Result<T> {
 
 /// The tokens less every `#[unroll]`.
 pub fn without_unroll(tokens: TokenStream) -> TokenStream {
+    // rustc prints tokens far faster than a macro, which is built with no optimisation, can walk them.
+    if tokens.to_string().contains("unroll") { strip_unroll(tokens) } else { tokens }
+}
+
+fn strip_unroll(tokens: TokenStream) -> TokenStream {
     let is_unroll = |group: &Group| {
         group.delimiter() == Delimiter::Bracket
             && matches!(group.stream().into_iter().next(), Some(TokenTree::Ident(name)) if name == "unroll")
@@ -100,7 +94,7 @@ pub fn without_unroll(tokens: TokenStream) -> TokenStream {
                 kept.pop();
             }
             (_, TokenTree::Group(group)) => {
-                let mut rebuilt = Group::new(group.delimiter(), without_unroll(group.stream()));
+                let mut rebuilt = Group::new(group.delimiter(), strip_unroll(group.stream()));
                 rebuilt.set_span(group.span());
                 kept.push(rebuilt.into());
             }
@@ -131,8 +125,9 @@ struct Translator {
     has_items: bool,
     /// The names of primitive types that an aside has checked.
     checked_casts: Vec<String>,
+    /// How many parts of the pattern being translated have been reached.
+    parts_reached: usize,
     unsettled: Vec<variant::Unsettled>,
-    unrolls: bool,
     in_library: bool,
 }
 
@@ -147,8 +142,8 @@ impl Translator {
             asides: Vec::new(),
             has_items: false,
             checked_casts: Vec::new(),
+            parts_reached: 0,
             unsettled: Vec::new(),
-            unrolls: false,
             in_library,
         }
     }

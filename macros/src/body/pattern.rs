@@ -9,6 +9,7 @@ use super::expr::{bare, member_name, untyped_number};
 use super::variant::Form;
 use super::{Guess, Translator, refuse};
 use crate::names::{self, Case};
+use crate::syntax::subpatterns;
 
 /// Where a pattern stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,21 +34,14 @@ fn is_binding(name: &syn::PatIdent) -> bool {
     name.by_ref.is_some() || name.mutability.is_some() || name.subpat.is_some() || Case::of(&name.ident) == Case::Lower
 }
 
-fn has_binding(pattern: &Pat) -> bool {
-    struct Found(bool);
-    impl syn::visit::Visit<'_> for Found {
-        fn visit_pat_ident(&mut self, name: &syn::PatIdent) {
-            self.0 |= is_binding(name);
-        }
-    }
-    let mut found = Found(false);
-    syn::visit::Visit::visit_pat(&mut found, pattern);
-    found.0
+fn has_binding(pattern: &mut Pat) -> bool {
+    matches!(pattern, Pat::Ident(name) if is_binding(name)) || subpatterns(pattern).into_iter().any(has_binding)
 }
 
 impl Translator {
     pub(super) fn pattern(&mut self, pattern: &Pat, site: Site, guess: Guess) -> Result<()> {
         self.scopes.start_pattern();
+        self.parts_reached = 0;
         self.part(pattern, site, guess)
     }
 
@@ -56,6 +50,7 @@ impl Translator {
         match pattern {
             Pat::Tuple(tuple) if tuple.elems.len() == guesses.len() => {
                 self.scopes.start_pattern();
+                self.parts_reached = 1;
                 self.tree.word("positional").end();
                 let fields = tuple.elems.iter().zip(guesses);
                 self.list(fields, |this, (field, guess)| this.part(field, site, *guess)).map(drop)
@@ -81,14 +76,15 @@ impl Translator {
     }
 
     fn part(&mut self, pattern: &Pat, site: Site, guess: Guess) -> Result<()> {
+        self.parts_reached += 1;
         match pattern {
             Pat::Wild(_) => _ = self.tree.word("_"),
             Pat::Rest(_) => _ = self.tree.word(".."),
             Pat::Paren(inner) => self.part(&inner.pat, site, guess)?,
             Pat::Type(typed) => self.part(&typed.pat, site, Guess::of_type(&typed.ty))?,
             Pat::Ident(name) if site == Site::Irrefutable || is_binding(name) => self.name(name, site, guess)?,
-            Pat::Ident(syn::PatIdent { ident, .. }) => self.path_pattern(pattern, &syn::parse_quote!(#ident), site),
-            Pat::Path(path) => self.path_pattern(pattern, path, site),
+            Pat::Ident(syn::PatIdent { ident, .. }) => self.path_pattern(&syn::parse_quote!(#ident), site),
+            Pat::Path(path) => self.path_pattern(path, site),
             Pat::Lit(literal) => {
                 self.tree.word("equals");
                 self.bound(&Expr::Lit(literal.clone()))?;
@@ -108,12 +104,12 @@ impl Translator {
             }
             Pat::TupleStruct(tuple) => {
                 self.tree.word("positional");
-                self.variant_in(pattern, &tuple.path, Form::Tuple(tuple.elems.len()), site != Site::Irrefutable);
+                self.variant_in(&tuple.path, Form::Tuple(tuple.elems.len()), site != Site::Irrefutable);
                 self.parts(&tuple.elems, site, Guess::Unknown)?;
             }
             Pat::Struct(named) => {
                 self.tree.word("named");
-                self.variant_in(pattern, &named.path, Form::Braces, false);
+                self.variant_in(&named.path, Form::Braces, false);
                 self.list(&named.fields, |translator, field| {
                     translator.tree.word(member_name(&field.member));
                     translator.part(&field.pat, site.inner(), Guess::Unknown)
@@ -123,7 +119,7 @@ impl Translator {
                 self.tree.word("slice");
                 self.parts(&slice.elems, site, guess.element())?;
             }
-            Pat::Or(_) if site == Site::WithinGuarded && has_binding(pattern) => {
+            Pat::Or(_) if site == Site::WithinGuarded && has_binding(&mut pattern.clone()) => {
                 return refuse(pattern, "in an arm with a guard, alternatives that bind names must be outermost");
             }
             Pat::Or(alternatives) => {
@@ -152,11 +148,11 @@ impl Translator {
     }
 
     /// A unit variant or a constant.
-    fn path_pattern(&mut self, part: &Pat, path: &syn::ExprPath, site: Site) {
+    fn path_pattern(&mut self, path: &syn::ExprPath, site: Site) {
         let name = names::last(&path.path);
         if Case::of(name) == Case::Camel {
             self.tree.word("unit");
-            self.variant_in(part, &path.path, Form::Unit, site != Site::Irrefutable);
+            self.variant_in(&path.path, Form::Unit, site != Site::Irrefutable);
             // rustc refuses this if the name is a binding after all.
             if path.path.get_ident().is_some_and(|name| name != "None" && name != "Self") {
                 self.asides.push(quote_spanned!(name.span()=> { use #name as __Unit; }));

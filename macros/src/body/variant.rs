@@ -4,10 +4,10 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Pat;
 use syn::ext::IdentExt;
-use syn::visit_mut::{self, VisitMut};
 
 use super::Translator;
 use crate::names::{self, Case, private};
+use crate::syntax::subpatterns;
 
 /// The most fields that `falx_lang::resolve::Takes` is implemented for.
 const MOST_FIELDS: usize = 16;
@@ -22,8 +22,8 @@ pub enum Form {
 
 /// A name in a pattern whose tap has yet to learn the type of the value that is matched.
 pub struct Unsettled {
-    /// Which part of the pattern it is. The address is only compared.
-    part: *const Pat,
+    /// Which part of the pattern it is, counting each before those within it.
+    position: usize,
     /// The slot and the constructor, for `__made_by`.
     arguments: TokenStream,
 }
@@ -53,20 +53,19 @@ impl Translator {
         Some(quote!(#slot, #constructor))
     }
 
-    /// Appends the name in a part of a pattern. Only a pattern that can fail has a choice of variants worth a tap.
-    pub(super) fn variant_in(&mut self, part: &Pat, path: &syn::Path, form: Form, can_fail: bool) {
+    /// Appends the name in the part of a pattern that was just reached. Only one that can fail is worth a tap.
+    pub(super) fn variant_in(&mut self, path: &syn::Path, form: Form, can_fail: bool) {
         if let Some(arguments) = self.variant(path, form, can_fail) {
-            self.unsettled.push(Unsettled { part, arguments });
+            self.unsettled.push(Unsettled { position: self.parts_reached - 1, arguments });
         }
     }
 
     /// Statements that settle the taps of the pattern that was just translated, for [`scrutinee`].
     pub(super) fn settle(&mut self, pattern: &Pat) -> TokenStream {
         let (value, found) = (private("__scrutinee"), private("__found_part"));
-        let settle = |Unsettled { part, arguments }| {
+        let settle = |Unsettled { position, arguments }| {
             let mut narrowed = pattern.clone();
-            let position = parts(pattern).iter().position(|each| *each == part);
-            Narrow { before: position, is_done: false }.visit_pat_mut(&mut narrowed);
+            narrow(&mut narrowed, &mut { position });
             quote!(if let #narrowed = *#value { __made_by(#arguments, #found.__behind()); })
         };
         self.unsettled.drain(..).map(settle).collect()
@@ -79,51 +78,25 @@ pub fn scrutinee(value: TokenStream, settling: &TokenStream) -> TokenStream {
     if settling.is_empty() { value } else { quote!((*{ let #name = &(#value); #settling #name })) }
 }
 
-/// Every part of a pattern, each before those within it.
-fn parts(pattern: &Pat) -> Vec<*const Pat> {
-    struct Parts(Vec<*const Pat>);
-    impl syn::visit::Visit<'_> for Parts {
-        fn visit_pat(&mut self, part: &Pat) {
-            self.0.push(part);
-            syn::visit::visit_pat(self, part);
+/// Binds the part of a pattern that has so many `before` it, and drops the alternatives to it, which would have to
+/// bind it too. Says whether it was within this one.
+fn narrow(part: &mut Pat, before: &mut usize) -> bool {
+    if *before == 0 {
+        // rustc refuses some bindings inside others.
+        if let Pat::TupleStruct(tuple) = part {
+            tuple.elems = [Pat::Verbatim(quote!(..))].into_iter().collect();
         }
+        let found = private("__found_part");
+        *part = Pat::Verbatim(quote!(#found @ #part));
+        return true;
     }
-    let mut parts = Parts(Vec::new());
-    syn::visit::Visit::visit_pat(&mut parts, pattern);
-    parts.0
-}
-
-/// Binds one part of a pattern, and drops the alternatives to it, which would have to bind it too.
-struct Narrow {
-    /// How many parts are still to come before it.
-    before: Option<usize>,
-    is_done: bool,
-}
-
-impl VisitMut for Narrow {
-    fn visit_pat_mut(&mut self, part: &mut Pat) {
-        let Some(before) = self.before else { return };
-        self.before = before.checked_sub(1);
-        if before == 0 {
-            // rustc refuses some bindings inside others.
-            if let Pat::TupleStruct(tuple) = part {
-                tuple.elems = [Pat::Verbatim(quote!(..))].into_iter().collect();
-            }
-            let found = private("__found_part");
-            (*part, self.is_done) = (Pat::Verbatim(quote!(#found @ #part)), true);
-        } else if let Pat::Or(alternatives) = part {
-            let holds_it = alternatives.cases.iter_mut().find_map(|case| {
-                self.visit_pat_mut(case);
-                self.is_done.then(|| case.clone())
-            });
-            if let Some(case) = holds_it {
-                *part = case;
-            }
-        } else {
-            visit_mut::visit_pat_mut(self, part);
-            if let Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) = part {
-                *part = (**inner).clone();
-            }
-        }
+    *before -= 1;
+    let holder = subpatterns(part).into_iter().find_map(|inner| narrow(inner, before).then(|| inner.clone()));
+    let is_within = holder.is_some();
+    match (&*part, holder) {
+        (Pat::Or(_) | Pat::Ident(_), Some(holder)) => *part = holder,
+        (Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }), None) => *part = (**inner).clone(),
+        _ => {}
     }
+    is_within
 }

@@ -3,10 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::visit_mut::VisitMut;
 use syn::{Data, DeriveInput, Error, Fields, GenericParam, Result};
 
-use crate::kernel::MakeStatic;
+use crate::syntax::make_static;
 use crate::twin;
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
@@ -34,7 +33,7 @@ fn host_struct(item: &DeriveInput, fields: &Fields) -> TokenStream {
 
     let (_, own_arguments, _) = generics.split_for_impl();
     let as_static = |mut ty: syn::Type| {
-        MakeStatic::default().visit_type_mut(&mut ty);
+        make_static(&mut ty);
         ty
     };
     let on_device = as_static(syn::parse_quote!(#name #own_arguments));

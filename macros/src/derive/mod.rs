@@ -6,9 +6,11 @@ pub mod std_traits;
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Member, Result, Type};
 
+use crate::syntax::mentions;
 use crate::{names, twin};
 
 /// A variant, or all of a struct.
@@ -46,22 +48,16 @@ pub fn variants(item: &DeriveInput) -> Result<Vec<Variant<'_>>> {
     }
 }
 
-/// Whether any name in a type satisfies `test`.
-pub fn mentions(ty: &Type, test: impl Fn(&Ident) -> bool) -> bool {
-    struct Search<F>(F, bool);
-    impl<F: Fn(&Ident) -> bool> syn::visit::Visit<'_> for Search<F> {
-        fn visit_ident(&mut self, name: &Ident) {
-            self.1 |= (self.0)(name);
-        }
-    }
-    let mut search = Search(test, false);
-    syn::visit::Visit::visit_type(&mut search, ty);
-    search.1
+/// The first wanted name in a `#[repr]`, with that attribute.
+fn find_repr(item: &DeriveInput, is_wanted: fn(&Ident) -> bool) -> Option<(&syn::Attribute, Ident)> {
+    item.attrs.iter().filter(|attr| attr.path().is_ident("repr")).find_map(|attr| {
+        let hints = attr.parse_args_with(Punctuated::<syn::Meta, syn::Token![,]>::parse_terminated).ok()?;
+        hints.iter().map(|hint| names::last(hint.path())).find(|name| is_wanted(name)).map(|name| (attr, name.clone()))
+    })
 }
 
 fn refuse_packed(item: &DeriveInput) -> Result<()> {
-    let is_packed = |attr: &&syn::Attribute| matches!(&attr.meta, syn::Meta::List(list) if list.path.is_ident("repr") && list.tokens.to_string().contains("packed"));
-    item.attrs.iter().find(is_packed).map_or(Ok(()), |attr| {
+    find_repr(item, |name| name == "packed").map_or(Ok(()), |(attr, _)| {
         Err(Error::new_spanned(attr, "a device needs each field aligned; use `repr(C)`, with padding fields"))
     })
 }

@@ -3,11 +3,10 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
-use syn::visit_mut::VisitMut;
 use syn::{Data, DeriveInput, Error, Result, Token};
 
-use super::{Variant, is_fieldless_enum, variants};
-use crate::names::{self, AddTwinBounds};
+use super::{Variant, find_repr, is_fieldless_enum, variants};
+use crate::names;
 use crate::twin::{self, Twin};
 
 /// `#[device]` on a struct or an enum: all that goes beside the item.
@@ -43,7 +42,7 @@ fn implement(item: &DeriveInput, name: &Ident, method: Option<syn::ItemFn>) -> R
     };
     let mut generics = item.generics.clone();
     generics.type_params_mut().for_each(|param| param.bounds.push(syn::parse_quote!(#path)));
-    AddTwinBounds.visit_generics_mut(&mut generics);
+    names::add_twins_to_generics(&mut generics);
     let (ty, (generics, arguments, bounds)) = (&item.ident, generics.split_for_impl());
     let method = method.map(|method| Twin::translate(&[], &method.vis, &method.sig, &method.block)).transpose()?;
     let (twin, no_lints) = (names::twin_trait(&path), twin::no_lints());
@@ -89,8 +88,11 @@ fn partial_cmp(item: &DeriveInput, variants: &[Variant]) -> Result<syn::ItemFn> 
         Data::Enum(data) => data.variants.iter().find_map(|variant| variant.discriminant.as_ref()),
         _ => None,
     };
+    // An `i64` holds the discriminants of any other `repr`.
+    let wide = find_repr(item, |name| ["u64", "usize", "u128", "i128"].iter().any(|wide| name == wide));
+    let rank = wide.map_or_else(|| format_ident!("i64"), |(_, name)| name);
     let ranks = variants.iter().enumerate().map(|(position, Variant { path, .. })| match is_fieldless_enum(item) {
-        true => quote!(#path { .. } => #path as i64),
+        true => quote!(#path { .. } => #path as #rank),
         false => quote!(#path { .. } => #position),
     });
     if let Some((_, discriminant)) = explicit.filter(|_| !is_fieldless_enum(item)) {

@@ -16,6 +16,8 @@ use falx_macros::device;
 
 pub use self::ranges::{RangeInclusiveMethods, RangeMethods};
 use super::disguise;
+use super::operators::Operand;
+use crate::DeviceType;
 use crate::lower::Value;
 
 /// Where an iterator jumps to when it has no more items.
@@ -362,26 +364,37 @@ pub trait DeviceProduct<A = Self>: Product<A> {
     fn product<I: Iterator<Item = A>>(items: I) -> Self;
 }
 
+/// A number that can be summed and multiplied up, from its own values or from references to them.
+pub trait Total: Operand + DeviceType {
+    /// The sum of nothing.
+    const EMPTY_SUM: Self;
+    /// The product of nothing.
+    const EMPTY_PRODUCT: Self;
+}
+
 macro_rules! totals {
     ($($ty:ident)* = $zero:literal, $one:literal) => {$(
-        totals!([] $ty, $ty, $zero, $one);
-        totals!(['a] $ty, &'a $ty, $zero, $one);
+        impl Total for $ty {
+            const EMPTY_SUM: Self = $zero;
+            const EMPTY_PRODUCT: Self = $one;
+        }
     )*};
-    ([$($lifetime:tt)?] $ty:ty, $item:ty, $zero:literal, $one:literal) => {
-        #[device(foreign)]
-        impl<$($lifetime)?> Sum<$item> for $ty {
-            fn sum<I: Iterator<Item = $item>>(items: I) -> Self {
-                items.fold($zero, |total: $ty, item: $item| total + item)
-            }
-        }
-
-        #[device(foreign)]
-        impl<$($lifetime)?> Product<$item> for $ty {
-            fn product<I: Iterator<Item = $item>>(items: I) -> Self {
-                items.fold($one, |total: $ty, item: $item| total * item)
-            }
-        }
-    };
 }
 totals!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize = 0, 1);
 totals!(f32 f64 = -0.0, 1.0);
+
+#[device(foreign)]
+#[diagnostic::do_not_recommend]
+impl<T: Total + ::core::iter::Sum<A> + ::core::ops::Add<A, Output = T>, A: Operand> Sum<A> for T {
+    fn sum<I: Iterator<Item = A>>(items: I) -> Self {
+        items.fold(T::EMPTY_SUM, |total: T, item: A| total + item)
+    }
+}
+
+#[device(foreign)]
+#[diagnostic::do_not_recommend]
+impl<T: Total + ::core::iter::Product<A> + ::core::ops::Mul<A, Output = T>, A: Operand> Product<A> for T {
+    fn product<I: Iterator<Item = A>>(items: I) -> Self {
+        items.fold(T::EMPTY_PRODUCT, |total: T, item: A| total * item)
+    }
+}
