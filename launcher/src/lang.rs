@@ -31,6 +31,110 @@ pub mod exports {
     /// ```
     #[doc(inline)]
     pub use falx_lang::Arg;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn histogram(item: Item<1>, values: &[u32], counts: &[Atomic<u32>]) {
+    ///     let [i] = item.id();
+    ///     counts[values[i] as usize].fetch_add(1);
+    /// }
+    ///
+    /// let mut counts = [0; 3];
+    /// histogram(&[2, 0, 2, 2], &mut counts).range(4).run()?;
+    /// assert_eq!(counts, [1, 0, 3]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::Atomic;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn sums(item: Item<1>, Const(width): Const<usize>, values: &[u32], out: &mut [u32]) {
+    ///     let [i] = item.id();
+    ///     #[unroll]
+    ///     for offset in 0..width {
+    ///         out[i] += values[i + offset];
+    ///     }
+    /// }
+    ///
+    /// let mut out = [0; 2];
+    /// sums(Const(3), &[1, 2, 3, 4], &mut out).range(2).run()?;
+    /// assert_eq!(out, [6, 9]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::Const;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn times_table(item: Item<2>, out: &mut [usize]) {
+    ///     let [row, column] = item.id();
+    ///     out[item.linear_id()] = (row + 1) * (column + 1);
+    /// }
+    ///
+    /// let mut out = [0; 6];
+    /// times_table(&mut out).range([2, 3]).run()?;
+    /// assert_eq!(out, [1, 2, 3, 2, 4, 6]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::Item;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn rotate_groups(item: NdItem<1>, mut tile: Local<u32>, data: &mut [u32]) {
+    ///     let ([i], [in_group]) = (item.id(), item.local_id());
+    ///     tile[in_group] = data[i];
+    ///     item.barrier();
+    ///     data[i] = tile[(in_group + 1) % tile.len()];
+    /// }
+    ///
+    /// let mut data = [1, 2, 3, 4, 5, 6];
+    /// rotate_groups(Local::new(3), &mut data).range(NdRange::new([6], [3])).run()?;
+    /// assert_eq!(data, [2, 3, 1, 5, 6, 4]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::Local;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn reverse_groups(item: NdItem<1>, data: &mut [u32]) {
+    ///     let ([i], [in_group], tile) = (item.id(), item.local_id(), item.local::<[u32; 3]>());
+    ///     tile[in_group] = data[i];
+    ///     item.barrier();
+    ///     data[i] = tile[2 - in_group];
+    /// }
+    ///
+    /// let mut data = [1, 2, 3, 4, 5, 6];
+    /// reverse_groups(&mut data).range(NdRange::new([6], [3])).run()?;
+    /// assert_eq!(data, [3, 2, 1, 6, 5, 4]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::NdItem;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn transpose(item: Item<2>, from: &Shaped<u32, 2>, to: &mut Shaped<u32, 2>) {
+    ///     let [row, column] = item.id();
+    ///     to[[column, row]] = from[[row, column]];
+    /// }
+    ///
+    /// let queue = Device::best()?.queue()?;
+    /// let (from, mut to) = (queue.upload(&[1, 2, 3, 4, 5, 6])?, queue.zeros(6)?);
+    /// transpose(from.shaped([2, 3])?, to.shaped_mut([3, 2])?).range([2, 3]).run()?;
+    /// assert_eq!(to.to_vec()?, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::Shaped;
     pub use falx_lang::*;
     /// ```
     /// use falx::prelude::*;
