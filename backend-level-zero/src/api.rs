@@ -1,57 +1,33 @@
 //! Opens the loader, calls through it, and turns its result codes into errors.
 
 use std::ffi::c_char;
-use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use falx_core::library::path_of;
+use falx_core::library::{Loader, Search};
 use falx_core::{Error, ErrorKind, Result};
 use libloading::Library;
 
 use crate::sys::*;
 
-/// Names a loader to use in place of the system's.
-const OVERRIDE: &str = "FALX_LEVEL_ZERO_LIBRARY";
+pub const SEARCH: Search = Search {
+    interface: "Level Zero",
+    file: if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" },
+    variable: "FALX_LEVEL_ZERO_LIBRARY",
+    cure: "for an Intel GPU, install its compute runtime and the loader (libze1)",
+};
 
-const SYSTEM_LOADER: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
-
-/// The loader, which stays open for the life of the process.
-pub struct Loader {
-    pub api: Api,
-    /// Which file it is, and why that one.
-    pub origin: String,
-}
-
-impl Loader {
-    pub fn get() -> Result<&'static Self> {
-        static LOADER: OnceLock<Result<Loader>> = OnceLock::new();
-        LOADER.get_or_init(Self::open).as_ref().map_err(Error::clone)
-    }
-
-    fn open() -> Result<Self> {
-        let (file, rule) = match std::env::var_os(OVERRIDE).filter(|file| !file.is_empty()) {
-            Some(file) => (file, format!("named by {OVERRIDE}")),
-            None => (SYSTEM_LOADER.into(), "on the system's library path".to_owned()),
-        };
-        let origin = |path: &Path| format!("{} ({rule})", path.display());
-        let unavailable = |problem: String| {
-            let cure = "for an Intel GPU, install its compute runtime and the loader (libze1)";
-            Error::new(
-                ErrorKind::Unavailable,
-                format!("the Level Zero loader {} {problem}; {cure}", origin(file.as_ref())),
-            )
-        };
-        // SAFETY: the loader's initialisers have no preconditions.
-        let library = unsafe { Library::new(&file) }.map_err(|error| {
-            let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            unavailable(format!("cannot be opened: {cause}"))
-        })?;
+/// The loader, which the first call opens.
+pub fn loader() -> Result<&'static Loader<Api>> {
+    static LOADER: OnceLock<Result<Loader<Api>>> = OnceLock::new();
+    let bind = |library| {
         // SAFETY: a library of this name is a loader.
-        let api = unsafe { Api::new(Box::leak(Box::new(library))) };
-        let api = api.map_err(|missing| unavailable(format!("has no {missing}")))?;
-        Ok(Self { origin: origin(&path_of(api.zeInit as usize).unwrap_or((&file).into())), api })
-    }
+        let api = unsafe { Api::new(library) }.map_err(|missing| format!("has no {missing}"))?;
+        let address = api.zeInit as usize;
+        Ok((api, address))
+    };
+    // SAFETY: the loader's initialisers have no preconditions.
+    LOADER.get_or_init(|| SEARCH.open(|file| unsafe { Library::new(file) }, bind)).as_ref().map_err(Error::clone)
 }
 
 /// Calls a function, and gives an error unless it succeeds. Unsafe.

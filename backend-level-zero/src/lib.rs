@@ -37,21 +37,14 @@ impl Backend for LevelZero {
     }
 
     fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>> {
-        let drivers = device::drivers(&api::Loader::get()?.api)?;
+        let drivers = device::drivers(&api::loader()?.functions)?;
         let devices = drivers.iter().flat_map(|driver| driver.devices().unwrap_or_else(|error| vec![Err(error)]));
         Ok(devices.map(|device| Ok(Box::new(device?) as _)).collect())
     }
 
     fn diagnose(&self) -> Vec<Finding> {
-        let loader = match api::Loader::get() {
-            Ok(loader) => loader,
-            Err(error) => return vec![Finding::new("Level Zero loader", Err(error))],
-        };
-        let drivers = match device::drivers(&loader.api) {
-            Ok(drivers) => drivers.iter().map(device::Driver::describe).collect(),
-            Err(error) => vec![Err(error)],
-        };
-        let drivers = drivers.into_iter().map(|driver| Finding::new("Level Zero driver", driver));
-        [Finding::new("Level Zero loader", Ok(loader.origin.clone()))].into_iter().chain(drivers).collect()
+        api::SEARCH.findings(api::loader(), "driver", |api| {
+            Ok(device::drivers(api)?.iter().map(device::Driver::describe).collect())
+        })
     }
 }

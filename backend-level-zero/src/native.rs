@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use falx_codegen::spirv::{self, Entry, Field};
 use falx_core::backend;
+use falx_core::library::Argument;
 use falx_core::native::{self, Build, Parameter, missing_symbol, wrong_signature};
 use falx_core::{Error, ErrorKind, Result};
 
 use crate::context::Shared;
 use crate::module::{LARGE_BUFFERS, Module, Source};
-use crate::program::{Argument, Program};
+use crate::program::Program;
 
 pub struct NativeModule {
     module: Arc<Module>,
@@ -49,13 +50,7 @@ impl native::Module for NativeModule {
             return Err(missing_symbol("kernel", name, &present));
         };
         check(signature, &entry.parameters).map_err(|detail| wrong_signature(name, detail))?;
-        let argument = |(parameter, position): (&Parameter, u32)| match *parameter {
-            Parameter::Buffer { .. } => Argument::Binding(position as usize),
-            Parameter::Scalar(ty) => Argument::bytes(position, ty.size()),
-            Parameter::Struct(size) => Argument::bytes(position, size),
-        };
-        let arguments = signature.iter().zip(Parameter::positions(signature)).map(argument).collect();
-        Ok(Box::new(Program::new(self.module.clone(), name, arguments)?))
+        Ok(Box::new(Program::new(self.module.clone(), name, Argument::of_signature(signature))?))
     }
 }
 

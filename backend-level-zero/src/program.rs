@@ -1,14 +1,14 @@
 //! A built kernel, and its launch.
 
 use std::ffi::CString;
-use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use falx_codegen::spirv;
+use falx_core::Result;
 use falx_core::backend::{self, Dispatch, ir};
 use falx_core::dump::Dump;
-use falx_core::{DeviceInfo, Error, ErrorKind, Result};
+use falx_core::library::Argument;
 use parking_lot::Mutex;
 
 use crate::api::{call, get};
@@ -25,30 +25,14 @@ pub struct Program {
     module: Arc<Module>,
 }
 
-/// Where in a dispatch one of the kernel's arguments comes from.
-pub enum Argument {
-    /// The address of a binding.
-    Binding(usize),
-    /// Part of the parameter block.
-    Bytes(Range<usize>),
-}
-
-impl Argument {
-    pub fn bytes(offset: u32, size: u32) -> Self {
-        Self::Bytes(offset as usize..(offset + size) as usize)
-    }
-}
-
 impl Program {
     pub fn from_ir(shared: &Arc<Shared>, kernel: &ir::Kernel) -> Result<Self> {
-        check_argument_bytes(kernel, &shared.device.info)?;
+        let arguments = Argument::of_kernel(kernel, 8, &shared.device.info.limits)?;
         let source = Source::new(kernel, &shared.device.info)?;
         if let Some(dump) = Dump::new(&kernel.name, &source.spirv) {
             dump.write("spv", &source.spirv);
         }
-        let bindings = (0..kernel.bindings().count()).map(Argument::Binding);
-        let params = kernel.params.iter().map(|param| Argument::bytes(param.offset, param.ty.size()));
-        Self::new(Arc::new(Module::build(shared, &source)?), spirv::ENTRY, bindings.chain(params).collect())
+        Self::new(Arc::new(Module::build(shared, &source)?), spirv::ENTRY, arguments)
     }
 
     /// The kernel called `entry` in a module.
@@ -77,6 +61,8 @@ impl Program {
         appended
     }
 
+    /// # Safety
+    /// As for [`append`](Self::append), and no other thread has `kernel`.
     unsafe fn append_with(
         &self,
         kernel: ze_kernel_handle_t,
@@ -111,14 +97,4 @@ impl Drop for Program {
             self.module.shared.destroy(|api| unsafe { call!(api, zeKernelDestroy(kernel)) });
         }
     }
-}
-
-/// The device's limit covers the addresses of buffers too.
-fn check_argument_bytes(kernel: &ir::Kernel, info: &DeviceInfo) -> Result<()> {
-    let (bytes, limit) = (8 * kernel.bindings().count() as u32 + kernel.param_bytes(), info.limits.parameter_bytes);
-    if bytes <= limit {
-        return Ok(());
-    }
-    let message = format!("it takes {bytes} bytes of arguments, but the device allows {limit}; pass some in a buffer");
-    Err(Error::new(ErrorKind::InvalidLaunch, message))
 }

@@ -1,11 +1,10 @@
 //! Opens the ICD loader, and calls through it.
 
 use std::ffi::c_void;
-use std::path::Path;
 use std::sync::OnceLock;
 
-use falx_core::library::path_of;
-use falx_core::{Error, ErrorKind, Result};
+use falx_core::library::{Loader, Search};
+use falx_core::{Error, Result};
 use libloading::Library;
 use opencl_sys::cl_function_types::*;
 use opencl_sys::{CL_SUCCESS, cl_int};
@@ -14,15 +13,15 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::environment;
 use crate::status::Failure;
 
-/// Names a loader to use in place of the system's.
-const OVERRIDE: &str = "FALX_OPENCL_LIBRARY";
-
-const SYSTEM_LOADER: &str = if cfg!(windows) {
-    "OpenCL.dll"
-} else if cfg!(target_os = "macos") {
-    "/System/Library/Frameworks/OpenCL.framework/OpenCL"
-} else {
-    "libOpenCL.so.1"
+pub const SEARCH: Search = Search {
+    interface: "OpenCL",
+    file: cfg_select! {
+        windows => "OpenCL.dll",
+        target_os = "macos" => "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+        _ => "libOpenCL.so.1",
+    },
+    variable: "FALX_OPENCL_LIBRARY",
+    cure: "install your device's OpenCL driver and an ICD loader, such as ocl-icd-libopencl1",
 };
 
 macro_rules! functions {
@@ -85,56 +84,30 @@ functions! {
     clEnqueueBarrierWithWaitList: clEnqueueBarrierWithWaitList_t,
 }
 
-/// The ICD loader, which stays open for the life of the process.
-pub struct Loader {
-    functions: Functions,
-    /// Which file it is, and why that one.
-    pub origin: String,
+/// The ICD loader, which the first call opens.
+pub fn loader() -> Result<&'static Loader<Functions>> {
+    static LOADER: OnceLock<Result<Loader<Functions>>> = OnceLock::new();
+    // SAFETY: an ICD loader's initialisers have no preconditions.
+    let open = || SEARCH.open(|file| unsafe { Library::new(file) }, start);
+    LOADER.get_or_init(|| environment::preserved(open)).as_ref().map_err(Error::clone)
 }
 
-impl Loader {
-    pub fn get() -> Result<&'static Self> {
-        static LOADER: OnceLock<Result<Loader>> = OnceLock::new();
-        LOADER.get_or_init(Self::open).as_ref().map_err(Error::clone)
-    }
-
-    fn open() -> Result<Self> {
-        let (file, rule) = match std::env::var_os(OVERRIDE).filter(|file| !file.is_empty()) {
-            Some(file) => (file, format!("named by {OVERRIDE}")),
-            None => (SYSTEM_LOADER.into(), "on the system's library path".to_owned()),
-        };
-        let origin = |path: &Path| format!("{} ({rule})", path.display());
-        let unavailable = |problem: String| {
-            let cure = "install your device's OpenCL driver and an ICD loader, such as ocl-icd-libopencl1";
-            Error::new(ErrorKind::Unavailable, format!("the OpenCL loader {} {problem}; {cure}", origin(file.as_ref())))
-        };
-        environment::preserved(|| {
-            // SAFETY: an ICD loader's initialisers have no preconditions.
-            let library = unsafe { Library::new(&file) }.map_err(|error| {
-                let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-                unavailable(format!("cannot be opened: {cause}"))
-            })?;
-            let functions = Functions::new(Box::leak(Box::new(library)));
-            let (Some(list), Some(_)) = (functions.clGetPlatformIDs, functions.clEnqueueMarkerWithWaitList) else {
-                return Err(unavailable("does not offer OpenCL 1.2".to_owned()));
-            };
-            // SAFETY: this only counts the platforms. It is what makes the loader open its drivers.
-            unsafe { list(0, std::ptr::null_mut(), &mut 0) };
-            Ok(Self { functions, origin: origin(&path_of(list as usize).unwrap_or((&file).into())) })
-        })
-    }
-
-    /// The way to call a driver. A `serial` one is entered by one thread at a time.
-    pub fn api(&'static self, serial: bool) -> Api {
-        Api { functions: &self.functions, serial }
-    }
+fn start(library: &'static Library) -> Result<(Functions, usize), String> {
+    let functions = Functions::new(library);
+    let (Some(list), Some(_)) = (functions.clGetPlatformIDs, functions.clEnqueueMarkerWithWaitList) else {
+        return Err("does not offer OpenCL 1.2".to_owned());
+    };
+    // SAFETY: this only counts the platforms. It is what makes the loader open its drivers.
+    unsafe { list(0, std::ptr::null_mut(), &mut 0) };
+    Ok((functions, list as usize))
 }
 
 /// The way to call one driver.
 #[derive(Clone, Copy)]
 pub struct Api {
     pub functions: &'static Functions,
-    serial: bool,
+    /// Whether only one thread at a time may enter it.
+    pub serial: bool,
 }
 
 impl Api {

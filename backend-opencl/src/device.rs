@@ -10,7 +10,7 @@ use falx_core::{DeviceInfo, Error, ErrorKind, Result};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use crate::api::{Api, Info, Loader, call, query};
+use crate::api::{Api, Functions, Info, call, query};
 use crate::context::Context;
 use crate::facts;
 use crate::status::Failure;
@@ -28,8 +28,8 @@ unsafe impl Send for Platform {}
 unsafe impl Sync for Platform {}
 
 /// Every platform. Having none is an error.
-pub fn platforms(loader: &'static Loader) -> Result<Vec<Platform>> {
-    let api = loader.api(false);
+pub fn platforms(functions: &'static Functions) -> Result<Vec<Platform>> {
+    let api = Api { functions, serial: false };
     // SAFETY: `list` gives room for `room` handles.
     let found = list(|room, handles, count| unsafe { call!(api, clGetPlatformIDs(room, handles, count)) })?;
     if found.is_empty() {
@@ -40,7 +40,7 @@ pub fn platforms(loader: &'static Loader) -> Result<Vec<Platform>> {
     let platform = |raw| {
         // Oclgrind, the simulator that checks kernels, does not lock its own state.
         let serial = Platform { api, raw }.text(CL_PLATFORM_NAME).is_ok_and(|name| name == "Oclgrind");
-        Platform { api: loader.api(serial), raw }
+        Platform { api: Api { serial, ..api }, raw }
     };
     Ok(found.into_iter().map(platform).collect())
 }

@@ -32,24 +32,14 @@ impl Backend for OpenCl {
     }
 
     fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>> {
-        let platforms = device::platforms(api::Loader::get()?)?;
-        let devices = platforms.iter().flat_map(|platform| match platform.devices() {
-            Ok(devices) => devices,
-            Err(error) => vec![Err(error)],
-        });
+        let platforms = device::platforms(&api::loader()?.functions)?;
+        let devices = platforms.iter().flat_map(|platform| platform.devices().unwrap_or_else(|error| vec![Err(error)]));
         Ok(devices.map(|device| Ok(Box::new(device?) as _)).collect())
     }
 
     fn diagnose(&self) -> Vec<Finding> {
-        let loader = match api::Loader::get() {
-            Ok(loader) => loader,
-            Err(error) => return vec![Finding::new("OpenCL loader", Err(error))],
-        };
-        let platforms = match device::platforms(loader) {
-            Ok(platforms) => platforms.iter().map(device::Platform::describe).collect(),
-            Err(error) => vec![Err(error)],
-        };
-        let platforms = platforms.into_iter().map(|platform| Finding::new("OpenCL platform", platform));
-        [Finding::new("OpenCL loader", Ok(loader.origin.clone()))].into_iter().chain(platforms).collect()
+        api::SEARCH.findings(api::loader(), "platform", |functions| {
+            Ok(device::platforms(functions)?.iter().map(device::Platform::describe).collect())
+        })
     }
 }

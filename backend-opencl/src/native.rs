@@ -10,7 +10,7 @@ use opencl_sys::*;
 
 use crate::api::{call, query};
 use crate::context::Shared;
-use crate::program::{Argument, Program};
+use crate::program::Program;
 use crate::status::Failure;
 use crate::{build, handle};
 
@@ -43,13 +43,7 @@ impl native::Module for NativeModule {
         if !present.iter().any(|kernel| kernel == name) {
             return Err(missing_symbol("kernel", name, &present));
         }
-        let argument = |(parameter, position): (&Parameter, u32)| match *parameter {
-            Parameter::Buffer { .. } => Argument::View(position as usize),
-            Parameter::Scalar(ty) => Argument::bytes(position, ty.size()),
-            Parameter::Struct(size) => Argument::bytes(position, size),
-        };
-        let arguments = signature.iter().zip(Parameter::positions(signature)).map(argument).collect();
-        let program = Program::new(&self.shared, self.program.clone(), name, arguments)?;
+        let program = Program::native(&self.shared, self.program.clone(), name, signature)?;
         match mismatch(&program.kernel()?, signature)? {
             Some(detail) => Err(wrong_signature(name, detail)),
             None => Ok(Box::new(program)),

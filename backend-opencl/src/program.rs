@@ -1,7 +1,6 @@
 //! A built kernel, and its launch.
 
 use std::ffi::CString;
-use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
@@ -9,7 +8,9 @@ use falx_codegen::c::{self, Dialect, Unsupported};
 use falx_core::backend::ir::{self, FloatMode};
 use falx_core::backend::{self, Dispatch, downcast};
 use falx_core::dump::Dump;
-use falx_core::{DeviceInfo, Error, ErrorKind, Feature, Result, Vendor};
+use falx_core::library::Argument;
+use falx_core::native::Parameter;
+use falx_core::{DeviceInfo, Error, Feature, Result, Vendor};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -23,39 +24,30 @@ pub struct Program {
     idle: Mutex<Vec<Instance>>,
     entry: CString,
     arguments: Vec<Argument>,
+    origin: Origin,
     max_group_items: Option<u32>,
     program: Arc<handle::Program>,
     shared: Arc<Shared>,
 }
 
-/// Where in a dispatch one of the kernel's arguments comes from.
-pub enum Argument {
-    /// The whole buffer in which a binding lies.
-    Buffer(usize),
-    /// Where in that buffer the binding starts.
-    Offset(usize),
-    /// A buffer that starts where a binding does.
-    View(usize),
-    /// Part of the parameter block.
-    Bytes(Range<usize>),
-}
-
-impl Argument {
-    pub fn bytes(offset: u32, size: u32) -> Self {
-        Self::Bytes(offset as usize..(offset + size) as usize)
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    /// A binding is two of the kernel's parameters: the whole buffer in which it lies, and where in that it starts.
+    Ir,
+    /// A binding is one: a buffer that starts where it does.
+    Native,
 }
 
 struct Instance {
     kernel: handle::Kernel,
-    /// What each argument was last set to: a scalar's bits, or the serial number of a buffer's memory.
+    /// What each parameter was last set to: a scalar's bits, or the serial number of a buffer's memory.
     current: Vec<Option<u64>>,
 }
 
 impl Program {
     pub fn from_ir(shared: &Arc<Shared>, kernel: &ir::Kernel) -> Result<Self> {
         let info = &shared.device.info;
-        check_argument_bytes(kernel, info)?;
+        let arguments = Argument::of_kernel(kernel, 16, &info.limits)?;
         let mut dialect = c::Options::new(Dialect::OpenCl);
         (dialect.subgroups, dialect.nvidia) = (shared.device.subgroups, info.vendor == Vendor::Nvidia);
         let source = c::emit(kernel, &dialect).map_err(|lack| {
@@ -65,24 +57,32 @@ impl Program {
         if let Some(dump) = Dump::new(&kernel.name, &source.text) {
             dump.write("cl", &source.text);
         }
-        let bindings = (0..kernel.bindings().count()).flat_map(|n| [Argument::Buffer(n), Argument::Offset(n)]);
-        let params = kernel.params.iter().map(|param| Argument::bytes(param.offset, param.ty.size()));
         let program = build::cached(shared, &source.text, &options(kernel.floats, info))?;
-        Self::new(shared, Arc::new(program), &source.entry, bindings.chain(params).collect())
+        Self::new(shared, Arc::new(program), &source.entry, arguments, Origin::Ir)
     }
 
     /// The kernel called `entry` in a built program, which has it.
-    pub fn new(
+    pub fn native(
+        shared: &Arc<Shared>,
+        program: Arc<handle::Program>,
+        entry: &str,
+        signature: &[Parameter],
+    ) -> Result<Self> {
+        Self::new(shared, program, entry, Argument::of_signature(signature), Origin::Native)
+    }
+
+    fn new(
         shared: &Arc<Shared>,
         program: Arc<handle::Program>,
         entry: &str,
         arguments: Vec<Argument>,
+        origin: Origin,
     ) -> Result<Self> {
-        let entry = CString::new(entry).expect("an identifier has no zero byte");
+        let (entry, shared) = (CString::new(entry).expect("an identifier has no zero byte"), shared.clone());
         let mut this =
-            Self { idle: Mutex::default(), entry, arguments, max_group_items: None, program, shared: shared.clone() };
+            Self { idle: Mutex::default(), entry, arguments, origin, max_group_items: None, program, shared };
         let first = this.instantiate()?;
-        this.max_group_items = first.max_group_items(shared);
+        this.max_group_items = first.max_group_items(&this.shared);
         this.idle.get_mut().push(first);
         Ok(this)
     }
@@ -96,7 +96,8 @@ impl Program {
 
     #[cold]
     fn instantiate(&self) -> Result<Instance> {
-        Ok(Instance { kernel: self.kernel()?, current: vec![None; self.arguments.len()] })
+        // No argument is more than two parameters.
+        Ok(Instance { kernel: self.kernel()?, current: vec![None; 2 * self.arguments.len()] })
     }
 
     /// # Safety
@@ -105,7 +106,7 @@ impl Program {
         let idle = self.idle.lock().pop();
         let mut instance = idle.map_or_else(|| self.instantiate(), Ok)?;
         // These need last only until the queue has references of its own.
-        let _sub_buffers = instance.set_arguments(&self.arguments, dispatch)?;
+        let _sub_buffers = instance.set_arguments(self, dispatch)?;
 
         let local = dispatch.group_size.map(|items| items as usize);
         let global = [0, 1, 2].map(|axis| local[axis] * dispatch.groups[axis] as usize);
@@ -136,21 +137,19 @@ impl Instance {
     }
 
     /// Gives the sub-buffers that it had to make.
-    fn set_arguments(&mut self, arguments: &[Argument], dispatch: &Dispatch<'_>) -> Result<Vec<handle::Buffer>> {
-        let mut sub_buffers = Vec::new();
+    fn set_arguments(&mut self, program: &Program, dispatch: &Dispatch<'_>) -> Result<Vec<handle::Buffer>> {
+        let (mut sub_buffers, mut index) = (Vec::new(), 0);
         let binding = |n: usize| (downcast::<Memory>(dispatch.bindings[n].region.memory), dispatch.bindings[n].region);
-        for (index, argument) in arguments.iter().enumerate() {
+        for argument in &program.arguments {
             match *argument {
-                Argument::Buffer(n) => {
-                    let (memory, _) = binding(n);
-                    self.set(index, Some(memory.serial), &memory.locate(0).0)?;
-                }
-                Argument::Offset(n) => {
+                Argument::Binding(n) if program.origin == Origin::Ir => {
                     let (memory, region) = binding(n);
-                    let offset = memory.locate(region.offset).1 as u64;
-                    self.set(index, Some(offset), &offset)?;
+                    let (buffer, offset) = memory.locate(region.offset);
+                    self.set(index, Some(memory.serial), &buffer)?;
+                    index += 1;
+                    self.set(index, Some(offset as u64), &(offset as u64))?;
                 }
-                Argument::View(n) => {
+                Argument::Binding(n) => {
                     let (memory, region) = binding(n);
                     let view = memory.sub_buffer(region.offset, region.len)?;
                     self.set(index, None, &view.as_ref().map_or(memory.locate(0).0, handle::Buffer::raw))?;
@@ -162,6 +161,7 @@ impl Instance {
                     self.set(index, word.or(bytes.try_into().map(u64::from_ne_bytes)).ok(), bytes)?;
                 }
             }
+            index += 1;
         }
         Ok(sub_buffers)
     }
@@ -177,16 +177,6 @@ impl Instance {
         }
         Ok(())
     }
-}
-
-/// The device's limit covers buffers and their offsets too.
-fn check_argument_bytes(kernel: &ir::Kernel, info: &DeviceInfo) -> Result<()> {
-    let (bytes, limit) = (16 * kernel.bindings().count() as u32 + kernel.param_bytes(), info.limits.parameter_bytes);
-    if bytes <= limit {
-        return Ok(());
-    }
-    let message = format!("it takes {bytes} bytes of arguments, but the device allows {limit}; pass some in a buffer");
-    Err(Error::new(ErrorKind::InvalidLaunch, message))
 }
 
 fn options(floats: FloatMode, info: &DeviceInfo) -> String {

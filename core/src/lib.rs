@@ -1,8 +1,7 @@
 //! The vocabulary that falx and its back ends share: errors, device facts, index spaces, and the
 //! traits in [`backend`] that a driver implements.
 //!
-//! Programs use the `falx` crate, which re-exports all of this but [`cache`], [`dump`] and [`library`]. Those are
-//! tools for a back end.
+//! Programs use the `falx` crate, which re-exports all of this but [`cache`] and [`dump`], the tools for a back end.
 
 pub mod backend;
 pub mod cache;

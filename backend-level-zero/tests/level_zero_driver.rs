@@ -1,4 +1,6 @@
-//! Runs on the first device, and closes it again, so that the validation layer can count leaks.
+//! What the conformance matrix cannot show: native code, and that closing a device frees all.
+//!
+//! Each test closes the first device again, so that the validation layer can count leaks.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,0 +1,9 @@
+//! What the back ends over a vendor's C library have in common. Only falx's own back ends use this.
+
+#![doc(hidden)]
+
+mod arguments;
+mod loader;
+
+pub use arguments::Argument;
+pub use loader::{Loader, Search};
