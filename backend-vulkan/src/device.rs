@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ash::vk;
+use falx_core::cache::DiskCache;
 use falx_core::{Error, ErrorKind, Result};
 use gpu_allocator::vulkan::Allocator;
 use parking_lot::Mutex;
@@ -15,6 +16,7 @@ use crate::memory;
 
 pub(crate) struct Device {
     pub(crate) adapter: VulkanAdapter,
+    pub(crate) disk_cache: &'static DiskCache,
     /// Declared before `handles`, so that it frees its blocks before the device is destroyed.
     pub(crate) allocator: Mutex<Allocator>,
     /// Query pools of one timestamp each, that no mark or command buffer holds.
@@ -41,6 +43,7 @@ impl Device {
         let queues = (0..count).map(|index| Mutex::new(unsafe { handles.raw.get_device_queue(family, index) }));
         Ok(Self {
             allocator: Mutex::new(memory::allocator(&adapter, &handles.raw)?),
+            disk_cache: DiskCache::global(),
             idle_queries: Mutex::default(),
             queues: queues.collect(),
             streams: AtomicUsize::new(0),

@@ -9,7 +9,7 @@ use crate::instance::show_version;
 use crate::physical::{Features, Physical, on};
 
 /// The most push constants that falx uses, however many a device has.
-pub(crate) const MAX_PUSH_BYTES: usize = 256;
+const MAX_PUSH_BYTES: u32 = 256;
 
 /// Says why falx cannot use a device, if it cannot.
 pub(crate) fn check(physical: &Physical) -> Result<()> {
@@ -57,7 +57,7 @@ pub(crate) fn shader_options(physical: &Physical, enabled: &Features, minimal: b
         subnormals: subnormals[ty],
         round_to_even: round_to_even[ty],
     });
-    let push_constant_bytes = physical.core.limits.max_push_constants_size.min(MAX_PUSH_BYTES as u32);
+    let push_constant_bytes = physical.core.limits.max_push_constants_size.min(MAX_PUSH_BYTES);
     ShaderOptions {
         push_constant_bytes: if minimal { ShaderOptions::default().push_constant_bytes } else { push_constant_bytes },
         narrow_integers: on(enabled.v12.shader_int8),

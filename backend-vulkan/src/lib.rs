@@ -3,9 +3,12 @@
 //! Kernels become SPIR-V that reaches its buffers by address and takes its arguments as push constants, so there are
 //! no descriptors. A stream records into a command buffer, with a barrier only at a hazard, and submits it at each
 //! mark. A mark is a value of the stream's timeline semaphore.
+//!
+//! Programs use this through the `vulkan` feature of `falx`.
 
 mod adapter;
 mod bindings;
+mod cache;
 mod commands;
 mod context;
 mod device;
@@ -14,7 +17,7 @@ mod facts;
 mod hazards;
 mod instance;
 #[cfg(test)]
-mod loss_tests;
+mod intercepted;
 mod memory;
 mod native;
 mod physical;
@@ -28,7 +31,7 @@ use falx_core::backend::{Adapter, Backend, Finding};
 use crate::adapter::VulkanAdapter;
 use crate::instance::Instance;
 
-/// The back end. Making it loads nothing. With `FALX_VULKAN_MINIMAL=1` in the environment, it is [`minimal`].
+/// The back end. Making it loads nothing. With `FALX_VULKAN_MINIMAL=1`, it does without what is optional.
 pub fn backend() -> impl Backend {
     Vulkan { minimal: std::env::var_os("FALX_VULKAN_MINIMAL").is_some_and(|value| value == "1") }
 }
@@ -37,6 +40,7 @@ pub fn backend() -> impl Backend {
 ///
 /// Its devices have 128 bytes of push constants, no narrow integers and no float atomics, as the least capable
 /// hardware does. This is how the fallbacks for those are tested on hardware that has no need of them.
+#[doc(hidden)]
 pub fn minimal() -> impl Backend {
     Vulkan { minimal: true }
 }

@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 use ash::vk;
 use falx_codegen::spirv;
 use falx_core::backend::{ALIGNMENT, Dispatch, Program, ir};
-use falx_core::cache::{DiskCache, Key};
 use falx_core::dump::Dump;
 use falx_core::{Error, ErrorKind, Result};
 use gpu_allocator::MemoryLocation;
 
 use crate::bindings::Bindings;
+use crate::cache::Cache;
 use crate::device::Device;
 use crate::memory::Buffer;
 use crate::native::Native;
@@ -167,48 +167,4 @@ unsafe fn create(
     })?;
     cache.save();
     Ok(pipelines[0])
-}
-
-/// A pipeline cache for one module, kept in the disk cache.
-struct Cache<'a> {
-    handle: vk::PipelineCache,
-    key: Key,
-    was_on_disk: bool,
-    device: &'a Device,
-}
-
-impl<'a> Cache<'a> {
-    fn open(device: &'a Device, words: &[u32], entry: &CStr) -> Result<Self> {
-        let adapter = &device.adapter;
-        let key = Key::new("vulkan")
-            .with(bytemuck::cast_slice(words))
-            .with(entry.to_bytes())
-            .with(adapter.options.push_constant_bytes.to_le_bytes())
-            .with(adapter.physical.core.pipeline_cache_uuid)
-            .with(&adapter.info.name)
-            .with(&adapter.info.driver);
-        let saved = DiskCache::global().get(&key);
-        let info = vk::PipelineCacheCreateInfo::default().initial_data(saved.as_deref().unwrap_or_default());
-        // SAFETY: the data, whose checksum held, came from this driver.
-        let handle = unsafe { device.create_pipeline_cache(&info, None) }
-            .map_err(|code| device.failed("vkCreatePipelineCache", code))?;
-        Ok(Self { handle, key, was_on_disk: saved.is_some(), device })
-    }
-
-    fn save(&self) {
-        if !self.was_on_disk
-            // SAFETY: the cache is alive.
-            && let Ok(data) = unsafe { self.device.get_pipeline_cache_data(self.handle) }
-            && data.len() > size_of::<vk::PipelineCacheHeaderVersionOne>()
-        {
-            DiskCache::global().put(&self.key, &data);
-        }
-    }
-}
-
-impl Drop for Cache<'_> {
-    fn drop(&mut self) {
-        // SAFETY: a pipeline does not need its cache once it is made.
-        unsafe { self.device.destroy_pipeline_cache(self.handle, None) };
-    }
 }

@@ -1,6 +1,6 @@
 //! The back end through its traits alone, for what the matrix cannot see from above them.
 //!
-//! These need a Vulkan driver: `cargo test -p falx-backend-vulkan -- --include-ignored`.
+//! These need a Vulkan driver: `cargo test -p falx-backend-vulkan -- --include-ignored --skip canary`.
 
 mod native;
 mod operations;

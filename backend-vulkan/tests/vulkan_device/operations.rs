@@ -60,6 +60,7 @@ fn differences(gpu: &Gpu, ty: Scalar) -> Vec<String> {
     let pairs: Vec<_> = (edges(ty).into_iter().flat_map(|x| edges(ty).into_iter().map(move |y| [x, y])))
         .filter(|&pair| expressions.iter().all(|&expression| evaluate(pair, expression).is_some()))
         .collect();
+    assert!(2 * pairs.len() > edges(ty).len().pow(2), "most pairs of {ty} have a value for every expression");
     let [xs, ys] = [0, 1].map(|side| {
         let bytes = pairs.iter().flat_map(|pair| pair[side].bits().to_le_bytes().into_iter().take(ty.size() as usize));
         gpu.mapped(&bytes.collect::<Vec<_>>())
@@ -88,7 +89,6 @@ fn differences(gpu: &Gpu, ty: Scalar) -> Vec<String> {
 #[ignore = "needs a Vulkan driver"]
 fn every_exact_operation_gives_what_rust_does_with_or_without_the_optional_abilities() {
     for gpu in Gpu::both() {
-        println!("{:?}", gpu.info.accuracy);
         let differences: Vec<_> = TYPES.into_iter().flat_map(|ty| differences(&gpu, ty)).collect();
         assert!(differences.is_empty(), "on {:#?}\n{}", gpu.info, differences.join("\n"));
     }

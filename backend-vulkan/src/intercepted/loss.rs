@@ -1,6 +1,5 @@
-//! A real device behind a driver that fails its submissions.
+//! A driver that fails its submissions.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +7,7 @@ use ash::vk;
 use falx_core::ErrorKind;
 use falx_core::backend::{Context, MemoryKind, Region};
 
-use crate::adapter::VulkanAdapter;
 use crate::context::VulkanContext;
-use crate::device::Device;
-use crate::instance::Instance;
 
 extern "system" fn refuse<const CODE: i32>(
     _: vk::Queue,
@@ -23,17 +19,9 @@ extern "system" fn refuse<const CODE: i32>(
 }
 
 fn failing(submit: vk::PFN_vkQueueSubmit) -> VulkanContext {
-    let instance = Instance::shared().unwrap();
-    let adapter = VulkanAdapter::new(instance, instance.physical_devices().unwrap()[0], false).unwrap();
-    let handle = adapter.create_device().unwrap().handle();
-    let function = |name: &CStr| match name.to_bytes() {
-        b"vkQueueSubmit" => submit as _,
-        // SAFETY: the device is alive.
-        _ => unsafe { instance.raw.get_device_proc_addr(handle, name.as_ptr()) }.map_or(std::ptr::null(), |it| it as _),
-    };
-    // SAFETY: each function is the driver's own, but for one that has its signature.
-    let raw = unsafe { ash::Device::load_with(function, handle) };
-    VulkanContext(Arc::new(Device::over(adapter, raw).unwrap()))
+    // SAFETY: the replacement has that signature.
+    let (device, _) = unsafe { super::open(&[(c"vkQueueSubmit", submit as _)]) };
+    VulkanContext(Arc::new(device))
 }
 
 #[test]

@@ -1,0 +1,30 @@
+//! Tests on a real device, behind a driver with some of its functions replaced.
+
+mod cache;
+mod loss;
+
+use std::ffi::{CStr, c_void};
+
+use crate::adapter::VulkanAdapter;
+use crate::device::Device;
+use crate::instance::Instance;
+
+/// The first device, and the driver's own functions for it.
+///
+/// # Safety
+///
+/// Each replacement has the signature of the function that it names.
+unsafe fn open(replacements: &[(&CStr, *const c_void)]) -> (Device, ash::Device) {
+    let instance = Instance::shared().unwrap();
+    let adapter = VulkanAdapter::new(instance, instance.physical_devices().unwrap()[0], false).unwrap();
+    let real = adapter.create_device().unwrap();
+    let function = |name: &CStr| match replacements.iter().find(|(replaced, _)| *replaced == name) {
+        Some(&(_, replacement)) => replacement,
+        // SAFETY: the device is alive.
+        None => unsafe { instance.raw.get_device_proc_addr(real.handle(), name.as_ptr()) }
+            .map_or(std::ptr::null(), |it| it as _),
+    };
+    // SAFETY: each function is the driver's own, or one for which the caller vouches.
+    let raw = unsafe { ash::Device::load_with(function, real.handle()) };
+    (Device::over(adapter, raw).unwrap(), real)
+}
