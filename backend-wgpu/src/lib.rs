@@ -2,6 +2,8 @@
 //!
 //! wgpu has one queue to a device and keeps it in order. So a stream is only a batch of commands, which a mark
 //! submits, and streams never have to wait for each other.
+//!
+//! Programs use this through the `wgpu` feature of `falx`.
 
 mod adapter;
 mod cache;
@@ -18,7 +20,9 @@ mod stream;
 mod transfer;
 mod uniforms;
 
-pub use adapter::{OPTIONAL_FEATURES, REQUIRED_FEATURES, backend, wrap};
-pub use context::Context;
-pub use memory::{REQUIRED_USAGE, buffer_of};
+pub use adapter::{OPTIONAL_FEATURES, REQUIRED_FEATURES, backend};
+pub use memory::REQUIRED_USAGE;
 pub use wgpu;
+// What `falx::wgpu` is built from.
+#[doc(hidden)]
+pub use {adapter::wrap, context::Context, memory::buffer_of};

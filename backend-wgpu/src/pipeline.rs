@@ -1,5 +1,7 @@
 //! Making compute pipelines, and bind groups for them.
 
+use std::sync::OnceLock;
+
 use falx_codegen::wgsl::{Parameters, Shader};
 use falx_core::{Error, ErrorKind, Result};
 use smallvec::SmallVec;
@@ -56,11 +58,20 @@ impl<'a> Bound<'a> {
     pub fn whole(memory: &'a DeviceMemory) -> Self {
         Self { memory, offset: 0, size: None, writable: true }
     }
+
+    fn key(&self) -> BoundKey {
+        (self.memory.id, self.offset, self.size, self.writable)
+    }
 }
 
 impl BindingKey {
     pub fn new(bindings: &[Bound<'_>]) -> Self {
-        Self(bindings.iter().map(|bound| (bound.memory.id, bound.offset, bound.size, bound.writable)).collect())
+        Self(bindings.iter().map(Bound::key).collect())
+    }
+
+    #[inline]
+    pub fn matches(&self, bindings: &[Bound<'_>]) -> bool {
+        self.0.iter().copied().eq(bindings.iter().map(Bound::key))
     }
 
     pub fn names(&self, memory: &DeviceMemory) -> bool {
@@ -81,6 +92,19 @@ pub(crate) fn compile<T: Send>(gpu: &Gpu, name: &str, compile: impl FnOnce() -> 
         ErrorKind::Driver => Error::new(ErrorKind::Compile, what).with_log(error.log().unwrap_or_default()),
         _ => error,
     })
+}
+
+/// A pipeline that is compiled when it is first needed. A failure may be a passing one, so it is not kept.
+#[derive(Default)]
+pub(crate) struct LazyPipeline(OnceLock<Pipeline>);
+
+impl LazyPipeline {
+    pub fn get(&self, compile: impl FnOnce() -> Result<Pipeline>) -> Result<&Pipeline> {
+        match self.0.get() {
+            Some(pipeline) => Ok(pipeline),
+            None => compile().map(|pipeline| self.0.get_or_init(|| pipeline)),
+        }
+    }
 }
 
 /// Compiles WGSL. An error has naga's messages as its log.

@@ -1,7 +1,5 @@
 //! Kernels that are compiled from IR.
 
-use std::sync::OnceLock;
-
 use falx_codegen::wgsl::{self, Target};
 use falx_core::backend::{self, Access, Binding, Dispatch, Region, downcast, ir};
 use falx_core::dump::Dump;
@@ -10,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::gpu::Gpu;
 use crate::memory::buffer_of;
-use crate::pipeline::{Bound, Pipeline};
+use crate::pipeline::{Bound, LazyPipeline, Pipeline};
 use crate::stream::Batch;
 
 pub(crate) struct Program {
@@ -19,7 +17,7 @@ pub(crate) struct Program {
     bindings: Vec<usize>,
     /// For a kernel with wide accesses: its IR, and a pipeline that declares no array of vectors. An application's
     /// buffer may not hold a whole number of those.
-    scalar: Option<(ir::Kernel, OnceLock<Result<Pipeline>>)>,
+    scalar: Option<(ir::Kernel, LazyPipeline)>,
 }
 
 impl backend::Program for Program {}
@@ -29,7 +27,7 @@ impl Program {
         let target = target(gpu);
         let (pipeline, bindings) = translate(gpu, kernel, &target)?;
         let wide = target.vectors && kernel.contains(|op| matches!(op, ir::Op::LoadWide(..) | ir::Op::StoreWide(..)));
-        Ok(Self { pipeline, bindings, scalar: wide.then(|| (kernel.clone(), OnceLock::new())) })
+        Ok(Self { pipeline, bindings, scalar: wide.then(|| (kernel.clone(), LazyPipeline::default())) })
     }
 
     pub fn launch(&self, batch: &mut Batch, dispatch: &Dispatch<'_>) -> Result<()> {
@@ -41,7 +39,7 @@ impl Program {
         let pipeline = match &self.scalar {
             Some((kernel, scalar)) if bindings.iter().any(|bound| !bound.memory.buffer.size().is_multiple_of(16)) => {
                 let compile = || Ok(translate(&batch.gpu, kernel, &Target { vectors: false, ..target(&batch.gpu) })?.0);
-                scalar.get_or_init(compile).as_ref().map_err(Error::clone)?
+                scalar.get(compile)?
             }
             _ => &self.pipeline,
         };

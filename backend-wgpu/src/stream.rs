@@ -79,18 +79,16 @@ impl Batch {
                 Some(_) => {}
             }
         }
-        let pass = match self.pass.take() {
+        let pass = match &mut self.pass {
             Some(pass) => pass,
-            None => Pass {
-                raw: self.encoder()?.begin_compute_pass(&Default::default()).forget_lifetime(),
-                bound: None,
-                pipeline: None,
-            },
+            None => {
+                let raw = self.encoder()?.begin_compute_pass(&Default::default()).forget_lifetime();
+                self.pass.insert(Pass { raw, bound: None, pipeline: None })
+            }
         };
-        let pass = self.pass.insert(pass);
 
-        let key = BindingKey::new(bindings);
-        if pass.bound.as_ref() != Some(&key) {
+        if !pass.bound.as_ref().is_some_and(|bound| bound.matches(bindings)) {
+            let key = BindingKey::new(bindings);
             pass.raw.set_bind_group(0, &pipeline.bind(&self.gpu, &key, bindings)?, &[]);
             pass.bound = Some(key);
         }

@@ -1,14 +1,12 @@
 //! Uploads, copies and fills. wgpu's own move whole words between two buffers and fill only with zero, so a small
 //! kernel does the rest.
 
-use std::sync::OnceLock;
-
 use falx_codegen::wgsl::{Parameters, Shader};
-use falx_core::{Error, Result};
+use falx_core::Result;
 
 use crate::gpu::Gpu;
 use crate::memory::DeviceMemory;
-use crate::pipeline::{Bound, Pipeline};
+use crate::pipeline::{Bound, LazyPipeline, Pipeline};
 use crate::program::target;
 use crate::stream::Batch;
 
@@ -19,11 +17,10 @@ const MOST_GROUPS: u64 = 65_535;
 /// Both kernels take three `u32`s.
 const PARAMETER_BYTES: u32 = 16;
 
-/// The two kernels, each compiled when it is first needed.
 #[derive(Default)]
 pub(crate) struct Kernels {
-    copy: OnceLock<Result<Pipeline>>,
-    fill: OnceLock<Result<Pipeline>>,
+    copy: LazyPipeline,
+    fill: LazyPipeline,
 }
 
 impl Batch {
@@ -80,19 +77,12 @@ fn groups(bytes: u64) -> [u32; 3] {
     [bytes.div_ceil(4 * GROUP).min(MOST_GROUPS) as u32, 1, 1]
 }
 
-fn compile<'a>(
-    gpu: &Gpu,
-    slot: &'a OnceLock<Result<Pipeline>>,
-    name: &str,
-    source: &str,
-    buffers: usize,
-) -> Result<&'a Pipeline> {
-    let compile = || {
+fn compile<'a>(gpu: &Gpu, slot: &'a LazyPipeline, name: &str, source: &str, buffers: usize) -> Result<&'a Pipeline> {
+    slot.get(|| {
         let parameters = Parameters::choose(PARAMETER_BYTES, &target(gpu));
         let source = format!("{}\n{source}", parameters.declaration());
         let shader = Shader { source, bindings: (0..buffers).collect(), parameters, parameter_bytes: PARAMETER_BYTES };
         // SAFETY: both kernels stay within the words that hold their regions, and divide only by 4.
         unsafe { Pipeline::trusted(gpu, name, &shader) }
-    };
-    slot.get_or_init(compile).as_ref().map_err(Error::clone)
+    })
 }
