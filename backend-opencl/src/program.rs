@@ -110,9 +110,13 @@ impl Program {
 
         let local = dispatch.group_size.map(|items| items as usize);
         let global = [0, 1, 2].map(|axis| local[axis] * dispatch.groups[axis] as usize);
+        // A native kernel can ask for the number of axes, so that must not vary with its range.
+        let axes = if self.origin == Origin::Ir && global[1..] == [1, 1] { 1 } else { 3 };
         let (api, kernel, global, local) = (self.shared.api, instance.kernel.raw(), global.as_ptr(), local.as_ptr());
         // SAFETY: every argument is set as the kernel expects, and the driver copies them.
-        unsafe { call!(api, clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), null_mut())) }?;
+        unsafe {
+            call!(api, clEnqueueNDRangeKernel(queue, kernel, axes, null(), global, local, 0, null(), null_mut()))
+        }?;
         self.idle.lock().push(instance);
         Ok(())
     }
