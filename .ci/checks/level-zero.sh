@@ -26,7 +26,7 @@ passes 4 workspace_test --test compilers -- --ignored ocloc::
 
 use_level_zero_test_driver "$PWD/target/debug/deps/libfalx_level_zero_test_driver.so"
 passes some workspace_test --test strictness -- --ignored
-passes 3 workspace_test --test loaders -- --ignored level_zero::
+passes 5 workspace_test --test loaders -- --ignored level_zero::
 misuse='Level Zero violation|deadlock'
 
 # These close their devices, so they may leak nothing. The second run is from the cache, and maps by sharing.

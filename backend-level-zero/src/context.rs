@@ -48,6 +48,15 @@ impl Shared {
         Error::new(ErrorKind::DeviceLost, format!("{} is lost: {cause}; open it again", self.device.info.name))
     }
 
+    /// Passes on how a call ended, and takes note if the device is lost: falx then drops what work may still use.
+    #[inline]
+    pub fn observe<T>(&self, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::DeviceLost) {
+            self.stranded.store(true, Ordering::Relaxed);
+        }
+        outcome
+    }
+
     /// Destroys an object, unless the device is lost: then work may still name it, and it is left to the driver.
     pub fn destroy(&self, destroy: impl FnOnce(&Api) -> Result<()>) {
         if !self.stranded.load(Ordering::Relaxed) {
@@ -67,19 +76,19 @@ impl Drop for Shared {
 // SAFETY: the facts are the driver's, allocations have the size that is asked, and programs are emitted from the IR.
 unsafe impl backend::Context for Context {
     fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Box<dyn backend::Memory>> {
-        Ok(Box::new(Memory::new(&self.shared, bytes, kind)?))
+        Ok(Box::new(self.shared.observe(Memory::new(&self.shared, bytes, kind))?))
     }
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn backend::Program>> {
-        Ok(Box::new(Program::from_ir(&self.shared, kernel)?))
+        Ok(Box::new(self.shared.observe(Program::from_ir(&self.shared, kernel))?))
     }
 
     fn load(&self, build: &Build) -> Result<Arc<dyn native::Module>> {
-        Ok(Arc::new(NativeModule::load(&self.shared, build)?))
+        Ok(Arc::new(self.shared.observe(NativeModule::load(&self.shared, build))?))
     }
 
     fn stream(&self) -> Result<Box<dyn backend::Stream>> {
         let engine = self.streams.fetch_add(1, Ordering::Relaxed) % self.shared.device.details.engines;
-        Ok(Box::new(Stream::new(&self.events, engine)?))
+        Ok(Box::new(self.shared.observe(Stream::new(&self.events, engine))?))
     }
 }

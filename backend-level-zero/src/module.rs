@@ -60,8 +60,10 @@ impl Module {
             return Ok(module);
         }
         let module = Self::create(shared, ZE_MODULE_FORMAT_IL_SPIRV, &source.spirv, &source.flags)?;
-        // SAFETY: the module is valid.
-        if let Ok(binary) = unsafe { list!(shared.api, zeModuleGetNativeBinary(module.raw)) } {
+        if cache.limit() > 0
+            // SAFETY: the module is valid.
+            && let Ok(binary) = unsafe { list!(shared.api, zeModuleGetNativeBinary(module.raw)) }
+        {
             cache.put(&key, &binary);
         }
         Ok(module)

@@ -50,7 +50,8 @@ impl native::Module for NativeModule {
             return Err(missing_symbol("kernel", name, &present));
         };
         check(signature, &entry.parameters).map_err(|detail| wrong_signature(name, detail))?;
-        Ok(Box::new(Program::new(self.module.clone(), name, Argument::of_signature(signature))?))
+        let program = Program::new(self.module.clone(), name, Argument::of_signature(signature));
+        Ok(Box::new(self.module.shared.observe(program)?))
     }
 }
 

@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::Duration;
 
-use falx_core::Result;
 use falx_core::backend::{self, Dispatch, Region, downcast};
+use falx_core::{ErrorKind, Result};
 
 use crate::api::{call, get};
 use crate::context::Shared;
@@ -40,19 +40,20 @@ impl Stream {
         Ok(Self { api, list, events: events.clone(), needs_barrier: false, unmarked: false })
     }
 
-    /// The list, for one more piece of work that runs after all the others.
-    fn next(&mut self) -> Result<ze_command_list_handle_t> {
+    /// Has `work` append one more piece of work to the list, which runs after all the others.
+    fn append(&mut self, work: impl FnOnce(&Api, ze_command_list_handle_t) -> Result<()>) -> Result<()> {
         if self.needs_barrier {
             self.barrier(NO_EVENT)?;
         }
         (self.needs_barrier, self.unmarked) = (true, true);
-        Ok(self.list)
+        self.events.shared.observe(work(self.api, self.list))
     }
 
     /// Orders all earlier commands before all later ones, and signals between them.
     fn barrier(&mut self, signal: ze_event_handle_t) -> Result<()> {
         // SAFETY: the list is ours alone, and the event, if any, is fresh.
-        unsafe { call!(self.api, zeCommandListAppendBarrier(self.list, signal, 0, null_mut())) }?;
+        let appended = unsafe { call!(self.api, zeCommandListAppendBarrier(self.list, signal, 0, null_mut())) };
+        self.events.shared.observe(appended)?;
         self.needs_barrier = false;
         Ok(())
     }
@@ -62,32 +63,40 @@ impl Stream {
 unsafe impl backend::Stream for Stream {
     unsafe fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         // SAFETY: the caller's promise, and the list is ours alone.
-        unsafe { downcast::<Program>(dispatch.program).append(self.next()?, dispatch) }
+        self.append(|_, list| unsafe { downcast::<Program>(dispatch.program).append(list, dispatch) })
     }
 
     unsafe fn copy(&mut self, from: Region<'_>, to: Region<'_>) -> Result<()> {
-        let (list, source, target, len) = (self.next()?, address(from), address(to), from.len as usize);
+        let (source, target, len) = (address(from), address(to), from.len as usize);
         // SAFETY: the regions are in bounds and apart, and outlive the command.
-        unsafe { call!(self.api, zeCommandListAppendMemoryCopy(list, target, source, len, NO_EVENT, 0, null_mut())) }
+        self.append(|api, list| unsafe {
+            call!(api, zeCommandListAppendMemoryCopy(list, target, source, len, NO_EVENT, 0, null_mut()))
+        })
     }
 
     unsafe fn fill(&mut self, to: Region<'_>, word: u32) -> Result<()> {
-        let (list, target, pattern, len) = (self.next()?, address(to), (&raw const word).cast(), to.len as usize);
+        let (target, pattern, len) = (address(to), (&raw const word).cast(), to.len as usize);
         // SAFETY: the region is in bounds and of whole words, and the driver copies the pattern.
-        unsafe {
-            call!(self.api, zeCommandListAppendMemoryFill(list, target, pattern, 4, len, NO_EVENT, 0, null_mut()))
-        }
+        self.append(|api, list| unsafe {
+            call!(api, zeCommandListAppendMemoryFill(list, target, pattern, 4, len, NO_EVENT, 0, null_mut()))
+        })
     }
 
     fn mark(&mut self, timed: bool) -> Result<Arc<dyn backend::Mark>> {
         let mark = self.events.clone().mark(|slot| {
             if timed {
-                let (api, list, target) = (self.api, self.next()?, slot.timestamp);
                 // SAFETY: the slot is the mark's own, and is not used again until the event is signalled.
-                unsafe { call!(api, zeCommandListAppendWriteGlobalTimestamp(list, target, NO_EVENT, 0, null_mut())) }?;
+                self.append(|api, list| unsafe {
+                    call!(api, zeCommandListAppendWriteGlobalTimestamp(list, slot.timestamp, NO_EVENT, 0, null_mut()))
+                })?;
             }
             self.barrier(slot.event)
-        })?;
+        });
+        let mark = match mark {
+            // Without a plain mark there is no telling when the work ends, and falx gives the device up.
+            Err(error) if !timed && error.kind() != ErrorKind::DeviceLost => Err(self.events.shared.lose(error)),
+            mark => self.events.shared.observe(mark),
+        }?;
         self.unmarked = false;
         Ok(Arc::new(mark))
     }
@@ -97,7 +106,8 @@ unsafe impl backend::Stream for Stream {
         self.unmarked = true;
         // A barrier with a wait list holds later work for those events alone, so `needs_barrier` stands.
         // SAFETY: the mark outlives the command, so its event is not reset.
-        unsafe { call!(self.api, zeCommandListAppendBarrier(self.list, NO_EVENT, 1, &raw mut event)) }
+        let appended = unsafe { call!(self.api, zeCommandListAppendBarrier(self.list, NO_EVENT, 1, &raw mut event)) };
+        self.events.shared.observe(appended)
     }
 }
 

@@ -27,6 +27,7 @@ pub const SEARCH: Search = Search {
 macro_rules! functions {
     ($($name:ident: $type:ty,)*) => {
         /// The loader's entry points. One that it lacks is `None`, and calling that is an error.
+        #[derive(Clone)]
         #[expect(non_snake_case)]
         pub struct Functions {
             $(pub $name: $type,)*

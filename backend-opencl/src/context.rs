@@ -58,11 +58,19 @@ pub fn new_queue(
 }
 
 impl Shared {
-    /// Records that work which the driver had accepted has failed. OpenCL promises nothing of a context after that.
+    /// Records that accepted work has failed, or cannot be followed. OpenCL promises nothing of a context after that.
     #[cold]
     pub fn lose(&self, failure: Failure) -> Error {
         self.lost.store(true, Ordering::Relaxed);
         Error::new(ErrorKind::DeviceLost, format!("{} is lost: {failure}; open it again", self.device.info.name))
+    }
+
+    /// Passes on how a call ended, and takes note if the device is lost: falx then drops what work may still use.
+    #[inline]
+    pub fn observe<T>(&self, outcome: Result<T, impl Into<Error>>) -> Result<T> {
+        outcome.map_err(Into::into).inspect_err(|error| {
+            self.lost.fetch_or(error.kind() == ErrorKind::DeviceLost, Ordering::Relaxed);
+        })
     }
 
     pub fn is_lost(&self) -> bool {
@@ -73,18 +81,18 @@ impl Shared {
 // SAFETY: the facts are the driver's, buffers have the size that is asked, and programs are emitted from the IR.
 unsafe impl backend::Context for Context {
     fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Box<dyn backend::Memory>> {
-        Ok(Box::new(Memory::new(&self.0, bytes, kind)?))
+        Ok(Box::new(self.0.observe(Memory::new(&self.0, bytes, kind))?))
     }
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn backend::Program>> {
-        Ok(Box::new(Program::from_ir(&self.0, kernel)?))
+        Ok(Box::new(self.0.observe(Program::from_ir(&self.0, kernel))?))
     }
 
     fn load(&self, build: &Build) -> Result<Arc<dyn native::Module>> {
-        Ok(Arc::new(NativeModule::load(&self.0, build)?))
+        Ok(Arc::new(self.0.observe(NativeModule::load(&self.0, build))?))
     }
 
     fn stream(&self) -> Result<Box<dyn backend::Stream>> {
-        Ok(Box::new(Stream::new(&self.0)?))
+        Ok(Box::new(self.0.observe(Stream::new(&self.0))?))
     }
 }

@@ -1,6 +1,7 @@
 //! Reads a device's facts, and refuses a device that cannot run Rust kernels.
 
 use falx_codegen::c::Subgroups;
+use falx_core::backend::ALIGNMENT;
 use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendor};
 use opencl_sys::*;
 
@@ -111,7 +112,7 @@ fn read_limits(device: DeviceId, info: &mut DeviceInfo) -> Result<()> {
     // OpenCL states no limit, but AMD and Intel count an axis's items in 32 bits, and NVIDIA has CUDA's grid.
     limits.group_count = [u32::MAX / limits.group_items.max(2), 65_535, 65_535];
     limits.local_memory = device.get(CL_DEVICE_LOCAL_MEM_SIZE)?;
-    limits.allocation = device.get(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?;
+    limits.allocation = device.get::<u64>(CL_DEVICE_MAX_MEM_ALLOC_SIZE)? / ALIGNMENT * ALIGNMENT;
     limits.parameter_bytes = narrow(device.get(CL_DEVICE_MAX_PARAMETER_SIZE)?);
     Ok(())
 }

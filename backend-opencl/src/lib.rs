@@ -10,6 +10,8 @@ mod device;
 mod environment;
 mod facts;
 mod handle;
+#[cfg(test)]
+mod lost_device;
 mod memory;
 mod native;
 mod program;

@@ -40,15 +40,13 @@ impl Stream {
     /// Starts all work so far, and gives an event that ends with it.
     fn flush(&mut self) -> Result<Event> {
         let (api, queue) = (self.shared.api, self.queue.raw());
-        let event = match self.last_read.take() {
-            Some(event) => event,
-            // SAFETY: the queue is valid, and the marker's event is ours.
-            None => unsafe {
-                let mut raw = null_mut();
-                call!(api, clEnqueueMarkerWithWaitList(queue, 0, null(), &raw mut raw))?;
-                Event::own(api, raw)
-            },
+        // SAFETY: the queue is valid, and the marker's event is ours.
+        let marker = || unsafe {
+            let mut raw = null_mut();
+            call!(api, clEnqueueMarkerWithWaitList(queue, 0, null(), &raw mut raw)).map(|()| Event::own(api, raw))
         };
+        // Without both there is no telling when the work ends.
+        let event = self.last_read.take().map_or_else(marker, Ok).map_err(|failure| self.shared.lose(failure))?;
         // SAFETY: the queue is valid.
         unsafe { call!(api, clFlush(queue)) }.map_err(|failure| self.shared.lose(failure))?;
         Ok(event)
@@ -76,7 +74,8 @@ fn wait_for(queue: &Queue, event: &Event) -> Result<()> {
 unsafe impl backend::Stream for Stream {
     unsafe fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { downcast::<Program>(dispatch.program).enqueue(self.next(), dispatch) }
+        let enqueued = unsafe { downcast::<Program>(dispatch.program).enqueue(self.next(), dispatch) };
+        self.shared.observe(enqueued)
     }
 
     unsafe fn copy(&mut self, from: Region<'_>, to: Region<'_>) -> Result<()> {
@@ -84,18 +83,18 @@ unsafe impl backend::Stream for Stream {
         let (source, target) = (downcast::<Memory>(from.memory), downcast::<Memory>(to.memory));
         let ((a, a_offset), (b, b_offset)) = (source.locate(from.offset), target.locate(to.offset));
         // SAFETY: the regions are in bounds and apart, and outlive the command.
-        unsafe {
+        let enqueued = unsafe {
             if let Some(host) = source.pinned(from.offset) {
-                call!(api, clEnqueueWriteBuffer(queue, b, CL_FALSE, b_offset, len, host, 0, null(), null_mut()))?;
+                call!(api, clEnqueueWriteBuffer(queue, b, CL_FALSE, b_offset, len, host, 0, null(), null_mut()))
             } else if let Some(host) = target.pinned(to.offset) {
                 let mut event = null_mut();
-                call!(api, clEnqueueReadBuffer(queue, a, CL_FALSE, a_offset, len, host, 0, null(), &raw mut event))?;
-                self.last_read = Some(Event::own(api, event));
+                call!(api, clEnqueueReadBuffer(queue, a, CL_FALSE, a_offset, len, host, 0, null(), &raw mut event))
+                    .map(|()| self.last_read = Some(Event::own(api, event)))
             } else {
-                call!(api, clEnqueueCopyBuffer(queue, a, b, a_offset, b_offset, len, 0, null(), null_mut()))?;
+                call!(api, clEnqueueCopyBuffer(queue, a, b, a_offset, b_offset, len, 0, null(), null_mut()))
             }
-        }
-        Ok(())
+        };
+        self.shared.observe(enqueued)
     }
 
     unsafe fn fill(&mut self, to: Region<'_>, word: u32) -> Result<()> {
@@ -103,20 +102,22 @@ unsafe impl backend::Stream for Stream {
         let (buffer, offset) = downcast::<Memory>(to.memory).locate(to.offset);
         let pattern = (&raw const word).cast();
         // SAFETY: the region is in bounds and of whole words, and the driver copies the pattern.
-        unsafe { call!(api, clEnqueueFillBuffer(queue, buffer, pattern, 4, offset, len, 0, null(), null_mut())) }?;
-        Ok(())
+        self.shared.observe(unsafe {
+            call!(api, clEnqueueFillBuffer(queue, buffer, pattern, 4, offset, len, 0, null(), null_mut()))
+        })
     }
 
     fn mark(&mut self, timed: bool) -> Result<Arc<dyn backend::Mark>> {
         if timed && !self.profiling {
-            self.start_profiling()?;
+            let started = self.start_profiling();
+            self.shared.observe(started)?;
         }
         Ok(Arc::new(Mark { event: self.flush()?, shared: self.shared.clone() }))
     }
 
     unsafe fn wait(&mut self, mark: &dyn backend::Mark) -> Result<()> {
         self.last_read = None;
-        wait_for(&self.queue, &downcast::<Mark>(mark).event)
+        self.shared.observe(wait_for(&self.queue, &downcast::<Mark>(mark).event))
     }
 }
 

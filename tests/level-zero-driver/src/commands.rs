@@ -13,6 +13,10 @@ use crate::state::{Failure, Id, Outcome, STATE, State, entry_points, require, ta
 
 /// Set this to `fill` or `copy`, and the first such command to run takes the device with it.
 const LOSE_DEVICE_AT: &str = "TEST_DRIVER_LOSE_DEVICE_AT";
+/// Set this to `copy` or `barrier`, and appending one says that the device is lost, while earlier commands go on.
+const REPORT_LOSS_AT: &str = "TEST_DRIVER_REPORT_LOSS_AT";
+/// As that, but it says that the host is out of memory.
+const REPORT_FULL_AT: &str = "TEST_DRIVER_REPORT_FULL_AT";
 
 pub struct List {
     context: Id,
@@ -92,13 +96,22 @@ fn transfer(
     accesses: Vec<Access>,
     work: impl FnOnce() + Send + 'static,
 ) -> Outcome<Command> {
+    if is_named(REPORT_LOSS_AT, name) {
+        return Err(Failure::Code(ZE_RESULT_ERROR_DEVICE_LOST));
+    } else if is_named(REPORT_FULL_AT, name) {
+        return Err(Failure::Code(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY));
+    }
     let holder = |access: &Access| Ok(state.allocation(context, access.bytes.start, access.bytes.len())?.start);
     let uses = accesses.iter().map(holder).collect::<Outcome<_>>()?;
     let work = Box::new(move || {
         work();
-        std::env::var_os(LOSE_DEVICE_AT).is_none_or(|fatal| fatal != name)
+        !is_named(LOSE_DEVICE_AT, name)
     });
     Ok(Command { name, accesses, uses, work })
+}
+
+fn is_named(variable: &str, command: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|named| named == command)
 }
 
 fn access(start: usize, len: usize, writes: bool) -> Access {

@@ -75,7 +75,7 @@ impl State {
 }
 
 /// The live objects of one type.
-pub struct Table<T>(pub HashMap<Id, T>);
+pub struct Table<T>(HashMap<Id, T>);
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
@@ -126,8 +126,7 @@ pub fn conclude(function: &str, outcome: Outcome) -> u32 {
 
 /// Declares entry points whose bodies give an [`Outcome`], and trust the caller's pointers.
 macro_rules! entry_points {
-    ($($(#[$doc:meta])* fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $body:block)*) => {$(
-        $(#[$doc])*
+    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $body:block)*) => {$(
         #[allow(non_snake_case, unused_unsafe, clippy::redundant_closure_call)]
         pub unsafe extern "C" fn $name($($parameter: $type),*) -> u32 {
             // SAFETY: the caller keeps the contract of the function of this name in `ze_api.h`.

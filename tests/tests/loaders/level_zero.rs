@@ -57,3 +57,22 @@ fn a_lost_device_ends_every_wait_and_its_objects_still_drop() {
         assert_eq!(mark.is_complete().unwrap_err().kind(), ErrorKind::DeviceLost);
     });
 }
+
+#[test]
+#[ignore = "needs the test driver: see .ci/checks/level-zero.sh"]
+fn nothing_is_freed_once_a_command_says_that_the_device_is_lost() {
+    during_a_fill(("TEST_DRIVER_REPORT_LOSS_AT", "copy"), |stream, memory| {
+        let [from, to] = [0, 4].map(|offset| Region { memory, offset, len: 4 });
+        // SAFETY: the regions are in bounds and apart.
+        assert_eq!(unsafe { stream.copy(from, to) }.unwrap_err().kind(), ErrorKind::DeviceLost);
+    });
+}
+
+#[test]
+#[ignore = "needs the test driver: see .ci/checks/level-zero.sh"]
+fn nothing_is_freed_once_a_mark_cannot_be_placed() {
+    during_a_fill(("TEST_DRIVER_REPORT_FULL_AT", "barrier"), |stream, _| {
+        let error = stream.mark(false).err().unwrap();
+        assert!(error.kind() == ErrorKind::DeviceLost && error.message().contains("OUT_OF_HOST_MEMORY"), "{error:?}");
+    });
+}
