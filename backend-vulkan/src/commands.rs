@@ -5,8 +5,8 @@ use std::sync::Arc;
 use ash::vk;
 use falx_core::Result;
 use falx_core::backend::{ALIGNMENT, Access, Dispatch, Op, Region, downcast};
-use gpu_allocator::MemoryLocation;
 
+use crate::allocator::Place;
 use crate::device::Device;
 use crate::hazards::{Hazards, Touch};
 use crate::memory::Buffer;
@@ -214,7 +214,7 @@ impl Spill {
         }
         if self.current == self.chunks.len() {
             let size = len.max(SPILL_CHUNK).next_multiple_of(ALIGNMENT);
-            self.chunks.push(Buffer::new(device, size, MemoryLocation::CpuToGpu)?);
+            self.chunks.push(Buffer::new(device, size, Place::Upload)?);
         }
         let (chunk, start) = (&mut self.chunks[self.current], self.used);
         // SAFETY: only this command buffer reads the chunk, and it is not in flight while it records.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use falx_core::Result;
 use falx_core::backend::{Context, Memory, MemoryKind, Program, Stream, ir};
 use falx_core::native::{Build, Module};
-use gpu_allocator::MemoryLocation;
 
+use crate::allocator::Place;
 use crate::device::Device;
 use crate::memory::Buffer;
 use crate::native::Shaders;
@@ -19,9 +19,8 @@ pub(crate) struct VulkanContext(pub(crate) Arc<Device>);
 // accesses memory only where its IR does.
 unsafe impl Context for VulkanContext {
     fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Box<dyn Memory>> {
-        // The host reads pinned memory as often as it writes it, so it must be cached.
-        let location = if kind == MemoryKind::Device { MemoryLocation::GpuOnly } else { MemoryLocation::GpuToCpu };
-        Ok(Box::new(Buffer::new(&self.0, bytes, location)?))
+        let place = if kind == MemoryKind::Device { Place::Device } else { Place::Host };
+        Ok(Box::new(Buffer::new(&self.0, bytes, place)?))
     }
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>> {

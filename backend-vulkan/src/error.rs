@@ -13,7 +13,9 @@ pub(crate) fn failed(call: &str, code: vk::Result) -> Error {
         vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_TOO_MANY_OBJECTS => {
             (ErrorKind::OutOfMemory, "the device is out of memory")
         }
-        vk::Result::ERROR_OUT_OF_HOST_MEMORY => (ErrorKind::OutOfMemory, "the host is out of memory"),
+        vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_MEMORY_MAP_FAILED => {
+            (ErrorKind::OutOfMemory, "the host is out of memory")
+        }
         vk::Result::ERROR_INCOMPATIBLE_DRIVER | vk::Result::ERROR_INITIALIZATION_FAILED => {
             (ErrorKind::Unavailable, "no Vulkan driver could start; install the one for your GPU")
         }

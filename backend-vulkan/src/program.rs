@@ -8,8 +8,8 @@ use falx_codegen::spirv;
 use falx_core::backend::{ALIGNMENT, Dispatch, Program, ir};
 use falx_core::dump::Dump;
 use falx_core::{Error, ErrorKind, Result};
-use gpu_allocator::MemoryLocation;
 
+use crate::allocator::Place;
 use crate::bindings::Bindings;
 use crate::cache::Cache;
 use crate::device::Device;
@@ -110,7 +110,7 @@ impl Drop for Pipeline {
 }
 
 fn upload(device: &Arc<Device>, bytes: &[u8]) -> Result<Buffer> {
-    let mut buffer = Buffer::new(device, (bytes.len() as u64).next_multiple_of(ALIGNMENT), MemoryLocation::CpuToGpu)?;
+    let mut buffer = Buffer::new(device, (bytes.len() as u64).next_multiple_of(ALIGNMENT), Place::Upload)?;
     // SAFETY: the device has not yet heard of the buffer.
     let contents = unsafe { buffer.contents() };
     contents[..bytes.len()].copy_from_slice(bytes);

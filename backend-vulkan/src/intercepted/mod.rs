@@ -2,6 +2,7 @@
 
 mod cache;
 mod loss;
+mod memory;
 
 use std::ffi::{CStr, c_void};
 
