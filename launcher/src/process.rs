@@ -38,6 +38,14 @@ pub(crate) fn is_forked() -> bool {
     STATE.load(Relaxed) == FORKED
 }
 
+/// For the destructor of a handle, so that a forked child never drops what it shares.
+#[inline]
+pub(crate) fn leak_if_forked<T: ?Sized>(shared: &Arc<T>) {
+    if is_forked() {
+        std::mem::forget(shared.clone());
+    }
+}
+
 /// Call before a driver is loaded.
 pub(crate) fn watch_for_fork() {
     static ONCE: Once = Once::new();

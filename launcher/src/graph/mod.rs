@@ -14,7 +14,7 @@ use recording::Step;
 use crate::backend::MemoryKind;
 use crate::memory::Request;
 use crate::queue::{Command, Scheduler, Work};
-use crate::{Error, ErrorKind, Event, Events, Queue, Result};
+use crate::{Error, ErrorKind, Event, Events, Queue, Result, process};
 
 /// How many replays of one graph may be on the device before the next waits. Each has a block of pinned memory.
 const REPLAYS_IN_FLIGHT: usize = 64;
@@ -119,6 +119,12 @@ impl Graph {
         let oldest = if recent.len() >= REPLAYS_IN_FLIGHT { recent.pop_front() } else { None };
         drop(recent);
         oldest.filter(|event| event.point.is_issued()).map_or(Ok(()), |event| event.point.wait(None))
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        process::leak_if_forked(&self.recording);
     }
 }
 

@@ -71,6 +71,12 @@ pub(crate) struct Compiled {
     _module: Option<Arc<Loaded>>,
 }
 
+impl Drop for Compiled {
+    fn drop(&mut self) {
+        process::leak_if_forked(&self.program);
+    }
+}
+
 impl Source {
     #[inline]
     pub fn of<K: Kernel>() -> Self {

@@ -156,8 +156,6 @@ impl fmt::Debug for Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if process::is_forked() {
-            std::mem::forget(self.0.clone());
-        }
+        process::leak_if_forked(&self.0);
     }
 }

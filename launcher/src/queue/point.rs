@@ -117,6 +117,13 @@ impl Point {
     }
 }
 
+impl Drop for Point {
+    #[inline]
+    fn drop(&mut self) {
+        process::leak_if_forked(&self.queue);
+    }
+}
+
 /// The future of a [`Point`].
 pub(crate) struct Completion {
     point: Point,

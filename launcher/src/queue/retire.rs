@@ -56,7 +56,7 @@ pub(crate) fn is_retiring() -> bool {
 /// A command may hold the last reference to a queue that it followed, and so to that queue's device.
 fn let_go_of_queues(Extras { after, followed, .. }: &mut Extras) {
     let points = after.drain(..).map(|event| event.point).chain(followed.drain(..).map(|(point, _)| point));
-    points.for_each(|point| point.queue.let_go());
+    points.map(|point| point.queue.clone()).for_each(Scheduler::let_go);
 }
 
 impl Scheduler {

@@ -26,6 +26,8 @@ pub const CASES: &[Case] = &[
     case!(a_future_ends_when_its_device_is_lost),
     #[cfg(unix)]
     case!(a_forked_child_is_told_so).alone(),
+    #[cfg(unix)]
+    case!(a_forked_child_destroys_nothing_of_the_drivers).alone(),
     case!(a_program_may_exit_with_work_in_flight).alone(),
 ];
 
@@ -183,24 +185,62 @@ fn a_future_ends_when_its_device_is_lost(on: &Target) -> Result {
     Ok(())
 }
 
+/// The exit code that `work` gives in a forked child.
 #[cfg(unix)]
-fn a_forked_child_is_told_so(on: &Target) -> Result {
-    let (x, mut y) = (on.queue.upload(&[5])?, on.queue.zeros::<u32>(1)?);
-    let event = add(&x, &mut y).range(1).submit()?;
+fn in_a_fork(work: impl FnOnce() -> usize) -> usize {
     // SAFETY: the child takes no lock but the allocator's, which `fork` leaves usable, and leaves by `_exit`.
     let child = unsafe { libc::fork() };
     if child == 0 {
-        let calls = [add(&x, &mut y).range(1).run().err(), y.to_vec().err(), on.queue.zeros::<u8>(1).err()];
-        let told = calls.iter().flatten().filter(|error| error.message().contains("fork")).count();
-        drop((x, y, event));
+        let code = work() as i32;
         // SAFETY: it has no precondition.
-        unsafe { libc::_exit(told as i32) }
+        unsafe { libc::_exit(code) }
     }
     let mut status = 0;
     // SAFETY: `status` can be written.
     assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    assert_eq!((libc::WIFEXITED(status), libc::WEXITSTATUS(status)), (true, 3));
-    assert_eq!(y.to_vec()?, [5]);
+    assert!(libc::WIFEXITED(status));
+    libc::WEXITSTATUS(status) as usize
+}
+
+#[cfg(unix)]
+fn a_forked_child_is_told_so(on: &Target) -> Result {
+    let (x, mut y) = (on.queue.upload(&[5])?, on.queue.zeros::<u32>(1)?);
+    add(&x, &mut y).range(1).submit()?;
+    let told = in_a_fork(|| {
+        let calls = [add(&x, &mut y).range(1).run().err(), y.to_vec().err(), on.queue.zeros::<u8>(1).err()];
+        calls.iter().flatten().filter(|error| error.message().contains("fork")).count()
+    });
+    assert_eq!((told, y.to_vec()?), (3, vec![5]));
+    Ok(())
+}
+
+#[cfg(unix)]
+fn a_forked_child_destroys_nothing_of_the_drivers(on: &Target) -> Result {
+    type Handle = fn(&Device, &Queue) -> falx::Result<Box<dyn std::any::Any>>;
+    let handles: [Handle; 5] = [
+        |device, _| Ok(Box::new(device.clone())),
+        |_, queue| Ok(Box::new(queue.clone())),
+        |_, queue| Ok(Box::new(queue.upload(&[5])?)),
+        |_, queue| Ok(Box::new(add(&queue.upload(&[5])?, &mut queue.zeros(1)?).range(1).submit()?)),
+        |_, queue| {
+            let (x, mut y) = (queue.upload(&[5])?, queue.zeros(1)?);
+            Ok(Box::new(queue.record(|| add(&x, &mut y).range(1).submit())?))
+        },
+    ];
+    for (index, handle) in handles.into_iter().enumerate() {
+        let (device, controls) = relay(&on.device, |_| {});
+        let queue = device.queue()?;
+        let last = handle(&device, &queue)?;
+        queue.wait()?;
+        drop((device, queue));
+        // Each of a relay's objects holds its controls.
+        let destroyed = in_a_fork(|| {
+            let before = std::sync::Arc::strong_count(&controls);
+            drop(last);
+            before - std::sync::Arc::strong_count(&controls)
+        });
+        assert_eq!(destroyed, 0, "handle {index}");
+    }
     Ok(())
 }
 
