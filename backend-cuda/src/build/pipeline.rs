@@ -6,7 +6,7 @@ use falx_ir::FloatMode;
 
 use super::headers::Headers;
 use super::{Artifacts, Site};
-use crate::toolkit::{Compiled, Fit, Nvrtc, Target, Toolkit};
+use crate::toolkit::{Compiled, Fit, Nvrtc, Target, Toolkit, headers_command};
 
 /// Code to build, and what for.
 pub(super) struct Job<'a> {
@@ -71,7 +71,8 @@ impl Job<'_> {
             self.compile_native(nvrtc, input, options)
         };
         compiled.map_err(|log| {
-            Error::new(ErrorKind::Compile, format!("NVRTC could not compile {}", input.name)).with_log(log)
+            let cure = header_cure(&log, nvrtc.version.major).unwrap_or_default();
+            Error::new(ErrorKind::Compile, format!("NVRTC could not compile {}{cure}", input.name)).with_log(log)
         })
     }
 
@@ -104,6 +105,16 @@ fn float_option(floats: FloatMode) -> &'static str {
         FloatMode::Fast => "--use_fast_math",
         _ => "--fmad=false",
     }
+}
+
+/// How to get the header that a log says is missing.
+fn header_cure(log: &str, major: u32) -> Option<String> {
+    let (name, _) = log.split_once("open source file \"")?.1.split_once('"')?;
+    let is_cudas = ["cuda", "crt/", "nv/", "cooperative_groups"].iter().any(|start| name.starts_with(start));
+    Some(match is_cudas {
+        true => format!("; `{name}` is not among the toolkit's headers, so run `{}`", headers_command(major)),
+        false => format!("; add the folder that holds `{name}` to the include paths"),
+    })
 }
 
 /// Whether a source failed to compile only because it calls something elsewhere, such as the device runtime.

@@ -167,6 +167,19 @@ fn errors_of_the_compiler_and_the_linker_carry_their_logs() {
 }
 
 #[test]
+#[ignore = "needs NVRTC 12 and 13"]
+fn a_missing_header_says_how_to_get_it() {
+    for (cuda, header, cure) in [
+        (12, "crt/absent.h", "nvidia-cuda-nvcc-cu12"),
+        (13, "crt/absent.h", "nvidia-cuda-crt"),
+        (13, "mine.h", "add the folder that holds `mine.h`"),
+    ] {
+        let error = uncached(&of(&[&source(&format!("#include <{header}>"))]), cuda).unwrap_err();
+        assert!(error.kind() == ErrorKind::Compile && error.message().contains(cure), "{error}");
+    }
+}
+
+#[test]
 #[ignore = "needs NVRTC"]
 fn a_binary_that_is_cut_short_or_misnamed_is_refused() {
     let [_, cubin, lto] = compiled_forms(13);

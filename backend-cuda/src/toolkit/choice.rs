@@ -85,6 +85,14 @@ pub(super) fn install_command(major: u32) -> &'static str {
     }
 }
 
+/// The same for its headers, which are spread over three wheels.
+pub(crate) fn headers_command(major: u32) -> &'static str {
+    match major {
+        ..=12 => "pip install nvidia-cuda-runtime-cu12 nvidia-cuda-nvcc-cu12 nvidia-cuda-cccl-cu12",
+        _ => "pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl",
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,7 +11,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
-pub(crate) use choice::{Architecture, Fit, Target};
+pub(crate) use choice::{Architecture, Fit, Target, headers_command};
 use falx_core::cache::Key;
 use falx_core::{Error, ErrorKind, Result};
 use library::Library;

@@ -5,7 +5,7 @@ use falx_core::{Error, ErrorKind};
 
 use super::library::{Library, Version};
 use super::search::Component;
-use super::{Candidate, Toolkit, header_version};
+use super::{Candidate, Toolkit, header_version, headers_command};
 
 impl Toolkit {
     /// Each library and header folder, with its version and the rule that found it. This loads them all.
@@ -17,12 +17,14 @@ impl Toolkit {
             headers.extend(at.header_folders().into_iter().map(found));
             runtimes.extend(at.files(Component::DeviceRuntime).into_iter().take(1).map(found));
         }
-        let (library, wheel) = (self.not_found(driver), "only native code needs it; `pip install nvidia-cuda-runtime`");
+        let wheels = headers_command(driver.map_or(u32::MAX, |driver| driver.major));
+        let (library, optional) =
+            (self.not_found(driver), format!("not found, and only native code needs it; `{wheels}`"));
         [
             section("NVRTC", self.compilers.iter().map(describe).collect(), &library),
             section("nvJitLink", self.linkers.iter().map(describe).collect(), &library),
-            section("headers", headers, &format!("not found, and {wheel}")),
-            section("cudadevrt", runtimes, &format!("not found, and {wheel}")),
+            section("headers", headers, &optional),
+            section("cudadevrt", runtimes, &optional),
         ]
         .concat()
     }

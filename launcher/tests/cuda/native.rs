@@ -27,11 +27,11 @@ fn assert_pass_in_a_child(tests: &[&str], variables: &[(&str, &Path)]) {
     assert!(output.status.success() && printed.contains(&format!(" {} passed", tests.len())), "{printed}");
 }
 
-/// The first path that `falx doctor` would show for a part of the toolkit.
-fn found(subject: &str) -> Option<PathBuf> {
+/// The paths that `falx doctor` would show for a part of the toolkit.
+fn found(subject: &str) -> Vec<PathBuf> {
     let findings = falx_backend_cuda::backend().diagnose();
-    let finding = findings.iter().find(|finding| finding.subject == subject && finding.found)?;
-    Some(finding.detail.split_once(", version")?.0.into())
+    let findings = findings.iter().filter(|finding| finding.subject == subject && finding.found);
+    findings.map(|finding| finding.detail.split_once(", version").unwrap().0.into()).collect()
 }
 
 #[track_caller]
@@ -76,7 +76,7 @@ fn every_kind_of_input_runs_alone_or_linked() -> falx::Result<()> {
     for name in ["whole.cu", "scale.cu"].into_iter().chain(made.map(|(output, _)| output)) {
         let rest = if name.starts_with("scale") { source(CALLER) } else { Code::new() };
         let code = rest.file(scratch.path().join(name))?;
-        if name.ends_with(".ltoir") && found("nvJitLink").is_none() {
+        if name.ends_with(".ltoir") && found("nvJitLink").is_empty() {
             assert_refused(code.load(&queue), ErrorKind::Unavailable, "being LTO-IR, needs an nvJitLink");
         } else {
             assert_applies(&code, &queue);
@@ -111,12 +111,14 @@ fn linking_takes_options_and_names_a_missing_function() -> falx::Result<()> {
 #[ignore = "needs an NVIDIA GPU"]
 fn the_drivers_own_linker_stands_in_for_nvjitlink() {
     if std::env::var_os(CHILD).is_some() {
-        return assert_eq!(found("nvJitLink"), None);
+        return assert!(found("nvJitLink").is_empty());
     }
-    let (toolkit, nvrtc) = (tempfile::tempdir().unwrap(), found("NVRTC").unwrap());
+    let (toolkit, nvrtc) = (tempfile::tempdir().unwrap(), found("NVRTC").remove(0));
     let beside_nvrtc = nvrtc.parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
     let parts = beside_nvrtc.filter(|path| path.file_name().unwrap().as_encoded_bytes().starts_with(b"libnvrtc"));
-    for part in parts.chain(["headers", "cudadevrt"].map(|subject| found(subject).unwrap())) {
+    // A wheel may hold only some of the headers.
+    let headers = found("headers").into_iter().find(|folder| folder.join("crt").is_dir()).unwrap();
+    for part in parts.chain([headers, found("cudadevrt").remove(0)]) {
         std::os::unix::fs::symlink(&part, toolkit.path().join(part.file_name().unwrap())).unwrap();
     }
     let tests = [
