@@ -7,12 +7,13 @@ use ash::{ext, khr, vk};
 use falx_codegen::spirv::ShaderOptions;
 use falx_core::backend::{Adapter, Context};
 use falx_core::{DeviceInfo, Result};
+use parking_lot::Mutex;
 
 use crate::context::VulkanContext;
 use crate::device::Device;
 use crate::error::failed;
 use crate::facts;
-use crate::instance::Instance;
+use crate::instance::{DEVICE_LIST, Instance};
 use crate::physical::{Features, Physical, on};
 
 #[derive(Clone)]
@@ -23,7 +24,12 @@ pub(crate) struct VulkanAdapter {
     pub(crate) options: ShaderOptions,
     pub(crate) info: DeviceInfo,
     pub(crate) enabled: Features,
+    /// Closed devices, where they are reused and not destroyed: NVIDIA's driver deadlocks if a thread that has called
+    /// it ends during `vkDestroyDevice`.
+    pub(crate) spares: Option<Spares>,
 }
+
+pub(crate) type Spares = Arc<Mutex<Vec<ash::Device>>>;
 
 impl VulkanAdapter {
     pub(crate) fn new(instance: &'static Instance, handle: vk::PhysicalDevice, minimal: bool) -> Result<Self> {
@@ -32,7 +38,8 @@ impl VulkanAdapter {
         let enabled = physical.features.wanted(minimal);
         let options = facts::shader_options(&physical, &enabled, minimal);
         let info = facts::device_info(&physical, &options);
-        Ok(Self { instance: &instance.raw, handle, physical, options, info, enabled })
+        let spares = (physical.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY).then(Spares::default);
+        Ok(Self { instance: &instance.raw, handle, physical, options, info, enabled, spares })
     }
 
     /// The index and properties of the queue family.
@@ -45,8 +52,11 @@ impl VulkanAdapter {
         self.family().1.queue_count.min(4)
     }
 
-    /// Creates a logical device with every feature that falx has a use for.
+    /// Creates a logical device with every feature that falx has a use for, unless one is spare.
     pub(crate) fn create_device(&self) -> Result<ash::Device> {
+        if let Some(spare) = self.spares.as_ref().and_then(|spares| spares.lock().pop()) {
+            return Ok(spare);
+        }
         let priorities = vec![1.0; self.queues() as usize];
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(self.family().0).queue_priorities(&priorities)];
@@ -72,6 +82,7 @@ impl VulkanAdapter {
         let where_present = [khr::push_descriptor::NAME, khr::portability_subset::NAME];
         extensions.extend(where_present.into_iter().filter(|name| self.physical.has(name)).map(CStr::as_ptr));
         let info = info.enabled_extension_names(&extensions);
+        let _alone = DEVICE_LIST.lock();
         // SAFETY: the handle came from this instance, and `info` asks only for what the device reported.
         unsafe { self.instance.create_device(self.handle, &info, None) }.map_err(|code| failed("vkCreateDevice", code))
     }

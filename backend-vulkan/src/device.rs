@@ -9,9 +9,10 @@ use falx_core::cache::DiskCache;
 use falx_core::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
-use crate::adapter::VulkanAdapter;
+use crate::adapter::{Spares, VulkanAdapter};
 use crate::allocator::Allocator;
 use crate::error::failed;
+use crate::instance::DEVICE_LIST;
 
 pub(crate) struct Device {
     pub(crate) adapter: VulkanAdapter,
@@ -28,13 +29,15 @@ pub(crate) struct Device {
 struct Handles {
     raw: ash::Device,
     layout: vk::PipelineLayout,
+    /// Where the device goes, unless it is to be destroyed.
+    spares: Option<Spares>,
 }
 
 impl Device {
     /// Takes over a device that `adapter` created.
     pub(crate) fn over(adapter: VulkanAdapter, raw: ash::Device) -> Result<Self> {
         let (family, count) = (adapter.family().0, adapter.queues());
-        let mut handles = Handles { raw, layout: vk::PipelineLayout::null() };
+        let mut handles = Handles { raw, layout: vk::PipelineLayout::null(), spares: adapter.spares.clone() };
         handles.layout = adapter.create_layout(&handles.raw, &[])?;
 
         // SAFETY: the device was created with this many queues of the family.
@@ -111,15 +114,21 @@ impl Drop for Device {
         }
         // SAFETY: every buffer held a reference to the device, so all are gone.
         unsafe { self.allocator.get_mut().clear(&self.handles.raw) };
+        if self.lost.get().is_some() {
+            self.handles.spares = None;
+        }
     }
 }
 
 impl Drop for Handles {
     fn drop(&mut self) {
         // SAFETY: every other object of the device held a reference to it, so all are gone.
-        unsafe {
-            self.raw.destroy_pipeline_layout(self.layout, None);
-            self.raw.destroy_device(None);
+        unsafe { self.raw.destroy_pipeline_layout(self.layout, None) };
+        if let Some(spares) = &self.spares {
+            return spares.lock().push(self.raw.clone());
         }
+        let _alone = DEVICE_LIST.lock();
+        // SAFETY: it has no object left.
+        unsafe { self.raw.destroy_device(None) };
     }
 }

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use ash::vk;
 use falx_core::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
 
 use crate::error::failed;
 
@@ -13,6 +14,10 @@ const LOADER: &str = cfg_select! {
     target_os = "android" => "libvulkan.so",
     _ => "libvulkan.so.1",
 };
+
+/// Held while a device is created or destroyed. Vulkan allows those at once, but the loader keeps its list of devices
+/// without a lock.
+pub(crate) static DEVICE_LIST: Mutex<()> = Mutex::new(());
 
 /// It is never destroyed: drivers do not reliably survive being unloaded.
 pub(crate) struct Instance {

@@ -7,7 +7,7 @@ use falx_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Feature, Result, Vendo
 use wgpu::Features;
 
 use crate::Context;
-use crate::gpu::ready;
+use crate::gpu::{Gpu, Spares, ready};
 
 /// What a device must have: a kernel's `usize` is 64 bits.
 pub const REQUIRED_FEATURES: Features = Features::SHADER_INT64;
@@ -36,7 +36,7 @@ pub fn wrap(device: wgpu::Device, queue: wgpu::Queue) -> Result<Box<dyn backend:
         return Err(Error::new(ErrorKind::InvalidArgument, message));
     }
     let info = facts(&device.adapter_info(), device.features(), &device.limits())?;
-    Ok(Box::new(Adapter { origin: Origin::Open(device, queue), info }))
+    Ok(Box::new(Adapter { origin: Origin::Open(device, queue), info, spares: None }))
 }
 
 struct Wgpu;
@@ -49,7 +49,8 @@ impl Backend for Wgpu {
     fn adapters(&self) -> Result<Vec<Result<Box<dyn backend::Adapter>>>> {
         let describe = |adapter: wgpu::Adapter| {
             let info = facts(&adapter.get_info(), adapter.features(), &adapter.limits())?;
-            Ok(Box::new(Adapter { origin: Origin::Found(adapter), info }) as _)
+            let spares = (adapter.get_info().backend == wgpu::Backend::Vulkan).then(Spares::default);
+            Ok(Box::new(Adapter { origin: Origin::Found(adapter), info, spares }) as _)
         };
         Ok(find()?.into_iter().map(describe).collect())
     }
@@ -83,6 +84,7 @@ fn driver(adapter: &wgpu::AdapterInfo) -> String {
 struct Adapter {
     origin: Origin,
     info: DeviceInfo,
+    spares: Option<Spares>,
 }
 
 enum Origin {
@@ -99,6 +101,7 @@ unsafe impl backend::Adapter for Adapter {
     fn open(&self) -> Result<Arc<dyn backend::Context>> {
         let (device, queue) = match &self.origin {
             Origin::Open(device, queue) => (device.clone(), queue.clone()),
+            Origin::Found(_) if let Some(spare) = self.spares.as_ref().and_then(|spares| spares.lock().pop()) => spare,
             Origin::Found(adapter) => {
                 let descriptor = wgpu::DeviceDescriptor {
                     label: Some("falx"),
@@ -110,7 +113,7 @@ unsafe impl backend::Adapter for Adapter {
                 ready(adapter.request_device(&descriptor)).map_err(failed)?
             }
         };
-        Ok(Arc::new(Context::new(device, queue)))
+        Ok(Arc::new(Context::new(Gpu::new(device, queue, self.spares.clone()))))
     }
 }
 

@@ -17,8 +17,8 @@ pub struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { gpu: Arc::new(Gpu::new(device, queue)) }
+    pub(crate) fn new(gpu: Gpu) -> Self {
+        Self { gpu: Arc::new(gpu) }
     }
 
     /// The device.

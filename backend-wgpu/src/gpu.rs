@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use falx_core::{Error, ErrorKind, Result};
@@ -25,10 +25,15 @@ pub(crate) struct Gpu {
     pub transfers: Kernels,
     pub readbacks: Readbacks,
     lost: OnceLock<Error>,
+    spares: Option<Spares>,
 }
 
+/// Closed devices, kept for reuse. On Vulkan, destroying one can deadlock NVIDIA's driver if another thread ends
+/// meanwhile, and can crash the loader if another thread opens a device.
+pub(crate) type Spares = Arc<Mutex<Vec<(wgpu::Device, wgpu::Queue)>>>;
+
 impl Gpu {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, spares: Option<Spares>) -> Self {
         let limits = device.limits();
         Self {
             device,
@@ -38,6 +43,7 @@ impl Gpu {
             transfers: Kernels::default(),
             readbacks: Readbacks::default(),
             lost: OnceLock::new(),
+            spares,
         }
     }
 
@@ -91,6 +97,15 @@ impl Gpu {
     pub fn buffer(&self, size: u64, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
         let descriptor = wgpu::BufferDescriptor { label: Some("falx"), size, usage, mapped_at_creation: false };
         self.call("wgpu cannot make a buffer", || self.device.create_buffer(&descriptor))
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // Polling frees what the last submissions held, and fails if the device is lost.
+        if let Some(spares) = self.spares.as_ref().filter(|_| self.poll(wgpu::PollType::Poll).is_ok()) {
+            spares.lock().push((self.device.clone(), self.queue.clone()));
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod loss;
 mod memory;
+mod spares;
 
 use std::ffi::{CStr, c_void};
 

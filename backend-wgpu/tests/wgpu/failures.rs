@@ -1,8 +1,10 @@
 //! Each of these would be a panic, or silence, in wgpu.
 
+use std::any::Any;
+
 use falx_backend_wgpu::{REQUIRED_FEATURES, REQUIRED_USAGE, wgpu};
-use falx_core::backend::MemoryKind;
 use falx_core::backend::ir::{Builder, CompareOp, Location, Place, Scalar, Scope};
+use falx_core::backend::{Backend, MemoryKind};
 use falx_core::{Error, ErrorKind, Feature, Result};
 use wgpu::BufferUsages;
 
@@ -124,4 +126,17 @@ fn work_that_wgpu_drops_is_never_reported_as_done() {
     raw.destroy();
     assert_fails(rig.read::<u32>(&*other, 0, 4), ErrorKind::DeviceLost, "destroyed");
     assert_fails(rig.stream.mark(false), ErrorKind::DeviceLost, "destroyed");
+}
+
+#[test]
+#[ignore = "needs a wgpu device on Vulkan: see .ci/checks/wgpu.sh"]
+fn a_closed_device_is_opened_again_unless_it_was_lost() {
+    let adapter = falx_backend_wgpu::backend().adapters().unwrap().remove(0).unwrap();
+    let raw = |context: &dyn Any| context.downcast_ref::<falx_backend_wgpu::Context>().unwrap().device().clone();
+    let first = raw(&*adapter.open().unwrap());
+    let again = adapter.open().unwrap();
+    assert_eq!(raw(&*again), first);
+    first.destroy();
+    drop(again);
+    assert_ne!(raw(&*adapter.open().unwrap()), first);
 }

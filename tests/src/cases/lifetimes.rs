@@ -22,6 +22,7 @@ pub const CASES: &[Case] = &[
     case!(a_first_launch_behind_a_host_task_is_submitted),
     case!(a_short_launch_ends_before_the_one_behind_it),
     case!(two_devices_take_turns_on_one_thread),
+    case!(devices_open_and_close_on_several_threads_at_once).alone(),
     case!(a_refused_launch_never_reads_as_zeros),
     case!(a_future_ends_when_its_device_is_lost),
     #[cfg(unix)]
@@ -153,6 +154,20 @@ fn two_devices_take_turns_on_one_thread(on: &Target) -> Result {
     }
     assert_eq!([totals[0].to_vec()?, totals[1].to_vec()?], [[20; 3], [25; 3]]);
     Ok(())
+}
+
+fn devices_open_and_close_on_several_threads_at_once(on: &Target) -> Result {
+    let use_briefly = |round| {
+        let queue = on.device.independent().queue()?;
+        let (x, mut y) = (queue.upload(&[round])?, queue.upload(&[5])?);
+        add(&x, &mut y).range(1).run()?;
+        assert_eq!(y.to_vec()?, [5 + round]);
+        Ok::<_, falx::Error>(())
+    };
+    Ok(std::thread::scope(|scope| {
+        let threads = [(); 6].map(|()| scope.spawn(|| (0..3).try_for_each(use_briefly)));
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+    })?)
 }
 
 fn a_refused_launch_never_reads_as_zeros(on: &Target) -> Result {
