@@ -76,13 +76,14 @@ impl Allocator {
         Self(memory.memory_types_as_slice().iter().map(pool).collect())
     }
 
+    /// Gives nothing if the device has no type of memory for that place.
     pub(crate) fn allocate(
         &mut self,
         device: &ash::Device,
         needs: vk::MemoryRequirements,
         place: Place,
-    ) -> VkResult<Allocation> {
-        let mut outcome = Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+    ) -> VkResult<Option<Allocation>> {
+        let mut outcome = Ok(None);
         for wanted in place.preferences() {
             // Vulkan lists the plainest of the types that have these flags first.
             let suits =
@@ -92,7 +93,7 @@ impl Allocator {
                 let mapped = block.mapped.filter(|_| place != Place::Device);
                 // SAFETY: the range lies in the block, all of which is mapped.
                 let mapped = mapped.map(|first| unsafe { first.add(range.start as usize) });
-                Allocation { memory: block.memory, range, mapped, pool: index }
+                Some(Allocation { memory: block.memory, range, mapped, pool: index })
             });
             if outcome.is_ok() {
                 break;

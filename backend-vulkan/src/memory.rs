@@ -32,11 +32,14 @@ impl Buffer {
         let needs = unsafe { device.get_buffer_memory_requirements(handle) };
         let allocation =
             device.allocator.lock().allocate(device, needs.alignment(needs.alignment.max(ALIGNMENT)), place);
-        let allocation = buffer.allocation.insert(allocation.map_err(|code| {
-            let error = device.failed("vkAllocateMemory", code);
-            let whose = if place == Place::Device { "device" } else { "host" };
-            Error::new(error.kind(), format!("cannot allocate {bytes} bytes of {whose} memory: {}", error.message()))
-        })?);
+        let whose = if place == Place::Device { "device" } else { "host" };
+        let allocation = allocation
+            .map_err(|code| device.failed("vkAllocateMemory", code))
+            .and_then(|found| {
+                found.ok_or_else(|| Error::new(ErrorKind::Driver, "the driver has no such type of memory"))
+            })
+            .map_err(|error| error.context(format_args!("cannot allocate {bytes} bytes of {whose} memory")))?;
+        let allocation = buffer.allocation.insert(allocation);
 
         // SAFETY: the allocation meets the buffer's requirements, and was made for device addresses.
         buffer.address = unsafe {
