@@ -220,11 +220,15 @@ fn in_a_fork(work: impl FnOnce() -> usize) -> usize {
 #[cfg(unix)]
 fn a_forked_child_is_told_so(on: &Target) -> Result {
     let (x, mut y) = (on.queue.upload(&[5])?, on.queue.zeros::<u32>(1)?);
-    add(&x, &mut y).range(1).submit()?;
+    let event = add(&x, &mut y).range(1).submit()?;
+    // Only the child takes these, and it drops them with their work in flight.
+    let mut handles = Some((x, y, event));
     let told = in_a_fork(|| {
+        let (x, mut y, _event) = handles.take().unwrap();
         let calls = [add(&x, &mut y).range(1).run().err(), y.to_vec().err(), on.queue.zeros::<u8>(1).err()];
         calls.iter().flatten().filter(|error| error.message().contains("fork")).count()
     });
+    let (_, y, _) = handles.unwrap();
     assert_eq!((told, y.to_vec()?), (3, vec![5]));
     Ok(())
 }
