@@ -48,8 +48,9 @@ impl Backend for Wgpu {
 
     fn adapters(&self) -> Result<Vec<Result<Box<dyn backend::Adapter>>>> {
         let describe = |adapter: wgpu::Adapter| {
-            let info = facts(&adapter.get_info(), adapter.features(), &adapter.limits())?;
-            let spares = (adapter.get_info().backend == wgpu::Backend::Vulkan).then(Spares::default);
+            let reported = adapter.get_info();
+            let info = facts(&reported, adapter.features(), &adapter.limits())?;
+            let spares = (reported.backend == wgpu::Backend::Vulkan).then(Spares::default);
             Ok(Box::new(Adapter { origin: Origin::Found(adapter), info, spares }) as _)
         };
         Ok(find()?.into_iter().map(describe).collect())

@@ -6,7 +6,7 @@ use falx_ir::FloatMode;
 
 use super::headers::Headers;
 use super::{Artifacts, Site};
-use crate::toolkit::{Compiled, Fit, Nvrtc, Target, Toolkit, headers_command};
+use crate::toolkit::{Compiled, Fit, Library, Nvrtc, Target, Toolkit, headers_command};
 
 /// Code to build, and what for.
 pub(super) struct Job<'a> {
@@ -71,7 +71,7 @@ impl Job<'_> {
             self.compile_native(nvrtc, input, options)
         };
         compiled.map_err(|log| {
-            let cure = header_cure(&log, nvrtc.version.major).unwrap_or_default();
+            let cure = header_cure(&log, nvrtc.version().major).unwrap_or_default();
             Error::new(ErrorKind::Compile, format!("NVRTC could not compile {}{cure}", input.name)).with_log(log)
         })
     }

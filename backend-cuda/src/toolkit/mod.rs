@@ -14,7 +14,7 @@ use std::sync::{Once, OnceLock};
 pub(crate) use choice::{Architecture, Fit, Target, headers_command};
 use falx_core::cache::Key;
 use falx_core::{Error, ErrorKind, Result};
-use library::Library;
+pub(crate) use library::Library;
 pub(crate) use library::{Version, text};
 pub(crate) use nvjitlink::{Linked, NvJitLink, Object, ObjectKind};
 pub(crate) use nvrtc::{Compiled, Nvrtc};

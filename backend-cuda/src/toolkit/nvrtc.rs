@@ -28,7 +28,7 @@ functions! {
 /// One loaded NVRTC.
 pub(crate) struct Nvrtc {
     functions: Functions,
-    pub version: Version,
+    version: Version,
     /// The compute capabilities that it compiles for, such as 90.
     pub architectures: Vec<u32>,
     _builtins: Option<libloading::Library>,
