@@ -67,6 +67,10 @@ impl Options {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
+    if std::env::var_os("FALX_CHECK").is_none() {
+        // SAFETY: this is still the only thread.
+        unsafe { std::env::set_var("FALX_CHECK", "release") };
+    }
     if cases::ptx::CASES.iter().any(|case| options.wants(case, "cuda")) {
         for (name, value) in cases::ptx::COLD_CACHES {
             // SAFETY: no driver has been loaded, so this is still the only thread.

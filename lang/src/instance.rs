@@ -95,6 +95,7 @@ mod tests {
             name: "positive".into(),
             files: Vec::new(),
             caveat: None,
+            overflow: tree::Overflow::InLibrary,
             params: vec![Pat::Bind { variable: Variable(0), name: "x".into(), mode: Mode::Value, inner: None }],
             body: Expr::Labelled(Target(0), block(branch).into()),
         };

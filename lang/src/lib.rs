@@ -6,6 +6,7 @@
 
 extern crate self as falx;
 
+mod checking;
 mod hiding;
 mod indexing;
 mod indirection;
@@ -20,6 +21,8 @@ mod types;
 
 pub use falx_macros::{Arg, DeviceType, device, kernel};
 
+#[doc(hidden)]
+pub use self::checking::Checking;
 pub use self::kernel::{Kernel, LowerError};
 pub use self::library::public::*;
 pub use self::types::DeviceType;

@@ -13,6 +13,7 @@ mod hidden;
 mod kernel;
 mod names;
 mod nesting;
+mod profile;
 mod std_traits;
 mod syntax;
 mod version;

@@ -71,6 +71,10 @@ pub enum Expr {
     Apply(Box<Expr>, Vec<Expr>),
     /// A call of an intrinsic, which only the kernel library makes.
     Native(Query, Vec<Expr>),
+    /// Operators of the kernel library that check for overflow if its caller's do.
+    AsCaller(Box<Expr>),
+    /// A `debug_assert!`, as the `if` that it stands for.
+    DebugAssertion(Box<Expr>),
     /// Statements, and the expression that gives the block's value.
     Block(Vec<Expr>, Option<Box<Expr>>),
     Labelled(Target, Box<Expr>),

@@ -22,8 +22,19 @@ pub struct Function {
     pub files: Vec<String>,
     /// Asks when a call that reaches this function would reach another on the host. See [`Lookup`].
     pub caveat: Option<Query>,
+    pub overflow: Overflow,
     pub params: Vec<Pat>,
     pub body: Expr,
+}
+
+/// What a function's operators do with an integer that does not fit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Overflow {
+    Wraps,
+    /// Its crate is built with `overflow-checks`.
+    Faults,
+    /// They wrap, except within an [`Expr::AsCaller`].
+    InLibrary,
 }
 
 impl Function {

@@ -117,6 +117,11 @@ impl Interval {
             BinaryOp::Min => (self.low.min(other.low), self.high.min(other.high)),
             BinaryOp::Max => (self.low.max(other.low), self.high.max(other.high)),
             BinaryOp::Mul if natural => (self.low.checked_mul(other.low)?, self.high.checked_mul(other.high)?),
+            BinaryOp::MulHigh if natural => {
+                let high_half =
+                    |a: i128, b: i128| (a as u128).checked_mul(b as u128).map(|all| (all >> ty.bits()) as i128);
+                (high_half(self.low, other.low)?, high_half(self.high, other.high)?)
+            }
             BinaryOp::Div if natural => (self.low / other.high.max(1), self.high / other.low.max(1)),
             BinaryOp::Rem if natural => (0, self.high.min(other.high.max(1) - 1)),
             BinaryOp::And => (0, [self, other].iter().filter(|side| side.low >= 0).map(|side| side.high).min()?),

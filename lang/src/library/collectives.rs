@@ -53,7 +53,7 @@ impl<const D: usize> NdItem<D> {
         if T::ACCUMULATES_IN_F32 {
             return T::round_from_accumulator(self.reduce(T::widen_to_accumulator(value), |a, b| a + b));
         }
-        self.reduce(value, |a, b| a + b)
+        self.reduce(value, |a, b| as_caller!(a + b))
     }
 
     /// The [`sum`](Self::sum) of the values up to this item's.
@@ -61,7 +61,7 @@ impl<const D: usize> NdItem<D> {
         if T::ACCUMULATES_IN_F32 {
             return T::round_from_accumulator(self.inclusive_scan(T::widen_to_accumulator(value), |a, b| a + b));
         }
-        self.inclusive_scan(value, |a, b| a + b)
+        self.inclusive_scan(value, |a, b| as_caller!(a + b))
     }
 
     /// The [`sum`](Self::sum) of the values before this item's.
@@ -69,7 +69,7 @@ impl<const D: usize> NdItem<D> {
         if T::ACCUMULATES_IN_F32 {
             return T::round_from_accumulator(self.exclusive_scan(T::widen_to_accumulator(value), 0.0, |a, b| a + b));
         }
-        self.exclusive_scan(value, T::ZERO, |a, b| a + b)
+        self.exclusive_scan(value, T::ZERO, |a, b| as_caller!(a + b))
     }
 
     /// The `value` of the item whose [`linear_local_id`](Self::linear_local_id) is `from`, on which all must agree.

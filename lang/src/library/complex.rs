@@ -35,11 +35,11 @@ impl<T: Number> Complex<T> {
     }
 
     fn norm_sqr(&self) -> T {
-        self.re * self.re + self.im * self.im
+        as_caller!(self.re * self.re + self.im * self.im)
     }
 
     fn scale(&self, by: T) -> Complex<T> {
-        Complex { re: self.re * by, im: self.im * by }
+        as_caller!(Complex { re: self.re * by, im: self.im * by })
     }
 
     fn unscale(&self, by: T) -> Complex<T> {
@@ -50,7 +50,7 @@ impl<T: Number> Complex<T> {
     where
         T: Neg<Output = T>,
     {
-        Complex { re: self.re, im: -self.im }
+        Complex { re: self.re, im: as_caller!(-self.im) }
     }
 
     fn inv(&self) -> Complex<T>
@@ -132,7 +132,7 @@ macro_rules! operators {
         {
             fn $method(self, $w: $right) -> Self {
                 let $z = self;
-                $result
+                as_caller!($result)
             }
         }
 
@@ -143,7 +143,7 @@ macro_rules! operators {
         {
             fn $assign(&mut self, $w: $right) {
                 let $z = *self;
-                *self = $result;
+                *self = as_caller!($result);
             }
         }
     )*)*};
@@ -185,7 +185,7 @@ where
     Self: ::core::ops::Neg<Output = Self>,
 {
     fn neg(self) -> Self {
-        Self::new(-self.re, -self.im)
+        as_caller!(Self::new(-self.re, -self.im))
     }
 }
 
@@ -209,6 +209,6 @@ where
     Self: ::core::iter::Sum,
 {
     fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
-        items.fold(Self::new(T::ZERO, T::ZERO), |total, z| Self::new(total.re + z.re, total.im + z.im))
+        items.fold(Self::new(T::ZERO, T::ZERO), |total, z| as_caller!(Self::new(total.re + z.re, total.im + z.im)))
     }
 }

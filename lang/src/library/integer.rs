@@ -5,6 +5,7 @@ use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, N
 use falx_ir::{BinaryOp, UnaryOp};
 use falx_macros::device;
 
+use super::checks_overflow;
 use super::number::{Number, cast, power};
 use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
 use crate::types::Primitive;
@@ -141,6 +142,9 @@ shared_methods! {
     }
 
     fn pow(self, exponent: u32) -> Self {
+        if checks_overflow() {
+            assert!(!self.overflowing_pow(exponent).1, "attempt to multiply with overflow");
+        }
         power(self, exponent)
     }
 

@@ -8,6 +8,7 @@
 //! - A foreign `impl` that applies to a user's types passes on `__is_hidden`; see `falx_macros::hidden`.
 //! - `#[stands_for(function)]` names the free function of `std` that a device version is of.
 //! - A bound such as `T: Add` gains its device version, unless its path starts with `::`.
+//! - Operators here wrap. Where `std`'s overflow checks follow its caller, use [`as_caller!`] or [`checks_overflow`].
 //! - Lowering has no types, so one of `std`'s with private fields can be any value: see [`disguise`].
 
 /// Has lowering call `fn(&mut Lowering, &[Value]) -> Flow<Value>` on the arguments. It has whatever type is needed.
@@ -21,6 +22,13 @@ macro_rules! native {
 /// Likewise for `fn(&mut Builder, &[ir::Value]) -> ir::Value`, on scalars or references to them.
 macro_rules! scalar {
     ($($tokens:tt)*) => { native!($($tokens)*) };
+}
+
+/// The operators that are written in the expression check for overflow if those of the user's calling code do.
+macro_rules! as_caller {
+    ($operators:expr) => {
+        $operators
+    };
 }
 
 /// Declares a trait of methods that `std` gives each of several types, so that generic code can call them, and a macro
@@ -157,6 +165,15 @@ pub mod std_traits {
 /// The host's body for what needs a value that only a kernel can have.
 fn only_in_kernels<T>() -> T {
     unreachable!("this runs only in a kernel")
+}
+
+/// Whether the user's calling code checks for overflow. Lowering knows, so a branch on it leaves no trace.
+#[device]
+fn checks_overflow() -> bool {
+    native!(|cx, _| {
+        let checks = cx.caller_checks_overflow();
+        Ok(cx.b.constant(checks).into())
+    })
 }
 
 /// The same value as another type, such as a tuple as an iterator of `std`'s, or a reference to the one as to the other.

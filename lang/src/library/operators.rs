@@ -24,9 +24,17 @@ macro_rules! operands {
 operands!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
 
 fn operate(cx: &mut Lowering, op: BinaryOp, args: &[Value]) -> Flow<Value> {
-    let left = cx.scalar(&args[0])?;
-    let right = cx.scalar(&args[1])?;
-    cx.operate(Operator::Arithmetic(op), left, right).map(Value::Scalar)
+    let left = cx.behind(&args[0])?;
+    let right = cx.behind(&args[1])?;
+    cx.as_caller(|cx| cx.arithmetic(Operator::Arithmetic(op), &left, &right))
+}
+
+fn operate_on_one(cx: &mut Lowering, op: UnaryOp, args: &[Value]) -> Flow<Value> {
+    let operand = cx.behind(&args[0])?;
+    if op == UnaryOp::Neg {
+        cx.as_caller(|cx| cx.check_negation(&operand, None))?;
+    }
+    cx.unary_on(op, &operand)
 }
 
 fn update(cx: &mut Lowering, op: BinaryOp, args: &[Value]) -> Flow<Value> {
@@ -126,7 +134,7 @@ macro_rules! unary {
         impl<T: Operand + ::core::ops::$host> $version for T {
             const BUILT_IN: bool = true;
             fn $method(self) -> <Self as ops::$host>::Output {
-                scalar!(|b, args| b.unary(UnaryOp::$host, args[0]), self)
+                native!(|cx, args| operate_on_one(cx, UnaryOp::$host, args), self)
             }
         }
 

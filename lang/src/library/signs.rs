@@ -2,6 +2,7 @@
 
 use falx_macros::device;
 
+use super::checks_overflow;
 use super::integer::{Integer, saturated, unless};
 use super::number::cast;
 
@@ -9,19 +10,22 @@ use super::number::cast;
 #[doc(hidden)]
 pub trait SignedMethods: Integer {
     fn abs(self) -> Self {
-        self.max(self.wrapping_neg())
+        if checks_overflow() {
+            assert!(self != Self::MIN, "attempt to negate with overflow");
+        }
+        self.wrapping_abs()
     }
 
     fn wrapping_abs(self) -> Self {
-        self.abs()
+        self.max(self.wrapping_neg())
     }
 
     fn unsigned_abs(self) -> Self::Unsigned {
-        cast(self.abs())
+        cast(self.wrapping_abs())
     }
 
     fn checked_abs(self) -> Option<Self> {
-        unless((self.abs(), self == Self::MIN))
+        unless((self.wrapping_abs(), self == Self::MIN))
     }
 
     fn saturating_abs(self) -> Self {
@@ -49,6 +53,11 @@ pub trait SignedMethods: Integer {
     }
 }
 
+#[device]
+fn below_next_power_of_two<T: Integer>(value: T) -> T {
+    if value <= T::ONE { T::ZERO } else { T::MAX >> (value - T::ONE).leading_zeros() }
+}
+
 #[device(foreign)]
 #[doc(hidden)]
 pub trait UnsignedMethods: Integer {
@@ -63,7 +72,7 @@ pub trait UnsignedMethods: Integer {
 
     fn next_multiple_of(self, rhs: Self) -> Self {
         let remainder = self % rhs;
-        if remainder == Self::ZERO { self } else { self + (rhs - remainder) }
+        if remainder == Self::ZERO { self } else { as_caller!(self + (rhs - remainder)) }
     }
 
     fn is_power_of_two(self) -> bool {
@@ -71,12 +80,11 @@ pub trait UnsignedMethods: Integer {
     }
 
     fn next_power_of_two(self) -> Self {
-        if self <= Self::ONE { Self::ONE } else { (Self::MAX >> (self - Self::ONE).leading_zeros()) + Self::ONE }
+        as_caller!(below_next_power_of_two(self) + Self::ONE)
     }
 
     fn checked_next_power_of_two(self) -> Option<Self> {
-        let next = self.next_power_of_two();
-        unless((next, next == Self::ZERO))
+        below_next_power_of_two(self).checked_add(Self::ONE)
     }
 
     fn cast_signed(self) -> Self::Signed {

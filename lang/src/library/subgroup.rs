@@ -151,7 +151,7 @@ impl Subgroup {
         if T::ACCUMULATES_IN_F32 {
             return T::round_from_accumulator(self.reduce(T::widen_to_accumulator(value), |a, b| a + b));
         }
-        self.reduce(value, |a, b| a + b)
+        self.reduce(value, |a, b| as_caller!(a + b))
     }
 
     /// The [`sum`](Self::sum) of the values up to this lane's.
@@ -159,7 +159,7 @@ impl Subgroup {
         if T::ACCUMULATES_IN_F32 {
             return T::round_from_accumulator(self.inclusive_scan(T::widen_to_accumulator(value), |a, b| a + b));
         }
-        self.inclusive_scan(value, |a, b| a + b)
+        self.inclusive_scan(value, |a, b| as_caller!(a + b))
     }
 
     /// The [`sum`](Self::sum) of the values before this lane's.
@@ -167,6 +167,6 @@ impl Subgroup {
         if T::ACCUMULATES_IN_F32 {
             return T::round_from_accumulator(self.exclusive_scan(T::widen_to_accumulator(value), 0.0, |a, b| a + b));
         }
-        self.exclusive_scan(value, T::ZERO, |a, b| a + b)
+        self.exclusive_scan(value, T::ZERO, |a, b| as_caller!(a + b))
     }
 }

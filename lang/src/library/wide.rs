@@ -42,6 +42,28 @@ pub(crate) fn less(a: Words, b: Words, signed: bool) -> bool {
     by_high | (a.1 == b.1) & (a.0 < b.0)
 }
 
+#[device]
+pub(crate) fn sum_fits(a: Words, b: Words, signed: bool) -> bool {
+    less(add(a, b), a, signed) == is_negative(b, signed)
+}
+
+#[device]
+pub(crate) fn difference_fits(a: Words, b: Words, signed: bool) -> bool {
+    less(a, subtract(a, b), signed) == is_negative(b, signed)
+}
+
+#[device]
+pub(crate) fn product_fits(a: Words, b: Words, signed: bool) -> bool {
+    let x = negated_if(is_negative(a, signed), a);
+    let y = negated_if(is_negative(b, signed), b);
+    // Unless one magnitude is a single word the product is too large, so there is one cross term.
+    let cross = if x.1 == 0 { multiply((x.0, 0), (y.1, 0)) } else { multiply((x.1, 0), (y.0, 0)) };
+    let magnitude = add(multiply((x.0, 0), (y.0, 0)), (0, cross.0));
+    let fits_unsigned = ((x.1 == 0) | (y.1 == 0)) & (cross.1 == 0) & (magnitude.1 >= cross.0);
+    let is_least = (is_negative(a, signed) != is_negative(b, signed)) & (magnitude.0 == 0) & (magnitude.1 == 1 << 63);
+    fits_unsigned & (!is_negative(magnitude, signed) | is_least)
+}
+
 /// A word's own shift masks the count, so `!count` there is 63 less the count.
 #[device]
 pub(crate) fn shift_left(a: Words, count: u64) -> Words {

@@ -100,12 +100,15 @@ impl Lowering {
                 self.calls[cycle..].join(" -> ")
             ));
         }
+        let overflow = self.overflow;
+        self.overflow = overflow.entering(frame.instance.function.overflow);
         let caller = std::mem::replace(&mut self.frame, frame);
         self.calls.push(name);
         let bound = params.iter().zip(args).try_for_each(|(param, arg)| self.bind(param, &Place::Fixed(arg)));
         let result = bound.and_then(|()| self.eval(body));
         self.calls.pop();
         self.frame = caller;
+        self.overflow = overflow;
         result
     }
 

@@ -57,6 +57,9 @@ impl Lowering {
                 self.eval_all(args).and_then(|args| self.apply(function, args))
             }
             Expr::Native(query, args) => self.eval_all(args).and_then(|args| self.native(*query, &args)),
+            Expr::AsCaller(operators) => self.as_caller(|cx| cx.eval(operators)),
+            Expr::DebugAssertion(_) if self.as_release => Ok(Value::unit()),
+            Expr::DebugAssertion(assertion) => self.eval(assertion),
             Expr::Block(statements, tail) => {
                 statements.iter().try_for_each(|statement| self.eval(statement).map(drop))?;
                 self.optional(tail.as_deref())

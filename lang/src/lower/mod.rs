@@ -15,6 +15,7 @@ mod inputs;
 mod ladder;
 mod loops;
 mod operator;
+mod overflow;
 mod pattern;
 mod place;
 mod value;
@@ -29,10 +30,10 @@ use falx_syntax::{Expr, Query, Variable};
 pub(crate) use self::operator::Operator;
 pub(crate) use self::place::Place;
 pub(crate) use self::value::{Record, Static, Value};
-use crate::LowerError;
 use crate::instance::{Callee, Instance};
 use crate::queries::Answer;
 use crate::types::Type;
+use crate::{Checking, LowerError};
 
 /// How many expressions a kernel may have once every call is inlined and every loop unrolled.
 const MOST_EXPRESSIONS: u32 = 1_000_000;
@@ -131,6 +132,9 @@ pub(crate) struct Lowering {
     scopes: Vec<control::Scope>,
     loops: loops::Loops,
     location: Location,
+    overflow: overflow::OverflowChecks,
+    /// Whether to leave out overflow checks and debug assertions, whatever each crate's profile says.
+    as_release: bool,
     /// How many expressions have been lowered, and how many enclose the current one.
     expressions: u32,
     nesting: u32,
@@ -152,6 +156,8 @@ impl Lowering {
             scopes: Vec::new(),
             loops: loops::Loops::default(),
             location,
+            overflow: overflow::OverflowChecks::default(),
+            as_release: Checking::chosen() == Ok(Checking::AsRelease),
             expressions: 0,
             nesting: 0,
         }

@@ -114,11 +114,15 @@ impl Lowering {
             UnaryOperator::Neg => UnaryOp::Neg,
             UnaryOperator::Not => UnaryOp::Not,
         };
-        let operand = self.eval(operand)?;
-        match self.overload(overload) {
-            Some(overload) => self.call(overload, vec![operand]),
-            None => self.behind(&operand).and_then(|operand| self.unary_on(op, &operand)),
+        let value = self.eval(operand)?;
+        if let Some(overload) = self.overload(overload) {
+            return self.call(overload, vec![value]);
         }
+        let number = self.behind(&value)?;
+        if op == UnaryOp::Neg {
+            self.check_negation(&number, Some(operand))?;
+        }
+        self.unary_on(op, &number)
     }
 
     pub(super) fn binary(&mut self, binary: &'static Binary) -> Flow<Value> {
@@ -139,7 +143,7 @@ impl Lowering {
             let left = self.operand(left)?;
             (left.clone(), self.beside(right, &left)?)
         };
-        self.binary_on(op, &left, &right)
+        self.arithmetic(op, &left, &right)
     }
 
     /// `+=` and its kin. On scalars Rust evaluates the right side first, and otherwise the left.
@@ -155,7 +159,7 @@ impl Lowering {
         let place = self.place(left, true)?;
         let old = self.behind(&Value::reference(place.clone()))?;
         let right = early.map_or_else(|| self.beside(right, &old), Ok)?;
-        let new = self.binary_on(op, &old, &right)?;
+        let new = self.arithmetic(op, &old, &right)?;
         self.store(&place, &new)?;
         Ok(Value::unit())
     }

@@ -60,7 +60,7 @@ impl Lowering {
         }
     }
 
-    pub(super) fn unary_on(&mut self, op: UnaryOp, operand: &Value) -> Flow<Value> {
+    pub fn unary_on(&mut self, op: UnaryOp, operand: &Value) -> Flow<Value> {
         let Some((_, signed)) = split(operand) else {
             return self.scalar(operand).map(|operand| self.b.unary(op, operand).into());
         };
@@ -98,6 +98,35 @@ impl Lowering {
             bitwise => pair([0, 1].map(|word| self.b.binary(bitwise, a[word], b[word]))),
         };
         self.integer_of(&words, signed)
+    }
+
+    /// Whether a sum, a difference or a product fits, if it is one of 128 bits.
+    pub(super) fn wide_result_fits(&mut self, op: BinaryOp, left: &Value, right: &Value) -> Flow<Option<ir::Value>> {
+        let (Some((a, signed)), Some((b, _))) = (split(left), split(right)) else { return Ok(None) };
+        let callee = match op {
+            BinaryOp::Add => callee!(sum_fits(a, b, signed)),
+            BinaryOp::Sub => callee!(difference_fits(a, b, signed)),
+            _ => callee!(product_fits(a, b, signed)),
+        };
+        let args = vec![pair(a), pair(b), self.b.constant(signed).into()];
+        let fits = self.call(callee, args)?;
+        self.scalar(&fits).map(Some)
+    }
+
+    /// Whether the count of a shift is less than the width of what is shifted, and not negative.
+    pub(super) fn count_fits(&mut self, shifted: &Value, count: &Value) -> Flow<ir::Value> {
+        let width = match self.numeric(shifted)? {
+            Numeric::Scalar(ty) => ty.bits(),
+            Numeric::Wide { .. } => 128,
+        };
+        let [low, high] = match split(count) {
+            Some((words, _)) => words,
+            None => [self.scalar(count)?, self.b.constant(0u64)],
+        };
+        let low = self.b.cast(self.b.ty(low).unsigned(), low);
+        let is_small = self.b.compare_imm(CompareOp::Lt, low, width);
+        let is_one_word = self.b.compare_imm(CompareOp::Eq, high, 0);
+        Ok(self.b.and(is_small, is_one_word))
     }
 
     fn compare_words(&mut self, op: CompareOp, a: [ir::Value; 2], b: [ir::Value; 2], signed: bool) -> Flow<Value> {

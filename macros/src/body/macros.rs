@@ -42,10 +42,12 @@ impl Translator {
             "assert" => self.assert(call, span),
             "assert_eq" => self.assert_comparison(call, quote_spanned!(span=> ==), span),
             "assert_ne" => self.assert_comparison(call, quote_spanned!(span=> !=), span),
-            // Device code means what a release build does.
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 let always = syn::Ident::new(&name["debug_".len()..], span);
-                self.desugared(parse_quote_spanned!(span=> if false { #always!(#arguments); }))
+                let assertion =
+                    parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #always!(#arguments); });
+                let (node, shadow) = self.desugared(assertion)?;
+                Ok((tree::Expr::DebugAssertion(node.into()), shadow))
             }
             "print" | "println" => {
                 let format = Format::parse(arguments.clone())?;
@@ -68,6 +70,10 @@ impl Translator {
             }
             "cfg" | "line" | "column" | "file" | "concat" | "stringify" | "include_bytes" => Ok(self.thunk(call, span)),
             "native" | "scalar" if self.in_library => self.intrinsic(call, &name, span),
+            "as_caller" if self.in_library => {
+                let (node, shadow) = self.desugared(call.parse_body()?)?;
+                Ok((tree::Expr::AsCaller(node.into()), shadow))
+            }
             "vec" | "format" => refuse(call, NO_HOST_HEAP),
             _ => refuse(
                 &call.path,

@@ -164,7 +164,8 @@ impl Translator {
             let (#(#param_shadows,)*) = __arguments(#signature);
             __return(#signature, #body_shadow)
         };
-        Ok((tree::Function { name, files: std::mem::take(&mut self.files), caveat, params, body }, shadow))
+        let files = std::mem::take(&mut self.files);
+        Ok((tree::Function { name, files, caveat, overflow: self.overflow(), params, body }, shadow))
     }
 
     fn param(&mut self, param: &FnArg) -> Result<Both<tree::Pat>> {

@@ -11,7 +11,7 @@ use syn::{BinOp, Expr, Result, Type, UnOp};
 use super::expr::{CastTo, bare, member_name, start, untyped_number};
 use super::guess::gives_bool;
 use super::{Both, NO_DYN, Translator, refuse};
-use crate::names;
+use crate::{names, profile};
 
 /// A binary operator that a trait defines: any but `&&` and `||`.
 #[derive(Clone, Copy)]
@@ -52,6 +52,14 @@ impl Overloadable {
 }
 
 impl Translator {
+    pub(super) fn overflow(&self) -> tree::Overflow {
+        match (self.in_library, profile::checks_overflow()) {
+            (true, _) => tree::Overflow::InLibrary,
+            (false, true) => tree::Overflow::Faults,
+            (false, false) => tree::Overflow::Wraps,
+        }
+    }
+
     pub(super) fn unary(&mut self, unary: &syn::ExprUnary, cast: CastTo) -> Result<Both> {
         let token = &unary.op;
         let (op, method, span) = match token {
@@ -65,12 +73,13 @@ impl Translator {
         // A query would cut a literal at the end of a block off from its cast.
         if self.is_scalar(&unary.expr) || cast.is_some() && matches!(bare(&unary.expr), Expr::Block(_)) {
             let (operand, shadow) = self.expr_under(&unary.expr, cast)?;
-            return Ok((tree::Expr::Unary { op, overload: None, operand: operand.into() }, quote!(#token #shadow)));
+            let node = tree::Expr::Unary { op, overload: None, operand: operand.into() };
+            return Ok((self.at(span, node), quote!(#token #shadow)));
         }
         let (query, slot) = self.ask(method, span);
         let (operand, shadow) = self.expr(&unary.expr)?;
         let node = tree::Expr::Unary { op, overload: Some(query), operand: operand.into() };
-        Ok((node, quote_spanned!(span=> #token __operand(#slot, #shadow).0)))
+        Ok((self.at(span, node), quote_spanned!(span=> #token __operand(#slot, #shadow).0)))
     }
 
     /// Works outwards from the leftmost operand, since `a + b + c` nests once for each term.
@@ -98,13 +107,10 @@ impl Translator {
                 true => self.on_scalars((node, shadow), link, operator)?,
                 false => self.overloaded((node, shadow), link, operator)?,
             };
-            let can_fault = !is_scalar || matches!(operator.op, BinaryOperator::Div | BinaryOperator::Rem);
-            if can_fault {
-                node = self.at(span, node);
-            }
             is_scalar |= gives_bool(&link.op);
         }
-        Ok((node, shadow))
+        // Every link starts where the first does.
+        Ok((self.at(span, node), shadow))
     }
 
     fn on_scalars(
@@ -177,7 +183,8 @@ impl Translator {
         let (target, target_shadow) = self.assignee(&assign.left)?;
         let equals = assign.eq_token;
         let (value, value_shadow) = self.coercible(&assign.right)?;
-        Ok((tree::Expr::Assign(target.into(), value.into()), quote!(#target_shadow #equals #value_shadow)))
+        let node = tree::Expr::Assign(target.into(), value.into());
+        Ok((self.at(start(&assign.left), node), quote!(#target_shadow #equals #value_shadow)))
     }
 
     /// The left side of an assignment, which the tree has as a pattern.

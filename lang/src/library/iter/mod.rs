@@ -411,7 +411,7 @@ totals!(f32 f64 = -0.0, 1.0);
 #[diagnostic::do_not_recommend]
 impl<T: Total + ::core::iter::Sum<A> + ::core::ops::Add<A, Output = T>, A: Operand> Sum<A> for T {
     fn sum<I: Iterator<Item = A>>(items: I) -> Self {
-        items.fold(T::EMPTY_SUM, |total: T, item: A| total + item)
+        items.fold(T::EMPTY_SUM, |total: T, item: A| as_caller!(total + item))
     }
 }
 
@@ -419,6 +419,6 @@ impl<T: Total + ::core::iter::Sum<A> + ::core::ops::Add<A, Output = T>, A: Opera
 #[diagnostic::do_not_recommend]
 impl<T: Total + ::core::iter::Product<A> + ::core::ops::Mul<A, Output = T>, A: Operand> Product<A> for T {
     fn product<I: Iterator<Item = A>>(items: I) -> Self {
-        items.fold(T::EMPTY_PRODUCT, |total: T, item: A| total * item)
+        items.fold(T::EMPTY_PRODUCT, |total: T, item: A| as_caller!(total * item))
     }
 }

@@ -192,11 +192,11 @@ where
 
     fn pull(&mut self, _: End) -> T {
         let item = self.start;
-        self.start = item + T::ONE;
+        self.start = as_caller!(item + T::ONE);
         item
     }
 
     fn advance(&mut self, count: usize, _: End) {
-        self.start += cast::<usize, T>(count);
+        self.start = as_caller!(self.start + cast::<usize, T>(count));
     }
 }
