@@ -121,6 +121,8 @@ pub struct RootInfo {
     pub name: String,
     /// Where it lives.
     pub space: Space,
+    /// For messages only: the size of its elements if it is an array, then that of theirs, and so on.
+    pub strides: Vec<u64>,
 }
 
 /// Where a root lives. All but the global ones are aligned for the widest access made to them.
@@ -170,6 +172,8 @@ pub enum Source {
     Heap,
     /// The launch's print log, whose first 4 bytes start as zero.
     PrintLog,
+    /// The launch's [shadow memory](crate::Shadow), which starts as zero.
+    Shadow,
     /// One `u32` for each fault slot, in device memory. It is zero until the slot's launch faults.
     FaultClaims,
     /// [`Prepared::FAULT_WORDS`](crate::Prepared::FAULT_WORDS) `u32`s for each fault slot, which kernels only store

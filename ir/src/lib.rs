@@ -23,6 +23,7 @@ mod op;
 mod optimize;
 mod prepare;
 mod print;
+mod races;
 mod rewrite;
 mod target;
 mod verify;
@@ -42,5 +43,6 @@ pub use op::{
 };
 pub use optimize::{Proof, optimize_late, remove_dead_code};
 pub use prepare::{Dispatch, FaultReport, KnownRange, Options, Prepared, Shape, prepare};
+pub use races::{CertainRace, Shadow, ShadowLayout};
 pub use target::{Capabilities, Format, KernelLimits, LimitError, Rank, Resource, Target, Tuning, Workarounds};
 pub use verify::VerifyError;

@@ -3,7 +3,8 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use crate::{Const, Scalar, Value};
+use crate::races::Finding;
+use crate::{Const, Location, Scalar, Value};
 
 /// A Rust format string and its operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +12,8 @@ pub struct Message {
     template: Arc<str>,
     /// The values that the placeholders refer to.
     pub operands: Vec<Value>,
+    /// Makes the text in place of the template, for a check of shadow memory.
+    finding: Option<Finding>,
 }
 
 /// A format string that falx cannot apply.
@@ -36,19 +39,30 @@ impl Message {
     /// `:>+8.2e`. Names, `$` and `*` must have been resolved.
     pub fn new(template: &str, operands: Vec<Value>) -> Result<Self, MessageError> {
         match expand(template, |position, _| (position < operands.len()).then(String::new)) {
-            Some(_) => Ok(Self { template: template.into(), operands }),
+            Some(_) => Ok(Self { template: template.into(), operands, finding: None }),
             None => Err(MessageError { template: template.into() }),
         }
     }
 
     /// A message with no operands, in which braces are ordinary characters.
     pub fn text(text: &str) -> Self {
-        Self { template: text.replace('{', "{{").replace('}', "}}").into(), operands: Vec::new() }
+        Self { template: text.replace('{', "{{").replace('}', "}}").into(), operands: Vec::new(), finding: None }
     }
 
     /// What Rust says of an index past the end of a slice.
     pub fn out_of_bounds(len: Value, index: Value) -> Self {
-        Self { template: "index out of bounds: the len is {} but the index is {}".into(), operands: vec![len, index] }
+        let template = "index out of bounds: the len is {} but the index is {}".into();
+        Self { template, operands: vec![len, index], finding: None }
+    }
+
+    pub(crate) fn finding(finding: Finding, operands: Vec<Value>) -> Self {
+        Self { template: finding.summary().into(), operands, finding: Some(finding) }
+    }
+
+    /// The text of a fault, and where it is, given the value of each operand and where the check is.
+    pub(crate) fn fault(&self, operands: &[Const], check: Location) -> (String, Location) {
+        let found = self.finding.as_ref().and_then(|finding| finding.describe(operands));
+        found.unwrap_or_else(|| (self.format(operands), check))
     }
 
     /// The format string.

@@ -16,6 +16,8 @@ pub unsafe trait Kernel: 'static {
     type Params;
     /// The name in faults, logs and profiles.
     const NAME: &'static str;
+    /// Whether its crate is built with debug assertions, so that its launches are checked for races.
+    const DEBUG_ASSERTIONS: bool = false;
 
     /// The kernel in source form, given the launch-time constants among its arguments.
     fn lower(constants: &[u64]) -> Result<falx_ir::Kernel, LowerError>;

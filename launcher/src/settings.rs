@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use falx_ir as ir;
+use falx_lang::Checking;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -15,6 +16,8 @@ pub(crate) struct Settings {
     pub debug_memory: bool,
     /// `FALX_DISABLE_PASSES`: the optimising passes that are left.
     pub passes: Result<ir::Options>,
+    /// `FALX_CHECK`: which launches are checked for races.
+    pub checking: Result<Checking, &'static str>,
 }
 
 #[inline]
@@ -25,6 +28,7 @@ pub(crate) fn get() -> &'static Settings {
         log_launches: variable("FALX_LOG").is_some_and(|topics| words(&topics).any(|topic| topic == "launch")),
         debug_memory: variable("FALX_DEBUG_MEMORY").is_some_and(|value| !["0", "false", "off"].contains(&value.trim())),
         passes: passes_without(&variable("FALX_DISABLE_PASSES").unwrap_or_default()),
+        checking: Checking::chosen(),
     })
 }
 

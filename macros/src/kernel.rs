@@ -184,6 +184,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
             type Item = #item;
             type Params = #all_types;
             const NAME: &'static str = #label;
+            const DEBUG_ASSERTIONS: bool = ::core::cfg!(debug_assertions);
 
             fn lower(__constants: &[u64]) -> ::falx::__lang::Lowered {
                 ::falx::__lang::lower(__constants, ::falx::__lang::KernelDefinition {

@@ -151,7 +151,7 @@ impl Body<'_> {
 fn is_shared_storage(kernel: &Kernel, place: Place) -> bool {
     matches!(
         kernel[place.root].space,
-        Space::Global(global) if global.writable && matches!(global.source, Bound::Argument | Bound::Heap)
+        Space::Global(global) if global.writable && matches!(global.source, Bound::Argument | Bound::Heap | Bound::Shadow)
     )
 }
 

@@ -31,7 +31,8 @@ impl Prepared {
     pub fn fault(&self, record: &[u32; Self::FAULT_WORDS]) -> Option<FaultReport> {
         let site = self.faults.get(record[0].checked_sub(1)? as usize)?;
         let id = wide_words(&record[ID..]).take(self.dimensions).collect();
-        Some(FaultReport { message: site.format(&record[OPERANDS..]), location: site.location, id })
+        let (message, location) = site.message.fault(&site.operands(&record[OPERANDS..]), site.location);
+        Some(FaultReport { message, location, id })
     }
 }
 
@@ -55,8 +56,11 @@ impl Site {
     }
 
     pub fn format(&self, words: &[u32]) -> String {
-        let operands = self.types.iter().zip(wide_words(words)).map(|(&ty, bits)| Const::from_bits(ty, bits));
-        self.message.format(&operands.collect::<Vec<_>>())
+        self.message.format(&self.operands(words))
+    }
+
+    fn operands(&self, words: &[u32]) -> Vec<Const> {
+        self.types.iter().zip(wide_words(words)).map(|(&ty, bits)| Const::from_bits(ty, bits)).collect()
     }
 }
 

@@ -46,7 +46,7 @@ fn each_dimension(cx: &mut Lowering, dimensions: usize, builtin: fn(u8) -> Built
 }
 
 fn local(cx: &mut Lowering, ty: &Type) -> Flow<Value> {
-    let root = cx.b.local("local", ty.size);
+    let root = cx.unnamed_local(ty);
     let start = cx.size(0);
     cx.memory(root, ty, start).map(Value::reference)
 }

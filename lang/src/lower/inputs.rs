@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use falx_ir::{self as ir, Const, Root, Scalar};
+use falx_ir::{self as ir, Const, Root, Scalar, Space};
 use falx_syntax::Query;
 
 use super::value::Fields;
@@ -15,6 +15,17 @@ use crate::types::{Kind, Type};
 
 /// A constant array of at most this length stays a value, so that its elements are known.
 const MOST_LISTED: u64 = 16;
+
+/// What local memory is called until a variable refers to it.
+const UNNAMED_LOCAL: Name = "local";
+
+/// The size of an array's elements, then that of theirs, and so on.
+fn strides(ty: &Type) -> impl Iterator<Item = u64> {
+    fn element(ty: &Type) -> Option<&Type> {
+        if let Kind::Array(element, _) = &*ty.kind { Some(element) } else { None }
+    }
+    std::iter::successors(element(ty), |&outer| element(outer)).map(|element| element.size)
+}
 
 /// Reads one input.
 struct Input<'a> {
@@ -152,7 +163,27 @@ impl Lowering {
     }
 
     fn slice_of(&mut self, root: Root, element: &Type, len: ir::Value) -> Flow<Value> {
+        self.b.kernel_mut()[root].strides = [element.size].into_iter().chain(strides(element)).collect();
         let start = self.size(0);
         Ok(Value::reference(Place::Run(self.memory(root, element, start)?.into(), len)))
+    }
+
+    /// Declares local memory, which is to be named after the first variable that refers to it.
+    pub fn unnamed_local(&mut self, ty: &Type) -> Root {
+        let root = self.b.local(UNNAMED_LOCAL, ty.size);
+        self.b.kernel_mut()[root].strides = strides(ty).collect();
+        root
+    }
+
+    pub(super) fn name_local(&mut self, name: Name, value: &Value) {
+        let Value::Ref(referent) = value else { return };
+        let first = if let Place::Run(first, _) = &**referent { first } else { referent };
+        if let Place::Memory { root, .. } = **first
+            && let info = &mut self.b.kernel_mut()[root]
+            && matches!(info.space, Space::Local(_))
+            && info.name == UNNAMED_LOCAL
+        {
+            info.name = name.into();
+        }
     }
 }

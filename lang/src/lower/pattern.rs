@@ -201,6 +201,7 @@ impl Lowering {
         let mut bound = Vec::new();
         self.take_apart(pattern, place, false, &mut bound)?;
         for (Binding { id, name, mutable }, value) in bound {
+            self.name_local(name, &value);
             let place = if mutable { self.spill(name, &value)? } else { self.settle(name, value)? };
             self.frame.locals.insert(id, place);
         }

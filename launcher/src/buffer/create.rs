@@ -118,7 +118,8 @@ impl Queue {
         let align = align.max(align_of::<T>() as u64);
         let on_host = kind != MemoryKind::Device;
         let readiness = if on_host { Readiness::Idle } else { readiness };
-        let memory = self.take_memory(Request { bytes, kind, align, readiness, is_counted: true })?;
+        let memory =
+            self.take_memory(Request { bytes, kind, align, readiness, is_counted: true, is_optional: false })?;
         if on_host {
             // SAFETY: the memory is on the host, this long, idle, and known to nobody else.
             unsafe { memory.host_bytes().write_bytes(0, memory.size()) };

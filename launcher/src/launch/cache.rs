@@ -29,6 +29,8 @@ pub(super) struct ProgramKey {
     /// Empty unless the launch is specialised.
     pub sizes: Sizes,
     pub shape: ir::Shape,
+    /// Whether it is to look for races, if it can.
+    pub watched: bool,
 }
 
 /// A device's programs. Each is compiled by the first thread to want it, while others that do wait.
@@ -159,6 +161,7 @@ mod tests {
             constants,
             sizes: Sizes::default(),
             shape: ir::Shape::new([1; 3]),
+            watched: false,
         };
         cache.entry(key).value = mebibytes;
         cache.account(key, |mebibytes| mebibytes << 20)

@@ -13,7 +13,7 @@ use falx_lang::{Kernel, LowerError};
 
 use super::args::{Constants, Sizes};
 use super::cache::{DeviceEntry, DeviceKernels, ProgramKey};
-use super::{Compiled, group, requirements};
+use super::{Compiled, group, races, requirements};
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
 use crate::{Device, Error, ErrorKind, Queue, Result, process, settings, unwind};
@@ -25,6 +25,7 @@ const STACK_BYTES: usize = 256 << 20;
 #[derive(Clone, Copy)]
 pub(crate) struct RustKernel {
     pub name: &'static str,
+    pub debug_assertions: bool,
     id: TypeId,
     lower: fn(&[u64]) -> Result<ir::Kernel, LowerError>,
 }
@@ -60,18 +61,18 @@ pub(super) struct Compilation {
 impl RustKernel {
     #[inline]
     pub fn of<K: Kernel>() -> Self {
-        Self { name: K::NAME, id: TypeId::of::<K>(), lower: K::lower }
+        Self { name: K::NAME, debug_assertions: K::DEBUG_ASSERTIONS, id: TypeId::of::<K>(), lower: K::lower }
     }
 
     #[inline]
-    pub(super) fn key(&self, constants: &Constants, sizes: Sizes, shape: ir::Shape) -> ProgramKey {
-        ProgramKey { kernel: self.id, constants: Constants::from_slice(constants), sizes, shape }
+    pub(super) fn key(&self, constants: &Constants, sizes: Sizes, shape: ir::Shape, watched: bool) -> ProgramKey {
+        ProgramKey { kernel: self.id, constants: Constants::from_slice(constants), sizes, shape, watched }
     }
 }
 
 impl Compilation {
     /// Makes the kernel ready to launch on `queue`, compiling it unless its device has.
-    pub fn run(self, queue: &Queue) -> Result<Arc<Compiled>> {
+    pub fn run(mut self, queue: &Queue) -> Result<Arc<Compiled>> {
         let device = queue.open_device();
         let linked = self.compiler.as_ref().map(|compiler| compiler.kernels(queue.device()));
         let kernels = linked.as_deref().unwrap_or(&device.kernels);
@@ -87,8 +88,15 @@ impl Compilation {
             device.observe(error)
         })?;
         kernels.account(&self.key);
-        if compiled.can_fault {
-            queue.prepare_for_faults()?;
+        if compiled.can_fault
+            && let Err(error) = queue.prepare_for_faults()
+        {
+            if compiled.shadow.is_none() {
+                return Err(error);
+            }
+            // The unwatched program may have no need of a fault table.
+            self.key.watched = races::unwatched(self.source.name, error).unwrap_or(false);
+            return self.run(queue);
         }
         if linked.is_none() {
             queue.kernels().insert(&self.key, proof, proven, compiled.clone());
@@ -119,7 +127,7 @@ impl Compilation {
         self.guarded(|| {
             let source = self.lower(None)?;
             let proven = self.proof(&source).is_some_and(|proof| proof.holds(self.range, &self.scalars));
-            Ok(self.prepare(&source, &self.key.shape, proven)?.kernel)
+            Ok(self.prepare(&source, &self.key.shape, proven, None)?.kernel)
         })
     }
 
@@ -146,7 +154,11 @@ impl Compilation {
 
     fn compile(&self, source: &ir::Kernel, proven: bool, device: &Device, context: &dyn Context) -> Result<Compiled> {
         let _span = tracing::info_span!("compile", kernel = self.source.name, %device).entered();
-        let compiled = self.guarded(|| self.fit(source, proven, device, context))?;
+        let mut compiled = match self.key.watched.then(|| self.fit_watched(source, proven, device, context)).flatten() {
+            Some(watched) => watched,
+            None => self.guarded(|| self.fit(source, proven, None, device, context))?,
+        };
+        compiled.certain_race = self.guarded(|| Ok(ir::CertainRace::of(source)))?.map(Arc::new);
         let Some(compiler) = &self.compiler else { return Ok(compiled) };
         // This runs the program's own callbacks, so it stays on the program's thread.
         let set_up = || compiler.set_up(device, &*compiled.program);
@@ -154,12 +166,36 @@ impl Compilation {
         Ok(compiled.part_of(module.map_err(|error| self.blame(error, device))?))
     }
 
+    /// The program that looks for races, unless there can be none or the device cannot take it.
+    fn fit_watched(
+        &self,
+        source: &ir::Kernel,
+        proven: bool,
+        device: &Device,
+        context: &dyn Context,
+    ) -> Option<Compiled> {
+        let fitted = self.guarded(|| {
+            let Some(shadow) = races::shadow_of(source, &self.key.shape).map(Arc::new) else { return Ok(None) };
+            let mut compiled = self.fit(source, proven, Some(&shadow), device, context)?;
+            compiled.shadow = Some(shadow);
+            Ok(Some(compiled))
+        });
+        fitted.unwrap_or_else(|error| races::unwatched(self.source.name, error))
+    }
+
     /// Compiles it for the launch's group or, if falx chose that, for the largest that suits the kernel.
-    fn fit(&self, source: &ir::Kernel, proven: bool, device: &Device, context: &dyn Context) -> Result<Compiled> {
+    fn fit(
+        &self,
+        source: &ir::Kernel,
+        proven: bool,
+        shadow: Option<&Arc<ir::Shadow>>,
+        device: &Device,
+        context: &dyn Context,
+    ) -> Result<Compiled> {
         requirements::check(source, device)?;
         let mut shape = self.key.shape;
         loop {
-            let prepared = self.prepare(source, &shape, proven)?;
+            let prepared = self.prepare(source, &shape, proven, shadow)?;
             let kernel = &prepared.kernel;
             if self.may_shrink && group::shrink(&mut shape, group::most_items(kernel, device.target())) {
                 continue;
@@ -217,13 +253,24 @@ impl Compilation {
         Ok(kernel)
     }
 
-    fn prepare(&self, source: &ir::Kernel, shape: &ir::Shape, proven: bool) -> Result<ir::Prepared> {
-        let dump = Dump::new(&source.name, format!("{:x}{shape:?}{proven}", source.fingerprint()));
+    fn prepare(
+        &self,
+        source: &ir::Kernel,
+        shape: &ir::Shape,
+        proven: bool,
+        shadow: Option<&Arc<ir::Shadow>>,
+    ) -> Result<ir::Prepared> {
+        let dump = Dump::new(&source.name, format!("{:x}{shape:?}{proven}{}", source.fingerprint(), shadow.is_some()));
         dump.iter().for_each(|dump| dump.write("source.ir", source.to_string()));
-        let passes = settings::get().passes.clone()?;
+        let mut passes = settings::get().passes.clone()?;
         let mut source = Cow::Borrowed(source);
         if proven {
             source.to_mut().remove_checks();
+        }
+        if let Some(shadow) = shadow {
+            shadow.instrument(source.to_mut());
+            // These copy code, which would now take long to compile and gain little.
+            [passes.hoist, passes.vectorize, passes.late] = [false; 3];
         }
         let prepared = ir::prepare(&source, shape, &passes).map_err(|error| self.bug(&error.to_string()))?;
         dump.iter().for_each(|dump| dump.write("device.ir", prepared.kernel.to_string()));

@@ -21,6 +21,9 @@ pub(crate) struct Compiled {
     /// The bindings that follow the arguments'.
     pub(super) added: SmallVec<[ir::Source; 4]>,
     pub can_fault: bool,
+    /// What it watches, if it looks for races.
+    pub(super) shadow: Option<Arc<ir::Shadow>>,
+    pub(super) certain_race: Option<Arc<ir::CertainRace>>,
     /// An estimate of the memory that it takes, in bytes.
     pub(super) footprint: u64,
     /// Whether its items know of their groups, so that a fault should name those too.
@@ -56,6 +59,8 @@ impl Compiled {
             prepared: None,
             added: SmallVec::new(),
             can_fault: false,
+            shadow: None,
+            certain_race: None,
             footprint: 0,
             in_groups: false,
             _unloader,
@@ -74,6 +79,8 @@ impl Compiled {
             program,
             can_fault: added.iter().any(|source| matches!(source, ir::Source::FaultClaims | ir::Source::FaultRecords)),
             added,
+            shadow: None,
+            certain_race: None,
             footprint,
             in_groups: matches!(grid, ir::Grid::NdRange(_)),
             prepared: Some(Arc::new(prepared)),
@@ -89,7 +96,8 @@ impl Compiled {
     /// The memory that each launch needs for itself, in the order of its bindings.
     #[inline]
     pub(super) fn scratch(&self) -> impl Iterator<Item = ir::Source> {
-        self.added.iter().copied().filter(|source| matches!(source, ir::Source::Heap | ir::Source::PrintLog))
+        let is_scratch = |source: &_| matches!(source, ir::Source::Heap | ir::Source::PrintLog | ir::Source::Shadow);
+        self.added.iter().copied().filter(is_scratch)
     }
 
     /// The fault in one of its records, if there is one.

@@ -8,6 +8,7 @@ mod compiled;
 mod group;
 mod log;
 mod plan;
+mod races;
 mod requirements;
 mod scratch;
 mod space;
@@ -145,7 +146,8 @@ impl<'a, I> Launch<'a, I> {
 
     /// Compiles it now, so that the first launch like it does not have to. Nothing runs.
     pub fn compile(&self) -> Result<()> {
-        self.plan.compile().map(drop)
+        let queue = self.plan.queue()?;
+        self.plan.kernel(queue, &self.plan.check_to_run(queue)?).map(drop)
     }
 
     /// The IR that a back end would be given for it. If its arguments are all host data, this needs no device.

@@ -46,6 +46,14 @@ pub(crate) struct Plan<'a> {
 pub(super) struct Checked {
     pub geometry: Geometry,
     shape: ir::Shape,
+    /// Whether it asks for the program that looks for races.
+    watched: bool,
+}
+
+impl Checked {
+    pub fn unwatched(self) -> Self {
+        Self { watched: false, ..self }
+    }
 }
 
 impl<'a> Plan<'a> {
@@ -117,6 +125,13 @@ impl<'a> Plan<'a> {
         self.check_range(device.info(), &device.target().tuning, device)
     }
 
+    /// As [`check`](Self::check), for a launch that is to run, and so may be watched for races.
+    #[inline]
+    pub(super) fn check_to_run(&self, queue: &Queue) -> Result<Checked> {
+        let checked = self.check(queue)?;
+        Ok(Checked { watched: self.is_watched(&checked.geometry)?, ..checked })
+    }
+
     #[inline(always)]
     fn check_range(&self, info: &DeviceInfo, tuning: &ir::Tuning, device: &dyn std::fmt::Display) -> Result<Checked> {
         let geometry =
@@ -135,7 +150,7 @@ impl<'a> Plan<'a> {
             false => ir::KnownRange::class_of(geometry.range, geometry.dimensions),
         };
         shape.small_words = self.args.small_sizes();
-        Ok(Checked { geometry, shape })
+        Ok(Checked { geometry, shape, watched: false })
     }
 
     #[inline]
@@ -144,6 +159,7 @@ impl<'a> Plan<'a> {
             &self.args.constants,
             if self.specialized { self.args.sizes() } else { Default::default() },
             checked.shape,
+            checked.watched,
         )
     }
 
@@ -197,7 +213,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The program that this launch would run.
+    /// The program that this launch would run, were it not watched for races.
+    #[cfg(feature = "falx-backend-cuda")]
     pub fn compile(&self) -> Result<Arc<Compiled>> {
         let queue = self.queue()?;
         self.kernel(queue, &self.check(queue)?)
@@ -222,7 +239,7 @@ impl<'a> Plan<'a> {
     /// The group counts and the group size on the hardware's axes.
     #[inline]
     pub(super) fn grid(&self, checked: &Checked, kernel: &Compiled) -> Result<([u64; 3], [u32; 3])> {
-        let Checked { geometry: Geometry { range, .. }, shape } = checked;
+        let Checked { geometry: Geometry { range, .. }, shape, .. } = checked;
         if let Some(prepared) = &kernel.prepared {
             return Ok((prepared.groups(*range), prepared.kernel.group()));
         }

@@ -1,4 +1,4 @@
-//! Memory that belongs to one launch: its heap, and the log of what it prints.
+//! Memory that belongs to one launch: its heap, the log of what it prints, and its shadow memory.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use falx_memory::{MemInfoExt, Request, Use, Uses};
 use falx_scheduler::{HostWork, console};
 
 use super::Compiled;
+use super::races::ShadowMemory;
 use crate::backend::MemoryKind;
 use crate::graph::recorder;
 use crate::queue::{Action, Command};
@@ -35,16 +36,18 @@ pub(super) struct Scratch {
     heap: Option<MemInfo>,
     /// On the device, where it is copied to on the host, and what can read it.
     log: Option<(MemInfo, MemInfo, Arc<ir::Prepared>)>,
+    /// Allocated after all else, since a launch can do without it.
+    pub shadow: Option<ShadowMemory>,
 }
 
 impl Scratch {
     pub fn allocate(queue: &Queue, kernel: &Compiled, sizes: Sizes) -> Result<Self> {
         let allocate = |bytes, kind| queue.take_memory(Request::scratch(bytes, kind));
-        let mut scratch = Self { heap: None, log: None };
+        let mut scratch = Self { heap: None, log: None, shadow: None };
         for source in kernel.scratch() {
             if source == ir::Source::Heap {
                 scratch.heap = Some(allocate(sizes.heap_with_header(), MemoryKind::Device)?);
-            } else if let Some(prepared) = kernel.prepared.clone() {
+            } else if let (ir::Source::PrintLog, Some(prepared)) = (source, kernel.prepared.clone()) {
                 recorder::refuse("a kernel that prints")?;
                 let bytes = sizes.print.into();
                 scratch.log =
@@ -54,15 +57,17 @@ impl Scratch {
         Ok(scratch)
     }
 
-    /// Submits the zeroing of each block's header, and adds the blocks to the launch's `uses`.
+    /// Submits the zeroing of each block's header, or of all of shadow memory, and adds the blocks to the launch's `uses`.
     pub fn begin(&self, queue: &Queue, kernel: &Compiled, uses: &mut Uses) -> Result<()> {
         for source in kernel.scratch() {
             let (memory, header) = match source {
                 ir::Source::Heap => (self.heap.as_ref(), ir::Prepared::HEAP_HEADER),
+                ir::Source::Shadow => (self.shadow.as_ref().map(|shadow| &shadow.memory), u64::MAX),
                 _ => (self.log.as_ref().map(|(log, ..)| log), 4),
             };
             let memory = memory.expect("it was allocated for this kernel");
-            queue.enqueue(&mut Command::new(Action::Fill(0), [memory.used_part(0, header, true)]))?;
+            let zeroed = memory.used_part(0, header.min(memory.size() as u64), true);
+            queue.enqueue(&mut Command::new(Action::Fill(0), [zeroed]))?;
             uses.push(memory.used(true));
         }
         Ok(())

@@ -80,6 +80,12 @@ impl Geometry {
         self.range.contains(&0)
     }
 
+    /// How many items it has, once it has been checked.
+    #[inline]
+    pub fn items(&self) -> u64 {
+        self.range.iter().product()
+    }
+
     /// The group size to launch with, or what is wrong with the range, worded to follow a kernel's name.
     #[inline]
     pub fn group_on(&self, device: &DeviceInfo, tuning: &Tuning, name: &dyn fmt::Display) -> Result<[u32; 3], String> {

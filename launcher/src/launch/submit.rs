@@ -7,6 +7,7 @@ use falx_scheduler::threads::{Lane, Pool};
 
 use super::args::Slice;
 use super::plan::{Checked, Code};
+use super::races::ShadowMemory;
 use super::scratch::{Scratch, Sizes};
 use super::{Call, Compiled, Plan, log};
 use crate::blocking::Blocking;
@@ -75,10 +76,18 @@ impl Plan<'_> {
 
     fn start(&self, provisions: &mut Option<Box<Provisions>>) -> Result<Event> {
         let queue = self.queue()?;
-        let checked = self.check(queue)?;
-        let kernel = self.kernel(queue, &checked)?;
+        let checked = self.check_to_run(queue)?;
+        let mut kernel = self.kernel(queue, &checked)?;
         if self.needs_provisions(&kernel) {
-            *provisions = Some(Provisions::new(queue, &kernel, self.host_data(), (self.timed, self.scratch))?);
+            let made =
+                provisions.insert(Provisions::new(queue, &kernel, self.host_data(), (self.timed, self.scratch))?);
+            if let Some(shadow) = &kernel.shadow {
+                let layout = self.shadow_layout(&checked, shadow);
+                made.scratch.shadow = layout.and_then(|layout| ShadowMemory::allocate(queue, self.name(), layout));
+                if made.scratch.shadow.is_none() {
+                    kernel = self.kernel(queue, &checked.unwatched())?;
+                }
+            }
         }
         queue.wait_for_room()?;
         self.enqueue(queue, &checked, kernel, provisions.as_deref())
@@ -90,8 +99,8 @@ impl Plan<'_> {
             Some(queue) => queue,
             None => STARTUP.run(Queue::global).await?,
         };
-        let checked = self.check(queue)?;
-        let kernel = self.kernel_async(queue, &checked).await?;
+        let checked = self.check_to_run(queue)?;
+        let mut kernel = self.kernel_async(queue, &checked).await?;
         if self.needs_provisions(&kernel) {
             let owned = queue.clone();
             let kernel = kernel.clone();
@@ -99,6 +108,15 @@ impl Plan<'_> {
             let host: Vec<_> = self.host_data().map(<[u8]>::to_vec).collect();
             let provide = move || Provisions::new(&owned, &kernel, host.iter().map(Vec::as_slice), wants);
             *provisions = Some(queue.run_chore(provide).await?);
+        }
+        if let (Some(made), Some(shadow)) = (provisions.as_mut(), &kernel.shadow) {
+            let owned = queue.clone();
+            let name = self.name().to_owned();
+            let layout = self.shadow_layout(&checked, shadow);
+            made.scratch.shadow = queue.run_chore(move || ShadowMemory::allocate(&owned, &name, layout?)).await;
+            if made.scratch.shadow.is_none() {
+                kernel = self.kernel_async(queue, &checked.unwatched()).await?;
+            }
         }
         self.enqueue(queue, &checked, kernel, provisions.as_deref())
     }
@@ -138,6 +156,7 @@ impl Plan<'_> {
     ) -> Result<Event> {
         let _span = tracing::debug_span!("launch", kernel = self.name(), device = %queue.device()).entered();
         let (groups, group_size) = self.grid(checked, &kernel)?;
+        self.refuse_race(&kernel, &checked.geometry, group_size)?;
         if let Some(options) = &self.options {
             options
                 .check(&kernel, queue.device(), groups, group_size)
@@ -165,8 +184,10 @@ impl Plan<'_> {
         let scratch = provisions.map(|made| &made.scratch);
         scratch.map_or(Ok(()), |scratch| scratch.begin(queue, &kernel, &mut kept.uses))?;
         kept.kernel = Some(kernel);
+        let scalars = self.args.scalars.bytes();
+        let shadow = scratch.and_then(|scratch| scratch.shadow.as_ref());
         command.body.action = Action::Launch(Call {
-            scalars: Cow::Borrowed(self.args.scalars.bytes()),
+            scalars: shadow.map_or(Cow::Borrowed(scalars), |shadow| shadow.scalars(scalars).into()),
             range: checked.geometry.range,
             groups,
             group_size,

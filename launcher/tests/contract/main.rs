@@ -1,5 +1,7 @@
 //! The public calls that never change. Run once for each `FALX_DEVICE`.
 
+#[cfg(debug_assertions)]
+mod checking;
 mod faults;
 mod language;
 mod launching;

@@ -92,6 +92,11 @@ impl Pool {
         self.state.lock().limit = limit;
     }
 
+    /// Whether the program has set a limit.
+    pub fn has_limit(&self) -> bool {
+        self.state.lock().limit.is_some()
+    }
+
     /// Takes the program's later buffers from `allocator`.
     pub fn set_allocator(&self, allocator: Option<Arc<dyn Allocator>>) {
         let replaced = std::mem::replace(&mut self.state.lock().allocator, allocator);
@@ -119,6 +124,9 @@ impl Pool {
     #[cold]
     fn allocate_slowly(self: &Arc<Self>, queue: &Arc<Scheduler>, request: Request) -> Result<MemInfo> {
         let capacity = self.capacity(request)?;
+        if request.is_optional {
+            return self.grow_if_roomy(queue, request, capacity);
+        }
         if let Some(memory) = self.wait_for_backlog(queue, request, capacity) {
             return Ok(memory);
         }

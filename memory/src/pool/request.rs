@@ -19,6 +19,8 @@ pub struct Request {
     pub readiness: Readiness,
     /// Whether it is the program's, and so counts in the statistics and comes from the program's allocator.
     pub is_counted: bool,
+    /// Whether the asker would rather do without than wait, or leave the device short.
+    pub is_optional: bool,
 }
 
 /// Which earlier work of the asking queue may still be using a block. No other queue's ever is.
@@ -35,12 +37,17 @@ pub enum Readiness {
 impl Request {
     /// An idle block for the runtime's own use.
     pub fn internal(bytes: u64, kind: MemoryKind) -> Self {
-        Self { bytes, kind, align: 1, readiness: Readiness::Idle, is_counted: false }
+        Self { bytes, kind, align: 1, readiness: Readiness::Idle, is_counted: false, is_optional: false }
     }
 
     /// A block for the runtime's own use, which the queue's next command writes.
     pub fn scratch(bytes: u64, kind: MemoryKind) -> Self {
         Self { readiness: Readiness::Submitted, ..Self::internal(bytes, kind) }
+    }
+
+    /// Scratch memory on the device that the runtime can do without.
+    pub fn optional(bytes: u64) -> Self {
+        Self { is_optional: true, ..Self::scratch(bytes, MemoryKind::Device) }
     }
 
     #[inline]

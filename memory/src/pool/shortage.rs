@@ -74,6 +74,26 @@ impl Pool {
         }
     }
 
+    /// A new block, provided that it takes at most half of the room that is left. It waits for nothing.
+    pub(super) fn grow_if_roomy(
+        self: &Arc<Self>,
+        queue: &Arc<Scheduler>,
+        request: Request,
+        capacity: u64,
+    ) -> Result<MemInfo> {
+        self.limit_surplus(queue, request.kind, capacity);
+        let limit = self.limit(&self.state.lock(), request.kind);
+        let allowed = limit.map(|limit| limit.saturating_sub(self.account(request.kind).reserved));
+        let room = allowed.into_iter().chain(self.device.context().free_memory()).min().unwrap_or(u64::MAX);
+        if capacity <= room / 2
+            && let Ok(memory) = self.try_grow(queue, request, capacity)?
+        {
+            return Ok(memory);
+        }
+        let message = format!("{} has no {} bytes to spare", self.device.name(), request.bytes);
+        Err(Error::new(ErrorKind::OutOfMemory, message))
+    }
+
     /// The outer error is one that no room would cure.
     fn try_grow(
         self: &Arc<Self>,

@@ -5,6 +5,7 @@
 mod algorithms;
 mod arguments;
 mod atomics;
+mod checks;
 mod collectives;
 mod drivers;
 mod events;
@@ -48,6 +49,9 @@ const GROUPS: &[&[Case]] = &[
     arguments::CASES,
     messages::CASES,
     faults::CASES,
+    checks::overflow::CASES,
+    checks::races::CASES,
+    checks::seeded::CASES,
     optimiser::CASES,
     drivers::CASES,
     algorithms::CASES,

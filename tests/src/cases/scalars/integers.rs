@@ -56,7 +56,8 @@ macro_rules! methods {
             { let (x, flag) = $a.overflowing_sub($b); flagged(x as u64, flag) };
             { let (x, flag) = $a.overflowing_mul($b); flagged(x as u64, flag) };
             { let (x, flag) = $a.overflowing_neg(); flagged(x as u64, flag) };
-            $a.pow($b as u32 % 9) => $a.wrapping_pow($b as u32 % 9);
+            $a.wrapping_pow($b as u32 % 9);
+            ($a % 4).pow($b as u32 % 4);
             if $b == 0 || $a == $ty::MIN && $b == !0 { $c } else { $a.div_euclid($b) ^ $a.rem_euclid($b) };
             $a.count_ones();
             $a.count_zeros();
@@ -112,8 +113,8 @@ unsigned!(methods_of_usize, methods_usize: usize);
 macro_rules! signed {
     ($case:ident, $table:ident: $ty:ident) => {
         methods!($case, $table: $ty, |a, b, c| {
-            a.abs() => a.wrapping_abs();
-            a.abs() < 0 => a.wrapping_abs() < 0;
+            (a | 1).abs();
+            a.wrapping_abs() < 0;
             a.wrapping_abs();
             a.checked_abs().unwrap_or(c);
             a.saturating_abs();

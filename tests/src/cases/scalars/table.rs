@@ -4,7 +4,7 @@ use falx::Accuracy;
 
 /// Declares `fn $name(on, operands: &[[$ty; 3]]) -> Result`, which compares each row on the device and the host.
 ///
-/// A row is `expression;`, with `=> host expression` where a debug build would overflow, and a leading `@[bound]`
+/// A row is `expression;`, with `=> host expression` where the host needs another, and a leading `@[bound]`
 /// where floats may differ. Its value is cast to the table's result type: `u64`, `f32` or `f64`.
 macro_rules! table {
     ($name:ident($a:ident, $b:ident, $c:ident: $ty:ty) -> $out:ty {

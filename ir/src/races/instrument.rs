@@ -1,0 +1,403 @@
+//! Adds the code that keeps shadow memory to a kernel in source form.
+//!
+//! A race is a fault at once. A read of unwritten local memory gives zero, and is a fault only after the next barrier. If
+//! a barrier is missing, the store that should have come first is made by then, and reports the race with both lines.
+
+use std::sync::Arc;
+
+use super::stamp::{Identity, LAST_INTERVAL, Stamper};
+use super::{Finding, Kind, PIECE_BITS, Shadow, Site, Watched};
+use crate::analysis::{Dependence, Origin};
+use crate::{
+    AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Const, Expr, Grid, Kernel, Message, Op, Place, Root, Scalar,
+    Source, Space, Span, Value, Var,
+};
+
+impl Shadow {
+    /// Has the kernel that this was made for fault on what it finds. It gains a binding, [`Source::Shadow`], and the
+    /// parameters of a [`ShadowLayout`](super::ShadowLayout).
+    pub fn instrument(self: &Arc<Self>, kernel: &mut Kernel) {
+        let reads_local = |op: &Op| {
+            !op.results().is_empty()
+                && op.effects().place().is_some_and(|at| matches!(kernel[at.root].space, Space::Local(_)))
+        };
+        let from_local = kernel
+            .contains(reads_local)
+            .then(|| Dependence::of(kernel, |op| if reads_local(op) { Origin::Source } else { Origin::Operands }));
+        let has_barriers = kernel.contains(|op| *op == Op::Barrier);
+        kernel.rebuild(|b, body| {
+            let pass = Instrumenter::begin(b, self, from_local, has_barriers);
+            if pass.from_local.is_none() {
+                return b.rewrite(body, &mut |b, op| pass.op(b, op));
+            }
+            b.block(|b, end| {
+                b.rewrite(body, &mut |b, op| pass.op(b, if op == Op::Return { Op::Break(end) } else { op }))
+            });
+            b.set_span(Span::NONE);
+            b.push(Op::Barrier);
+            pass.report_unwritten(b);
+        });
+    }
+}
+
+struct Instrumenter<'a> {
+    shadow: &'a Arc<Shadow>,
+    memory: Root,
+    /// What depends on a read of local memory, if there is any.
+    from_local: Option<Dependence>,
+    has_barriers: bool,
+    local: Stamper,
+    global: Stamper,
+    /// The first word of the cells of each watched root; for local memory, of this group's.
+    starts: Vec<Value>,
+    interval: Var,
+    /// The word that is set once an item of the group has acquired.
+    acquired: Place,
+    /// Whether the item has read an atomic, which makes an acquire of its fences.
+    has_read_atomic: Var,
+    /// The first of the words that hold each item's subgroup, plus one.
+    subgroups: Value,
+    /// Whether the item has passed a subgroup operation since its last barrier.
+    has_traded: Var,
+    /// The item's first read of unwritten memory: its root and site, or zero, and its index.
+    unwritten: (Var, Var),
+}
+
+/// An access to a watched root.
+#[derive(Clone, Copy)]
+struct Access<'a> {
+    /// The position of the root among the watched.
+    position: usize,
+    watched: &'a Watched,
+    site: u32,
+    index: Value,
+    /// The first word of its cell.
+    cell: Value,
+}
+
+/// One of a cell's pairs of stamps.
+#[derive(Clone, Copy, PartialEq)]
+enum Pair {
+    Stores,
+    Loads,
+}
+
+impl<'a> Instrumenter<'a> {
+    /// Declares the parameters, and appends what each item does first.
+    fn begin(b: &mut Builder, shadow: &'a Arc<Shadow>, from_local: Option<Dependence>, has_barriers: bool) -> Self {
+        let memory = b.implicit_root("shadow", Source::Shadow);
+        let [shift, acquired, subgroups] = [(); 3].map(|()| b.param(Scalar::U32));
+        let item = identity(b, shadow);
+        let start = |watched: &Watched| {
+            let all = b.param(Scalar::U32);
+            let Kind::Local(bytes) = watched.kind else { return all };
+            let before = b.binary_imm(BinaryOp::Mul, item.group, watched.words_for(bytes));
+            b.add(all, before)
+        };
+        let starts = shadow.watched.iter().map(start).collect();
+        let pass = Self {
+            shadow,
+            memory,
+            from_local,
+            has_barriers,
+            local: Stamper::new(b, item, None),
+            global: Stamper::new(b, item, Some(shift)),
+            starts,
+            interval: b.var("intervals", Scalar::U32),
+            acquired: word(b, memory, acquired, item.group),
+            has_read_atomic: b.var("has_read_atomic", Scalar::Bool),
+            subgroups,
+            has_traded: b.var("has_traded", Scalar::Bool),
+            unwritten: (b.var("unwritten_site", Scalar::U32), b.var("unwritten_index", Scalar::U64)),
+        };
+        pass.next_interval(b);
+        if shadow.has_subgroups {
+            let first = b.binary_imm(BinaryOp::Shl, item.group, item.local_bits);
+            let number = b.or(first, item.local);
+            let place = word(b, memory, subgroups, number);
+            let subgroup = own_subgroup(b);
+            b.push(Op::AtomicStore(place, subgroup));
+        }
+        pass
+    }
+
+    fn op(&self, b: &mut Builder, op: Op) {
+        if op.is_atomic() && !op.results().is_empty() && self.shadow.has_fences {
+            set_flag(b, self.has_read_atomic, true);
+        }
+        if op.is_subgroup() {
+            set_flag(b, self.has_traded, true);
+        }
+        match (self.access(b, &op), op) {
+            (Some(access), op) => self.watch(b, access, op),
+            (None, Op::Barrier) => {
+                b.push(Op::Barrier);
+                self.next_interval(b);
+                self.report_unwritten(b);
+            }
+            (None, Op::Fence(scope)) => {
+                let acquires = b.get(self.has_read_atomic);
+                let one = b.constant(1u32);
+                b.when(acquires, |b| b.push(Op::AtomicStore(self.acquired, one)));
+                b.fence(scope);
+            }
+            (None, Op::Check(holds, message)) => {
+                // The zero that stood in for an unwritten value may be why it fails. A panic is a check of `false`.
+                if self.from_local.as_ref().is_some_and(|local| local.value(holds) || b.as_const(holds).is_some()) {
+                    let fails = b.not(holds);
+                    b.when_cold(fails, |b| self.report_unwritten(b));
+                }
+                b.push(Op::Check(holds, message));
+            }
+            (None, op) => b.push(op),
+        }
+    }
+
+    fn next_interval(&self, b: &mut Builder) {
+        let before = b.get(self.interval);
+        let next = b.binary_imm(BinaryOp::Add, before, 1);
+        let next = b.binary_imm(BinaryOp::Min, next, LAST_INTERVAL);
+        b.set(self.interval, next);
+        self.local.enter(b, next);
+        self.global.enter(b, next);
+        set_flag(b, self.has_traded, false);
+    }
+
+    fn access(&self, b: &mut Builder, op: &Op) -> Option<Access<'a>> {
+        let (root, site) = Site::of(b.kernel(), op, b.kernel()[b.span()])?;
+        let (position, watched) = self.shadow.watched.iter().enumerate().find(|(_, watched)| watched.root == root)?;
+        let index = op.effects().place()?.index;
+        let short = b.cast(Scalar::U32, index);
+        let offset = b.binary_imm(BinaryOp::Mul, short, watched.words_for(site.bytes));
+        let cell = b.add(self.starts[position], offset);
+        let site = watched.sites.iter().position(|known| *known == site)? as u32 + 1;
+        Some(Access { position, watched, site, index, cell: b.cast(Scalar::U64, cell) })
+    }
+
+    fn watch(&self, b: &mut Builder, access: Access<'_>, op: Op) {
+        match op {
+            Op::Store(_, value) if access.watched.can_race => {
+                self.unless_acquired(b, |b| self.store(b, access, value), |b| self.mark_written(b, access));
+            }
+            Op::Store(..) | Op::AtomicStore(..) | Op::Let(_, Expr::Atomic(AtomicOp::Swap, ..)) => {
+                self.mark_written(b, access);
+            }
+            Op::Let(value, Expr::Load(_)) => return self.load(b, access, value, op),
+            _ => _ = self.check_written(b, access),
+        }
+        b.push(op);
+    }
+
+    fn load(&self, b: &mut Builder, access: Access<'_>, value: Value, op: Op) {
+        if access.watched.can_race {
+            let stamp = |b: &mut Builder| {
+                let floor = self.stamper(access).floor(b);
+                self.stamp_and_check(b, access, Pair::Loads, floor);
+            };
+            self.unless_acquired(b, stamp, |_| {});
+        }
+        let is_written = self.check_written(b, access);
+        b.push(op);
+        let zero = b.constant(Const::from_bits(b.ty(value), 0));
+        let read = b.select(is_written, value, zero);
+        b.alias(value, read);
+    }
+
+    fn store(&self, b: &mut Builder, access: Access<'_>, value: Value) {
+        let floor = self.stamper(access).floor(b);
+        self.stamp_and_check(b, access, Pair::Stores, floor);
+
+        // A change from the value of an earlier interval matters only to other groups.
+        let has_history = self.has_barriers && !matches!(access.watched.kind, Kind::Local(_));
+        let piece_mask = (1u32 << PIECE_BITS) - 1;
+        let interval = b.get(self.interval);
+        let tag = b.binary_imm(BinaryOp::Shl, interval, PIECE_BITS);
+        let bits = b.bitcast(b.ty(value).unsigned(), value);
+        let mut changes_now = b.constant(false);
+        let mut changes_ever = changes_now;
+        for piece in 0..b.ty(bits).bits().div_ceil(PIECE_BITS) {
+            let shifted = b.binary_imm(BinaryOp::Shr, bits, piece * PIECE_BITS);
+            let shifted = b.cast(Scalar::U32, shifted);
+            let new = b.binary_imm(BinaryOp::And, shifted, piece_mask);
+            let new = b.or(new, tag);
+            let place = self.in_cell(b, access, piece.into());
+            let old = b.atomic(AtomicOp::Swap, place, new);
+            let difference = b.xor(old, new);
+            let less_one = b.binary_imm(BinaryOp::Sub, difference, 1);
+            let only_in_piece = b.compare_imm(CompareOp::Lt, less_one, piece_mask);
+            changes_now = b.or(changes_now, only_in_piece);
+            if has_history {
+                let in_piece = b.binary_imm(BinaryOp::And, difference, piece_mask);
+                let old_tag = b.binary_imm(BinaryOp::Shr, old, PIECE_BITS);
+                let [differs, had_value] = [in_piece, old_tag].map(|bits| b.compare_imm(CompareOp::Ne, bits, 0));
+                let changes = b.and(differs, had_value);
+                changes_ever = b.or(changes_ever, changes);
+            }
+        }
+        let changes = b.or(changes_now, changes_ever);
+        b.when(changes, |b| {
+            let no_interval = b.constant(0u32);
+            let floor = if has_history { b.select(changes_now, floor, no_interval) } else { floor };
+            self.stamp_and_check(b, access, Pair::Loads, floor);
+        });
+    }
+
+    /// Stamps one pair, and checks against the other. An access that adds nothing to its pair can find nothing new.
+    fn stamp_and_check(&self, b: &mut Builder, access: Access<'_>, own: Pair, floor: Value) {
+        let stamper = self.stamper(access);
+        let mine = stamper.stamp(b, floor, access.site);
+        let pair = self.pair(b, access, own);
+        let is_news = stamper.record(b, pair, floor, mine);
+        b.when(is_news, |b| {
+            let other = self.pair(b, access, if own == Pair::Loads { Pair::Stores } else { Pair::Loads });
+            let [first, second] = other.map(|place| b.emit(Scalar::U32, Expr::AtomicLoad(place)));
+            let [with_first, with_second] = [first, second].map(|word| stamper.conflicts(b, word, mine));
+            let conflicts = b.or(with_first, with_second);
+            b.when_cold(conflicts, |b| {
+                let theirs = b.select(with_first, first, second);
+                self.report_race(b, access, mine, theirs);
+            });
+        });
+    }
+
+    fn report_race(&self, b: &mut Builder, access: Access<'_>, mine: Value, theirs: Value) {
+        let stamper = self.stamper(access);
+        let is_foreign = stamper.is_foreign(b, theirs);
+        let [mine, theirs] = [mine, theirs].map(|stamp| stamper.identify(b, stamp));
+        let mut is_ordered = b.constant(false);
+        if self.shadow.has_subgroups {
+            let number = b.binary_imm(BinaryOp::Shr, theirs, self.shadow.site_bits());
+            let place = word(b, self.memory, self.subgroups, number);
+            let subgroup = b.emit(Scalar::U32, Expr::AtomicLoad(place));
+            let own = own_subgroup(b);
+            let is_same = b.eq(subgroup, own);
+            let is_unknown = b.compare_imm(CompareOp::Eq, subgroup, 0);
+            let may_be_same = b.or(is_same, is_unknown);
+            let conditions = [b.get(self.has_traded), b.not(is_foreign)];
+            is_ordered = conditions.into_iter().fold(may_be_same, |all, condition| b.and(all, condition));
+        }
+        let mut operands = vec![access.index, mine, theirs];
+        let [_, count] = group_builtins(b.kernel().grid);
+        operands.extend((1..self.shadow.group.len() as u8).map(|dimension| b.builtin(count(dimension))));
+        b.check(is_ordered, Message::finding(Finding::Race(self.shadow.clone(), access.position), operands));
+    }
+
+    /// Appends `watched` for as long as the group has not acquired, and `otherwise` for when it has.
+    fn unless_acquired(
+        &self,
+        b: &mut Builder,
+        watched: impl FnOnce(&mut Builder),
+        otherwise: impl FnOnce(&mut Builder),
+    ) {
+        if !self.shadow.has_fences {
+            return watched(b);
+        }
+        let acquired = b.emit(Scalar::U32, Expr::AtomicLoad(self.acquired));
+        let has_not = b.compare_imm(CompareOp::Eq, acquired, 0);
+        b.if_else(has_not, watched, otherwise);
+    }
+
+    /// Makes the cell's first word other than zero, without giving it a value.
+    fn mark_written(&self, b: &mut Builder, access: Access<'_>) {
+        if !matches!(access.watched.kind, Kind::Argument(_)) {
+            let one = b.constant(1u32);
+            let place = self.in_cell(b, access, 0);
+            b.atomic(AtomicOp::Max, place, one);
+        }
+    }
+
+    /// Notes a read of memory that nothing has written. Gives whether something has.
+    fn check_written(&self, b: &mut Builder, access: Access<'_>) -> Value {
+        if matches!(access.watched.kind, Kind::Argument(_)) {
+            return b.constant(true);
+        }
+        let place = self.in_cell(b, access, 0);
+        let first_word = b.emit(Scalar::U32, Expr::AtomicLoad(place));
+        let is_written = b.compare_imm(CompareOp::Ne, first_word, 0);
+        let site = b.constant((access.position as u32) << self.shadow.site_bits() | access.site);
+        if access.watched.kind == Kind::Heap {
+            b.check(is_written, Message::finding(Finding::Unwritten(self.shadow.clone()), vec![access.index, site]));
+            return b.constant(true);
+        }
+        let (noted_site, noted_index) = self.unwritten;
+        let noted = b.get(noted_site);
+        let either = b.or(first_word, noted);
+        let is_first = b.compare_imm(CompareOp::Eq, either, 0);
+        b.when_cold(is_first, |b| {
+            b.set(noted_site, site);
+            b.set(noted_index, access.index);
+        });
+        is_written
+    }
+
+    fn report_unwritten(&self, b: &mut Builder) {
+        if self.from_local.is_some() {
+            let site = b.get(self.unwritten.0);
+            let index = b.get(self.unwritten.1);
+            let has_none = b.compare_imm(CompareOp::Eq, site, 0);
+            b.check(has_none, Message::finding(Finding::Unwritten(self.shadow.clone()), vec![index, site]));
+        }
+    }
+
+    fn stamper(&self, access: Access<'_>) -> &Stamper {
+        if matches!(access.watched.kind, Kind::Local(_)) { &self.local } else { &self.global }
+    }
+
+    fn in_cell(&self, b: &mut Builder, access: Access<'_>, word: u64) -> Place {
+        Place { root: self.memory, index: b.binary_imm(BinaryOp::Add, access.cell, word) }
+    }
+
+    fn pair(&self, b: &mut Builder, access: Access<'_>, pair: Pair) -> [Place; 2] {
+        let first = access.watched.pieces() + if pair == Pair::Stores { 0 } else { 2 };
+        [first, first + 1].map(|word| self.in_cell(b, access, word))
+    }
+}
+
+/// The id and the count, in a dimension, of what stamps take for groups.
+fn group_builtins(grid: Grid) -> [fn(u8) -> Builtin; 2] {
+    match grid {
+        Grid::NdRange(_) => [Builtin::Group, Builtin::GroupCount],
+        Grid::Range(_) | Grid::Groups(_) => [Builtin::Id, Builtin::Range],
+    }
+}
+
+fn identity(b: &mut Builder, shadow: &Shadow) -> Identity {
+    let linear = |b: &mut Builder, builtins: [fn(u8) -> Builtin; 2]| {
+        let zero = b.constant(0u32);
+        (0..shadow.group.len() as u8).fold(zero, |outer, dimension| {
+            let [id, size] = builtins.map(|builtin| {
+                let long = b.builtin(builtin(dimension));
+                b.cast(Scalar::U32, long)
+            });
+            let row = b.mul(outer, size);
+            b.add(row, id)
+        })
+    };
+    let builtins = group_builtins(b.kernel().grid);
+    Identity {
+        group: linear(b, builtins),
+        local: if shadow.group_items() == 1 {
+            b.constant(0u32)
+        } else {
+            linear(b, [Builtin::IdInGroup, Builtin::GroupSize])
+        },
+        local_bits: shadow.local_bits(),
+        site_bits: shadow.site_bits(),
+    }
+}
+
+fn own_subgroup(b: &mut Builder) -> Value {
+    let id = b.builtin(Builtin::SubgroupId);
+    b.binary_imm(BinaryOp::Add, id, 1)
+}
+
+/// A word of shadow memory, given two `u32`s.
+fn word(b: &mut Builder, root: Root, start: Value, offset: Value) -> Place {
+    let index = b.add(start, offset);
+    Place { root, index: b.cast(Scalar::U64, index) }
+}
+
+fn set_flag(b: &mut Builder, flag: Var, value: bool) {
+    let value = b.constant(value);
+    b.set(flag, value);
+}

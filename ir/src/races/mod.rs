@@ -1,0 +1,232 @@
+//! Finds data races, and reads of memory that nothing has written.
+//!
+//! A [`CertainRace`] shows in the kernel's text. The others are found as it runs: [`Shadow::instrument`] adds code to
+//! each access that keeps a record of it in *shadow memory*, and faults if that holds one which conflicts.
+//!
+//! ```text
+//! x = tile[k]    =>    stamp the cell of tile[k] as read
+//!                      check that no write which is stamped there conflicts
+//!                      x = tile[k]
+//! ```
+//!
+//! Two accesses to a scalar *conflict* if different items make them, either in different groups or between the same two
+//! barriers of one. They are a race if one is a store, unless both are stores of one value.
+//!
+//! Each scalar has a *cell* of `u32`s, which start as zero and are accessed only by relaxed atomics:
+//!
+//! | words | hold |
+//! |---|---|
+//! | one for each 16 bits of the scalar | that piece of the last value stored, below the number of its barrier interval |
+//! | two | the [stamps](stamp) of two stores |
+//! | two | those of two loads |
+//!
+//! Stores are checked only against loads. A store that changes the value counts as a load as well, so it meets the other
+//! stores. That is exact, since among stores by several items and of several values, some two differ in both.
+//!
+//! **It invents no race**, because a stamp is one word, and so always that of an access which was made. What else can
+//! order two accesses excuses them: a group stamps nothing once one of its items has acquired, and the lanes of a
+//! subgroup do not conflict after an operation of theirs.
+//!
+//! **It misses none** in a kernel that synchronises only by barriers, because each pair of stamps keeps all that a later
+//! access could conflict with. An access stamps its own pair before it reads the other, and that read waits for the
+//! result of the stamping. So of two accesses at the same instant, at least one sees the other.
+
+mod certain;
+mod instrument;
+mod ownership;
+mod report;
+mod stamp;
+
+pub use self::certain::CertainRace;
+pub(crate) use self::report::Finding;
+use crate::{Grid, Kernel, Location, Op, Root, Source, Space};
+
+/// The bits of a value that one word of a cell holds.
+const PIECE_BITS: u32 = 16;
+
+/// What must be watched in one kernel, and how its shadow memory is arranged.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shadow {
+    watched: Vec<Watched>,
+    /// The size of a group in each dimension. In a kernel over a `Range`, each item counts as a group.
+    group: Vec<u32>,
+    /// Whether each group has a word that says that it has acquired.
+    has_fences: bool,
+    /// Whether each item has a word that names its subgroup.
+    has_subgroups: bool,
+    accesses: usize,
+}
+
+/// Where the parts of one launch's shadow memory lie.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ShadowLayout {
+    /// Its size. It must start as zero.
+    pub bytes: u64,
+    /// The size of the memory that it covers, the local memory of every group included.
+    pub watched_bytes: u64,
+    /// The parameters that follow the arguments': the bits of a stamp below its interval, and where each part starts.
+    pub params: Vec<u32>,
+}
+
+/// A root that has cells.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Watched {
+    root: Root,
+    name: String,
+    strides: Vec<u64>,
+    kind: Kind,
+    /// The distinct accesses in the user's source. A stamp holds a position here, plus one.
+    sites: Vec<Site>,
+    /// Whether any is plain. Atomics only ask whether memory has been written.
+    can_race: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Kind {
+    /// The buffer at this position among the arguments'.
+    Argument(usize),
+    Heap,
+    /// This many bytes for each group.
+    Local(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Site {
+    location: Location,
+    writes: bool,
+    /// The size of the scalar.
+    bytes: u64,
+}
+
+impl Site {
+    fn of(kernel: &Kernel, op: &Op, location: Location) -> Option<(Root, Self)> {
+        let (place, value) = op.access()?;
+        Some((place.root, Self { location, writes: op.writes(), bytes: kernel.ty(value).size().into() }))
+    }
+}
+
+impl Watched {
+    /// The bytes for which there is one cell. Memory is never read as another type, so a scalar needs only its first.
+    fn granule(&self) -> u64 {
+        self.sites.iter().map(|site| site.bytes).min().unwrap_or(1)
+    }
+
+    /// The words of a cell that hold its value.
+    fn pieces(&self) -> u64 {
+        let widest = self.sites.iter().map(|site| site.bytes).max().unwrap_or(1);
+        if self.can_race { (8 * widest).div_ceil(PIECE_BITS.into()) } else { 1 }
+    }
+
+    fn cell_words(&self) -> u64 {
+        self.pieces() + if self.can_race { 4 } else { 0 }
+    }
+
+    fn words_for(&self, bytes: u64) -> u64 {
+        bytes.div_ceil(self.granule()).saturating_mul(self.cell_words())
+    }
+}
+
+impl Shadow {
+    /// For a verified kernel in source form, with groups of this size on axes x, y and z.
+    ///
+    /// There is none if nothing in it can race or be unwritten, or if it does what the pass cannot follow.
+    pub fn of(kernel: &Kernel, group: [u32; 3]) -> Option<Self> {
+        if kernel.contains(|op| matches!(op, Op::Call { .. } | Op::LoadWide(..) | Op::StoreWide(..))) {
+            return None;
+        }
+        let mut by_root = vec![Vec::new(); kernel.roots.len()];
+        kernel.walk(|inst| inst.op.effects().place().into_iter().for_each(|at| by_root[at.root.index()].push(inst)));
+        let ownership = ownership::Ownership::of(kernel);
+        let mut arguments = 0..;
+        let mut watched = Vec::new();
+        let mut accesses = 0;
+        for ((root, info), insts) in kernel.roots().zip(by_root) {
+            let kind = match info.space {
+                Space::Global(global) if global.source == Source::Argument => Kind::Argument(arguments.next()?),
+                Space::Global(global) if global.source == Source::Heap => Kind::Heap,
+                Space::Local(bytes) => Kind::Local(bytes),
+                Space::Global(_) | Space::Private(_) | Space::Constant(_) => continue,
+            };
+            let ops = || insts.iter().map(|inst| &inst.op);
+            let can_race = ops().any(|op| matches!(op, Op::Store(..))) && !ownership.is_exclusive(ops());
+            if insts.is_empty() || !can_race && matches!(kind, Kind::Argument(_)) {
+                continue;
+            }
+            let mut sites = Vec::new();
+            for (_, site) in insts.iter().filter_map(|inst| Site::of(kernel, &inst.op, kernel[inst.span])) {
+                if !sites.contains(&site) {
+                    sites.push(site);
+                }
+            }
+            accesses += insts.len();
+            watched.push(Watched {
+                root,
+                name: info.name.clone(),
+                strides: info.strides.clone(),
+                kind,
+                sites,
+                can_race,
+            });
+        }
+        let group = match kernel.grid {
+            Grid::Range(dimensions) => vec![1; dimensions.into()],
+            Grid::NdRange(dimensions) => group[..dimensions.into()].iter().rev().copied().collect(),
+            Grid::Groups(_) => return None,
+        };
+        let has_fences = kernel.contains(|op| matches!(op, Op::Fence(_)));
+        let has_subgroups = kernel.contains(Op::is_subgroup);
+        (!watched.is_empty()).then_some(Self { watched, group, has_fences, has_subgroups, accesses })
+    }
+
+    /// How many loads, stores and atomics get code added, once calls are inlined.
+    pub fn accesses(&self) -> usize {
+        self.accesses
+    }
+
+    /// For a launch of so many items, with buffers and a heap of these sizes. There is none if 32 bits cannot count its
+    /// items or its words.
+    pub fn lay_out(&self, items: u64, argument_bytes: &[u64], heap_bytes: u64) -> Option<ShadowLayout> {
+        let groups = items / u64::from(self.group_items());
+        let interval_shift = bits_to_count(groups) + self.local_bits() + self.site_bits();
+        if interval_shift > stamp::MOST_IDENTITY_BITS {
+            return None;
+        }
+        let mut watched_bytes = 0u64;
+        let mut parts =
+            vec![groups * u64::from(self.has_fences), (groups * u64::from(self.has_subgroups)) << self.local_bits()];
+        for watched in &self.watched {
+            let (bytes, copies) = match watched.kind {
+                Kind::Argument(position) => (argument_bytes[position], 1),
+                Kind::Heap => (heap_bytes, 1),
+                Kind::Local(bytes) => (bytes, groups),
+            };
+            watched_bytes = watched_bytes.saturating_add(bytes.saturating_mul(copies));
+            parts.push(watched.words_for(bytes).saturating_mul(copies));
+        }
+        let mut params = vec![interval_shift];
+        let mut words = 0u32;
+        for part in parts {
+            params.push(words);
+            words = words.checked_add(part.try_into().ok()?)?;
+        }
+        Some(ShadowLayout { bytes: 4 * u64::from(words.max(1)), watched_bytes, params })
+    }
+
+    fn group_items(&self) -> u32 {
+        self.group.iter().product()
+    }
+
+    fn local_bits(&self) -> u32 {
+        bits_to_count(self.group_items().into())
+    }
+
+    fn site_bits(&self) -> u32 {
+        bits_to_count(self.watched.iter().map(|watched| watched.sites.len() as u64 + 1).max().unwrap_or(1))
+    }
+}
+
+/// The bits that tell so many things apart.
+fn bits_to_count(things: u64) -> u32 {
+    u64::BITS - things.saturating_sub(1).leading_zeros()
+}

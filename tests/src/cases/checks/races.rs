@@ -1,0 +1,267 @@
+//! Races, and reads of what nothing has written: what is reported, what is not, and which launches are watched.
+
+use std::sync::atomic::Ordering::{self, AcqRel, Relaxed};
+
+use falx::Feature::{Fences, Subgroups};
+use falx::prelude::*;
+
+use super::watched;
+use crate::compare::{faulted, refused};
+use crate::{Case, Result, Target, case};
+
+pub const CASES: &[Case] = &[
+    case!(a_certain_race_is_refused),
+    case!(a_race_names_its_element_lines_and_items).alone(),
+    case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
+    case!(graphs_and_futures_are_watched).alone(),
+    case!(a_release_and_an_acquire_order_accesses).alone().needs(&[Fences]),
+    case!(a_subgroup_operation_orders_only_its_own_lanes).alone().needs(&[Subgroups]),
+    case!(the_setting_and_the_size_say_what_is_watched).alone(),
+    case!(watching_takes_nothing_that_a_launch_needs).alone(),
+];
+
+const UPDATE_LINE: u32 = line!() + 5;
+#[kernel]
+fn update(item: NdItem<1>, Const(form): Const<u32>, at: usize, sums: &mut [u32]) {
+    let [i] = item.id();
+    match form {
+        0 => sums[at + 1] = sums[at + 1].max(i as u32),
+        1 => (0..2).for_each(|k| sums[k] += 1),
+        2 => sums[item.group_id()[0]] += 1,
+        _ if i == at => sums[0] += 1,
+        _ => {}
+    }
+}
+
+fn a_certain_race_is_refused(on: &Target) -> Result {
+    let mut sums = on.queue.zeros::<u32>(4)?;
+    let mut launch = |form, items, group| update(Const(form), 1, &mut sums).range(NdRange::new([items], [group])).run();
+    for (form, group) in [(0, 1), (1, 1), (2, 4)] {
+        let line = format!("{}:{}:", file!(), UPDATE_LINE + form);
+        refused(launch(form, 4, group), ErrorKind::InvalidLaunch, &["all 4 items", "`sums`", &line, "`Atomic`"]);
+    }
+    launch(1, 1, 1)?;
+    launch(2, 4, 1)?;
+    launch(3, 4, 4)?;
+    assert_eq!(sums.to_vec()?, [3, 2, 1, 1]);
+    Ok(())
+}
+
+const SHIFT_LINE: u32 = line!() + 5;
+#[kernel]
+fn shift(item: Item<1>, reader: usize, data: &mut [u16]) {
+    let [i] = item.id();
+    // Only one item reads what another writes.
+    let next = if i == reader { data[i ^ 1] } else { 7 };
+    data[i] = next;
+}
+
+const TRANSPOSE_LINE: u32 = line!() + 5;
+#[kernel]
+fn transpose(item: NdItem<2>, careless: [usize; 2], out: &mut [f32]) {
+    let [y, x] = item.local_id();
+    let tile = item.local::<[[f32; 3]; 3]>();
+    tile[y][x] = x as f32;
+    let early = if item.id() == careless { tile[x][y] } else { 0.0 };
+    item.barrier();
+    out[item.linear_id()] = tile[x][y] + early;
+}
+
+fn a_race_names_its_element_lines_and_items(on: &Target) -> Result {
+    watched(on, || {
+        let at = |line, column| format!("it at {}:{line}:{column}", file!());
+        let reads = at(SHIFT_LINE, 33);
+        let writes = at(SHIFT_LINE + 1, 5);
+        let cure = "and nothing orders the two; give each item elements of its own, or use `Atomic`";
+        let mut data = on.queue.zeros::<u16>(1100)?;
+        let mut launch = |reader| shift(reader, &mut data.slice_mut(3..1003)).range(1000).run();
+        faulted(
+            launch(998),
+            &format!(
+                "data race on `data` at index 999: work-item [998] reads {reads} and work-item [999] writes {writes}, {cure}"
+            ),
+        );
+        faulted(
+            launch(999),
+            &format!(
+                "data race on `data` at index 998: work-item [998] writes {writes} and work-item [999] reads {reads}, {cure}"
+            ),
+        );
+        launch(1000)?;
+
+        let launch =
+            |careless| transpose(careless, &mut [0.0; 54]).range(NdRange::new([6, 9], [3, 3])).on(&on.queue).run();
+        let writes = at(TRANSPOSE_LINE, 5);
+        let reads = at(TRANSPOSE_LINE + 1, 44);
+        let cure = "and nothing orders the two; put a barrier between them, or use `Atomic`";
+        faulted(
+            launch([4, 8]),
+            &format!(
+                "data race on `tile` at index [2][1]: work-item [4, 8] reads {reads} and work-item [5, 7] writes {writes}, {cure}"
+            ),
+        );
+        faulted(
+            launch([5, 7]),
+            &format!(
+                "data race on `tile` at index [1][2]: work-item [4, 8] writes {writes} and work-item [5, 7] reads {reads}, {cure}"
+            ),
+        );
+        Ok(launch([4, 7])?)
+    })
+}
+
+const FORGETFUL_LINE: u32 = line!() + 15;
+#[kernel]
+fn forgetful(item: NdItem<1>, forgotten: u32, mut divisors: Local<u32>, out: &mut [u32]) {
+    let [lane] = item.local_id();
+    let count = item.local::<Atomic<u32>>();
+    let own = item.alloc::<u32>(2);
+    if forgotten != 0 || lane != 2 {
+        divisors[lane] = 2;
+    }
+    if forgotten != 1 {
+        count.store(0);
+    }
+    own[(forgotten != 2) as usize] = 12;
+    item.barrier();
+    // The zero that an unwritten divisor reads as must not be what is reported.
+    let quotient = 12 / divisors[3 - lane];
+    count.fetch_add(1);
+    out[lane] = quotient + own[1];
+}
+
+fn a_read_of_what_nothing_has_written_is_a_fault(on: &Target) -> Result {
+    watched(on, || {
+        let mut out = on.queue.zeros::<u32>(4)?;
+        let mut launch =
+            |forgotten| forgetful(forgotten, Local::new(4), &mut out).range(NdRange::new([4], [4])).heap(64).run();
+        for (forgotten, what) in (0..).zip(["`divisors` at index 2,", "`count`,", "the heap at byte "]) {
+            let error = refused(launch(forgotten), ErrorKind::Fault, &[what, "which nothing has written"]);
+            assert_eq!(error.fault().map(|fault| fault.line()), Some(FORGETFUL_LINE + forgotten));
+        }
+        launch(3)?;
+        assert_eq!(out.to_vec()?, [18; 4]);
+        Ok(())
+    })
+}
+
+fn graphs_and_futures_are_watched(on: &Target) -> Result {
+    watched(on, || {
+        let mut data = on.queue.zeros::<u16>(64)?;
+        // Each launch, and each replay, starts from nothing: item 0 reads what item 1 has written before.
+        let sound = on.queue.record(|| {
+            shift(64, &mut data).range(64).submit()?;
+            shift(0, &mut data).range(1).submit()
+        })?;
+        let racy = on.queue.record(|| shift(5, &mut data).range(64).submit())?;
+        for _ in 0..2 {
+            sound.run()?;
+        }
+        refused(racy.run(), ErrorKind::Fault, &["data race on `data` at index 4"]);
+        let awaited = futures::executor::block_on(shift(0, &mut [0; 2]).range(2).on(&on.queue).into_future());
+        refused(awaited, ErrorKind::Fault, &["data race on `data` at index 1"]);
+        Ok(())
+    })
+}
+
+/// The group that finishes last reads what all the others wrote, in another item than the one that found that out.
+#[kernel]
+fn last_group_sums(item: NdItem<1>, Const(ordering): Const<Ordering>, parts: &mut [u32], done: &[Atomic<u32>]) {
+    let [lane] = item.local_id();
+    let is_last = item.local::<u32>();
+    if lane == 0 {
+        parts[item.group_id()[0]] = 1;
+        *is_last = (done[0].with(ordering).fetch_add(1) as usize == parts.len() - 1) as u32;
+    }
+    item.barrier();
+    if lane == 1 && *is_last == 1 {
+        done[1].store(parts.iter().sum());
+    }
+}
+
+fn a_release_and_an_acquire_order_accesses(on: &Target) -> Result {
+    let launch = |ordering| {
+        let mut done = [0; 2];
+        let range = NdRange::new([400], [4]);
+        last_group_sums(Const(ordering), &mut [0; 100], &mut done).range(range).on(&on.queue).run().map(|()| done)
+    };
+    assert_eq!(launch(AcqRel)?, [100, 100]);
+    watched(on, || {
+        refused(launch(Relaxed), ErrorKind::Fault, &["data race on `parts`"]);
+        Ok(())
+    })
+}
+
+/// Each item reads what its subgroup's first lane wrote or, if `strays`, what the group's first item did.
+#[kernel]
+fn share_by_subgroup(item: NdItem<1>, strays: bool, out: &mut [u32]) {
+    let subgroup = item.subgroup();
+    let cells = item.local::<[u32; 128]>();
+    let own = subgroup.id() as usize;
+    if subgroup.lane() == 0 {
+        cells[own] = 5;
+    }
+    let agree = subgroup.all(true);
+    out[item.id()[0]] = cells[if strays { 0 } else { own }] + agree as u32;
+}
+
+fn a_subgroup_operation_orders_only_its_own_lanes(on: &Target) -> Result {
+    let launch =
+        |strays| share_by_subgroup(strays, &mut [0; 128]).range(NdRange::new([128], [128])).on(&on.queue).run();
+    launch(false)?;
+    watched(on, || {
+        refused(launch(true), ErrorKind::Fault, &["data race on `cells` at index 0"]);
+        Ok(())
+    })
+}
+
+/// Prints how a launch ended.
+fn tell(launched: falx::Result<()>) {
+    print!("{} ", launched.map_or_else(|error| format!("{:?}", error.kind()), |()| "Ok".to_owned()));
+}
+
+fn the_setting_and_the_size_say_what_is_watched(on: &Target) -> Result {
+    let mut child = on.child(|| {
+        for (items, len) in [(2, 2), ((1 << 20) + 2, (1 << 20) + 2), (2, (8 << 20) + 1)] {
+            tell(shift(0, &mut on.queue.zeros::<u16>(len)?).range(items).run());
+        }
+        Ok(())
+    })?;
+    let by_default = if cfg!(debug_assertions) { "Fault Ok Ok " } else { "Ok Ok Ok " };
+    assert_eq!(child.env("FALX_CHECK", "").run().out, by_default);
+    assert_eq!(child.env("FALX_CHECK", "0").run().out, "Ok Ok Ok ");
+    assert!(child.env("FALX_CHECK", "1").run().out.starts_with("Fault Fault "));
+    assert_eq!(child.env("FALX_CHECK", "all").run().out, "InvalidArgument ".repeat(3));
+    Ok(())
+}
+
+/// Where a device has room for just eight bindings, the two for faults and that of shadow memory are too many.
+#[kernel]
+fn crowded(item: Item<1>, inputs: [&[u32]; 6], out: &mut [u32]) {
+    let [i] = item.id();
+    out[i + 1] = inputs[0][i] ^ inputs[1][i] ^ inputs[2][i] ^ inputs[3][i] ^ inputs[4][i] ^ inputs[5][i];
+}
+
+fn watching_takes_nothing_that_a_launch_needs(on: &Target) -> Result {
+    const MIB: usize = 1 << 20;
+    let mut child = on.child(|| {
+        let mut out = [0; 2];
+        crowded([&[1], &[2], &[4], &[8], &[16], &[32]], &mut out).range(1).on(&on.queue).run()?;
+        assert_eq!(out, [0, 63]);
+
+        let queue = on.device.independent().queue()?;
+        queue.device().set_memory_limit(Some(8 * MIB as u64))?;
+        // The shadow of the first does not fit. That of the second does, and then gives way to a buffer.
+        tell(shift(0, &mut queue.zeros::<u16>(MIB)?).range(2).run());
+        let mut small = queue.zeros::<u16>(MIB / 8)?;
+        let graph = queue.record(|| shift(2, &mut small).range(2).submit())?;
+        tell(shift(0, &mut small).range(2).run());
+        drop(queue.zeros::<u8>(7 * MIB)?);
+        drop(graph);
+        Ok(())
+    })?;
+    let printed = child.env("FALX_CHECK", "1").run();
+    assert_eq!(printed.out, "Ok Fault ");
+    assert!(printed.err.contains("kernel `shift` runs without the check for races"), "{}", printed.err);
+    Ok(())
+}

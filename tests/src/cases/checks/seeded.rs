@@ -1,0 +1,227 @@
+//! Seeded programs, each with and without a planted fault, against a model that compares every pair of accesses.
+//!
+//! A program gives each item a few accesses between each two barriers, and one kernel follows any program.
+
+use falx::bytemuck::{Pod, Zeroable};
+use falx::prelude::*;
+
+use super::watched;
+use crate::compare::noise;
+use crate::{Case, Result, Target, case};
+
+pub const CASES: &[Case] = &[case!(in_groups_with_barriers).alone(), case!(over_a_range).alone()];
+
+/// The accesses of one item between two barriers.
+const STEPS: usize = 3;
+const BUFFER_LEN: usize = 24;
+const LOCAL_LEN: usize = 8;
+
+const IDLE: u32 = 0;
+const LOAD: u32 = 1;
+const STORE: u32 = 2;
+/// From a second line.
+const STORE_TOO: u32 = 3;
+
+#[derive(Clone, Copy, Debug, DeviceType, Pod, Zeroable)]
+#[repr(C)]
+struct Step {
+    kind: u32,
+    is_local: u32,
+    index: u32,
+    /// A position among the values.
+    value: u32,
+}
+
+/// That of a kind of step is so many further on.
+const IDLE_LINE: u32 = line!() + 4;
+#[device]
+fn take<T: Integer>(step: Step, values: &[T], memory: &mut [T], seen: &mut T) {
+    match step.kind {
+        IDLE => {}
+        LOAD => *seen ^= memory[step.index as usize],
+        STORE => memory[step.index as usize] = values[step.value as usize],
+        _ => memory[step.index as usize] = values[step.value as usize],
+    }
+}
+
+#[kernel]
+fn follow_in_groups<T: Integer>(item: NdItem<2>, program: &[Step], values: &[T], buffer: &mut [T], out: &mut [T]) {
+    let tile = item.local::<[T; LOCAL_LEN]>();
+    let mut seen = T::ZERO;
+    for interval in 0..program.len() / (out.len() * STEPS) {
+        for position in 0..STEPS {
+            let step = program[(interval * out.len() + item.linear_id()) * STEPS + position];
+            take(step, values, if step.is_local == 1 { &mut tile[..] } else { &mut *buffer }, &mut seen);
+        }
+        item.barrier();
+    }
+    out[item.linear_id()] = seen;
+}
+
+#[kernel]
+fn follow<T: Integer>(item: Item<2>, program: &[Step], values: &[T], buffer: &mut [T], out: &mut [T]) {
+    let mut seen = T::ZERO;
+    for position in 0..STEPS {
+        take(program[item.linear_id() * STEPS + position], values, buffer, &mut seen);
+    }
+    out[item.linear_id()] = seen;
+}
+
+/// The launch that programs are made for.
+#[derive(Clone, Copy)]
+struct Shape {
+    range: [usize; 2],
+    /// With none, there is no barrier and no local memory.
+    group: Option<[usize; 2]>,
+    intervals: usize,
+}
+
+/// A step, with who takes it and when.
+#[derive(Clone, Copy, Debug)]
+struct Access {
+    step: Step,
+    /// Its position in the program.
+    slot: usize,
+    interval: usize,
+    id: [usize; 2],
+    group: usize,
+}
+
+impl Shape {
+    fn items(self) -> usize {
+        self.range[0] * self.range[1]
+    }
+
+    fn slots(self) -> usize {
+        self.intervals * self.items() * STEPS
+    }
+
+    /// Groups favour elements of their own, so that those are reused after barriers and not just read by all.
+    fn random_access(self, slot: usize, below: &mut impl FnMut(usize) -> usize) -> Access {
+        let item = slot / STEPS % self.items();
+        let id = [item / self.range[1], item % self.range[1]];
+        let [rows, columns] = self.group.unwrap_or([1, 1]);
+        let group = id[0] / rows * (self.range[1] / columns) + id[1] / columns;
+        let is_local = self.group.is_some() && below(2) == 0;
+        let index = if is_local { below(LOCAL_LEN) } else { (group * 5 + below(7)) % BUFFER_LEN };
+        let kind = [LOAD, LOAD, STORE, STORE_TOO][below(4)];
+        let step = Step { kind, is_local: is_local.into(), index: index as u32, value: [0, 0, 0, 1, 2][below(5)] };
+        Access { step, slot, interval: slot / STEPS / self.items(), id, group }
+    }
+}
+
+impl Access {
+    fn stores(&self) -> bool {
+        self.step.kind != LOAD
+    }
+
+    fn shares_element(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|access| (access.step.is_local, access.step.index));
+        own == theirs && (self.step.is_local == 0 || self.group == other.group)
+    }
+
+    fn is_before(&self, other: &Self) -> bool {
+        self.group == other.group && self.interval < other.interval || self.id == other.id && self.slot < other.slot
+    }
+
+    fn conflicts(&self, other: &Self) -> bool {
+        let is_ordered = self.id == other.id || self.is_before(other) || other.is_before(self);
+        self.shares_element(other) && !is_ordered && (self.stores() || other.stores())
+    }
+
+    fn races(&self, other: &Self) -> bool {
+        self.conflicts(other) && !(self.stores() && other.stores() && self.step.value == other.step.value)
+    }
+
+    fn reads_unwritten(&self, program: &[Self]) -> bool {
+        let writes_it = |other: &Self| other.stores() && other.shares_element(self) && other.is_before(self);
+        self.step.is_local == 1 && !self.stores() && !program.iter().any(writes_it)
+    }
+
+    fn is_faulty(&self, program: &[Self]) -> bool {
+        self.reads_unwritten(program) || program.iter().any(|other| self.races(other))
+    }
+
+    fn line(&self) -> u32 {
+        IDLE_LINE + self.step.kind
+    }
+
+    fn is_named_in(&self, message: &str) -> bool {
+        let verb = if self.stores() { "writes" } else { "reads" };
+        message.contains(&format!("work-item {:?} {verb} it at {}:{}:", self.id, file!(), self.line()))
+    }
+}
+
+/// A program with no fault, and one more access that gives it one.
+fn generate(shape: Shape, seed: u64) -> (Vec<Access>, Access) {
+    let mut bits = noise(seed);
+    let mut below = |end: usize| (bits.next().unwrap_or(0) % end as u64) as usize;
+    // In a sparse program a planted access races with a single other, and in a dense one with many.
+    let sparseness = [3, 10, 30][below(3)];
+    let mut program = Vec::new();
+    let mut free = Vec::new();
+    for slot in 0..shape.slots() {
+        let access = shape.random_access(slot, &mut below);
+        if below(sparseness) < 2 && !access.is_faulty(&program) { program.push(access) } else { free.push(slot) }
+    }
+    // Most faults that are easy to find are unwritten reads, so most seeds ask for a race.
+    let is_wanted = |planted: &Access| match seed % 4 {
+        0 => planted.is_faulty(&program),
+        _ => program.iter().any(|other| planted.races(other)),
+    };
+    let mut candidates = (0..10_000).map(|_| shape.random_access(free[below(free.len())], &mut below));
+    let planted = candidates.find(is_wanted).expect("some access is a fault");
+    (program, planted)
+}
+
+/// Whether a fault's message tells the truth about the planted access.
+fn is_explained(fault: &falx::Fault, program: &[Access], planted: &Access) -> bool {
+    let message = fault.message();
+    let name = if planted.step.is_local == 1 { "tile" } else { "buffer" };
+    let element = format!("`{name}` at index {}", planted.step.index);
+    if !program.iter().any(|other| planted.races(other)) {
+        let is_unwritten = message.starts_with(&format!("read of {element}, which nothing has written"));
+        return is_unwritten && (fault.id(), fault.line()) == (&planted.id[..], planted.line());
+    }
+    let named = || program.iter().filter(|access| access.shares_element(planted) && access.is_named_in(message));
+    message.starts_with(&format!("data race on {element}:"))
+        && named().any(|one| named().any(|other| one.conflicts(other)))
+}
+
+fn prove<T: Integer + DeviceType>(on: &Target, shape: Shape, first_seed: u64) -> Result {
+    // The first two differ only in their last bit, and the first and the third only in their first.
+    let values = on.queue.upload(&[T::ZERO, T::ONE, T::ONE << (T::BITS - 1)])?;
+    let launch = |accesses: &[Access]| {
+        let mut program = vec![Step::zeroed(); shape.slots()];
+        accesses.iter().for_each(|access| program[access.slot] = access.step);
+        let mut buffer = [T::ZERO; BUFFER_LEN];
+        let mut out = vec![T::ZERO; shape.items()];
+        match shape.group {
+            Some(group) => {
+                follow_in_groups(&program, &values, &mut buffer, &mut out).range(NdRange::new(shape.range, group)).run()
+            }
+            None => follow(&program, &values, &mut buffer, &mut out).range(shape.range).run(),
+        }
+    };
+    for seed in (first_seed..).take(if on.is_thorough() { 1000 } else { 100 }) {
+        let (mut program, planted) = generate(shape, seed);
+        launch(&program).unwrap_or_else(|error| panic!("seed {seed} has no fault, yet: {error}"));
+        program.push(planted);
+        let error = launch(&program).err().unwrap_or_else(|| panic!("seed {seed}: {planted:?} was missed"));
+        let is_right = error.fault().is_some_and(|fault| is_explained(fault, &program, &planted));
+        assert!(is_right, "seed {seed}: {planted:?} was reported as: {error}");
+    }
+    Ok(())
+}
+
+fn in_groups_with_barriers(on: &Target) -> Result {
+    watched(on, || {
+        prove::<u32>(on, Shape { range: [4, 6], group: Some([2, 3]), intervals: 4 }, 0)?;
+        // Groups of several subgroups, whose accesses fall at the same instant.
+        prove::<u8>(on, Shape { range: [2, 70], group: Some([1, 70]), intervals: 3 }, 10_000)
+    })
+}
+
+fn over_a_range(on: &Target) -> Result {
+    watched(on, || prove::<u64>(on, Shape { range: [5, 40], group: None, intervals: 1 }, 20_000))
+}
