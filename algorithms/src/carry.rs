@@ -117,7 +117,7 @@ impl<T: Element, O: Operator<T>> Operator<u64> for SinceRunning<O, T> {
     }
 
     fn combine(self, earlier: u64, later: u64) -> u64 {
-        let both = self.0.combine(self.0.decode(earlier & TOTAL), self.0.decode(later & TOTAL));
-        if later >= RUNNING { later } else { earlier & !TOTAL | self.0.encode(both) & TOTAL }
+        let both = || self.0.combine(self.0.decode(earlier & TOTAL), self.0.decode(later & TOTAL));
+        if later >= RUNNING { later } else { earlier & !TOTAL | self.0.encode(both()) & TOTAL }
     }
 }

@@ -60,6 +60,13 @@ pub trait Element: Pod + DeviceType {}
 
 impl<T: Pod + DeviceType> Element for T {}
 
+/// What stands in for an element past the end of the input.
+#[falx::device]
+fn padding<T: Element>() -> T {
+    // SAFETY: any bytes are a value of a `Pod` type.
+    const { unsafe { std::mem::zeroed::<T>() } }
+}
+
 /// Fails unless the argument `name` of `algorithm` has the length that is needed.
 fn check_len(algorithm: &str, name: &str, len: usize, needed: usize) -> Result<()> {
     if len != needed {

@@ -85,10 +85,12 @@ fn select_tiles<T: Element, F: Map<T, Output = bool>>(
 
     let mut kept = 0u64;
     let left = ours.len().saturating_sub(lane * run) as u32;
-    let mut held = [tile[lane * run]; MOST];
+    let mut held = [crate::padding::<T>(); MOST];
     #[unroll]
     for nth in 0..run {
-        held[nth] = tile[lane * run + nth];
+        if (nth as u32) < left {
+            held[nth] = tile[lane * run + nth];
+        }
         if (nth as u32) < left && keep.apply(held[nth]) {
             kept |= 1 << nth;
         }

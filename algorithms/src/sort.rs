@@ -207,7 +207,7 @@ fn scatter<K: Key, V: Element>(
     let origin = |round: usize| (team * run + round) * width + member;
     let digit = |round: usize, key: K| if origin(round) < keys.len() { digit_of(key, shift, radix) } else { radix - 1 };
     // Any key will do for the padding, which is never written out.
-    let mut held = [sorted[lane]; MOST];
+    let mut held = [crate::padding::<K>(); MOST];
     #[unroll]
     for round in 0..run {
         if origin(round) < keys.len() {

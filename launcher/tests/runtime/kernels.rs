@@ -6,5 +6,5 @@ use falx::prelude::*;
 #[kernel]
 pub fn mix(item: Item<1>, add: u32, x: &[u32], y: &mut [u32]) {
     let [i] = item.id();
-    y[i] = y[i] * 3 + x[i] + add;
+    y[i] = y[i].wrapping_mul(3).wrapping_add(x[i]).wrapping_add(add);
 }

@@ -46,7 +46,7 @@ fn a_long_transfer_arrives_whole(on: &Target) -> Result {
 #[kernel]
 fn mark_from(item: Item<1>, from: usize, bytes: &mut [u8]) {
     let [i] = item.id();
-    bytes[from + i] = (from >> 28) as u8 + i as u8;
+    bytes[from + i] = ((from >> 28) + i) as u8;
 }
 
 fn a_buffer_over_4_gib_works_or_is_refused(on: &Target) -> Result {

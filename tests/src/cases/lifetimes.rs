@@ -35,7 +35,7 @@ pub const CASES: &[Case] = &[
 #[kernel]
 pub(super) fn add(item: Item<1>, x: &[u32], y: &mut [u32]) {
     let [i] = item.id();
-    y[i] += x[i];
+    y[i] = y[i].wrapping_add(x[i]);
 }
 
 /// An event that ends when the sender is dropped.

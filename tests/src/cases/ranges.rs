@@ -165,7 +165,7 @@ fn an_empty_range_runs_nothing_and_still_waits(on: &Target) -> Result {
 fn blend(item: Item<1>, bytes: &[u8], words: &[f32], halves: &mut [u16], out: &mut [u8]) {
     let [i] = item.id();
     halves[i] += bytes[i] as u16 * 3;
-    out[i] = bytes[i] + words[i] as u8;
+    out[i] = bytes[i].wrapping_add(words[i] as u8);
 }
 
 /// The shape of kernel that is given wide loads and stores, with every kind of tail and misalignment.

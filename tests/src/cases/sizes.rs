@@ -26,7 +26,7 @@ fn cross(item: Item<2>, margin: Const<bool>, from: &[u32], to: &mut [u32]) {
     if margin.0 && (x == 0 || y == 0 || x == width - 1 || y == height - 1) {
         return;
     }
-    to[i] = from[i - width] + from[i - 1] * 3 + from[i + 1] * 5 + from[i + width] * 7;
+    to[i] = from[i.wrapping_sub(width)] + from[i - 1] * 3 + from[i + 1] * 5 + from[i + width] * 7;
 }
 
 fn a_stencil_is_the_same_at_each_size(on: &Target) -> Result {

@@ -285,12 +285,12 @@ fn repeated_sum<T: Number, const TIMES: usize>(item: Item<1>, data: &mut [T]) {
 }
 
 fn each_instance_of_a_kernel_is_its_own(on: &Target) -> crate::Result {
-    let mut bytes = on.queue.upload(&[1u8, 100])?;
+    let mut bytes = on.queue.upload(&[1u8, 42])?;
     let mut reals = on.queue.upload(&[0.5f32])?;
     repeated_sum::<u8, 2>(&mut bytes).range(2).submit()?;
     repeated_sum::<u8, 3>(&mut bytes).range(2).submit()?;
     repeated_sum::<f32, 3>(&mut reals).range(1).submit()?;
-    assert_eq!((bytes.to_vec()?, reals.to_vec()?), (vec![6, 88], vec![1.5]));
+    assert_eq!((bytes.to_vec()?, reals.to_vec()?), (vec![6, 252], vec![1.5]));
     Ok(())
 }
 
