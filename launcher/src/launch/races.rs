@@ -86,7 +86,7 @@ impl Plan<'_> {
             Ok(Checking::NoLaunch | Checking::AsRelease) => false,
             Err(message) => return Err(Error::new(ErrorKind::InvalidArgument, message)),
         };
-        Ok(is_wanted && !geometry.is_empty() && self.can_be_watched())
+        Ok(is_wanted && self.has_anything_to_find(geometry) && self.can_be_watched())
     }
 
     fn is_small(&self, geometry: &Geometry) -> bool {
@@ -96,6 +96,12 @@ impl Plan<'_> {
             Slice::Device { .. } | Slice::Host(_) => 0,
         });
         geometry.items() <= MOST_ITEMS && written.fold(self.scratch.heap, u64::saturating_add) <= MOST_BYTES
+    }
+
+    /// A lone item cannot race, but it may read local memory or heap that it has not written.
+    fn has_anything_to_find(&self, geometry: &Geometry) -> bool {
+        let may_have_unwritten = geometry.group.is_some() || self.scratch.heap > 0;
+        geometry.items() > u64::from(!may_have_unwritten)
     }
 
     /// Native code accesses memory unseen, and a back end's options may suit only the program that was written.

@@ -148,10 +148,10 @@ fn a_read_of_what_nothing_has_written_is_a_fault(on: &Target) -> Result {
 fn graphs_and_futures_are_watched(on: &Target) -> Result {
     watched(on, || {
         let mut data = on.queue.zeros::<u16>(64)?;
-        // Each launch, and each replay, starts from nothing: item 0 reads what item 1 has written before.
+        // Each launch, and each replay, starts from nothing: item 2 reads what item 3 has written before.
         let sound = on.queue.record(|| {
             shift(64, &mut data).range(64).submit()?;
-            shift(0, &mut data).range(1).submit()
+            shift(2, &mut data).range(3).submit()
         })?;
         let racy = on.queue.record(|| shift(5, &mut data).range(64).submit())?;
         for _ in 0..2 {
