@@ -26,5 +26,6 @@ FALX_REQUIRE=vulkan vulkan-validated "$MATRIX" --brief --device vulkan
 FALX_REQUIRE=vulkan FALX_VULKAN_MINIMAL=1 vulkan-validated "$MATRIX" --brief --device vulkan --skip large::
 FALX_REQUIRE=vulkan VK_ICD_FILENAMES=$FALX_NEW_LAVAPIPE_ICD "$MATRIX" --brief --device vulkan drivers::
 
-VK_ICD_FILENAMES=$FALX_RADV_ICD RADV_FORCE_FAMILY=navi31 MESA_SHADER_CACHE_DISABLE=true \
-    passes some workspace_test --test compilers -- --ignored vulkan:: --skip assembled
+export VK_ICD_FILENAMES=$FALX_RADV_ICD RADV_FORCE_FAMILY=navi31 MESA_SHADER_CACHE_DISABLE=true
+passes some workspace_test --test compilers -- --ignored vulkan:: --skip assembled --skip profiled
+FALX_PROFILE=/dev/null passes 1 workspace_test --test compilers -- --ignored vulkan::radv_tells

@@ -113,6 +113,7 @@ fn describe(ordinal: i32, driver: Version, compiler: Option<Compiler>) -> Result
         target: BuildTarget { architecture, driver: Some(driver) },
         compiler,
         multiprocessors: fact(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        resident_items: fact(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         shared_bytes: fact(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(fact(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
         // No attribute names Windows' driver model, but this one is zero wherever that is in use, WSL included.

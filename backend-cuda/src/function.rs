@@ -1,11 +1,12 @@
 //! A loaded kernel: how its arguments are passed, how it starts, and what it uses.
 
+use std::any::Any;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use falx_codegen::c::TranslationUnit;
-use falx_core::backend::{Dispatch, Program};
+use falx_core::backend::{Dispatch, Program, Resources};
 use falx_core::native::{self, Build, Parameter};
 use falx_core::{Error, ErrorKind, Result};
 use falx_ir::Kernel;
@@ -14,6 +15,7 @@ use crate::driver::{Handle, call, fetch};
 use crate::launch::{Launch, Start};
 use crate::memory::address;
 use crate::module::Module;
+use crate::nvtx::Label;
 use crate::sys::CUfunc_cache::*;
 use crate::sys::CUfunction_attribute::*;
 use crate::sys::{CUDA_KERNEL_NODE_PARAMS, CUdeviceptr, CUfunction};
@@ -30,6 +32,8 @@ pub struct Function {
     chained: bool,
     /// Whether it may also go in a batch, which keeps its module loaded.
     pub(crate) batches: bool,
+    /// The range around each of its launches, if a tool is attached.
+    pub(crate) label: Option<Label>,
 }
 
 /// Where a dispatch holds one argument.
@@ -93,17 +97,20 @@ impl Function {
         let bindings = (0..kernel.bindings().count() as u32).map(ArgumentPlace::Binding);
         let places = bindings.chain(kernel.params.iter().map(|param| ArgumentPlace::Bytes(param.offset))).collect();
         let chained = source.chained;
-        let batches = source.chained && build.inputs.is_empty();
+        let label = Label::new(&kernel.name);
+        // A batch reaches the driver later, outside the range.
+        let batches = source.chained && build.inputs.is_empty() && label.is_none();
         let handle = module.function(&source.entry)?;
-        Ok(Self { chained, batches, ..Self::new(module, handle, places, source.dynamic_local_bytes as u32)? })
+        Ok(Self { chained, batches, label, ..Self::new(module, handle, places, source.dynamic_local_bytes as u32)? })
     }
 
-    pub(crate) fn native(module: Arc<Module>, handle: CUfunction, signature: &[Parameter]) -> Result<Self> {
+    pub(crate) fn native(module: Arc<Module>, name: &str, handle: CUfunction, signature: &[Parameter]) -> Result<Self> {
         let place = |(parameter, position): (&Parameter, u32)| match parameter {
             Parameter::Buffer { .. } => ArgumentPlace::Binding(position),
             Parameter::Scalar(_) | Parameter::Struct(_) => ArgumentPlace::Bytes(position),
         };
-        Self::new(module, handle, signature.iter().zip(Parameter::positions(signature)).map(place).collect(), 0)
+        let places = signature.iter().zip(Parameter::positions(signature)).map(place).collect();
+        Ok(Self { label: Label::new(name), ..Self::new(module, handle, places, 0)? })
     }
 
     fn new(module: Arc<Module>, handle: CUfunction, places: Vec<ArgumentPlace>, shared_bytes: u32) -> Result<Self> {
@@ -125,7 +132,16 @@ impl Function {
             // SAFETY: as above.
             unsafe { call!(cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, ceiling)) }?;
         }
-        Ok(Self { module, handle: Handle(handle), places, attributes, shared_bytes, chained: false, batches: false })
+        Ok(Self {
+            module,
+            handle: Handle(handle),
+            places,
+            attributes,
+            shared_bytes,
+            chained: false,
+            batches: false,
+            label: None,
+        })
     }
 
     /// The `CUfunction`.
@@ -252,6 +268,18 @@ fn invalid(message: String) -> Error {
 impl Program for Function {
     fn max_group_items(&self) -> Option<u32> {
         Some(self.attributes.max_group_items)
+    }
+
+    fn resources(&self, group_items: u32, options: Option<&(dyn Any + Send + Sync)>) -> Resources {
+        let options: LaunchOptions = options.and_then(|options| options.downcast_ref()).copied().unwrap_or_default();
+        let groups = self.resident_groups(group_items, options.dynamic_shared_bytes).ok();
+        // A multiprocessor runs whole warps.
+        let items = groups.map(|groups| groups * group_items.next_multiple_of(32));
+        let mut resources = Resources::default();
+        resources.registers = Some(self.attributes.registers);
+        resources.spilled_bytes = Some(self.attributes.local_bytes);
+        resources.occupancy = items.and_then(|items| (100 * items).checked_div(self.module.primary.gpu.resident_items));
+        resources
     }
 
     fn module(&self) -> Option<Arc<dyn native::Module>> {

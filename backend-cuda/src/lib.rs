@@ -20,6 +20,7 @@ mod launch;
 mod mark;
 mod memory;
 mod module;
+mod nvtx;
 mod primary;
 mod registers;
 mod signal;

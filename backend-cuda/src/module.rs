@@ -108,7 +108,7 @@ impl native::Module for Module {
         if let Some(sizes) = self.parameter_sizes(function) {
             compare(signature, &sizes).map_err(|detail| wrong_signature(name, detail))?;
         }
-        Ok(Box::new(Function::native(self, function, signature)?))
+        Ok(Box::new(Function::native(self, name, function, signature)?))
     }
 
     fn global(self: Arc<Self>, name: &str) -> Result<(Box<dyn backend::Memory>, u64)> {

@@ -22,6 +22,8 @@ pub(crate) struct Gpu {
     /// What compiles Rust kernels, if the program has chosen.
     pub compiler: Option<Compiler>,
     pub multiprocessors: u32,
+    /// The most items that one of those runs at once.
+    pub resident_items: u32,
     /// The most shared memory that a group can be given.
     pub shared_bytes: u32,
     /// Whether the driver may keep work to itself until it is asked about it, as it does under Windows' WDDM.

@@ -1,6 +1,8 @@
-//! When to compile a kernel again with fewer registers, so that more of its groups run at once.
+//! Bounds on a kernel's registers, under which more of its groups run at once: the program's, and those worth a try.
 
+use falx_core::native::Build;
 use falx_core::{ErrorKind, Result};
+use falx_ir::Kernel;
 
 use crate::Compiler;
 
@@ -12,6 +14,23 @@ const GRANULE: u32 = 8;
 
 /// With no more than this for each item, a multiprocessor has items enough to hide its waits.
 const FEW: u32 = 64;
+
+/// The least and the most that a compiler accepts as a bound.
+const LEAST: u32 = 24;
+const MOST: u32 = 255;
+
+/// The bound to compile a kernel with, given the build's and the kernel's own.
+pub(crate) fn bound(build: &Build, kernel: &Kernel) -> Option<u32> {
+    let own = kernel.max_registers.map(|wanted| attainable(wanted, kernel.group().iter().product()));
+    own.into_iter().chain(build.max_registers).min()
+}
+
+/// The nearest bound to `wanted` that compilers accept, and under which a group of `items` can be launched.
+fn attainable(wanted: u32, items: u32) -> u32 {
+    // Warps are dealt out among four quarters of a multiprocessor, each with its own registers.
+    let for_one_group = REGISTERS / items.next_multiple_of(4 * 32) / GRANULE * GRANULE;
+    wanted.min(for_one_group).clamp(LEAST, MOST)
+}
 
 /// A lower limit on a kernel's registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +71,12 @@ mod tests {
 
     fn limits<const N: usize>(compiler: Compiler, items: u32, used: [u32; N]) -> [Option<u32>; N] {
         used.map(|used| TighterLimit::worth_trying(compiler, items, used).map(|limit| limit.registers))
+    }
+
+    #[test]
+    fn a_bound_is_one_that_compilers_accept_and_that_leaves_room_for_a_group() {
+        assert_eq!([0, 24, 50, 255, u32::MAX].map(|wanted| attainable(wanted, 64)), [24, 24, 50, 255, 255]);
+        assert_eq!([256, 288, 512, 1024].map(|items| attainable(255, items)), [255, 168, 128, 64]);
     }
 
     #[test]

@@ -15,6 +15,7 @@ use crate::function::{Arguments, Function};
 use crate::graph::Graph;
 use crate::mark::{Events, Mark};
 use crate::memory::address;
+use crate::nvtx::Label;
 use crate::primary::Primary;
 use crate::sys;
 
@@ -135,7 +136,11 @@ unsafe impl backend::Stream for Stream {
         }
         let launch = function.launch(dispatch, &mut self.arguments)?;
         // SAFETY: the caller's promise covers the arguments. Nothing is pending before a batch is wanted.
-        self.in_step(|| unsafe { launch.on(self.stream.0) })
+        let send = || self.in_step(|| unsafe { launch.on(self.stream.0) });
+        match &function.label {
+            Some(label) => label.around(send),
+            None => send(),
+        }
     }
 
     unsafe fn copy(&mut self, from: Region<'_>, to: Region<'_>) -> Result<()> {
@@ -172,7 +177,11 @@ unsafe impl backend::Stream for Stream {
 
     unsafe fn replay(&mut self, graph: &dyn backend::Graph) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.lend(|raw| unsafe { downcast::<Graph>(graph).launch(raw.cast()) })
+        let mut send = || self.lend(|raw| unsafe { downcast::<Graph>(graph).launch(raw.cast()) });
+        match Label::new("graph") {
+            Some(label) => label.around(send),
+            None => send(),
+        }
     }
 }
 

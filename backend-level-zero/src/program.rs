@@ -1,12 +1,13 @@
 //! A built kernel, and its launch.
 
+use std::any::Any;
 use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use falx_codegen::spirv;
 use falx_core::Result;
-use falx_core::backend::{self, Dispatch, ir};
+use falx_core::backend::{self, Dispatch, Resources, ir};
 use falx_core::dump::Dump;
 use falx_core::library::Argument;
 use parking_lot::Mutex;
@@ -89,7 +90,17 @@ impl Program {
     }
 }
 
-impl backend::Program for Program {}
+impl backend::Program for Program {
+    fn resources(&self, _: u32, _: Option<&(dyn Any + Send + Sync)>) -> Resources {
+        let api = self.module.shared.api;
+        // SAFETY: the lock keeps the kernel from every other thread.
+        let ask = |&kernel| unsafe { get!(api, zeKernelGetProperties(kernel)) }.ok();
+        let properties: Option<ze_kernel_properties_t> = self.idle.lock().last().and_then(ask);
+        let mut resources = Resources::default();
+        resources.spilled_bytes = properties.map(|properties| properties.spillMemSize);
+        resources
+    }
+}
 
 impl Drop for Program {
     fn drop(&mut self) {

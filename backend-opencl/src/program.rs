@@ -1,11 +1,12 @@
 //! A built kernel, and its launch.
 
+use std::any::Any;
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use falx_codegen::c::{self, Dialect, Unsupported};
 use falx_core::backend::ir::{self, FloatMode, Workarounds};
-use falx_core::backend::{self, Dispatch, downcast};
+use falx_core::backend::{self, Dispatch, Resources, downcast};
 use falx_core::dump::Dump;
 use falx_core::library::Argument;
 use falx_core::native::Parameter;
@@ -30,6 +31,7 @@ pub struct Program {
     arguments: Vec<Argument>,
     origin: Origin,
     max_group_items: Option<u32>,
+    resources: OnceLock<Resources>,
     built: Arc<Built>,
     shared: Arc<Shared>,
 }
@@ -96,7 +98,16 @@ impl Program {
     ) -> Result<Self> {
         let entry = entry.to_owned();
         let shared = shared.clone();
-        let mut this = Self { idle: Mutex::default(), entry, arguments, origin, max_group_items: None, built, shared };
+        let mut this = Self {
+            idle: Mutex::default(),
+            entry,
+            arguments,
+            origin,
+            max_group_items: None,
+            resources: OnceLock::new(),
+            built,
+            shared,
+        };
         let first = this.instantiate()?;
         this.max_group_items = first.max_group_items(&this.shared);
         this.idle.get_mut().push(first);
@@ -154,6 +165,26 @@ impl Program {
 impl backend::Program for Program {
     fn max_group_items(&self) -> Option<u32> {
         self.max_group_items
+    }
+
+    /// Only Intel's drivers tell.
+    fn resources(&self, _: u32, _: Option<&(dyn Any + Send + Sync)>) -> Resources {
+        const CL_KERNEL_SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
+        const CL_KERNEL_REGISTER_COUNT_INTEL: u32 = 0x425b;
+        let Shared { driver, device, .. } = &*self.shared;
+        *self.resources.get_or_init(|| {
+            let kernel = (device.info.vendor == Vendor::Intel).then(|| self.kernel().ok()).flatten();
+            let number = |name| {
+                let kernel = kernel.as_ref()?;
+                let query = || kernel.get_work_group_data(device.id.raw(), name);
+                // One has 32 bits and the other 64, on a little-endian host.
+                Some(u32::from_le_bytes(*driver.call("clGetKernelWorkGroupInfo", query).ok()?.first_chunk()?))
+            };
+            let mut resources = Resources::default();
+            resources.registers = number(CL_KERNEL_REGISTER_COUNT_INTEL);
+            resources.spilled_bytes = number(CL_KERNEL_SPILL_MEM_SIZE_INTEL);
+            resources
+        })
     }
 }
 

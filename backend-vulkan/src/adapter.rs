@@ -90,6 +90,10 @@ impl VulkanAdapter {
             extensions.push(shader_fma::NAME.as_ptr());
             info = info.push_next(&mut enabled.fma);
         }
+        if on(self.enabled.statistics.pipeline_executable_info) {
+            extensions.push(khr::pipeline_executable_properties::NAME.as_ptr());
+            info = info.push_next(&mut enabled.statistics);
+        }
         // Native shaders use the first, and a device that has the second requires it.
         let where_present = [khr::push_descriptor::NAME, khr::portability_subset::NAME];
         extensions.extend(where_present.into_iter().filter(|name| self.physical.has(name)).map(CStr::as_ptr));

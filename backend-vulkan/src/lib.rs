@@ -25,6 +25,7 @@ mod physical;
 mod program;
 mod receipts;
 mod shader_fma;
+mod statistics;
 mod stream;
 mod target;
 mod timeline;

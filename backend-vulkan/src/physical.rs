@@ -33,6 +33,7 @@ pub(crate) struct Features {
     pub(crate) subgroup_sizes: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     pub(crate) reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
     pub(crate) fma: shader_fma::Features,
+    pub(crate) statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static>,
 }
 
 impl Physical {
@@ -77,6 +78,7 @@ impl Physical {
             physical.features.subgroup_sizes => ext::subgroup_size_control::NAME,
             physical.features.reconvergence => khr::shader_maximal_reconvergence::NAME,
             physical.features.fma => shader_fma::NAME,
+            physical.features.statistics => khr::pipeline_executable_properties::NAME,
         }
         // SAFETY: the handle came from this instance.
         physical.features.core = unsafe { instance.get_physical_device_features(handle) };
@@ -127,6 +129,7 @@ impl Features {
         let long = optional(self.core.shader_int64);
         // It is of use only if it covers every type of float that kernels have.
         let fma = optional(self.fma.float32) && (on(self.fma.float64) || !on(self.core.shader_float64));
+        let is_profiled = falx_core::profile::trace_path().is_some();
         Self {
             core: vk::PhysicalDeviceFeatures::default()
                 .shader_int64(long)
@@ -151,6 +154,8 @@ impl Features {
             reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default()
                 .shader_maximal_reconvergence(optional(self.reconvergence.shader_maximal_reconvergence)),
             fma: shader_fma::Features::new(fma, fma && on(self.core.shader_float64)),
+            statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default()
+                .pipeline_executable_info(is_profiled && optional(self.statistics.pipeline_executable_info)),
         }
     }
 }

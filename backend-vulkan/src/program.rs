@@ -1,11 +1,12 @@
 //! From a kernel to a compute pipeline.
 
+use std::any::Any;
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 use falx_codegen::spirv;
-use falx_core::backend::{ALIGNMENT, Dispatch, Program, ir};
+use falx_core::backend::{ALIGNMENT, Dispatch, Program, Resources, ir};
 use falx_core::dump::Dump;
 use falx_core::pace::Timings;
 use falx_core::{Error, ErrorKind, Result};
@@ -16,6 +17,7 @@ use crate::device::Device;
 use crate::memory::{Buffer, Place};
 use crate::native::Native;
 use crate::physical::on;
+use crate::statistics;
 
 pub(crate) struct Pipeline {
     handle: OnceLock<Result<vk::Pipeline>>,
@@ -25,11 +27,18 @@ pub(crate) struct Pipeline {
     /// Whether the arguments go in memory, and only their address in the push constants.
     pub(crate) spilled: bool,
     pub(crate) timings: Timings,
+    resources: OnceLock<Resources>,
     native: Option<Native>,
     device: Arc<Device>,
 }
 
-impl Program for Pipeline {}
+impl Program for Pipeline {
+    fn resources(&self, _: u32, _: Option<&(dyn Any + Send + Sync)>) -> Resources {
+        let Some(&Ok(handle)) = self.handle.get() else { return Resources::default() };
+        // SAFETY: `create` made the pipeline, which lives as long as this does.
+        *self.resources.get_or_init(|| unsafe { statistics::resources(&self.device, handle) })
+    }
+}
 
 impl Pipeline {
     pub(crate) fn compile(device: &Arc<Device>, kernel: &ir::Kernel) -> Result<Self> {
@@ -52,6 +61,7 @@ impl Pipeline {
             tables: None,
             spilled: shader.spilled,
             timings: Timings::default(),
+            resources: OnceLock::new(),
             native: None,
             device: device.clone(),
         };
@@ -67,6 +77,7 @@ impl Pipeline {
             tables: None,
             spilled: false,
             timings: Timings::default(),
+            resources: OnceLock::new(),
             native: Some(native),
             device: device.clone(),
         }
@@ -155,7 +166,7 @@ unsafe fn create(
         }
     }
 
-    let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
+    let info = vk::ComputePipelineCreateInfo::default().flags(statistics::flags(device)).stage(stage).layout(layout);
     // SAFETY: as above; and a pipeline does not need its module once it is made.
     let created = unsafe {
         let created = device.create_compute_pipelines(cache.handle, &[info], None);

@@ -2,7 +2,7 @@
 //! traits in [`backend`] that a driver implements.
 //!
 //! Programs use the `falx` crate, which re-exports all of this but the tools for a back end: [`cache`], [`dump`],
-//! [`library`] and [`pace`].
+//! [`library`], [`pace`] and [`profile`].
 
 pub mod backend;
 pub mod cache;
@@ -13,6 +13,7 @@ mod hash;
 pub mod library;
 pub mod native;
 pub mod pace;
+pub mod profile;
 mod range;
 
 pub use error::{Error, ErrorKind, Fault, Result};

@@ -51,6 +51,8 @@ pub struct Kernel {
     pub floats: FloatMode,
     /// A hint, from [`Shape::few_groups`](crate::Shape::few_groups).
     pub few_groups: bool,
+    /// A hint, from [`Shape::max_registers`](crate::Shape::max_registers).
+    pub max_registers: Option<u32>,
     /// Whether [`optimize_late`](crate::optimize_late) may run, from [`Options::late`](crate::Options::late).
     pub late_passes: bool,
     /// The parameter block.

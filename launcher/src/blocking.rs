@@ -1,10 +1,13 @@
 //! The one entry for calls that wait, so that each is refused wherever a wait could not end well.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use falx_scheduler::{Completion, Point, threads};
+use falx_scheduler::{Point, threads};
 
 use crate::graph::recorder;
+use crate::profile::{HostActivity, HostSpan};
 use crate::{Result, process};
 
 /// Leave to wait. A call takes it before it has any effect, so that a refusal changes nothing.
@@ -25,12 +28,17 @@ impl Blocking {
     /// Blocks until a command is complete, or fails at the `deadline`.
     #[inline]
     pub fn wait(self, point: &Point, deadline: Option<Instant>) -> Result<()> {
+        if point.is_complete() {
+            return Ok(());
+        }
+        let _slice = HostSpan::begin(HostActivity::Wait, &"wait");
         point.wait(deadline)
     }
 
     /// As [`wait`](Self::wait), for a future.
     pub fn completion(self, point: &Point) -> Completion {
-        point.completion()
+        let slice = (!point.is_complete()).then(|| HostSpan::begin(HostActivity::Await, &"await")).flatten();
+        Completion { inner: point.completion(), slice }
     }
 
     /// Blocks until one of the runtime's own futures is ready.
@@ -41,6 +49,23 @@ impl Blocking {
     /// Blocks until a command is no longer held. Nothing says when held work is issued, so this waits for its end.
     #[cfg(any(feature = "falx-backend-cuda", feature = "wgpu"))]
     pub fn wait_until_issued(self, point: &Point) -> Result<()> {
-        if point.is_issued() { Ok(()) } else { point.wait(None) }
+        if point.is_issued() { Ok(()) } else { self.wait(point, None) }
+    }
+}
+
+/// The future of a command.
+#[must_use = "a future does nothing until it is polled"]
+pub(crate) struct Completion {
+    inner: falx_scheduler::Completion,
+    slice: Option<Box<HostSpan>>,
+}
+
+impl Future for Completion {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        let ended = ready!(Pin::new(&mut self.inner).poll(context));
+        self.slice = None;
+        Poll::Ready(ended)
     }
 }

@@ -5,10 +5,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use falx_scheduler::{Completion, Submission};
+use falx_scheduler::Submission;
 use futures::future::FusedFuture;
 
-use crate::blocking::Blocking;
+use crate::blocking::{Blocking, Completion};
 use crate::graph::recorder;
 use crate::{Error, ErrorKind, Result, Times};
 

@@ -36,6 +36,7 @@ mod event;
 mod graph;
 mod launch;
 pub mod native;
+mod profile;
 mod queue;
 mod settings;
 #[cfg(feature = "wgpu")]
@@ -55,7 +56,7 @@ pub use falx_memory::{Allocator, MemInfo, MemoryStats, WeakMemInfo};
 pub use falx_scheduler::Times;
 use falx_scheduler::{process, unwind};
 pub use graph::Graph;
-pub use launch::{Arg, AsSlice, AsSliceMut, Extent, IndexSpace, Launch, LaunchFuture, Packer};
+pub use launch::{Arg, AsSlice, AsSliceMut, Candidate, Extent, IndexSpace, Launch, LaunchFuture, Packer, tune};
 pub use queue::Queue;
 
 /// What nearly every program uses.

@@ -15,7 +15,7 @@ pub(crate) const FREED: u8 = 0xdd;
 
 /// A description of each live allocation, by the address of its back end's object.
 static LIVE: LazyLock<Mutex<FxHashMap<usize, (String, Backtrace)>>> = LazyLock::new(|| {
-    process::set_last_words(list_leaks);
+    process::add_last_words(list_leaks);
     Mutex::new(Rank::LEAF, FxHashMap::default())
 });
 

@@ -1,7 +1,7 @@
 //! The two ends of a process that drivers and threads do not survive: `fork` and `exit`.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::sync::{Arc, Once, OnceLock, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ const EXITING: u8 = 2;
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
 
 static DEVICES: Mutex<Vec<Weak<DeviceState>>> = Mutex::new(Vec::new());
-static LAST_WORDS: OnceLock<fn()> = OnceLock::new();
+static LAST_WORDS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 /// How long `exit` waits for work that is still on a device.
 const GRACE: Duration = Duration::from_secs(2);
@@ -72,9 +72,9 @@ pub(crate) fn drain_at_exit(device: &Arc<DeviceState>) {
     precede_exit_handlers();
 }
 
-/// Has `exit` call `speak` once all else is over. Only the first function that is given counts.
-pub fn set_last_words(speak: fn()) {
-    LAST_WORDS.get_or_init(|| speak);
+/// Has `exit` call `speak` once all else is over.
+pub fn add_last_words(speak: fn()) {
+    LAST_WORDS.lock().push(speak);
 }
 
 /// Handlers run last to first, so call this after anything that may have made a driver register its own.
@@ -97,6 +97,7 @@ extern "C" fn at_exit() {
     workers::settle(Pool::Destructors, GRACE);
     workers::settle(Pool::Chores, GRACE);
     failure::print_unreported();
-    LAST_WORDS.get().inspect(|speak| speak());
+    let last_words = std::mem::take(&mut *LAST_WORDS.lock());
+    last_words.into_iter().for_each(|speak| speak());
     std::mem::forget(devices);
 }

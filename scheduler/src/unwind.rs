@@ -19,7 +19,7 @@ pub fn into_error<T>(kind: ErrorKind, culprit: &str, code: impl FnOnce() -> Resu
 
 /// Calls a back end, where a panic would leave a command with a number that never completes.
 #[inline]
-pub(crate) fn in_back_end<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn in_back_end<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     into_error(ErrorKind::Driver, "the back end", call)
 }
 

@@ -39,7 +39,7 @@ pub trait Work {
 /// It is dropped just before the command completes, on any thread. Whatever may block, or runs a program's code,
 /// goes through [`destroy`](crate::destroy).
 pub trait Payload: Send {
-    /// The error that the command met on the device, if any.
+    /// The error that the command met on the device, if any. This is called once, unless the device is lost.
     fn fault(&self, attachment: &dyn Attachment, number: u64, ending: Ending) -> Option<Error>;
 
     /// Adds the failures that had reached the command's inputs to `inherited`.
@@ -75,6 +75,17 @@ pub trait Attachment: Any + Send + Sync {
     ///
     /// `stream` is its queue's, and a mark is placed next.
     unsafe fn before_mark(&self, stream: &mut dyn Stream) -> Result<()>;
+
+    /// Calls `wait`, which makes the queue's stream wait for other queues ahead of command `number`, and may place
+    /// marks around it. The queue is locked meanwhile.
+    fn around_wait(
+        &self,
+        stream: &mut dyn Stream,
+        _number: u64,
+        wait: &mut dyn FnMut(&mut dyn Stream) -> Result<()>,
+    ) -> Result<()> {
+        wait(stream)
+    }
 }
 
 /// The terms on which work is submitted. A plain launch has the defaults.

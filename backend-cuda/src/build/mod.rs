@@ -65,7 +65,8 @@ pub(crate) fn kernel(
     compiler: Compiler,
 ) -> Result<(TranslationUnit, Artifacts)> {
     let target = target(build, site)?;
-    let build = with_settings(build);
+    let mut build = with_settings(build);
+    build.max_registers = crate::registers::bound(&build, kernel);
     let source = emit(kernel, &build, target, compiler)?;
     let (format, extension) = match compiler {
         Compiler::Nvrtc => (Format::Cuda, "cu"),

@@ -163,6 +163,7 @@ functions! {
     zeModuleBuildLogGetString(module_build_log: ze_module_build_log_handle_t, size: *mut usize, build_log: *mut c_char);
     zeKernelCreate(module: ze_module_handle_t, desc: *const ze_kernel_desc_t, kernel: *mut ze_kernel_handle_t);
     zeKernelDestroy(kernel: ze_kernel_handle_t);
+    zeKernelGetProperties(kernel: ze_kernel_handle_t, kernel_properties: *mut ze_kernel_properties_t);
     zeKernelSetGroupSize(kernel: ze_kernel_handle_t, group_size_x: u32, group_size_y: u32, group_size_z: u32);
     zeKernelSetArgumentValue(kernel: ze_kernel_handle_t, arg_index: u32, arg_size: usize, arg_value: *const c_void);
 }

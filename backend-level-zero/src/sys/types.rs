@@ -73,6 +73,11 @@ structures! {
         id: [u8; 16],
     }
 
+    ze_kernel_uuid_t {
+        kid: [u8; 16],
+        mid: [u8; 16],
+    }
+
     ze_group_count_t {
         groupCountX: u32,
         groupCountY: u32,
@@ -236,6 +241,23 @@ structures! {
         pNext: *const c_void,
         flags: u32,
         pKernelName: *const c_char,
+    }
+
+    ze_kernel_properties_t = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES {
+        stype: u32,
+        pNext: *mut c_void,
+        numKernelArgs: u32,
+        requiredGroupSizeX: u32,
+        requiredGroupSizeY: u32,
+        requiredGroupSizeZ: u32,
+        requiredNumSubGroups: u32,
+        requiredSubgroupSize: u32,
+        maxSubgroupSize: u32,
+        maxNumSubgroups: u32,
+        localMemSize: u32,
+        privateMemSize: u32,
+        spillMemSize: u32,
+        uuid: ze_kernel_uuid_t,
     }
 
     ze_relaxed_allocation_limits_exp_desc_t = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC {

@@ -213,10 +213,30 @@ pub trait Program: Any + Send + Sync {
         None
     }
 
+    /// What it uses of the device in groups of `group_items`, with the [options](Dispatch::options) of a launch.
+    ///
+    /// falx asks only when it is profiling, and then after every launch.
+    fn resources(&self, group_items: u32, options: Option<&(dyn Any + Send + Sync)>) -> Resources {
+        let _ = (group_items, options);
+        Resources::default()
+    }
+
     /// The module that holds it and whatever it was linked with, on a device with [`Feature::ExternalFunctions`].
     fn module(&self) -> Option<Arc<dyn Module>> {
         None
     }
+}
+
+/// What a kernel uses of its device, as far as the driver tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resources {
+    /// The registers of one item.
+    pub registers: Option<u32>,
+    /// The bytes of one item's values that lie in memory for want of registers.
+    pub spilled_bytes: Option<u32>,
+    /// The items that a compute unit runs at once, as a percentage of the most that it can.
+    pub occupancy: Option<u32>,
 }
 
 /// Recovers a back end's own type from a `&dyn Memory`, `Program`, `Mark` or `Graph` that falx handed back.

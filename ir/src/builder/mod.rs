@@ -50,6 +50,7 @@ impl Builder {
             grid,
             floats: FloatMode::Exact,
             few_groups: false,
+            max_registers: None,
             late_passes: true,
             params: Vec::new(),
             roots: Vec::new(),

@@ -36,7 +36,7 @@ pub(crate) struct Items {
 }
 
 /// Optimises a kernel that still has its checks and its range.
-pub(crate) fn source_form(kernel: &mut Kernel, shape: &Shape, options: &Options) -> Items {
+pub(crate) fn source_form(kernel: &mut Kernel, shape: &Shape, options: &Options) {
     run(kernel, aliasing::hide_racy_indices);
     if options.restrict {
         aliasing::mark_restrict(kernel);
@@ -48,6 +48,10 @@ pub(crate) fn source_form(kernel: &mut Kernel, shape: &Shape, options: &Options)
         run(kernel, hoist::version_loops);
         run(kernel, |kernel| gather::gather_checks(kernel, shape.gathered_checks));
     }
+}
+
+/// Decides how many items a thread does, and how wide its indices are. This comes next.
+pub(crate) fn assign_items(kernel: &mut Kernel, shape: &Shape, options: &Options) -> Items {
     let vectorized = (options.vectorize && shape.aligned).then(|| run(kernel, vectorize::vectorize));
     let items = vectorized.flatten().unwrap_or(Items { per_thread: 1, current: None });
     if options.narrow && items.per_thread == 1 {

@@ -4,6 +4,7 @@ mod checks;
 mod dispatch;
 mod grid;
 mod heap;
+mod kept;
 mod lockstep;
 mod polls;
 mod print_log;
@@ -11,6 +12,7 @@ mod record;
 mod vote;
 
 pub use dispatch::Dispatch;
+pub use kept::{Frequency, KeptCheck};
 pub use record::FaultReport;
 
 use self::dispatch::{Field, Fields};
@@ -31,6 +33,8 @@ pub struct Shape {
     pub aligned: bool,
     /// From [`Tuning::gathered_checks`].
     pub gathered_checks: u8,
+    /// The most registers that an item should use, if the program has set a bound.
+    pub max_registers: Option<u32>,
     /// What is known of the range.
     pub range: KnownRange,
     /// Bit `n` says that the `n`th 64-bit word of the parameter block is below 2^31.
@@ -83,6 +87,7 @@ impl Shape {
             few_groups: false,
             aligned: false,
             gathered_checks: Tuning::GPU.gathered_checks,
+            max_registers: None,
             range: KnownRange::Any,
             small_words: 0,
         }
@@ -145,6 +150,8 @@ impl Options {
 pub struct Prepared {
     /// What a back end compiles. Its parameters and bindings start with those of the source form.
     pub kernel: Kernel,
+    /// The checks that no pass has removed, in the order of their lines.
+    pub checks: Vec<KeptCheck>,
     /// The items that one group covers on each axis.
     tile: [u64; 3],
     dimensions: usize,
@@ -159,12 +166,16 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
     source.verify()?;
     let dimensions = grid::dimensions(source)?;
     let mut kernel = Kernel { few_groups: shape.few_groups, late_passes: options.late, ..source.clone() };
+    kernel.max_registers = shape.max_registers;
     let fields = &mut Fields::default();
 
     run(&mut kernel, |kernel| grid::fix_sizes(kernel, shape));
     run(&mut kernel, |kernel| heap::lower(kernel, fields));
     let prints = run(&mut kernel, |kernel| print_log::lower(kernel, fields));
-    let items = optimize::source_form(&mut kernel, shape, options);
+    optimize::source_form(&mut kernel, shape, options);
+    // Before a thread's items may become a loop, which the author has not written.
+    let checks = kept::list(&kernel);
+    let items = optimize::assign_items(&mut kernel, shape, options);
     let faults = run(&mut kernel, |kernel| checks::lower(kernel, fields, items.current));
     run(&mut kernel, |kernel| grid::lower(kernel, fields, shape, items.per_thread));
     optimize::device_form(&mut kernel, shape, options);
@@ -172,7 +183,7 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
 
     let mut tile = shape.group.map(u64::from);
     tile[0] *= u64::from(items.per_thread);
-    Ok(Prepared { kernel, tile, dimensions, fields: fields.offsets(), faults, prints })
+    Ok(Prepared { kernel, checks, tile, dimensions, fields: fields.offsets(), faults, prints })
 }
 
 /// Runs a pass. A debug build verifies the result, so that a mistake is blamed on the pass that made it.

@@ -3,6 +3,7 @@
 mod analyses;
 mod generate;
 mod interpret;
+mod kept;
 mod large;
 mod launch;
 mod legalize;

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::recorder::{Recorder, unrecordable};
 use crate::backend::{self, MemoryKind, Op, Region, Stream};
 use crate::launch::{self, Bindings, Call, Compiled, Scalars};
+use crate::profile::{Activity, Track};
 use crate::queue::{Action, CLAIM_BYTES, Command, FaultSlot, RECORD_BYTES};
 use crate::{Fault, MemInfo, Queue, Result};
 
@@ -45,6 +46,15 @@ impl Step {
             Action::Native(_) => return Err(unrecordable("foreign work")),
         };
         Ok(Some(Self { kind, uses: mem::take(&mut body.kept.uses) }))
+    }
+
+    fn activity(&self) -> Activity {
+        let uses = &self.uses;
+        match &self.kind {
+            StepKind::Launch(call, kernel) => call.activity(kernel, uses),
+            StepKind::Copy => Activity::copy(&uses[0], &uses[1], uses[1].region().len),
+            StepKind::Fill(_) => Activity::fill(&uses[0]),
+        }
     }
 
     fn faulting_kernel(&self) -> Option<&Compiled> {
@@ -98,7 +108,8 @@ impl Recording {
         let mut recording = Self { native: None, steps, faults, uses, _memory };
         if !reads_pinned && !recording.steps.is_empty() {
             // SAFETY: the ops were checked as commands, and the recording holds their objects for longer than this.
-            let record = |ops: &[Op<'_>]| queue.scheduler().with_stream(|stream| unsafe { stream.record(ops) });
+            let record =
+                |ops: &[Op<'_>], _: &[usize]| queue.scheduler().with_stream(|stream| unsafe { stream.record(ops) });
             recording.native = recording.with_ops(record).map_err(|error| open.observe(error))?;
         }
         Ok(recording)
@@ -120,8 +131,8 @@ impl Recording {
         Some(FaultSlot { claims, records, index })
     }
 
-    /// Lends out all the ops of one replay.
-    fn with_ops<T>(&self, visit: impl FnOnce(&[Op<'_>]) -> Result<T>) -> Result<T> {
+    /// Lends out all the ops of one replay, and the bounds between which each step's lie among them.
+    fn with_ops<T>(&self, visit: impl FnOnce(&[Op<'_>], &[usize]) -> Result<T>) -> Result<T> {
         // An op only borrows, so first make what the launches' ops will point into.
         let mut launches = Vec::<(Bindings<'_>, Vec<([u32; 3], Scalars)>)>::new();
         let mut slots = 0..;
@@ -141,6 +152,7 @@ impl Recording {
 
         let mut ops = Vec::from_iter(self.faults.as_ref().map(|(table, _)| Op::Fill { to: table.region(), word: 0 }));
         let mut launches = launches.iter();
+        let mut bounds = vec![ops.len()];
         for Step { kind, uses } in &self.steps {
             match kind {
                 StepKind::Copy => ops.push(Op::Copy { from: uses[0].region(), to: uses[1].region() }),
@@ -152,8 +164,9 @@ impl Recording {
                     ops.extend(dispatches.map(Op::Launch));
                 }
             }
+            bounds.push(ops.len());
         }
-        visit(&ops)
+        visit(&ops, &bounds)
     }
 
     /// Issues one replay, and then the copy of its fault records to the last of `uses`.
@@ -162,14 +175,41 @@ impl Recording {
     ///
     /// `stream` recorded it, and the promises of [`Stream`] hold for it and for `uses`.
     pub unsafe fn replay(&self, stream: &mut dyn Stream, uses: &[Use]) -> Result<()> {
-        // SAFETY: the caller's promise. The report is as long as the records, and is the only pinned side.
+        // SAFETY: the caller's promise.
         unsafe {
             match &self.native {
                 Some(graph) if stream.should_replay(&**graph) => stream.replay(&**graph)?,
-                _ => self.with_ops(|ops| ops.iter().try_for_each(|op| op.issue(stream)))?,
+                _ => self.with_ops(|ops, _| ops.iter().try_for_each(|op| op.issue(stream)))?,
             }
-            self.slot(0).zip(uses.last()).map_or(Ok(()), |(slot, report)| stream.copy(slot.records, report.region()))
+            self.report(stream, uses)
         }
+    }
+
+    /// The same for command `number`, with each step issued by itself, as a slice of the queue's `track`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`replay`](Self::replay).
+    pub unsafe fn replay_on(&self, track: &Track, stream: &mut dyn Stream, uses: &[Use], number: u64) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let issue = |ops: &[Op<'_>], stream: &mut dyn Stream| ops.iter().try_for_each(|op| unsafe { op.issue(stream) });
+        self.with_ops(|ops, bounds| {
+            issue(&ops[..bounds[0]], stream)?;
+            self.steps.iter().zip(bounds.array_windows()).try_for_each(|(step, &[start, end])| {
+                track.time(stream, number, step.activity(), &mut |stream| issue(&ops[start..end], stream))
+            })
+        })?;
+        // SAFETY: likewise.
+        unsafe { self.report(stream, uses) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`replay`](Self::replay).
+    unsafe fn report(&self, stream: &mut dyn Stream, uses: &[Use]) -> Result<()> {
+        let Some((slot, report)) = self.slot(0).zip(uses.last()) else { return Ok(()) };
+        // SAFETY: the caller's promise. The report is as long as the records, and is the only pinned side.
+        unsafe { stream.copy(slot.records, report.region()) }
     }
 
     /// The first fault of a replay that the device has finished, given its uses.

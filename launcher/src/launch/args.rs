@@ -56,9 +56,9 @@ pub struct Packer<'a> {
     pub(crate) slices: SmallVec<[Slice<'a>; 4]>,
     pub(crate) constants: Constants,
     /// Bit `n` says that word `n` of the scalars is a length or a stride.
-    sizes: u64,
+    pub(super) sizes: u64,
     /// All of those, combined bit by bit.
-    size_bits: u64,
+    pub(super) size_bits: u64,
 }
 
 pub(crate) type Constants = SmallVec<[u64; 2]>;

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::borrow::Cow;
+use std::fmt::Debug;
 use std::sync::Arc;
 
 use falx_ir as ir;
@@ -12,11 +13,12 @@ use super::Compiled;
 use super::args::Scalars;
 use super::scratch::Sizes;
 use crate::backend::{Access, Binding, Dispatch, Stream};
+use crate::profile::{Activity, Launched};
 use crate::queue::FaultSlot;
 use crate::{Device, Result};
 
 /// Launch options of a back end's own type, which it is handed with each dispatch.
-pub(crate) trait BackendOptions: Any + Send + Sync {
+pub(crate) trait BackendOptions: Any + Debug + Send + Sync {
     /// Refuses what the driver would, while the launch can still be refused with nothing changed.
     fn check(&self, kernel: &Compiled, device: &Device, groups: [u64; 3], group_size: [u32; 3]) -> Result<()>;
 }
@@ -72,6 +74,21 @@ impl Call<'_> {
         self.for_each_part(kernel, slot, |groups, scalars| {
             // SAFETY: the caller's promise, and the parts are within the device's limit.
             unsafe { stream.launch(&self.dispatch(kernel, groups, scalars, &bindings)) }
+        })
+    }
+
+    /// What a profile notes of it.
+    pub fn activity(&self, kernel: &Compiled, uses: &[Use]) -> Activity {
+        let arguments = &uses[..uses.len() - kernel.scratch().count()];
+        let options = self.options.as_deref().map(|options| options as _);
+        Activity::Launch(Launched {
+            name: kernel.name.clone(),
+            prepared: kernel.prepared.clone(),
+            is_watched: kernel.shadow.is_some(),
+            range: self.range,
+            group: self.group_size,
+            bytes: arguments.iter().map(|used| used.region().len).sum(),
+            resources: kernel.program.resources(self.group_size.iter().product(), options),
         })
     }
 

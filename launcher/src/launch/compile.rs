@@ -16,6 +16,7 @@ use super::cache::{DeviceEntry, DeviceKernels, ProgramKey};
 use super::{Compiled, group, races, requirements};
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
+use crate::profile::{HostActivity, HostSpan};
 use crate::{Device, Error, ErrorKind, Queue, Result, process, settings, unwind};
 
 /// Passes, emitters and drivers all recurse as deeply as a kernel nests, and a caller's stack may have little room.
@@ -26,7 +27,7 @@ const STACK_BYTES: usize = 256 << 20;
 pub(crate) struct RustKernel {
     pub name: &'static str,
     pub debug_assertions: bool,
-    id: TypeId,
+    pub id: TypeId,
     lower: fn(&[u64]) -> Result<ir::Kernel, LowerError>,
 }
 
@@ -113,8 +114,16 @@ impl Compilation {
         device: &Device,
         context: &dyn Context,
     ) -> Result<(Option<Arc<ir::Proof>>, bool, Arc<Compiled>)> {
-        let source = || source.get_or_init(|| self.guarded(|| self.lower(Some(device)))).as_ref().map_err(Error::clone);
-        let prove = || source().and_then(|source| self.guarded(|| Ok(self.proof(source).map(Arc::new))));
+        let lower = || {
+            let _slice = self.slice("lower");
+            self.guarded(|| self.lower(Some(device)))
+        };
+        let source = || source.get_or_init(lower).as_ref().map_err(Error::clone);
+        let prove = || {
+            let source = source()?;
+            let _slice = self.slice("analyse");
+            self.guarded(|| Ok(self.proof(source).map(Arc::new)))
+        };
         let proof = entry.proof.get_or_init(prove).clone()?;
         let proven = proof.as_deref().is_some_and(|proof| proof.holds(self.range, &self.scalars));
         let compile = || self.compile(source()?, proven, device, context);
@@ -129,6 +138,11 @@ impl Compilation {
             let proven = self.proof(&source).is_some_and(|proof| proof.holds(self.range, &self.scalars));
             Ok(self.prepare(&source, &self.key.shape, proven, None)?.kernel)
         })
+    }
+
+    /// A hash of the kernel in source form, which is the same in each run of one program.
+    pub fn fingerprint(&self) -> Result<u128> {
+        self.guarded(|| Ok(self.lower(None)?.fingerprint()))
     }
 
     /// Linked code gets none, since a second program would have a second copy of its variables.
@@ -154,6 +168,7 @@ impl Compilation {
 
     fn compile(&self, source: &ir::Kernel, proven: bool, device: &Device, context: &dyn Context) -> Result<Compiled> {
         let _span = tracing::info_span!("compile", kernel = self.source.name, %device).entered();
+        let _slice = self.slice("compile");
         let mut compiled = match self.key.watched.then(|| self.fit_watched(source, proven, device, context)).flatten() {
             Some(watched) => watched,
             None => self.guarded(|| self.fit(source, proven, None, device, context))?,
@@ -225,6 +240,11 @@ impl Compilation {
         }
     }
 
+    /// Shows a step in the profile, if there is one.
+    fn slice(&self, step: &str) -> Option<Box<HostSpan>> {
+        HostSpan::begin(HostActivity::Compile, &format_args!("{step} {}", self.source.name))
+    }
+
     fn blame(&self, error: Error, device: &Device) -> Error {
         error.context(format_args!("kernel `{}` on {device}", self.source.name))
     }
@@ -274,6 +294,9 @@ impl Compilation {
         }
         let prepared = ir::prepare(&source, shape, &passes).map_err(|error| self.bug(&error.to_string()))?;
         dump.iter().for_each(|dump| dump.write("device.ir", prepared.kernel.to_string()));
+        if let Some(dump) = dump.filter(|_| !prepared.checks.is_empty()) {
+            dump.write("checks", prepared.checks.iter().map(|check| format!("{check}\n")).collect::<String>());
+        }
         Ok(prepared)
     }
 

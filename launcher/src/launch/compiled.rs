@@ -15,6 +15,7 @@ const BYTES_PER_INSTRUCTION: u64 = 256;
 /// A program, with what it takes to launch it.
 #[derive(Clone)]
 pub(crate) struct Compiled {
+    pub name: Arc<str>,
     pub program: Arc<dyn Program>,
     /// Without its body. Absent for native code.
     pub prepared: Option<Arc<ir::Prepared>>,
@@ -52,9 +53,10 @@ impl Drop for Unloader {
 
 impl Compiled {
     /// A program that takes the arguments as they are, and records no faults.
-    pub fn native(program: Arc<dyn Program>, module: Arc<Loaded>) -> Self {
+    pub fn native(name: &str, program: Arc<dyn Program>, module: Arc<Loaded>) -> Self {
         let _unloader = Arc::new(Unloader { program: Some(program.clone()), module: Some(module) });
         Self {
+            name: name.into(),
             program,
             prepared: None,
             added: SmallVec::new(),
@@ -75,6 +77,7 @@ impl Compiled {
         // Launching needs only the kernel's declarations.
         prepared.kernel.body = Vec::new();
         Self {
+            name: prepared.kernel.name.as_str().into(),
             _unloader: Arc::new(Unloader { program: Some(program.clone()), module: None }),
             program,
             can_fault: added.iter().any(|source| matches!(source, ir::Source::FaultClaims | ir::Source::FaultRecords)),

@@ -13,6 +13,7 @@ mod requirements;
 mod scratch;
 mod space;
 mod submit;
+mod tune;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -33,6 +34,7 @@ use futures::future::FusedFuture;
 pub(crate) use plan::{Code, NativeCode, Plan};
 pub(crate) use space::Geometry;
 pub use space::{Extent, IndexSpace};
+pub use tune::{Candidate, tune};
 
 use crate::{Event, Events, Queue, Result, ir};
 
@@ -115,6 +117,23 @@ impl<'a, I> Launch<'a, I> {
     pub fn specialize(mut self) -> Self {
         self.plan.specialized = true;
         self
+    }
+
+    /// Asks the compiler to use at most this many 32-bit registers for each item, as CUDA's launch bounds do.
+    ///
+    /// With fewer registers more groups run at once, but values that do not fit spill to memory, so [`tune`] it.
+    /// No result changes. A bound that the device cannot meet is moved to
+    /// the nearest that it can. A back end whose compiler takes no bound ignores it, and so does a native kernel,
+    /// which has [`Code::max_registers`](crate::native::Code::max_registers).
+    #[inline]
+    pub fn max_registers(mut self, registers: u32) -> Self {
+        self.plan.max_registers = Some(registers);
+        self
+    }
+
+    /// Makes it a candidate for [`tune`]. Nothing runs.
+    pub fn candidate(self) -> Candidate {
+        Candidate::new(self.plan)
     }
 
     /// Sets how many bytes the kernel may allocate, over all its items. They are released with the launch.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use falx_core::native::Build;
 use falx_ir as ir;
 
 use super::args::Slice;
@@ -21,6 +22,9 @@ pub(crate) enum Code {
 pub(crate) trait NativeCode: Send + Sync {
     fn name(&self) -> &str;
 
+    /// What it was built from.
+    fn build(&self) -> &Build;
+
     /// Its program, if that is for `device`. This is called at every launch, and never blocks.
     fn load(&self, device: &Device) -> Result<Arc<Compiled>>;
 }
@@ -35,6 +39,9 @@ pub(crate) struct Plan<'a> {
     pub timed: bool,
     /// Whether it is compiled for its very range, lengths and strides.
     pub(super) specialized: bool,
+    pub(super) max_registers: Option<u32>,
+    /// Whether it runs only to be timed, so that it is not watched and what it prints is dropped.
+    pub(super) is_trial: bool,
     pub(super) scratch: Sizes,
     /// Handed to the back end with each dispatch.
     pub options: Option<Options>,
@@ -69,6 +76,8 @@ impl<'a> Plan<'a> {
             after: Vec::new(),
             timed: false,
             specialized: false,
+            max_registers: None,
+            is_trial: false,
             scratch,
             options: None,
             compiler: None,
@@ -145,6 +154,7 @@ impl<'a> Plan<'a> {
         shape.few_groups = geometry.range.iter().product::<u64>() <= few;
         shape.aligned = tuning.vectorize && self.spans().all(|(span, _)| span.address().is_multiple_of(16));
         shape.gathered_checks = tuning.gathered_checks;
+        shape.max_registers = self.max_registers;
         shape.range = match self.specialized {
             true => ir::KnownRange::exactly(geometry.range),
             false => ir::KnownRange::class_of(geometry.range, geometry.dimensions),
@@ -172,7 +182,7 @@ impl<'a> Plan<'a> {
     }
 
     #[cold]
-    fn compilation(&self, source: &RustKernel, checked: &Checked) -> Compilation {
+    pub(super) fn compilation(&self, source: &RustKernel, checked: &Checked) -> Compilation {
         let written = self.args.slices.iter().map(|slice| match slice {
             Slice::Device { write, .. } => *write,
             Slice::Host(_) | Slice::HostMut(_) => true,

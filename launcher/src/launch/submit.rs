@@ -197,7 +197,7 @@ impl Plan<'_> {
             has_native_code: self.compiler.is_some() || matches!(self.code, Code::Native(_)),
         });
         let launch = queue.enqueue(&mut command)?;
-        match scratch {
+        match scratch.filter(|_| !self.is_trial) {
             Some(scratch) => scratch.end(queue, launch),
             None => Ok(launch),
         }

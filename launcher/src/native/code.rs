@@ -11,6 +11,7 @@ use super::module::{Callback, Callbacks};
 use super::{Loaded, Module};
 use crate::backend::Program;
 use crate::launch::{Compiler, DeviceKernels};
+use crate::profile::{HostActivity, HostSpan};
 use crate::{Device, Driver, Error, ErrorKind, Feature, Launch, Queue, Result, process};
 
 /// Files or bytes that are built and linked together, with the options to build them by. A clone is the same code.
@@ -130,9 +131,10 @@ impl Code {
             return Ok(Module::new(loaded.clone(), queue));
         }
         let _span = tracing::info_span!("compile", code = build.inputs[0].name, %device).entered();
+        let _slice = HostSpan::begin(HostActivity::Compile, &format_args!("compile {}", build.inputs[0].name));
         let raw = open.context.load(build).map_err(|error| open.observe(error))?;
         process::precede_exit_handlers();
-        let loaded = Loaded::set_up(raw, device, callbacks)?;
+        let loaded = Loaded::set_up(raw, device, build, callbacks)?;
         modules.push(Arc::downgrade(&loaded));
         Ok(Module::new(loaded, queue))
     }
@@ -195,7 +197,7 @@ impl Compiler for Shared {
     }
 
     fn set_up(&self, device: &Device, program: &dyn Program) -> Result<Option<Arc<Loaded>>> {
-        program.module().map(|raw| Loaded::set_up(raw, device, &self.callbacks)).transpose()
+        program.module().map(|raw| Loaded::set_up(raw, device, &self.build, &self.callbacks)).transpose()
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use falx_core::native::Build;
+
 use super::{Module, Signature, signature};
 use crate::backend::Program;
 use crate::launch::{Code, Compiled, NativeCode, Slice};
@@ -16,7 +18,8 @@ pub struct Kernel<P> {
 }
 
 pub(crate) struct Entry {
-    name: String,
+    /// What its module was built from.
+    build: Arc<Build>,
     pub compiled: Arc<Compiled>,
     pub queue: Queue,
 }
@@ -27,8 +30,8 @@ pub enum Native {}
 
 impl<P: Signature> Kernel<P> {
     pub(super) fn new(module: &Module, name: &str, program: Box<dyn Program>) -> Self {
-        let compiled = Arc::new(Compiled::native(program.into(), module.loaded.clone()));
-        let entry = Entry { name: name.to_owned(), compiled, queue: module.queue.clone() };
+        let compiled = Arc::new(Compiled::native(name, program.into(), module.loaded.clone()));
+        let entry = Entry { build: module.loaded.build.clone(), compiled, queue: module.queue.clone() };
         Self { entry: Arc::new(entry), parameters: PhantomData }
     }
 
@@ -56,13 +59,17 @@ impl<P: Signature> Kernel<P> {
 
 impl NativeCode for Entry {
     fn name(&self) -> &str {
-        &self.name
+        &self.compiled.name
+    }
+
+    fn build(&self) -> &Build {
+        &self.build
     }
 
     #[inline]
     fn load(&self, device: &Device) -> Result<Arc<Compiled>> {
         if device != self.queue.device() {
-            let name = &self.name;
+            let name = self.name();
             let there = self.queue.device().describe();
             let here = device.describe();
             let message = format!("kernel `{name}` is loaded on {there}, but is launched on {here}; load it there too");
@@ -80,6 +87,6 @@ impl<P> Clone for Kernel<P> {
 
 impl<P> fmt::Debug for Kernel<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Kernel").field(&self.entry.name).finish()
+        f.debug_tuple("Kernel").field(&self.entry.name()).finish()
     }
 }

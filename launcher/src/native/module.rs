@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use falx_core::native;
+use falx_core::native::{self, Build};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -32,6 +32,7 @@ pub(crate) struct Loaded {
     /// Taken only when it is dropped.
     raw: Option<Arc<dyn native::Module>>,
     pub(super) device: Device,
+    pub(super) build: Arc<Build>,
     /// Each variable is one allocation, so that two buffers over it are known to overlap.
     globals: Mutex<FxHashMap<String, WeakMemInfo>>,
     teardown: Mutex<Vec<Callback>>,
@@ -89,15 +90,25 @@ impl fmt::Debug for Module {
 
 impl Loaded {
     /// Only a module whose setup has succeeded is torn down.
-    pub(super) fn set_up(raw: Arc<dyn native::Module>, device: &Device, callbacks: &Callbacks) -> Result<Arc<Self>> {
-        let loaded = Self::new(raw, device.clone(), FxHashMap::default());
+    pub(super) fn set_up(
+        raw: Arc<dyn native::Module>,
+        device: &Device,
+        build: &Build,
+        callbacks: &Callbacks,
+    ) -> Result<Arc<Self>> {
+        let loaded = Self::new(raw, device.clone(), Arc::new(build.clone()), FxHashMap::default());
         loaded.run(&callbacks.setup).map_err(|error| error.context("a module's setup failed"))?;
         loaded.teardown.lock().extend(callbacks.teardown.iter().rev().cloned());
         Ok(loaded)
     }
 
-    fn new(raw: Arc<dyn native::Module>, device: Device, globals: FxHashMap<String, WeakMemInfo>) -> Arc<Self> {
-        Arc::new(Self { raw: Some(raw), device, globals: Mutex::new(globals), teardown: Mutex::default() })
+    fn new(
+        raw: Arc<dyn native::Module>,
+        device: Device,
+        build: Arc<Build>,
+        globals: FxHashMap<String, WeakMemInfo>,
+    ) -> Arc<Self> {
+        Arc::new(Self { raw: Some(raw), device, build, globals: Mutex::new(globals), teardown: Mutex::default() })
     }
 
     fn raw(&self) -> &Arc<dyn native::Module> {
@@ -122,12 +133,13 @@ impl Drop for Loaded {
             return std::mem::forget(raw);
         }
         let device = self.device.clone();
+        let build = self.build.clone();
         let globals = std::mem::take(self.globals.get_mut());
         let unload = move || {
             if teardown.is_empty() {
                 return;
             }
-            let run = || Self::new(raw, device, globals).run(&teardown);
+            let run = || Self::new(raw, device, build, globals).run(&teardown);
             if let Err(error) = unwind::into_error(ErrorKind::HostTask, "a callback", run) {
                 tracing::warn!("a module's teardown failed: {error}");
             }

@@ -8,10 +8,11 @@ use falx_scheduler::{
     Attachment, Ending, ErasedPayload, Failure, Failures, HostWork, Payload, Scheduler, Terms, Wait, Work,
 };
 
-use super::Faults;
+use super::{Attached, Faults};
 use crate::backend::Stream;
 use crate::graph::Recording;
 use crate::launch::{Call, Compiled};
+use crate::profile::{Activity, HostActivity, HostSpan, Track};
 use crate::{Error, ErrorKind, Event, Events, Result, unwind};
 
 #[derive(Default)]
@@ -76,6 +77,7 @@ impl<'a> Command<'a> {
     /// A host task of the program's.
     pub fn task(task: impl FnOnce() + Send + 'static) -> Self {
         let run = || {
+            let _span = HostSpan::begin(HostActivity::Task, &"host task");
             task();
             Ok(())
         };
@@ -100,14 +102,12 @@ impl<'a> Command<'a> {
     }
 }
 
-impl Work for Body<'_> {
+impl Body<'_> {
+    /// # Safety
+    ///
+    /// As for [`Work::issue`].
     #[inline]
-    fn order(&self, queue: &Arc<Scheduler>, number: u64, waits: &mut Vec<Wait>) -> Result<()> {
-        hazards::enter(queue, number, &self.kept.uses, waits)
-    }
-
-    #[inline]
-    unsafe fn issue(&mut self, stream: &mut dyn Stream, attachment: &dyn Attachment, number: u64) -> Result<()> {
+    unsafe fn run(&mut self, stream: &mut dyn Stream, attachment: &dyn Attachment, number: u64) -> Result<()> {
         let Kept { uses, kernel, graph } = &self.kept;
         // In each call below, the regions were checked when the command was made, hazards have been ordered, and
         // the caller keeps every object until a later mark completes.
@@ -131,6 +131,53 @@ impl Work for Body<'_> {
             Action::Native(_) => {
                 let Action::Native(native) = mem::take(&mut self.action) else { unreachable!() };
                 unwind::into_error(ErrorKind::HostTask, "native work", || native(stream))
+            }
+        }
+    }
+
+    /// Runs it as a slice of its queue's `track`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Work::issue`].
+    #[cold]
+    unsafe fn run_on(
+        &mut self,
+        track: &Track,
+        stream: &mut dyn Stream,
+        attachment: &dyn Attachment,
+        number: u64,
+    ) -> Result<()> {
+        let Kept { uses, kernel, graph } = &self.kept;
+        let activity = match &self.action {
+            Action::Nothing | Action::Barrier => return Ok(()),
+            Action::Launch(call) => call.activity(kernel.as_deref().expect("a launch has a kernel"), uses),
+            Action::Copy => Activity::copy(&uses[0], &uses[1], uses[1].region().len),
+            Action::Fill(_) => Activity::fill(&uses[0]),
+            Action::Native(_) => Activity::Native,
+            Action::Replay => {
+                // SAFETY: the caller's promise, and a graph is submitted only to the queue that recorded it.
+                return unsafe { graph.as_ref().expect("a replay has a graph").replay_on(track, stream, uses, number) };
+            }
+        };
+        // SAFETY: the caller's promise.
+        track.time(stream, number, activity, &mut |stream| unsafe { self.run(stream, attachment, number) })
+    }
+}
+
+impl Work for Body<'_> {
+    #[inline]
+    fn order(&self, queue: &Arc<Scheduler>, number: u64, waits: &mut Vec<Wait>) -> Result<()> {
+        hazards::enter(queue, number, &self.kept.uses, waits)
+    }
+
+    #[inline]
+    unsafe fn issue(&mut self, stream: &mut dyn Stream, attachment: &dyn Attachment, number: u64) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match Attached::track(attachment) {
+                None => self.run(stream, attachment, number),
+                Some(track) => self.run_on(track, stream, attachment, number),
             }
         }
     }
@@ -166,6 +213,9 @@ impl Work for Body<'_> {
 
 impl Payload for Kept {
     fn fault(&self, attachment: &dyn Attachment, number: u64, ending: Ending) -> Option<Error> {
+        if let Some(track) = Attached::track(attachment) {
+            track.retire(number, ending);
+        }
         let fault = match (&self.kernel, &self.graph) {
             (Some(kernel), _) if kernel.can_fault => Faults::table(attachment).take(number, kernel, ending),
             (_, Some(graph)) if ending == Ending::Ran => graph.fault(&self.uses),

@@ -1,6 +1,5 @@
 //! A queue's fault table, in which each launch in flight has a slot to record a panic.
 
-use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -10,6 +9,7 @@ use falx_memory::{MemInfoExt, Request};
 use falx_scheduler::sync::{Mutex, Rank};
 use falx_scheduler::{Attachment, Ending, WINDOW};
 
+use super::Attached;
 use crate::backend::{MemoryKind, Region, Stream};
 use crate::launch::Compiled;
 use crate::{Device, Fault, Feature, MemInfo, Result};
@@ -25,7 +25,7 @@ pub(crate) struct FaultSlot<'a> {
     pub index: u32,
 }
 
-/// What a scheduler keeps for the API, for as long as any of its work lives.
+/// A queue's table, once it needs one.
 pub(super) struct Faults {
     table: OnceLock<FaultTable>,
     /// Also keeps the device, and so its pool, from being closed by the thread that retires its last command.
@@ -74,13 +74,16 @@ impl Faults {
     /// The table of the queue that has `attachment`, and that has been given a kernel that can fault.
     #[inline]
     pub fn table(attachment: &dyn Attachment) -> &FaultTable {
-        let faults = (attachment as &dyn Any).downcast_ref::<Self>().expect("every queue has these attached");
-        faults.table.get().expect("a queue is prepared for the faults of its kernels")
+        Attached::of(attachment).faults.table.get().expect("a queue is prepared for the faults of its kernels")
     }
-}
 
-impl Attachment for Faults {
-    unsafe fn before_mark(&self, stream: &mut dyn Stream) -> Result<()> {
+    /// Brings the host's copy of the table up to date.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is that of its queue, and a mark comes next.
+    #[inline]
+    pub unsafe fn fetch(&self, stream: &mut dyn Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         self.table.get().map_or(Ok(()), |table| unsafe { table.fetch(stream) })
     }

@@ -1,11 +1,13 @@
 //! The in-order queue as a program sees it, and the one way from the API down to its scheduler and its pool.
 
+mod attached;
 mod command;
 mod faults;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use attached::Attached;
 pub(crate) use command::{Action, Command};
 use falx_memory::Request;
 use falx_scheduler::threads::{Lane, Pool};
@@ -20,6 +22,7 @@ use crate::blocking::Blocking;
 use crate::device::OpenDevice;
 use crate::graph::recorder;
 use crate::launch::QueueKernels;
+use crate::profile::{HostActivity, HostSpan, Track};
 use crate::{Device, Error, ErrorKind, Event, Events, MemInfo, Result, process, unwind};
 
 /// How many threads may compile, allocate and upload for one queue's futures at once.
@@ -43,7 +46,7 @@ pub struct Queue(Arc<Shared>);
 struct Shared {
     scheduler: Arc<Scheduler>,
     kernels: QueueKernels,
-    faults: Arc<Faults>,
+    attached: Arc<Attached>,
     /// Whether every command is timed.
     is_timed: bool,
     chores: Lane,
@@ -108,7 +111,10 @@ impl Queue {
     /// As [`host_task`](Self::host_task), for a future. It is polled on a worker thread, outside any async runtime.
     /// So spawn what needs one, such as a tokio timer, on that runtime, and await its handle here.
     pub fn host_task_async(&self, task: impl Future<Output = ()> + Send + 'static) -> Result<Event> {
-        let poll = || unwind::catch(|| futures::executor::block_on(task)).map_err(|panic| future_panicked(&panic));
+        let poll = || {
+            let _span = HostSpan::begin(HostActivity::Task, &"host task");
+            unwind::catch(|| futures::executor::block_on(task)).map_err(|panic| future_panicked(&panic))
+        };
         self.submit(Command::on_host(HostWork::task(poll), []))
     }
 
@@ -129,11 +135,12 @@ impl Queue {
     /// A queue over a stream of `device`'s context.
     pub(crate) fn over(device: &Device, stream: Box<dyn Stream>, is_timed: bool) -> Result<Self> {
         let open = device.open()?.clone();
-        let faults = Arc::new(Faults::new(device.clone()));
+        let track = open.tracks.as_ref().and_then(Track::new);
+        let attached = Arc::new(Attached { track, faults: Faults::new(device.clone()) });
         Ok(Self(Arc::new(Shared {
-            scheduler: Scheduler::new(open.state.clone(), stream, faults.clone())?,
+            scheduler: Scheduler::new(open.state.clone(), stream, attached.clone())?,
             kernels: QueueKernels::default(),
-            faults,
+            attached,
             is_timed,
             chores: Lane::new(Pool::Chores, CHORE_THREADS),
             bypass: OnceLock::new(),
@@ -164,7 +171,7 @@ impl Queue {
 
     /// Call before submitting a kernel that can fault. A queue that only copies needs no fault table.
     pub(crate) fn prepare_for_faults(&self) -> Result<()> {
-        self.0.faults.prepare(|request| self.0.open.pool.allocate(&self.0.scheduler, request))
+        self.0.attached.faults.prepare(|request| self.0.open.pool.allocate(&self.0.scheduler, request))
     }
 
     /// Submits a command, first waiting if the device is far behind.

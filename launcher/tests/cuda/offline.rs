@@ -47,6 +47,36 @@ fn triple(item: Item<1>, turns: u32, values: &mut [f32]) {
     values[i] = running_total;
 }
 
+/// Keeps more values at once than a tight bound has registers for.
+#[kernel]
+fn crowded(item: Item<1>, turns: u32, values: &mut [[f32; 48]]) {
+    let [i] = item.id();
+    let mut all = values[i];
+    for _ in 0..turns {
+        #[unroll]
+        for k in 0..48 {
+            all[k] = all[k] * all[(k + 7) % 48] + 1.0;
+        }
+    }
+    values[i] = all;
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_bound_on_registers_reaches_the_machine_code() -> falx::Result<()> {
+    let registers = |bound: Option<u32>| {
+        let mut values = [[0.0; 48]];
+        let launch = crowded(2, &mut values).range(1);
+        let launch = if let Some(bound) = bound { launch.max_registers(bound) } else { launch };
+        let sass = launch.cuda_artifacts("sm_90")?.sass()?;
+        let words = sass.split(|c: char| !c.is_ascii_alphanumeric());
+        Ok::<_, falx::Error>(words.filter_map(|word| word.strip_prefix('R')?.parse::<u32>().ok()).max().unwrap() + 1)
+    };
+    let used = [registers(None)?, registers(Some(32))?, registers(Some(0))?];
+    assert!(used[0] > 48 && used[1] <= 32 && used[2] <= 24, "{used:?}");
+    Ok(())
+}
+
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_a_rust_kernel_with_no_gpu_and_keeps_its_lines_and_names() -> falx::Result<()> {

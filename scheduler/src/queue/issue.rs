@@ -65,7 +65,7 @@ impl Scheduler {
         self.device.check_quietly()?;
         let mut start = None;
         if let Some(extras) = &command.extras {
-            follow(line, &extras.followed)?;
+            self.follow(line, command.number, &extras.followed)?;
             if command.is_doomed() {
                 return Ok(());
             }
@@ -121,17 +121,23 @@ impl Scheduler {
             }
         }
     }
-}
 
-/// Makes the stream wait for a command's dependencies on other queues.
-fn follow(line: &mut Line, followed: &[(Point, Arc<dyn Mark>)]) -> Result<()> {
-    // SAFETY: each mark is from another stream of this context or a peer, and the entry keeps it until completion.
-    let result = followed.iter().try_for_each(|(_, mark)| unsafe { line.stream.wait(&**mark) });
-    if result.is_err() {
-        // Later commands count on this order too, so keep it the slow way.
-        for (_, mark) in followed {
-            while matches!(mark.wait(Duration::from_secs(1)), Ok(false)) {}
+    /// Makes the stream wait for the dependencies of command `number` on other queues.
+    fn follow(&self, line: &mut Line, number: u64, followed: &[(Point, Arc<dyn Mark>)]) -> Result<()> {
+        if followed.is_empty() {
+            return Ok(());
         }
+        let result = self.attachment.around_wait(&mut *line.stream, number, &mut |stream| {
+            // SAFETY: each mark is from another stream of this context or a peer, and the entry keeps it until
+            // completion.
+            followed.iter().try_for_each(|(_, mark)| unsafe { stream.wait(&**mark) })
+        });
+        if result.is_err() {
+            // Later commands count on this order too, so keep it the slow way.
+            for (_, mark) in followed {
+                while matches!(mark.wait(Duration::from_secs(1)), Ok(false)) {}
+            }
+        }
+        result
     }
-    result
 }

@@ -18,6 +18,7 @@ mod linker;
 mod machine;
 mod memory;
 mod modules;
+mod nvtx;
 mod objects;
 mod order;
 mod state;

@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use cudarc::driver::sys::CUdevice_P2PAttribute::CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED;
 use cudarc::driver::sys::{CUdevice, CUdevice_P2PAttribute, CUdevice_attribute, CUuuid};
 
+use crate::modules::RESIDENT_ITEMS;
 use crate::order;
 use crate::state::{Failure, Outcome, entry_points, give, require};
 
@@ -103,6 +104,7 @@ impl Machine {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => capability / 10,
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => capability % 10,
             CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => 4,
+            CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => RESIDENT_ITEMS,
             CU_DEVICE_ATTRIBUTE_WARP_SIZE => 32,
             CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK
             | CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X

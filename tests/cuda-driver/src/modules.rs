@@ -12,7 +12,7 @@ use crate::state::{Failure, Outcome, entry_points, give, require};
 use crate::{Driver, Launch};
 
 const MAX_ITEMS: u32 = 1024;
-const RESIDENT_ITEMS: i32 = 2048;
+pub const RESIDENT_ITEMS: i32 = 2048;
 
 struct Module {
     functions: Vec<(CString, Id)>,
@@ -61,6 +61,7 @@ impl Driver {
             arguments: kernel.parameters.iter().enumerate().map(copy).collect(),
             starts_early: false,
             is_in_graph: false,
+            ranges: self.ranges.clone(),
             function: function.addr(),
         })
     }

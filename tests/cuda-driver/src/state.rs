@@ -31,6 +31,8 @@ pub struct Driver {
     pub violations: Vec<String>,
     /// The launches, copies and fills that have run, in order.
     pub log: Vec<Ran>,
+    /// The NVTX ranges that are open, on any thread, if this library has been named as the tool.
+    pub ranges: Vec<String>,
     calls: BTreeMap<&'static str, usize>,
     pub(crate) contexts: Contexts,
     pub(crate) objects: Objects,

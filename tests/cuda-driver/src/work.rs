@@ -46,6 +46,8 @@ pub struct Launch {
     pub starts_early: bool,
     /// Whether it was a node of a graph.
     pub is_in_graph: bool,
+    /// The NVTX ranges that were open when the driver was given it.
+    pub ranges: Vec<String>,
     pub(crate) function: Id,
 }
 

@@ -153,6 +153,12 @@ entry_points! {
         Ok(())
     }
 
+    fn zeKernelGetProperties(kernel: ze_kernel_handle_t, properties: *mut ze_kernel_properties_t) {
+        let arguments = STATE.lock().kernels.get(kernel.0)?.arguments.len();
+        properties.write(ze_kernel_properties_t { numKernelArgs: arguments as u32, ..tagged(properties)? });
+        Ok(())
+    }
+
     fn zeKernelSetGroupSize(kernel: ze_kernel_handle_t, x: u32, y: u32, z: u32) {
         let mut state = STATE.lock();
         let kernel = state.kernels.get(kernel.0)?;

@@ -83,6 +83,7 @@ tables! {
         1 => zeKernelDestroy,
         3 => zeKernelSetGroupSize,
         6 => zeKernelSetArgumentValue,
+        10 => zeKernelGetProperties,
     }
     zeGetMemProcAddrTable {
         0 => zeMemAllocShared,

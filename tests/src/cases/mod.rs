@@ -19,11 +19,13 @@ mod memory;
 mod messages;
 mod optimiser;
 mod pressure;
+mod profiles;
 mod ranges;
 mod refusals;
 mod reports;
 mod scalars;
 mod sizes;
+mod tuning;
 mod waiting;
 
 use crate::Case;
@@ -62,6 +64,8 @@ const GROUPS: &[&[Case]] = &[
     lifetimes::CASES,
     memory::CASES,
     events::CASES,
+    tuning::CASES,
+    profiles::CASES,
     reports::CASES,
     pressure::CASES,
     waiting::CASES,

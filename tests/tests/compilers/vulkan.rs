@@ -75,6 +75,20 @@ fn radv_compiles_every_kernel() {
 }
 
 #[test]
+#[ignore = "needs RADV, and FALX_PROFILE"]
+fn radv_tells_the_registers_of_a_profiled_kernel() -> falx::Result<()> {
+    #[falx::kernel]
+    fn halve(item: falx::Item<1>, values: &mut [f32]) {
+        let [i] = item.id();
+        values[i] /= 2.0;
+    }
+    let context = falx_backend_vulkan::backend().adapters()?.remove(0)?.open()?;
+    let resources = context.compile(&halve(&mut [0.0]).range(1).ir()?)?.resources(64, None);
+    assert!(matches!((resources.registers, resources.spilled_bytes), (Some(1..=64), Some(0))), "{resources:?}");
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs a Vulkan driver and spirv-as"]
 fn an_assembled_shader_launches_like_any_kernel() -> falx::Result<()> {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../backend-vulkan/tests/vulkan_device/scale.spvasm");

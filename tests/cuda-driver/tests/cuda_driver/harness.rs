@@ -1,5 +1,6 @@
 //! Runs a test on the test driver. falx starts its driver once, so each run has a process to itself.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,14 +14,17 @@ use falx_cuda_test_driver::{Driver, Fault, Launch, Machine, Ran};
 const MACHINE: &str = "TEST_DRIVER_MACHINE";
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
+pub fn library_path() -> PathBuf {
+    env::current_exe().unwrap().with_file_name("libfalx_cuda_test_driver.so")
+}
+
 /// Locks the driver, whose every call waits meanwhile.
 pub fn driver() -> MutexGuard<'static, Driver> {
     static DRIVER: LazyLock<&'static Mutex<Driver>> = LazyLock::new(|| {
-        let path = env::current_exe().unwrap().with_file_name("libfalx_cuda_test_driver.so");
         // SAFETY: the library is never closed. One run of rustc made it and the crate that this test links, so the
         // two agree on the function's type.
         unsafe {
-            let library = Box::leak(Box::new(libloading::Library::new(path).unwrap()));
+            let library = Box::leak(Box::new(libloading::Library::new(library_path()).unwrap()));
             library.get::<fn() -> &'static Mutex<Driver>>("falx_test_driver").unwrap()()
         }
     });
@@ -49,6 +53,16 @@ pub fn on_each_with(
     machines: impl IntoIterator<Item = Machine>,
     test: impl Fn(&Machine) -> falx::Result<()>,
 ) {
+    check_each_with(variables, machines, test, |_| {});
+}
+
+/// The same, and then has `check` look at what each run has written to standard error.
+pub fn check_each_with(
+    variables: &[(&str, &str)],
+    machines: impl IntoIterator<Item = Machine>,
+    test: impl Fn(&Machine) -> falx::Result<()>,
+    check: impl Fn(&str),
+) {
     if let Ok(number) = env::var(MACHINE) {
         return run_here(&machines.into_iter().nth(number.parse().unwrap()).unwrap(), test);
     }
@@ -60,6 +74,7 @@ pub fn on_each_with(
         let output = child.envs(variables.iter().copied()).env(MACHINE, number.to_string()).output().unwrap();
         let [report, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
         assert!(output.status.success() && report.contains("ok. 1 passed"), "on {machine:?}:\n{errors}");
+        check(&errors);
     }
 }
 

@@ -13,6 +13,7 @@ mod memory;
 mod order;
 mod peers;
 mod strictness;
+mod tools;
 
 use falx::prelude::*;
 
