@@ -35,6 +35,7 @@ mod reduce;
 mod scan;
 mod select;
 mod sort;
+mod stream;
 mod tile;
 
 use falx::{DeviceType, Error, ErrorKind, Pod, Result};
@@ -50,6 +51,7 @@ pub use crate::reduce::{arg_max, arg_min, map_reduce, max, min, reduce, sum};
 pub use crate::scan::{exclusive_scan, inclusive_scan};
 pub use crate::select::select;
 pub use crate::sort::{sort, sort_pairs};
+pub use crate::stream::RandomStream;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/algorithms.md")]

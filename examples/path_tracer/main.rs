@@ -1,11 +1,10 @@
-//! A path tracer, written with structs, enums, operators and closures as it would be for the host.
+//! A path tracer, written with glam, structs, enums and closures as it would be for the host.
 //!
 //! ```text
 //! cargo run --release --example path_tracer -- spheres.png
 //! ```
 
 mod scene;
-mod vector;
 
 use std::error::Error;
 use std::num::NonZero;
@@ -15,11 +14,12 @@ use std::time::Instant;
 
 use clap::Parser;
 use falx::prelude::*;
+use falx_algorithms::RandomStream;
+use glam::Vec3;
 use image::{ColorType, ImageFormat};
 use indicatif::ProgressBar;
 
-use crate::scene::{Random, sample};
-use crate::vector::Vector;
+use crate::scene::sample;
 
 /// Paths for each pixel in one launch, which must end before a desktop's driver gives up on it.
 const BATCH: u32 = 16;
@@ -41,23 +41,22 @@ struct Arguments {
 
 /// The sum of a pixel's paths from `first` to `end`. It does not depend on how they are divided among launches.
 #[device]
-fn gather(sum: Vector, pixel: [usize; 2], size: [usize; 2], first: u32, end: u32) -> Vector {
-    let seed = ((pixel[0] * size[1] + pixel[1]) as u64) << 32;
-    (first..end).fold(sum, |sum, path| sum + sample(pixel, size, &mut Random(seed | path as u64)))
+fn gather(sum: Vec3, pixel: [usize; 2], size: [usize; 2], first: u32, end: u32) -> Vec3 {
+    let number = (pixel[0] * size[1] + pixel[1]) as u64;
+    (first..end).fold(sum, |sum, path| sum + sample(pixel, size, &mut RandomStream::new(path as u64, number)))
 }
 
 #[kernel(fast_math)]
-fn trace(item: Item<2>, first: u32, end: u32, sums: &mut [Vector]) {
+fn trace(item: Item<2>, first: u32, end: u32, sums: &mut [Vec3]) {
     let pixel = item.linear_id();
     sums[pixel] = gather(sums[pixel], item.id(), item.range(), first, end);
 }
 
 #[kernel]
-fn develop(item: Item<1>, samples: f32, sums: &[Vector], picture: &mut [[u8; 3]]) {
+fn develop(item: Item<1>, samples: f32, sums: &[Vec3], picture: &mut [[u8; 3]]) {
     let [pixel] = item.id();
-    let level = |sum: f32| (255.0 * (sum / samples).powf(1.0 / 2.2) + 0.5) as u8;
-    let Vector(red, green, blue) = sums[pixel];
-    picture[pixel] = [level(red), level(green), level(blue)];
+    let levels = (sums[pixel] / samples).powf(1.0 / 2.2) * 255.0 + 0.5;
+    picture[pixel] = levels.to_array().map(|level| level as u8);
 }
 
 fn main() -> ExitCode {
@@ -88,7 +87,7 @@ fn run(&Arguments { ref output, width, height, samples }: &Arguments) -> Result<
 
 fn render(queue: &Queue, size: [usize; 2], samples: u32) -> falx::Result<Vec<[u8; 3]>> {
     let pixels = size[0] * size[1];
-    let mut sums = queue.zeros::<Vector>(pixels)?;
+    let mut sums = queue.zeros::<Vec3>(pixels)?;
     let mut picture = queue.allocate(pixels)?;
     let progress = ProgressBar::new(samples.into());
     for first in (0..samples).step_by(BATCH as usize) {
@@ -111,9 +110,8 @@ mod tests {
         let samples = 20;
         let picture = render(&Device::best()?.queue()?, size, samples)?;
         let agrees = |&(pixel, drawn): &(usize, &[u8; 3])| {
-            let sum = gather(Vector(0.0, 0.0, 0.0), [pixel / size[1], pixel % size[1]], size, 0, samples);
-            let levels =
-                [sum.0, sum.1, sum.2].map(|sum| (255.0 * (sum / samples as f32).powf(1.0 / 2.2)).round() as u8);
+            let sum = gather(Vec3::ZERO, [pixel / size[1], pixel % size[1]], size, 0, samples);
+            let levels = sum.to_array().map(|sum| (255.0 * (sum / samples as f32).powf(1.0 / 2.2)).round() as u8);
             levels.iter().zip(drawn).all(|(level, drawn)| level.abs_diff(*drawn) <= 1)
         };
         // Under `fast_math`, a path that grazes a sphere may now and then take the other way.

@@ -25,12 +25,11 @@ pub use falx_macros::{Arg, DeviceType, device, kernel};
 pub use self::checking::Checking;
 pub use self::kernel::{Kernel, LowerError};
 pub use self::library::public::*;
-pub use self::types::DeviceType;
+pub use self::types::{DeviceType, Storable};
 
 /// What generated code names.
 #[doc(hidden)]
 pub mod __lang {
-    pub use bytemuck::Pod;
     pub use falx_ir::FloatMode;
 
     pub use crate::instance::Callee;
@@ -39,8 +38,8 @@ pub mod __lang {
     pub use crate::lower::{KernelDefinition, lower};
     pub use crate::shadow::{__Call as Call, __Define as Define, __define as define};
     pub use crate::types::{
-        Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Sink, Type,
-        Variant, type_of,
+        Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Repair, Sink,
+        Storable, Type, Variant, bytes_of, repair_fieldless, type_of,
     };
     pub use crate::{Kernel, device_code_cannot_read_a_static_so_make_it_a_const, no_defaults};
 

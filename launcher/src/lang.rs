@@ -220,13 +220,24 @@ pass_by_value!([T: DeviceType] Const<T>);
 pass_by_value!([T: DeviceType] falx_lang::Complex<T>);
 pass_by_value!([] i128);
 pass_by_value!([] u128);
+pass_by_value!([T: DeviceType] std::num::Wrapping<T>);
+pass_by_value!([T: DeviceType] std::num::Saturating<T>);
+#[cfg(feature = "glam")]
+macro_rules! glam_by_value {
+    ($($ty:ident)*) => {$(pass_by_value!([] falx_lang::glam::$ty);)*};
+}
+#[cfg(feature = "glam")]
+glam_by_value! {
+    Vec2 Vec3 Vec3A Vec4 DVec2 DVec3 DVec4 IVec2 IVec3 IVec4 UVec2 UVec3 UVec4 BVec2 BVec3 BVec4 BVec3A BVec4A
+    Mat2 Mat3 Mat3A Mat4 DMat2 DMat3 DMat4 Quat DQuat
+}
 #[cfg(feature = "half")]
 pass_by_value!([] falx_lang::f16);
 #[cfg(feature = "half")]
 pass_by_value!([] falx_lang::bf16);
 
 // SAFETY: an atomic has the layout of its value, and the buffer is bound as written.
-unsafe impl<'a, T: Pod, S: AsSliceMut<T> + ?Sized> Arg<'a, &[Atomic<T>]> for &'a mut S {
+unsafe impl<'a, T: Storable, S: AsSliceMut<T> + ?Sized> Arg<'a, &[Atomic<T>]> for &'a mut S {
     #[inline]
     fn pack(self, packer: &mut Packer<'a>) {
         packer.slice_mut(self);

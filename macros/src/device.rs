@@ -35,7 +35,7 @@ impl syn::parse::Parse for Mode {
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
     let mode = syn::parse2(options)?;
     match syn::parse2(tokens.clone())? {
-        Item::Fn(function) => free_function(&function, tokens),
+        Item::Fn(function) => free_function(&function, tokens, &mode),
         Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, &mode),
         Item::Impl(block) => match (StdTrait::implemented_by(&block), mode) {
             (known, Mode::Foreign(_)) => foreign_impl(block, known),
@@ -52,13 +52,13 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     }
 }
 
-fn free_function(function: &syn::ItemFn, tokens: TokenStream) -> Result<TokenStream> {
+fn free_function(function: &syn::ItemFn, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
     let syn::ItemFn { attrs, vis, sig, block, .. } = function;
     if let Some(receiver) = sig.receiver() {
         return Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait"));
     }
     let body = body::translate(sig, block, None)?;
-    let original = body::without_unroll(tokens);
+    let original = matches!(mode, Mode::Plain).then(|| body::without_unroll(tokens)).into_iter();
     let name = &sig.ident;
     let no_lints = no_lints();
     let mut versions =
@@ -66,8 +66,7 @@ fn free_function(function: &syn::ItemFn, tokens: TokenStream) -> Result<TokenStr
     versions.extend(names::is_std_function(name).then(|| DeviceVersion::of(attrs, sig).define(vis, &body)));
     // An enum is only in the namespace of types, so whatever imports the function imports this too.
     Ok(quote! {
-        #[allow(dead_code)]
-        #original
+        #(#[allow(dead_code)] #original)*
         #[doc(hidden)]
         #no_lints
         #vis enum #name {}

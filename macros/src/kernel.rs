@@ -80,7 +80,7 @@ impl Param {
         let (on_host, argument) = match slice {
             Some((mutable, element)) => {
                 let (written, element) = atomic_element(element).map_or((mutable, element), |inner| (true, inner));
-                bound = quote_spanned!(span=> #element: ::falx::__lang::Pod + ::falx::__lang::DeviceType,);
+                bound = quote_spanned!(span=> #element: ::falx::__lang::Storable + ::falx::__lang::DeviceType,);
                 let on_host = match written {
                     true => quote_spanned!(span=> &'__host mut (impl ::falx::AsSliceMut<#element> + ?Sized)),
                     false => quote_spanned!(span=> &'__host (impl ::falx::AsSlice<#element> + ?Sized)),

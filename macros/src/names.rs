@@ -5,11 +5,13 @@ use proc_macro2::{Ident, Span};
 use syn::Path;
 use syn::ext::IdentExt;
 
-/// Every free function of `std` that the library may have a device version of.
+/// Every free function of `std`, or of glam, that the library may have a device version of.
 #[rustfmt::skip]
 const STD_FUNCTIONS: &[&str] = &[
-    "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "min", "once", "repeat", "repeat_n",
-    "replace", "size_of", "spin_loop", "successors", "swap", "take", "zip",
+    "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "max_by", "max_by_key", "min", "min_by",
+    "min_by_key", "once", "once_with", "repeat", "repeat_n", "repeat_with", "replace", "size_of", "spin_loop",
+    "successors", "swap", "take", "zip",
+    "dvec2", "dvec3", "dvec4", "ivec2", "ivec3", "ivec4", "uvec2", "uvec3", "uvec4", "vec2", "vec3", "vec3a", "vec4",
 ];
 
 /// The primitive type of this name, if kernels have it.

@@ -14,11 +14,15 @@ use crate::types::Primitive;
     note = "put `#[device]` above the type's `#[derive(Clone)]`, or on its `impl Clone`"
 )]
 pub trait DeviceClone: Clone {
+    const __IS_COPY: bool = false;
+
     fn clone(&self) -> Self;
 }
 
 #[device(foreign)]
 impl<T: Copy> Clone for T {
+    const __IS_COPY: bool = true;
+
     fn clone(&self) -> Self {
         *self
     }
@@ -74,6 +78,10 @@ macro_rules! cloned_by_copy {
 cloned_by_copy! {
     [T: Copy] ops::Range<T>, ops::RangeInclusive<T>, ops::RangeFrom<T>;
     [T] slice::Iter<'_, T>, slice::Chunks<'_, T>, slice::ChunksExact<'_, T>, slice::Windows<'_, T>;
+    [T] slice::RChunks<'_, T>, slice::RChunksExact<'_, T>;
+    [T: Copy] iter::Once<T>, iter::Repeat<T>, iter::RepeatN<T>;
+    [T: Copy, const N: usize] std::array::IntoIter<T, N>;
+    [I: Cloned<ByCopy>] iter::Cycle<I>, iter::Cloned<I>, iter::Fuse<I>;
     [I: Cloned<ByCopy>] iter::Rev<I>, iter::Copied<I>, iter::Enumerate<I>, iter::StepBy<I>, iter::Take<I>, iter::Skip<I>;
     [I: Cloned<ByCopy>, J: Cloned<ByCopy>] iter::Zip<I, J>, iter::Chain<I, J>;
     [I: Cloned<ByCopy>, F: Copy] iter::Map<I, F>, iter::Filter<I, F>;

@@ -78,7 +78,7 @@ pub trait DevicePartialOrd<R: ?Sized = Self>: PartialOrd<R> + DevicePartialEq<R>
 
 #[device(foreign)]
 #[doc(hidden)]
-pub trait DeviceOrd: Ord + DevicePartialOrd + Sized {
+pub trait DeviceOrd: Ord + DevicePartialOrd {
     fn cmp(&self, other: &Self) -> Ordering {
         if *self < *other {
             Ordering::Less
@@ -89,15 +89,24 @@ pub trait DeviceOrd: Ord + DevicePartialOrd + Sized {
         }
     }
 
-    fn max(self, other: Self) -> Self {
+    fn max(self, other: Self) -> Self
+    where
+        Self: Sized,
+    {
         if other < self { self } else { other }
     }
 
-    fn min(self, other: Self) -> Self {
+    fn min(self, other: Self) -> Self
+    where
+        Self: Sized,
+    {
         if other < self { other } else { self }
     }
 
-    fn clamp(self, min: Self, max: Self) -> Self {
+    fn clamp(self, min: Self, max: Self) -> Self
+    where
+        Self: Sized,
+    {
         assert!(min <= max, "min > max. min = {min:?}, max = {max:?}");
         if self < min {
             min
@@ -174,7 +183,7 @@ references!(equal: &A, &B; &A, &mut B; &mut A, &B; &mut A, &mut B;);
 references!(ordered: &A, &B; &mut A, &mut B;);
 
 #[device(foreign)]
-impl<T: Ord> Ord for &T {
+impl<T: Ord + ?Sized> Ord for &T {
     fn __is_hidden(method: &str) -> bool {
         <T as DeviceOrd>::__is_hidden(method)
     }

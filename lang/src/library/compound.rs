@@ -81,6 +81,40 @@ impl<T: PartialEq, E: PartialEq> PartialEq for Result<T, E> {
     }
 }
 
+#[device(foreign)]
+impl<T: PartialOrd, E: PartialOrd> PartialOrd for Result<T, E> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Ok(a), Ok(b)) => T::partial_cmp(a, b),
+            (Err(a), Err(b)) => E::partial_cmp(a, b),
+            _ => self.is_err().partial_cmp(&other.is_err()),
+        }
+    }
+}
+
+#[device(foreign)]
+impl<T: Ord, E: Ord> Ord for Result<T, E> {}
+
+#[device(foreign)]
+impl<T: PartialOrd> PartialOrd for [T] {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        self.iter().partial_cmp(other)
+    }
+}
+
+#[device(foreign)]
+impl<T: PartialOrd, const N: usize> PartialOrd for [T; N] {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        self.iter().partial_cmp(other)
+    }
+}
+
+#[device(foreign)]
+impl<T: Ord> Ord for [T] {}
+
+#[device(foreign)]
+impl<T: Ord, const N: usize> Ord for [T; N] {}
+
 #[device]
 fn same_elements<T: PartialEq>(a: &[T], b: &[T]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| *a == *b)

@@ -65,11 +65,22 @@ impl<T: Integer, U: Integer + ::core::convert::TryFrom<T>> DeviceTryFrom<T> for 
 #[derive(DeviceType)]
 struct TryFromSliceError(());
 
-#[device(foreign)]
-impl<T: Copy, const N: usize> DeviceTryFrom<&[T]> for [T; N] {
-    fn try_from(slice: &[T]) -> Result<Self, std::array::TryFromSliceError> {
-        if slice.len() == N { Ok(std::array::from_fn(|at| slice[at])) } else { Err(disguise(TryFromSliceError(()))) }
-    }
+macro_rules! arrays {
+    ($([$($generics:tt)*] $slice:ty => $array:ty: |$found:ident| $result:expr;)*) => {$(
+        #[device(foreign)]
+        impl<$($generics)*, const N: usize> DeviceTryFrom<$slice> for $array {
+            fn try_from(slice: $slice) -> Result<Self, std::array::TryFromSliceError> {
+                let Some($found) = slice.as_array::<N>() else { return Err(disguise(TryFromSliceError(()))) };
+                Ok($result)
+            }
+        }
+    )*};
+}
+arrays! {
+    [T: Copy] &[T] => [T; N]: |array| *array;
+    [T: Copy] &mut [T] => [T; N]: |array| *array;
+    ['a, T] &'a [T] => &'a [T; N]: |array| array;
+    ['a, T] &'a mut [T] => &'a mut [T; N]: |array| disguise(array);
 }
 
 #[device(foreign)]

@@ -1,14 +1,17 @@
 //! The methods of `f32` and `f64`.
 
 use std::cmp::Ordering;
+use std::num::FpCategory;
 use std::ops::Neg;
 
 use falx_ir::{BinaryOp, MathOp, UnaryOp};
 use falx_macros::device;
 
+use super::cmp::{Fieldless, compare_fieldless};
 use super::integer::Integer;
 use super::number::{Number, cast, power};
-use crate::types::Primitive;
+use super::signs::ByteMethods;
+use crate::types::{Adt, Composite, Literal, Primitive, Variant, adts};
 
 /// The bits of a float's absolute value. Tests of its class use these, which no driver takes liberties with.
 #[device]
@@ -44,7 +47,7 @@ shared_methods! {
 
         /// `value as Self`.
         fn from_f32(value: f32) -> Self;
-        /// `value as Self`. It needs `Feature::F64`, even for a constant.
+        /// `value as Self`. A constant needs no `Feature::F64` unless `Self` does.
         fn from_f64(value: f64) -> Self;
     }
 
@@ -243,6 +246,53 @@ fn rank<T: Float>(value: T) -> T::Bits {
     // Not by negation, which on a GPU changes a NaN.
     if value.is_sign_negative() { !value.to_bits() } else { value.to_bits() | (-T::ZERO).to_bits() }
 }
+
+adts! {
+    CATEGORY: [] FpCategory = enum FpCategory { Nan() = 0, Infinite() = 1, Zero() = 2, Subnormal() = 3, Normal() = 4 }
+}
+
+impl Fieldless for FpCategory {
+    const VALUES: &'static [Self] = &[Self::Nan, Self::Infinite, Self::Zero, Self::Subnormal, Self::Normal];
+}
+
+#[device(foreign)]
+impl PartialEq for FpCategory {
+    fn eq(&self, other: &Self) -> bool {
+        compare_fieldless(self, other)
+    }
+}
+
+macro_rules! float_methods {
+    ($($to:ident $from:ident),*) => {
+        /// The methods that [`Float`] leaves out, of a float of `N` bytes.
+        #[device(foreign)]
+        #[doc(hidden)]
+        pub trait FloatMethods<const N: usize>: Float<Bits: ByteMethods<N>> {
+            $(
+                fn $to(self) -> [u8; N] { self.to_bits().$to() }
+                fn $from(bytes: [u8; N]) -> Self { Self::from_bits(<Self::Bits>::$from(bytes)) }
+            )*
+
+            fn to_int_unchecked<I: Literal>(self) -> I {
+                cast(self)
+            }
+
+            fn classify(self) -> FpCategory {
+                match self {
+                    _ if self.is_normal() => FpCategory::Normal,
+                    _ if self.is_subnormal() => FpCategory::Subnormal,
+                    _ if self.is_finite() => FpCategory::Zero,
+                    _ if self.is_infinite() => FpCategory::Infinite,
+                    _ => FpCategory::Nan,
+                }
+            }
+        }
+    };
+}
+float_methods!(to_le_bytes from_le_bytes, to_be_bytes from_be_bytes, to_ne_bytes from_ne_bytes);
+
+impl FloatMethods<4> for f32 {}
+impl FloatMethods<8> for f64 {}
 
 macro_rules! floats {
     ($($ty:ident $bits:ident),*) => {$(

@@ -1,5 +1,7 @@
 //! The free functions of `std` that device code can call.
 
+use std::cmp::Ordering;
+
 use falx_ir::Scalar;
 use falx_macros::device;
 
@@ -28,6 +30,26 @@ impl FunctionWithoutDeviceAttribute {
         a.max(b)
     }
 
+    #[stands_for(std::cmp::min_by::<T, F>)]
+    fn min_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T {
+        if compare(&a, &b).is_le() { a } else { b }
+    }
+
+    #[stands_for(std::cmp::max_by::<T, F>)]
+    fn max_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T {
+        if compare(&a, &b).is_gt() { a } else { b }
+    }
+
+    #[stands_for(std::cmp::min_by_key::<T, F, K>)]
+    fn min_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T {
+        if key(&b) < key(&a) { b } else { a }
+    }
+
+    #[stands_for(std::cmp::max_by_key::<T, F, K>)]
+    fn max_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T {
+        if key(&b) < key(&a) { a } else { b }
+    }
+
     #[stands_for(std::mem::replace::<T>)]
     fn replace<T>(place: &mut T, value: T) -> T {
         let old = *place;
@@ -50,6 +72,11 @@ impl FunctionWithoutDeviceAttribute {
 
     #[stands_for(std::convert::identity::<T>)]
     fn identity<T>(value: T) -> T {
+        value
+    }
+
+    #[stands_for(std::hint::black_box::<T>)]
+    fn black_box<T>(value: T) -> T {
         value
     }
 
@@ -79,6 +106,32 @@ impl FunctionWithoutDeviceAttribute {
     #[stands_for(std::iter::repeat::<T>)]
     fn repeat<T: Clone>(item: T) -> std::iter::Repeat<T> {
         disguise(item)
+    }
+
+    #[stands_for(std::iter::repeat_n::<T>)]
+    fn repeat_n<T: Clone>(item: T, count: usize) -> std::iter::RepeatN<T> {
+        disguise((item, count))
+    }
+
+    #[stands_for(std::iter::repeat_with::<T, F>)]
+    fn repeat_with<T, F: FnMut() -> T>(make: F) -> std::iter::RepeatWith<F> {
+        disguise(make)
+    }
+
+    #[stands_for(std::iter::once_with::<T, F>)]
+    fn once_with<T, F: FnOnce() -> T>(make: F) -> std::iter::OnceWith<F> {
+        disguise(Some(make))
+    }
+
+    #[stands_for(std::iter::empty::<T>)]
+    fn empty<T>() -> std::iter::Empty<T> {
+        disguise(None::<T>)
+    }
+
+    /// Arrays have a `from_fn` too, so the macro gives this name to a call of `iter::from_fn`.
+    #[stands_for(std::iter::from_fn::<T, F>)]
+    fn iter_from_fn<T, F: FnMut() -> Option<T>>(next: F) -> std::iter::FromFn<F> {
+        disguise(next)
     }
 
     #[stands_for(std::iter::successors::<T, F>)]

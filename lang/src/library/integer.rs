@@ -8,7 +8,9 @@ use falx_macros::device;
 use super::checks_overflow;
 use super::number::{Number, cast, power};
 use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
-use crate::types::Primitive;
+use super::strict::IntegerMethods;
+use super::wide;
+use crate::types::Literal;
 
 #[device]
 pub(super) fn unless<T>((value, overflowed): (T, bool)) -> Option<T> {
@@ -37,12 +39,21 @@ pub(super) fn unsigned<T: Integer>(value: T) -> T::Unsigned {
     cast(value)
 }
 
+/// The upper half of the whole product of two unsigned integers.
+#[device]
+pub(super) fn high_half<T: Integer>(a: T, b: T) -> T {
+    if T::BITS > 64 {
+        return cast(wide::high_half(cast(a), cast(b)));
+    }
+    scalar!(|b, v| b.binary(BinaryOp::MulHigh, v[0], v[1]), a, b)
+}
+
 shared_methods! {
     /// A primitive integer, for kernels that work on any. Each method is the integer's own of that name.
     ///
     /// No other type can implement it.
     pub trait Integer [
-        Number + Primitive + Ord + Not<Output = Self>
+        Number + Literal + Ord + Not<Output = Self>
         + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + BitAndAssign + BitOrAssign + BitXorAssign
         + Shl<u32, Output = Self> + Shr<u32, Output = Self> + ShlAssign<u32> + ShrAssign<u32>
     ] implemented by implement_integer {
@@ -61,14 +72,23 @@ shared_methods! {
     }
 
     fn count_ones(self) -> u32 {
+        if Self::BITS > 64 {
+            return wide::count_ones(wide::words(cast(self)));
+        }
         cast::<Self, u32>(scalar!(|b, v| b.unary(UnaryOp::CountOnes, v[0]), self))
     }
 
     fn leading_zeros(self) -> u32 {
+        if Self::BITS > 64 {
+            return wide::leading_zeros(wide::words(cast(self)));
+        }
         cast::<Self, u32>(scalar!(|b, v| b.unary(UnaryOp::LeadingZeros, v[0]), self))
     }
 
     fn trailing_zeros(self) -> u32 {
+        if Self::BITS > 64 {
+            return wide::trailing_zeros(wide::words(cast(self)));
+        }
         cast::<Self, u32>(scalar!(|b, v| b.unary(UnaryOp::TrailingZeros, v[0]), self))
     }
 
@@ -85,6 +105,9 @@ shared_methods! {
     }
 
     fn reverse_bits(self) -> Self {
+        if Self::BITS > 64 {
+            return cast(wide::reverse_bits(wide::words(cast(self))));
+        }
         scalar!(|b, v| b.unary(UnaryOp::ReverseBits, v[0]), self)
     }
 
@@ -160,8 +183,7 @@ shared_methods! {
 
     fn overflowing_mul(self, rhs: Self) -> (Self, bool) {
         let product = self * rhs;
-        let high: Self::Unsigned = scalar!(|b, v| b.binary(BinaryOp::MulHigh, v[0], v[1]), unsigned(self), unsigned(rhs));
-        let high: Self = cast(high);
+        let high: Self = cast(high_half(unsigned(self), unsigned(rhs)));
         if !Self::IS_SIGNED {
             return (product, high != Self::ZERO);
         }
@@ -315,7 +337,8 @@ macro_rules! integers {
             type Unsigned = $unsigned;
         });
         impl $methods for $ty {}
+        impl IntegerMethods for $ty {}
         impl ByteMethods<{ size_of::<$ty>() }> for $ty {}
     };
 }
-integers! { i8 u8, i16 u16, i32 u32, i64 u64, isize usize, }
+integers! { i8 u8, i16 u16, i32 u32, i64 u64, i128 u128, isize usize, }

@@ -3,6 +3,7 @@
 //! - `#[device]` is as for users. A body that only a device can run is a [`native!`] or a [`scalar!`].
 //! - `#[device(foreign)]` on a trait or its `impl` emits only device versions, since the host has `std`'s code.
 //!   `impl Iterator for X` then implements `DeviceIterator`, and likewise for each trait of `std` with a device version.
+//! - On a free function, likewise, it leaves out the host's copy, so the body can call what only has a device version.
 //! - `#[device(foreign = Name)] impl Type` puts the device versions of a foreign type's inherent methods in a new trait, which
 //!   must be in [`methods`].
 //! - A foreign `impl` that applies to a user's types passes on `__is_hidden`; see `falx_macros::hidden`.
@@ -78,7 +79,9 @@ macro_rules! inherent {
     ($(fn $method:ident $params:tt -> $result:ty;)*) => { $(inherent!(@ $method $params -> $result);)* };
 }
 
+mod ascii;
 mod atomic;
+mod casting;
 mod clone;
 mod cmp;
 mod collectives;
@@ -89,20 +92,25 @@ mod convert;
 mod external;
 mod float;
 mod functions;
+#[cfg(feature = "glam")]
+mod glam;
 #[cfg(feature = "half")]
 mod halves;
 mod heap;
 mod integer;
 mod item;
 mod iter;
+pub mod math;
 mod number;
 mod operators;
 mod option;
 mod parameters;
 mod signs;
 mod slice;
+mod strict;
 mod subgroup;
 pub(crate) mod wide;
+mod wrappers;
 
 use falx_macros::device;
 
@@ -115,13 +123,17 @@ pub(crate) use self::parameters::{CONST, SHAPED};
 /// What users name.
 pub mod public {
     pub use super::atomic::{Atomic, AtomicValue, Ordered};
+    pub use super::casting::cast;
     pub use super::external::Heap;
     pub use super::float::Float;
     pub use super::integer::Integer;
     pub use super::item::{Item, NdItem};
+    pub use super::math;
     pub use super::number::Number;
     pub use super::parameters::{Const, Local, Shaped};
     pub use super::subgroup::Subgroup;
+    #[cfg(feature = "glam")]
+    pub use ::glam;
     #[cfg(feature = "half")]
     pub use half::{bf16, f16};
     #[cfg(feature = "num-complex")]
@@ -134,22 +146,45 @@ pub mod methods {
     pub use super::clone::{CloneMethods, DeviceDefault};
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
     #[cfg(feature = "num-complex")]
-    pub use super::complex::{ComplexFloatMethods, ComplexMethods};
+    pub use super::complex::{ComplexMethods, functions::ComplexFloatMethods};
     pub use super::compound::OrderingMethods;
     pub use super::convert::{DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
     pub use super::functions::StdFunctions;
     #[cfg(feature = "half")]
     pub use super::halves::HalfMethods;
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
-    pub use super::iter::{RangeInclusiveMethods, RangeMethods};
-    pub use super::option::{
-        BoolMethods, OptionMethods, OptionOfOptionMethods, OptionOfReferenceMethods, ResultMethods,
-    };
     pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
-    pub use super::slice::{ArrayMethods, SliceMethods};
-    pub use super::wide::WideMethods;
+    pub use super::strict::IntegerMethods;
     // With a name, one of these would hide a type of the user's.
     pub use super::{float::Float as _, integer::Integer as _};
+
+    pub use super::ascii::{AsciiMethods as _, AsciiSliceMethods as _};
+    pub use super::float::FloatMethods;
+    #[cfg(feature = "glam")]
+    pub use super::glam::methods::*;
+    pub use super::iter::ranges::{
+        RangeFromMethods as _, RangeInclusiveMethods as _, RangeMethods as _, RangeToInclusiveMethods as _,
+        RangeToMethods as _,
+    };
+    pub use super::iter::slices::{
+        ChunksMethods as _, ChunksMutMethods as _, IterMethods as _, IterMutMethods as _, RChunksMethods as _,
+        RChunksMutMethods as _,
+    };
+    pub use super::iter::splits::SliceSplitMethods as _;
+    pub use super::iter::stateful::PeekableMethods as _;
+    pub use super::option::{
+        BoolMethods as _, OptionMethods as _, OptionOfMutableMethods as _, OptionOfOptionMethods as _,
+        OptionOfPairMethods as _, OptionOfReferenceMethods as _, OptionOfResultMethods as _, ResultMethods as _,
+        ResultOfMutableMethods as _, ResultOfOptionMethods as _, ResultOfReferenceMethods as _,
+        ResultOfResultMethods as _,
+    };
+    pub use super::signs::{WithSignedMethods as _, WithUnsignedMethods as _};
+    pub use super::slice::SliceMethods as _;
+    pub use super::slice::arrays::{ArrayMethods as _, SliceAsArraysMethods as _, SliceOfArraysMethods as _};
+    pub use super::slice::order::SliceOrderMethods as _;
+    pub use super::wrappers::{
+        SaturatingMethods as _, SignedSaturatingMethods as _, UnsignedSaturatingMethods as _, WrappingMethods as _,
+    };
 }
 
 /// The device versions of `std`'s traits, which the macros name by path.

@@ -6,7 +6,8 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Rem, RemAssign, S
 use bytemuck::Pod;
 use falx_macros::device;
 
-use crate::types::Primitive;
+use super::casting::{Own, Widest};
+use crate::types::Literal;
 
 /// An integer or a float, for kernels that work on either.
 ///
@@ -37,6 +38,10 @@ pub trait Number:
     /// 1.
     const ONE: Self;
 
+    /// How to convert it, if it is one of Rust's own.
+    #[doc(hidden)]
+    const __OWN: Option<Own<Self>> = None;
+
     /// Whether it is too coarse to hold a running sum, which is then kept in `f32` and rounded once.
     // An associated type would say this better, but stable Rust cannot give one a default for users' numbers.
     #[doc(hidden)]
@@ -54,21 +59,31 @@ pub trait Number:
 }
 
 macro_rules! numbers {
-    ($($ty:ident)* = $zero:expr, $one:expr) => {$(
+    ($($ty:ident)* = $zero:expr, $one:expr, $widest:ident) => {$(
         #[device]
         impl Number for $ty {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
+            const __OWN: Option<Own<Self>> = Some(Own {
+                ty: Self::TYPE,
+                widen: |value| Widest::$widest(value as _),
+                narrow: |widest| match widest {
+                    Widest::Signed(value) => value as Self,
+                    Widest::Unsigned(value) => value as Self,
+                    Widest::Float(value) => value as Self,
+                },
+            });
         }
     )*};
 }
-numbers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize = 0, 1);
-numbers!(f32 f64 = 0.0, 1.0);
+numbers!(i8 i16 i32 i64 i128 isize = 0, 1, Signed);
+numbers!(u8 u16 u32 u64 u128 usize = 0, 1, Unsigned);
+numbers!(f32 f64 = 0.0, 1.0, Float);
 
 /// `value as U`.
 #[device]
-pub(super) fn cast<T, U: Primitive>(value: T) -> U {
-    scalar!(|b, v| b.cast(U::SCALAR, v[0]), value)
+pub(super) fn cast<T, U: Literal>(value: T) -> U {
+    native!(|cx, args| cx.convert(U::TYPE, &args[0]), value)
 }
 
 /// Squares and multiplies in the order that `powi` does on the host. A known exponent leaves no loop.

@@ -12,8 +12,19 @@ use crate::shadow::Slot;
 
 pub use crate::indexing::{DeviceIndex, DeviceIndexMut};
 
-/// A scalar or a reference to one, for which every operator is built in.
-pub trait Operand {}
+/// A type whose operators lowering does itself, or a reference to one.
+pub trait Operand {
+    /// How it does them, unless this is a scalar, for which they are built in.
+    const OPERATORS: Option<Operators> = None;
+}
+
+/// The operators of an [`Operand`] that is no scalar. They get values, with no references around them.
+#[derive(Clone, Copy)]
+pub struct Operators {
+    /// The type is on the left, or else a scalar is.
+    pub(super) binary: fn(&mut Lowering, BinaryOp, &Value, &Value) -> Flow<Value>,
+    pub(super) unary: fn(&mut Lowering, UnaryOp, &Value) -> Flow<Value>,
+}
 
 macro_rules! operands {
     ($($ty:ty)*) => {$(
@@ -23,22 +34,35 @@ macro_rules! operands {
 }
 operands!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
 
-fn operate(cx: &mut Lowering, op: BinaryOp, args: &[Value]) -> Flow<Value> {
+const OF_SCALARS: Operators = Operators { binary: on_scalars, unary: on_one_scalar };
+
+pub(super) fn on_scalars(cx: &mut Lowering, op: BinaryOp, left: &Value, right: &Value) -> Flow<Value> {
+    cx.as_caller(|cx| cx.arithmetic(Operator::Arithmetic(op), left, right))
+}
+
+pub(super) fn on_one_scalar(cx: &mut Lowering, op: UnaryOp, operand: &Value) -> Flow<Value> {
+    if op == UnaryOp::Neg {
+        cx.as_caller(|cx| cx.check_negation(operand, None))?;
+    }
+    cx.unary_on(op, operand)
+}
+
+/// The operators of each side.
+type Sides = [Option<Operators>; 2];
+
+fn operate(cx: &mut Lowering, op: BinaryOp, [of_left, of_right]: Sides, args: &[Value]) -> Flow<Value> {
     let left = cx.behind(&args[0])?;
     let right = cx.behind(&args[1])?;
-    cx.as_caller(|cx| cx.arithmetic(Operator::Arithmetic(op), &left, &right))
+    (of_left.or(of_right).unwrap_or(OF_SCALARS).binary)(cx, op, &left, &right)
 }
 
-fn operate_on_one(cx: &mut Lowering, op: UnaryOp, args: &[Value]) -> Flow<Value> {
+fn operate_on_one(cx: &mut Lowering, op: UnaryOp, operators: Option<Operators>, args: &[Value]) -> Flow<Value> {
     let operand = cx.behind(&args[0])?;
-    if op == UnaryOp::Neg {
-        cx.as_caller(|cx| cx.check_negation(&operand, None))?;
-    }
-    cx.unary_on(op, &operand)
+    (operators.unwrap_or(OF_SCALARS).unary)(cx, op, &operand)
 }
 
-fn update(cx: &mut Lowering, op: BinaryOp, args: &[Value]) -> Flow<Value> {
-    let result = operate(cx, op, args)?;
+fn update(cx: &mut Lowering, op: BinaryOp, sides: Sides, args: &[Value]) -> Flow<Value> {
+    let result = operate(cx, op, sides, args)?;
     let place = cx.referent(&args[0])?;
     cx.store(&place, &result).map(|()| Value::unit())
 }
@@ -60,9 +84,9 @@ macro_rules! binary {
         #[device(foreign)]
         #[diagnostic::do_not_recommend]
         impl<L: Operand + ::core::ops::$host<R>, R: Operand> $version<R> for L {
-            const BUILT_IN: bool = true;
+            const BUILT_IN: bool = L::OPERATORS.is_none() && R::OPERATORS.is_none();
             fn $method(self, right: R) -> <Self as ops::$host<R>>::Output {
-                native!(|cx, args| operate(cx, BinaryOp::$op, args), self, right)
+                native!(|cx, args| operate(cx, BinaryOp::$op, [L::OPERATORS, R::OPERATORS], args), self, right)
             }
         }
 
@@ -80,9 +104,9 @@ macro_rules! binary {
         #[device(foreign)]
         #[diagnostic::do_not_recommend]
         impl<L: Operand + ::core::ops::$host_assign<R>, R: Operand> $version_assign<R> for L {
-            const BUILT_IN: bool = true;
+            const BUILT_IN: bool = L::OPERATORS.is_none() && R::OPERATORS.is_none();
             fn $assign(&mut self, right: R) {
-                native!(|cx, args| update(cx, BinaryOp::$op, args), self, right)
+                native!(|cx, args| update(cx, BinaryOp::$op, [L::OPERATORS, R::OPERATORS], args), self, right)
             }
         }
 
@@ -132,9 +156,9 @@ macro_rules! unary {
         #[device(foreign)]
         #[diagnostic::do_not_recommend]
         impl<T: Operand + ::core::ops::$host> $version for T {
-            const BUILT_IN: bool = true;
+            const BUILT_IN: bool = T::OPERATORS.is_none();
             fn $method(self) -> <Self as ops::$host>::Output {
-                native!(|cx, args| operate_on_one(cx, UnaryOp::$host, args), self)
+                native!(|cx, args| operate_on_one(cx, UnaryOp::$host, T::OPERATORS, args), self)
             }
         }
 

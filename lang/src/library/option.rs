@@ -1,8 +1,49 @@
 //! The methods of `Option`, `Result` and `bool`.
 
 use std::mem::replace;
+use std::{option, result};
 
 use falx_macros::device;
+
+use super::disguise;
+
+/// An `Option` or a `Result`, as `try_fold` sees it.
+#[device(foreign)]
+#[diagnostic::on_unimplemented(message = "in device code, this takes an `Option` or a `Result`, not a `{Self}`")]
+pub trait Fallible: Sized {
+    type Output;
+
+    fn from_output(output: Self::Output) -> Self;
+
+    /// What to go on with, or else the failure.
+    fn branch(self) -> Result<Self::Output, Self>;
+}
+
+#[device(foreign)]
+impl<T> Fallible for Option<T> {
+    type Output = T;
+
+    fn from_output(output: T) -> Self {
+        Some(output)
+    }
+
+    fn branch(self) -> Result<T, Self> {
+        self.ok_or(None)
+    }
+}
+
+#[device(foreign)]
+impl<T, E> Fallible for Result<T, E> {
+    type Output = T;
+
+    fn from_output(output: T) -> Self {
+        Ok(output)
+    }
+
+    fn branch(self) -> Result<T, Self> {
+        self.map_err(|error| Err(error))
+    }
+}
 
 #[device(foreign = OptionMethods)]
 impl<T> Option<T> {
@@ -110,28 +151,106 @@ impl<T> Option<T> {
         replace(self, Some(value))
     }
 
-    fn get_or_insert(&mut self, value: T) -> &mut T {
+    fn take_if<P: FnOnce(&mut T) -> bool>(&mut self, predicate: P) -> Option<T> {
+        if self.as_mut().is_some_and(predicate) { self.take() } else { None }
+    }
+
+    fn insert(&mut self, value: T) -> &mut T {
+        *self = Some(value);
+        self.as_mut().unwrap()
+    }
+
+    fn get_or_insert_with<F: FnOnce() -> T>(&mut self, make: F) -> &mut T {
         if self.is_none() {
-            *self = Some(value);
+            *self = Some(make());
         }
         self.as_mut().unwrap()
     }
-}
 
-#[device(foreign = OptionOfReferenceMethods)]
-impl<T> Option<&T> {
-    fn copied(self) -> Option<T>
-    where
-        T: Copy,
-    {
-        Some(*self?)
+    fn get_or_insert(&mut self, value: T) -> &mut T {
+        self.get_or_insert_with(|| value)
     }
 
-    fn cloned(self) -> Option<T>
+    fn get_or_insert_default(&mut self) -> &mut T
     where
-        T: Clone,
+        T: Default,
     {
-        Some(T::clone(self?))
+        self.get_or_insert_with(T::default)
+    }
+
+    fn unwrap_unchecked(self) -> T {
+        self.unwrap()
+    }
+
+    fn inspect<F: FnOnce(&T)>(self, look: F) -> Option<T> {
+        self.as_ref().map(look);
+        self
+    }
+
+    fn iter(&self) -> option::Iter<'_, T> {
+        disguise(self.as_ref())
+    }
+
+    fn iter_mut(&mut self) -> option::IterMut<'_, T> {
+        disguise(self.as_mut())
+    }
+}
+
+macro_rules! of_references {
+    ($($methods:ident [$($generics:tt)*] $ty:ty => $result:ty;)*) => {$(
+        #[device(foreign = $methods)]
+        impl<$($generics)*> $ty {
+            fn copied(self) -> $result
+            where
+                T: Copy,
+            {
+                self.map(|value| *value)
+            }
+
+            fn cloned(self) -> $result
+            where
+                T: Clone,
+            {
+                self.map(|value| T::clone(value))
+            }
+        }
+    )*};
+}
+of_references! {
+    OptionOfReferenceMethods [T] Option<&T> => Option<T>;
+    OptionOfMutableMethods [T] Option<&mut T> => Option<T>;
+    ResultOfReferenceMethods [T, E] Result<&T, E> => Result<T, E>;
+    ResultOfMutableMethods [T, E] Result<&mut T, E> => Result<T, E>;
+}
+
+#[device(foreign = OptionOfPairMethods)]
+impl<T, U> Option<(T, U)> {
+    fn unzip(self) -> (Option<T>, Option<U>) {
+        if let Some((a, b)) = self { (Some(a), Some(b)) } else { (None, None) }
+    }
+}
+
+#[device(foreign = OptionOfResultMethods)]
+impl<T, E> Option<Result<T, E>> {
+    fn transpose(self) -> Result<Option<T>, E> {
+        if let Some(result) = self { Ok(Some(result?)) } else { Ok(None) }
+    }
+}
+
+#[device(foreign = ResultOfOptionMethods)]
+impl<T, E> Result<Option<T>, E> {
+    fn transpose(self) -> Option<Result<T, E>> {
+        match self {
+            Ok(option) => Some(Ok(option?)),
+            Err(error) => Some(Err(error)),
+        }
+    }
+}
+
+#[device(foreign = ResultOfResultMethods)]
+impl<T, E> Result<Result<T, E>, E> {
+    fn flatten(self) -> Result<T, E> {
+        self?
     }
 }
 
@@ -154,6 +273,70 @@ impl<T, E> Result<T, E> {
 
     fn is_ok_and(self, f: impl FnOnce(T) -> bool) -> bool {
         self.map_or(false, f)
+    }
+
+    fn is_err_and(self, f: impl FnOnce(E) -> bool) -> bool {
+        self.err().is_some_and(f)
+    }
+
+    fn as_ref(&self) -> Result<&T, &E> {
+        match self {
+            Ok(value) => Ok(value),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn as_mut(&mut self) -> Result<&mut T, &mut E> {
+        disguise(self.as_ref())
+    }
+
+    fn iter(&self) -> result::Iter<'_, T> {
+        disguise(self.as_ref().ok())
+    }
+
+    fn iter_mut(&mut self) -> result::IterMut<'_, T> {
+        disguise(self.iter())
+    }
+
+    fn inspect<F: FnOnce(&T)>(self, look: F) -> Result<T, E> {
+        self.as_ref().map(look);
+        self
+    }
+
+    fn inspect_err<F: FnOnce(&E)>(self, look: F) -> Result<T, E> {
+        self.as_ref().map_err(look);
+        self
+    }
+
+    fn expect_err(self, message: &str) -> E {
+        match self {
+            Ok(value) => panic!("{message}: {value:?}"),
+            Err(error) => error,
+        }
+    }
+
+    fn unwrap_err(self) -> E {
+        self.expect_err("called `Result::unwrap_err()` on an `Ok` value")
+    }
+
+    fn unwrap_unchecked(self) -> T {
+        self.ok().unwrap()
+    }
+
+    fn unwrap_err_unchecked(self) -> E {
+        self.err().unwrap()
+    }
+
+    fn map_or_else<U, D: FnOnce(E) -> U, F: FnOnce(T) -> U>(self, default: D, f: F) -> U {
+        self.map(f).unwrap_or_else(default)
+    }
+
+    fn and<U>(self, other: Result<U, E>) -> Result<U, E> {
+        self.and_then(|_| other)
+    }
+
+    fn or<F>(self, other: Result<T, F>) -> Result<T, F> {
+        self.or_else(|_| other)
     }
 
     fn ok(self) -> Option<T> {

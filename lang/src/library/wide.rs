@@ -89,7 +89,36 @@ fn negated_if(condition: bool, a: Words) -> Words {
 }
 
 #[device]
-fn leading_zeros(a: Words) -> u32 {
+pub(super) fn words(a: u128) -> Words {
+    (a as u64, (a >> 64) as u64)
+}
+
+#[device]
+pub(super) fn count_ones(a: Words) -> u32 {
+    a.0.count_ones() + a.1.count_ones()
+}
+
+#[device]
+pub(super) fn trailing_zeros(a: Words) -> u32 {
+    if a.0 == 0 { 64 + a.1.trailing_zeros() } else { a.0.trailing_zeros() }
+}
+
+#[device]
+pub(super) fn reverse_bits(a: Words) -> u128 {
+    (a.0.reverse_bits() as u128) << 64 | a.1.reverse_bits() as u128
+}
+
+/// The upper half of the whole product.
+#[device]
+pub(super) fn high_half(a: u128, b: u128) -> u128 {
+    const LOW: u128 = u64::MAX as u128;
+    let first = (a >> 64) * (b & LOW) + (((a & LOW) * (b & LOW)) >> 64);
+    let second = (a & LOW) * (b >> 64) + (first & LOW);
+    (a >> 64) * (b >> 64) + (first >> 64) + (second >> 64)
+}
+
+#[device]
+pub(super) fn leading_zeros(a: Words) -> u32 {
     if a.1 == 0 { 64 + a.0.leading_zeros() } else { a.1.leading_zeros() }
 }
 
@@ -160,21 +189,6 @@ pub(crate) fn from_float<F: Float>(value: F, signed: bool) -> Words {
     }
 }
 
-macro_rules! wide_methods {
-    ($($wrapping:ident: $host:ident $op:tt),*) => {
-        #[device(foreign)]
-        #[doc(hidden)]
-        pub trait WideMethods: Copy + Operand $(+ std::ops::$host<Output = Self>)* {
-            $(fn $wrapping(self, rhs: Self) -> Self { self $op rhs })*
-            fn wrapping_neg(self) -> Self;
-            fn count_ones(self) -> u32;
-            fn leading_zeros(self) -> u32;
-            fn trailing_zeros(self) -> u32;
-        }
-    };
-}
-wide_methods!(wrapping_add: Add +, wrapping_sub: Sub -, wrapping_mul: Mul *);
-
 macro_rules! wide {
     ($($ty:ident $adt:ident,)*) => {$(
         device_type! {
@@ -223,26 +237,6 @@ macro_rules! wide {
         {
             fn from(value: T) -> Self {
                 native!(|cx, args| cx.convert(<$ty>::TYPE, &args[0]), value)
-            }
-        }
-
-        #[device(foreign)]
-        impl WideMethods for $ty {
-            fn wrapping_neg(self) -> Self {
-                !self + 1
-            }
-
-            fn count_ones(self) -> u32 {
-                (self as u64).count_ones() + ((self >> 64u32) as u64).count_ones()
-            }
-
-            fn leading_zeros(self) -> u32 {
-                leading_zeros((self as u64, (self >> 64u32) as u64))
-            }
-
-            fn trailing_zeros(self) -> u32 {
-                let (low, high) = (self as u64, (self >> 64u32) as u64);
-                if low == 0 { 64 + high.trailing_zeros() } else { low.trailing_zeros() }
             }
         }
     )*};

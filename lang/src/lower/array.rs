@@ -69,6 +69,10 @@ impl Lowering {
                 Ok(Place::Memory { root: *root, ty: ty.clone(), index: self.b.add(*index, distance) })
             }
             Place::Cell(cell, Some(copy)) => Ok(Place::Cell(cell.clone(), Some(self.b.add(*copy, count)))),
+            Place::Run(first, len) => {
+                let distance = self.b.mul(count, *len);
+                Ok(Place::Run(self.advance(first, distance)?.into(), *len))
+            }
             Place::Either(tag, places) => self.each_of(*tag, places, |cx, each| cx.advance(each, count)),
             Place::Nowhere => Ok(Place::Nowhere),
             _ => self.unexpected("an element of an array"),

@@ -55,6 +55,8 @@ pub(super) struct Reference {
 enum Target {
     Memory(Root, Type),
     Cell(Rc<Cell>),
+    /// The elements of an array in a variable, seen as arrays of these lengths, the innermost first.
+    Chunks(Rc<Cell>, Vec<u64>),
     /// A value that nothing can change has no address, so the reference keeps a copy.
     Copy(Rc<Cell>),
 }
@@ -145,6 +147,10 @@ impl Lowering {
         let places = reference.targets.iter().map(|target| match target {
             Target::Memory(root, ty) => Ok(Place::Memory { root: *root, ty: ty.clone(), index }),
             Target::Cell(cell) => Ok(Place::Cell(cell.clone(), cell.copies.map(|_| index))),
+            Target::Chunks(cell, lens) => {
+                let first = Place::Cell(cell.clone(), Some(index));
+                Ok(lens.iter().fold(first, |first, &len| Place::Run(first.into(), self.size(len))))
+            }
             Target::Copy(cell) => self.load_cell(cell, copy).map(Place::Fixed),
         });
         let place = match places.gather::<Vec<_>>()?.as_slice() {
@@ -252,6 +258,19 @@ impl Lowering {
         Ok(())
     }
 
+    /// The parts of a [`Target::Chunks`], and the index of a chunk's first element.
+    fn as_chunk(&self, place: &Place) -> Option<(Rc<Cell>, Vec<u64>, ir::Value)> {
+        match place {
+            Place::Cell(cell, index) => Some((cell.clone(), Vec::new(), (*index)?)),
+            Place::Run(first, len) => {
+                let (cell, mut lens, index) = self.as_chunk(first)?;
+                lens.push(self.known(*len)? as u64);
+                Some((cell, lens, index))
+            }
+            _ => None,
+        }
+    }
+
     /// The tag and the index by which a reference names a place. It gains any target that it lacks.
     fn locate(
         &mut self,
@@ -274,11 +293,17 @@ impl Lowering {
                 }
                 return Ok(chosen);
             }
-            Place::Run(..) => return self.unexpected("a reference to one value"),
+            Place::Run(..) => {
+                let Some((pointee, lens, index)) = self.as_chunk(place) else {
+                    return self.unexpected("a reference to one value");
+                };
+                (Target::Chunks(pointee, lens), Some(index))
+            }
         };
         let is_it = |known: &Target| match (known, &target) {
             (Target::Memory(a, a_type), Target::Memory(b, b_type)) => a == b && a_type == b_type,
             (Target::Cell(a), Target::Cell(b)) => Rc::ptr_eq(a, b),
+            (Target::Chunks(a, a_lens), Target::Chunks(b, b_lens)) => Rc::ptr_eq(a, b) && a_lens == b_lens,
             (Target::Copy(_), Target::Copy(_)) => true,
             _ => false,
         };

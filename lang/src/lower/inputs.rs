@@ -48,7 +48,12 @@ impl Input<'_> {
                 fields.iter().for_each(|(offset, field)| self.lay_out(field, &mut bytes[*offset as usize..]));
             }
             Kind::Array(element, len) => self.lay_out_all(element, *len, bytes),
-            _ => bytes[..ty.size as usize].copy_from_slice(&self.word().to_le_bytes()[..ty.size as usize]),
+            _ => {
+                let word = self.word();
+                let discriminant = ty.fieldless().and_then(|(adt, _)| adt.variants[word as usize].discriminant);
+                let bits = discriminant.map_or(word, |discriminant| discriminant as u64);
+                bytes[..ty.size as usize].copy_from_slice(&bits.to_le_bytes()[..ty.size as usize]);
+            }
         }
     }
 
@@ -155,8 +160,8 @@ impl Lowering {
     pub fn memory(&mut self, root: Root, ty: &Type, index: ir::Value) -> Flow<Place> {
         if !ty.is_plain() {
             return self.error(
-                "memory that items share can hold only numbers, and arrays, tuples and structs of those; \
-                 keep an enum as an integer",
+                "memory that items share can hold only numbers, enums with no fields, and arrays, tuples and structs of \
+                 those; keep any other enum as an integer and its fields",
             );
         }
         Ok(Place::Memory { root, ty: ty.clone(), index })

@@ -75,9 +75,12 @@ impl Lowering {
 
     pub(super) fn each(&mut self, each: &'static For) -> Flow<Value> {
         let source = self.eval(&each.source)?;
-        let Some(query) = each.iterator else { return self.count(each, &source) };
-        let Answer::Iterate(start, pull) = *self.answer(query) else { unreachable!("a `for` asks for its iterator") };
-        let iterator = self.call(start, vec![source])?;
+        let (iterator, pull) = match each.iterator.map(|query| self.answer(query)) {
+            Some(&Answer::Iterate(start, pull)) => (self.call(start, vec![source])?, pull),
+            Some(_) => unreachable!("a `for` asks for its iterator"),
+            None if let Some(pull) = super::wide::pull_of_range(&source) => (source, pull),
+            None => return self.count(each, &source),
+        };
         let iterator = Value::reference(self.spill("", &iterator)?);
         self.repeat(each.unroll, each.target, |cx, position| {
             let item = cx.call(pull, vec![iterator.clone(), Value::Static(Static::Exit(position))])?;

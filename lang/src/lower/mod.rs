@@ -7,9 +7,12 @@ mod array;
 mod branch;
 mod call;
 mod cell;
+mod chunks;
 mod closure;
 mod control;
+mod doubles;
 mod expr;
+mod fieldless;
 mod format;
 mod inputs;
 mod ladder;
@@ -83,7 +86,11 @@ fn lower_here(constants: &[u64], kernel: &KernelDefinition<'_>) -> Result<ir::Ke
         .and_then(|()| lowering.arguments(kernel.params, constants))
         .and_then(|args| lowering.call(kernel.body, args));
     match outcome {
-        Ok(_) | Err(Stop::Diverged) => Ok(lowering.b.finish()),
+        Ok(_) | Err(Stop::Diverged) => {
+            let mut kernel = lowering.b.finish();
+            doubles::drop_unused_constants(&mut kernel);
+            Ok(kernel)
+        }
         Err(Stop::Error(error)) => Err(*error),
     }
 }

@@ -46,6 +46,7 @@ impl Lowering {
             Place::Memory { ty, .. } => match &*ty.kind {
                 Kind::Record(adt, fields) => Outline::Record(adt.map_or(Record::Tuple, Record::Struct), fields.len()),
                 Kind::Array(..) => Outline::Array,
+                Kind::Enum(adt, _) => Outline::Enum(adt),
                 _ => Outline::Other,
             },
             Place::Cell(cell, _) => match self.shape(cell) {
@@ -158,6 +159,9 @@ impl Lowering {
                 let variants = variants.borrow();
                 (self.load_scalar(&tag, *copy)?, variants.contains_key(&position), variants.len())
             }
+            Place::Memory { .. } => {
+                return self.load(place).and_then(|it| self.is_variant(&Place::Fixed(it), position));
+            }
             Place::Either(tag, places) => {
                 let test = &mut |cx: &mut Self, each: usize| cx.is_variant(&places[each], position).map(Value::Scalar);
                 let holds = self.switch(*tag, 0..places.len(), test)?;
@@ -182,6 +186,9 @@ impl Lowering {
                     adt.map_or(Record::Tuple, Record::Struct),
                     self.load_fields(place, 0, fields.len())?,
                 )),
+                _ if let Some((adt, held)) = ty.fieldless() => {
+                    Ok(self.load_fieldless(adt, held, ir::Place { root: *root, index: *index }))
+                }
                 _ => self.load_array(place),
             },
             Place::Cell(cell, copy) => self.load_cell(cell, *copy),
@@ -202,6 +209,10 @@ impl Lowering {
             (Place::Memory { root, ty, index }, Value::Scalar(scalar)) if matches!(*ty.kind, Kind::Scalar(held) | Kind::Atomic(held) if held == self.b.ty(*scalar)) =>
             {
                 self.store_to(ir::Place { root: *root, index: *index }, *scalar);
+                Ok(())
+            }
+            (Place::Memory { root, ty, index }, Value::Enum(_, tag, _)) if let Some((adt, held)) = ty.fieldless() => {
+                self.store_fieldless(adt, held, ir::Place { root: *root, index: *index }, *tag);
                 Ok(())
             }
             (Place::Memory { .. }, Value::Record(_, fields)) => self.store_fields(place, 0, fields),

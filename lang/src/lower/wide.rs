@@ -1,11 +1,14 @@
 //! Operators and casts on numbers of any width. One of 128 bits is a struct of two words, which the library works on.
 
+use std::ops::{Range, RangeInclusive};
+
 use falx_ir::{self as ir, BinaryOp, CompareOp, Scalar, UnaryOp};
 
 use super::{Flow, Lowering, Operator, Record, Value};
-use crate::instance::callee_of;
+use crate::instance::{Callee, callee_of};
 use crate::library::wide::{self, I128, U128};
-use crate::types::{Adt, Numeric};
+use crate::library::{DeviceIterator, End};
+use crate::types::{Adt, Numeric, RANGE};
 
 /// A function of the library's, given names for its parameters.
 macro_rules! callee {
@@ -31,6 +34,20 @@ fn split(value: &Value) -> Option<([ir::Value; 2], bool)> {
     }
 }
 
+/// The `pull` of `a..b` or `a..=b`, if those are such integers, for which there is no counted loop.
+pub(super) fn pull_of_range(range: &Value) -> Option<Callee> {
+    fn pull<I: DeviceIterator>() -> Callee {
+        callee_of(|(range, end): (&mut I, End)| range.__device_version_of_pull(end))
+    }
+    let Value::Record(Record::Struct(adt), bounds) = range else { return None };
+    Some(match (split(bounds.first()?)?.1, *adt == RANGE) {
+        (true, true) => pull::<Range<i128>>(),
+        (false, true) => pull::<Range<u128>>(),
+        (true, false) => pull::<RangeInclusive<i128>>(),
+        (false, false) => pull::<RangeInclusive<u128>>(),
+    })
+}
+
 fn pair(words: [ir::Value; 2]) -> Value {
     Value::tuple(words.map(Value::Scalar))
 }
@@ -42,7 +59,7 @@ impl Lowering {
     }
 
     /// The constant `value as ty`, for a type of integer.
-    pub(super) fn integer(&mut self, ty: Numeric, value: i128) -> Flow<Value> {
+    pub fn integer(&mut self, ty: Numeric, value: i128) -> Flow<Value> {
         match ty {
             Numeric::Scalar(ty) => Ok(self.b.int(ty, value).into()),
             Numeric::Wide { signed } => {
@@ -69,7 +86,7 @@ impl Lowering {
         self.binary_on(Operator::Arithmetic(op), &minuend, operand)
     }
 
-    pub(super) fn binary_on(&mut self, op: Operator, left: &Value, right: &Value) -> Flow<Value> {
+    pub fn binary_on(&mut self, op: Operator, left: &Value, right: &Value) -> Flow<Value> {
         let is_shift = matches!(op, Operator::Arithmetic(BinaryOp::Shl | BinaryOp::Shr));
         let Some((a, signed)) = split(left) else {
             let right =

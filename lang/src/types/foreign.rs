@@ -126,6 +126,11 @@ device_type! {
 
 macro_rules! adts {
     (@variants struct $name:ident) => {};
+    (@variants newtype $name:ident) => {
+        fn __made_by(function: std::any::TypeId) -> Option<usize> {
+            (function == $crate::types::type_of(Self)).then_some(0)
+        }
+    };
     (@variants enum $($variant:ident)*) => {
         fn __position(&self) -> usize {
             [$(matches!(self, Self::$variant { .. })),*].into_iter().take_while(|is_it| !is_it).count()

@@ -1,6 +1,7 @@
 //! Describes Rust's types to lowering, and flattens their values.
 
 mod foreign;
+mod storable;
 
 use std::any::TypeId;
 use std::rc::Rc;
@@ -10,6 +11,7 @@ use falx_ir::{Const, Scalar};
 pub(crate) use self::foreign::{
     OPTION, RANGE, RANGE_FROM, RANGE_FULL, RANGE_INCLUSIVE, RANGE_TO, RANGE_TO_INCLUSIVE, RESULT, adts, device_type,
 };
+pub use self::storable::{Repair, Storable, bytes_of, repair_fieldless};
 
 /// A type that a kernel can take as an argument, keep in memory, or read from a constant.
 ///
@@ -147,6 +149,13 @@ pub struct Adt {
     pub variants: &'static [Variant],
 }
 
+impl Adt {
+    /// What each variant casts to, in an enum with no fields.
+    pub(crate) fn discriminants(&self) -> impl Iterator<Item = i128> {
+        self.variants.iter().filter_map(|variant| variant.discriminant)
+    }
+}
+
 impl PartialEq for Adt {
     /// A constant may have several addresses, but seldom has, and an enum may have thousands of variants to compare.
     fn eq(&self, other: &Self) -> bool {
@@ -245,8 +254,16 @@ impl Type {
             Kind::Scalar(scalar) | Kind::Atomic(scalar) => self.size == scalar.size().into(),
             Kind::Record(_, fields) => fields.iter().all(|(offset, field)| fits(*offset, field)),
             Kind::Array(element, _) => fits(0, element),
-            _ => false,
+            _ => self.fieldless().is_some(),
         }
+    }
+
+    /// If it is an enum with no fields that is kept as one integer: its names, and that integer.
+    pub(crate) fn fieldless(&self) -> Option<(&'static Adt, Scalar)> {
+        let Kind::Enum(adt, _) = *self.kind else { return None };
+        let integers = [Scalar::U8, Scalar::U16, Scalar::U32, Scalar::U64];
+        let held = integers.into_iter().find(|integer| [self.size, self.align] == [integer.size().into(); 2])?;
+        adt.variants[0].discriminant.map(|_| (adt, held))
     }
 
     pub(crate) fn has_atomic(&self) -> bool {

@@ -2,11 +2,12 @@
 //!
 //! Where that takes several commands, the last one's event serves for all: an earlier failure follows the data.
 
-use bytemuck::Pod;
+use falx_lang::Storable;
 use falx_memory::{MemInfoExt, Request, Use};
 use falx_scheduler::{HostWork, Point};
 
 use super::{AsView, AsViewMut, Span, check_lengths, upload};
+use crate::__lang::bytes_of;
 use crate::backend::MemoryKind;
 use crate::graph::recorder;
 use crate::queue::{Action, Command};
@@ -19,13 +20,13 @@ const SEED_BYTES: u64 = 64 << 10;
 
 impl Queue {
     /// As [`copy_from`](crate::Buffer::copy_from), but on this queue, which is on the device of either side.
-    pub fn copy<T: Pod>(&self, from: &impl AsView<T>, to: &mut impl AsViewMut<T>) -> Result<Event> {
+    pub fn copy<T: Storable>(&self, from: &impl AsView<T>, to: &mut impl AsViewMut<T>) -> Result<Event> {
         checked::<T>(self, from.device_span(), to.device_span())
     }
 
     /// As [`fill`](crate::Buffer::fill), but on this queue.
-    pub fn fill<T: Pod>(&self, to: &mut impl AsViewMut<T>, value: T) -> Result<Event> {
-        fill(self, to.device_span(), bytemuck::bytes_of(&value))
+    pub fn fill<T: Storable>(&self, to: &mut impl AsViewMut<T>, value: T) -> Result<Event> {
+        fill(self, to.device_span(), bytes_of(&[value]))
     }
 }
 

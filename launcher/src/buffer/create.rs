@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
-use bytemuck::Pod;
+use falx_lang::Storable;
 use falx_memory::{MemInfoExt, Readiness, Request};
 
 use super::Buffer;
+use crate::__lang::bytes_of;
 use crate::backend::MemoryKind;
 use crate::blocking::Blocking;
 use crate::queue::{Action, Command};
@@ -13,20 +14,20 @@ use crate::{Error, ErrorKind, Feature, MemInfo, Queue, Result};
 
 impl Queue {
     /// A buffer that holds a copy of `host`, which may be changed or dropped as soon as this returns.
-    pub fn upload<T: Pod>(&self, host: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: Storable>(&self, host: &[T]) -> Result<Buffer<T>> {
         self.upload_as("an upload", host)
     }
 
     /// The same, for a call that messages name as `what`.
-    pub(crate) fn upload_as<T: Pod>(&self, what: &str, host: &[T]) -> Result<Buffer<T>> {
+    pub(crate) fn upload_as<T: Storable>(&self, what: &str, host: &[T]) -> Result<Buffer<T>> {
         let blocking = Blocking::begin(what)?;
         let buffer = self.allocate_to_set(host.len())?;
-        super::upload::write(blocking, buffer.span(), bytemuck::cast_slice(host))?;
+        super::upload::write(blocking, buffer.span(), bytes_of(host))?;
         Ok(buffer)
     }
 
     /// A buffer of `len` zeros.
-    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    pub fn zeros<T: Storable>(&self, len: usize) -> Result<Buffer<T>> {
         if len == 0 {
             return self.allocate(0);
         }
@@ -38,26 +39,26 @@ impl Queue {
     }
 
     /// A buffer of `len` copies of `value`.
-    pub fn filled<T: Pod>(&self, value: T, len: usize) -> Result<Buffer<T>> {
+    pub fn filled<T: Storable>(&self, value: T, len: usize) -> Result<Buffer<T>> {
         let mut buffer = self.allocate_to_set(len)?;
         buffer.fill(value)?;
         Ok(buffer)
     }
 
     /// A buffer that the caller is about to write on this queue, behind whatever is held there.
-    fn allocate_to_set<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    fn allocate_to_set<T: Storable>(&self, len: usize) -> Result<Buffer<T>> {
         self.new_buffer(len, MemoryKind::Device, 1, Readiness::Submitted)
     }
 
     /// A buffer of `len` unspecified values, for a kernel to fill. It usually costs no call of the driver.
     #[inline]
-    pub fn allocate<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    pub fn allocate<T: Storable>(&self, len: usize) -> Result<Buffer<T>> {
         self.new_buffer(len, MemoryKind::Device, 1, Readiness::Issued)
     }
 
     /// As [`allocate`](Self::allocate), at an address that is a multiple of `align`, a power of two.
     /// Every buffer is aligned to 256 bytes anyway.
-    pub fn allocate_aligned<T: Pod>(&self, len: usize, align: usize) -> Result<Buffer<T>> {
+    pub fn allocate_aligned<T: Storable>(&self, len: usize, align: usize) -> Result<Buffer<T>> {
         if !align.is_power_of_two() {
             return Err(Error::new(ErrorKind::InvalidArgument, format!("an alignment of {align} is no power of two")));
         }
@@ -66,12 +67,12 @@ impl Queue {
 
     /// `len` zeros in page-locked host memory, which copies to and from the device at full speed and overlaps with
     /// kernels. The host reaches it through [`host_write`](Buffer::host_write); kernels cannot.
-    pub fn pinned<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    pub fn pinned<T: Storable>(&self, len: usize) -> Result<Buffer<T>> {
         self.new_buffer(len, MemoryKind::Pinned, 1, Readiness::Idle)
     }
 
     /// As [`pinned`](Self::pinned), but kernels can also use it in place. Needs [`Feature::MappedMemory`].
-    pub fn mapped<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    pub fn mapped<T: Storable>(&self, len: usize) -> Result<Buffer<T>> {
         self.device().require(Feature::MappedMemory, "a mapped buffer")?;
         self.new_buffer(len, MemoryKind::Mapped, 1, Readiness::Idle)
     }
@@ -85,7 +86,7 @@ impl Queue {
     ///
     /// `address` is the start of that much of this device's memory. Until the finalizer runs it stays valid, and
     /// other code uses it only in an order with falx's work that the caller has arranged.
-    pub unsafe fn adopt<T: Pod>(
+    pub unsafe fn adopt<T: Storable>(
         &self,
         address: u64,
         len: usize,
@@ -107,7 +108,7 @@ impl Queue {
     }
 
     #[inline]
-    pub(super) fn new_buffer<T: Pod>(
+    pub(super) fn new_buffer<T: Storable>(
         &self,
         len: usize,
         kind: MemoryKind,

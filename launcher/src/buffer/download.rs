@@ -1,22 +1,22 @@
 //! Copying a device's memory to ordinary host memory, which is where a failure that has followed the data comes out.
 
-use std::alloc::Layout;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use falx_lang::Storable;
 use falx_memory::MemInfoExt;
 use falx_scheduler::threads::Pool;
 use futures::future::{Either, select};
 
+use super::host::{HostBytes, zeroed_vec};
 use super::staging::{CHUNK, block, in_parallel};
 use super::{Span, View, copy};
 use crate::blocking::Blocking;
 use crate::queue::{Action, Command};
-use crate::{Error, ErrorKind, Event, MemInfo, Queue, Result};
+use crate::{Event, MemInfo, Queue, Result};
 
 /// Copies a span to `host`, which has the same length, once the work that writes it has ended.
-pub(crate) fn read(from: Span<'_>, host: &mut [u8]) -> Result<()> {
+pub(crate) fn read(from: Span<'_>, mut host: HostBytes<'_>) -> Result<()> {
     let _span = tracing::debug_span!("copy", bytes = from.len, to = "host", device = %from.home.device()).entered();
     let blocking = Blocking::begin("a download")?;
     let queue = blocking.finish(choose_queue(blocking, from))?;
@@ -27,13 +27,13 @@ pub(crate) fn read(from: Span<'_>, host: &mut [u8]) -> Result<()> {
     if host.len() <= CHUNK {
         let staging = queue.take_memory(block(host.len()))?;
         wait(&queue.submit(fetch(from, &staging))?)?;
-        unstage(&staging, host);
+        unstage(&staging, &mut host);
         return Ok(());
     }
     // First, so that a failure leaves `host` untouched.
     wait(&queue.submit(Command::new(Action::Nothing, [from.used(false)]))?)?;
-    in_parallel(host.chunks_mut(CHUNK), |next| {
-        let mut in_flight = VecDeque::<(MemInfo, Event, &mut [u8])>::new();
+    in_parallel(host.chunks(CHUNK), |next| {
+        let mut in_flight = VecDeque::<(MemInfo, Event, HostBytes<'_>)>::new();
         let mut spare = None;
         loop {
             while in_flight.len() < 2
@@ -43,21 +43,21 @@ pub(crate) fn read(from: Span<'_>, host: &mut [u8]) -> Result<()> {
                 let event = queue.submit(fetch(from.part(start, CHUNK as u64), &staging))?;
                 in_flight.push_back((staging, event, chunk));
             }
-            let Some((staging, event, chunk)) = in_flight.pop_front() else { return Ok(()) };
+            let Some((staging, event, mut chunk)) = in_flight.pop_front() else { return Ok(()) };
             wait(&event)?;
-            unstage(&staging, chunk);
+            unstage(&staging, &mut chunk);
             spare = Some(staging);
         }
     })
 }
 
-pub(super) fn to_vec<T: Pod>(from: View<'_, T>) -> Result<Vec<T>> {
+pub(super) fn to_vec<T: Storable>(from: View<'_, T>) -> Result<Vec<T>> {
     let mut host = zeroed_vec(from.len())?;
-    read(from.span(), bytemuck::cast_slice_mut(&mut host))?;
+    read(from.span(), HostBytes::of(&mut host))?;
     Ok(host)
 }
 
-pub(super) async fn to_vec_async<T: Pod>(from: View<'_, T>) -> Result<Vec<T>> {
+pub(super) async fn to_vec_async<T: Storable>(from: View<'_, T>) -> Result<Vec<T>> {
     let blocking = Blocking::begin("a download")?;
     let span = from.span();
     let len = from.len();
@@ -71,7 +71,7 @@ pub(super) async fn to_vec_async<T: Pod>(from: View<'_, T>) -> Result<Vec<T>> {
         let staging = queue.take_memory_async(block(span.len as usize)).await?;
         run(fetch(span, &staging)).await?;
         let mut host = zeroed_vec(len)?;
-        unstage(&staging, bytemuck::cast_slice_mut(&mut host));
+        unstage(&staging, &mut HostBytes::of(&mut host));
         return Ok(host);
     }
     // Here and not on the worker, so that a future which is dropped uses no report up.
@@ -86,8 +86,8 @@ pub(super) async fn to_vec_async<T: Pod>(from: View<'_, T>) -> Result<Vec<T>> {
 /// A `Vec` of plain data that crosses threads as bytes, whatever its element type.
 struct Plain<T>(Vec<T>);
 
-// SAFETY: `Pod` promises that `T` is only bytes, so any thread could make the same values from a copy of them.
-unsafe impl<T: Pod> Send for Plain<T> {}
+// SAFETY: `Storable` promises that `T` is only bytes, so any thread could make the same values from a copy of them.
+unsafe impl<T: Storable> Send for Plain<T> {}
 
 /// The queue to download on: the buffer's own, unless that would mean waiting for a running host task for no reason.
 ///
@@ -121,32 +121,8 @@ fn report(event: &Event, from: Span<'_>) -> Result<()> {
 }
 
 /// Fills `host` from a block whose copy has completed, and that nobody else has.
-fn unstage(staging: &MemInfo, host: &mut [u8]) {
+fn unstage(staging: &MemInfo, host: &mut HostBytes<'_>) {
     assert!(host.len() <= staging.size());
     // SAFETY: the block is on the host, long enough, and not in use.
-    unsafe { staging.host_bytes().copy_to_nonoverlapping(host.as_mut_ptr(), host.len()) };
-}
-
-/// Zeros whose pages have not been touched yet, so that the threads that fill them also share the page faults.
-pub(super) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
-    let mut host = bytemuck::allocation::try_zeroed_vec::<T>(len).map_err(|()| {
-        let bytes = Layout::array::<T>(len).map_or(usize::MAX, |layout| layout.size());
-        Error::new(ErrorKind::OutOfMemory, format!("the host has no room for {bytes} bytes; download it in parts"))
-    })?;
-    prefer_huge_pages(bytemuck::cast_slice_mut(&mut host));
-    Ok(host)
-}
-
-/// Faulting a new allocation in, 4 KiB at a time, would take longer than the transfer.
-fn prefer_huge_pages(memory: &mut [u8]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-    let len = memory.len().saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    #[cfg(target_os = "linux")]
-    if len > CHUNK {
-        // SAFETY: the range lies in `memory`, and this advice changes no contents. If it is refused, no harm is done.
-        unsafe { libc::madvise(memory[skipped..].as_mut_ptr().cast(), len, libc::MADV_HUGEPAGE) };
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = len;
+    host.copy_from(unsafe { std::slice::from_raw_parts(staging.host_bytes(), host.len()) });
 }

@@ -4,6 +4,7 @@ mod copy;
 mod create;
 pub(crate) mod download;
 mod guard;
+pub(crate) mod host;
 mod shaped;
 mod span;
 mod staging;
@@ -12,7 +13,7 @@ mod view;
 
 use std::marker::PhantomData;
 
-use bytemuck::Pod;
+use falx_lang::Storable;
 use falx_memory::{MemInfoExt, Readiness};
 pub use guard::{ReadGuard, WriteGuard};
 pub use shaped::{ShapedView, ShapedViewMut};
@@ -22,7 +23,7 @@ pub use view::{View, ViewMut};
 use crate::graph::recorder;
 use crate::{Error, ErrorKind, MemInfo, Queue, Result};
 
-/// An array of plain data on a device, or in pinned or mapped host memory. A [`Queue`] makes one.
+/// An array of [`Storable`] elements on a device, or in pinned or mapped host memory. A [`Queue`] makes one.
 ///
 /// A kernel takes `&buffer` for a `&[T]` and `&mut buffer` for a `&mut [T]`. The borrow ends when the launch is
 /// submitted: from then on falx keeps the memory alive, and orders later work on it, on any queue.
@@ -51,7 +52,7 @@ impl<T> Buffer<T> {
     }
 }
 
-impl<T: Pod> Buffer<T> {
+impl<T: Storable> Buffer<T> {
     /// A buffer over all of an existing allocation on `queue`'s device. Other buffers may share it.
     pub fn from_meminfo(memory: MemInfo, queue: &Queue) -> Result<Self> {
         if !queue.open_device().pool.holds(&memory) {
@@ -69,7 +70,7 @@ impl<T: Pod> Buffer<T> {
         let mut new = self.successor(len)?;
         let kept = len.min(self.len);
         new.slice_mut(..kept).copy_from(&self.slice(..kept))?;
-        new.slice_mut(kept..).fill(T::zeroed())?;
+        new.slice_mut(kept..).cast_mut::<u8>()?.fill(0)?;
         self.replace(new);
         Ok(())
     }

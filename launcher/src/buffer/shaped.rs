@@ -4,8 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use bytemuck::Pod;
 use falx_lang::Shaped;
+use falx_lang::Storable;
 
 use super::view::resolve;
 use super::{Span, View, ViewMut};
@@ -63,7 +63,7 @@ impl<'a, const D: usize> Layout<'a, D> {
     }
 }
 
-impl<'a, T: Pod, const D: usize> ShapedView<'a, T, D> {
+impl<'a, T: Storable, const D: usize> ShapedView<'a, T, D> {
     /// Arranges `elements` with the last axis varying fastest. It is an error unless `shape` has that many.
     pub fn new(elements: View<'a, T>, shape: [usize; D]) -> Result<Self> {
         let count = |axes: &[usize]| axes.iter().fold(1, |count: usize, &len| count.saturating_mul(len));
@@ -86,7 +86,7 @@ impl<'a, T: Pod, const D: usize> ShapedView<'a, T, D> {
     }
 }
 
-impl<'a, T: Pod, const D: usize> ShapedViewMut<'a, T, D> {
+impl<'a, T: Storable, const D: usize> ShapedViewMut<'a, T, D> {
     /// As [`ShapedView::new`].
     pub fn new(elements: ViewMut<'a, T>, shape: [usize; D]) -> Result<Self> {
         ShapedView::new(elements.into_view(), shape).map(|view| Self(view.0, PhantomData))
@@ -105,7 +105,7 @@ impl<'a, T: Pod, const D: usize> ShapedViewMut<'a, T, D> {
 
 macro_rules! shaped_views {
     ($($view:ident),*) => {$(
-        impl<T: Pod, const D: usize> $view<'_, T, D> {
+        impl<T: Storable, const D: usize> $view<'_, T, D> {
             /// The length of each axis.
             pub fn shape(&self) -> [usize; D] {
                 self.0.shape
@@ -195,10 +195,10 @@ impl<T, const D: usize> Clone for ShapedView<'_, T, D> {
 
 impl<T, const D: usize> Copy for ShapedView<'_, T, D> {}
 
-fn gather<T: Pod, const D: usize>(Layout { span, shape, strides }: Layout<'_, D>) -> Result<Vec<T>> {
+fn gather<T: Storable, const D: usize>(Layout { span, shape, strides }: Layout<'_, D>) -> Result<Vec<T>> {
     let spanned = View::<T>::new(span, span.len as usize / size_of::<T>()).to_vec()?;
     let count = shape.iter().fold(1, |count: usize, &len| count.saturating_mul(len));
-    let mut elements = super::download::zeroed_vec(count)?;
+    let mut elements = super::host::zeroed_vec(count)?;
     for (mut rest, element) in elements.iter_mut().enumerate() {
         let mut at = 0;
         for axis in (0..D).rev() {
@@ -213,7 +213,7 @@ fn gather<T: Pod, const D: usize>(Layout { span, shape, strides }: Layout<'_, D>
 macro_rules! args {
     ($($host:ty => $parameter:ty, $write:literal;)*) => {$(
         // SAFETY: `Shaped` flattens to its memory, its shape and its strides, and a layout's span holds them all.
-        unsafe impl<'a, 'v: 'a, T: Pod, const D: usize> Arg<'a, $parameter> for $host {
+        unsafe impl<'a, 'v: 'a, T: Storable, const D: usize> Arg<'a, $parameter> for $host {
             fn pack(self, packer: &mut Packer<'a>) {
                 self.0.pack(packer, $write);
             }
@@ -236,7 +236,7 @@ args! {
 impl crate::Queue {
     /// Uploads an array of any layout, with its last axis varying fastest. View it with
     /// [`shaped`](crate::Buffer::shaped).
-    pub fn upload_ndarray<T: Pod, D: ndarray::Dimension>(
+    pub fn upload_ndarray<T: Storable, D: ndarray::Dimension>(
         &self,
         array: &ndarray::ArrayRef<T, D>,
     ) -> Result<crate::Buffer<T>> {

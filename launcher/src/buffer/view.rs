@@ -5,14 +5,17 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
 use bytemuck::Pod;
+use falx_lang::Storable;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 
+use super::host::HostBytes;
 use super::sealed::{Exclusive, Spanned};
 use super::{
     AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, Span, WriteGuard, check_lengths, copy, download,
     upload,
 };
+use crate::__lang::bytes_of;
 use crate::blocking::Blocking;
 use crate::{Event, MemInfo, Queue, Result};
 
@@ -90,7 +93,7 @@ impl<'a, T> ViewMut<'a, T> {
 /// `$life` is how long what is borrowed from `$type` lasts.
 macro_rules! readable {
     ($([$($generics:tt)*] $type:ty, $name:literal, $life:lifetime;)*) => {$(
-        impl<$($generics)* T: Pod> $type {
+        impl<$($generics)* T: Storable> $type {
             /// How many elements it has.
             pub fn len(&self) -> usize {
                 self.len
@@ -135,7 +138,7 @@ macro_rules! readable {
             }
 
             /// The same bytes as another type. An error unless they are aligned for it, and make a whole number.
-            pub fn cast<U: Pod>(&self) -> Result<View<$life, U>> {
+            pub fn cast<U: Storable>(&self) -> Result<View<$life, U>> {
                 Ok(View::new(self.span(), self.span().len_as::<U>()?))
             }
 
@@ -160,12 +163,15 @@ macro_rules! readable {
             /// As [`to_vec`](Self::to_vec), into memory of the caller's that has the same length.
             pub fn read_into(&self, host: &mut [T]) -> Result<()> {
                 check_lengths(self.len, host.len())?;
-                download::read(self.span(), bytemuck::cast_slice_mut(host))
+                download::read(self.span(), HostBytes::of(host))
             }
 
             /// Reads pinned or mapped memory in place. Waits for the work that writes it, and until the guard is
             /// dropped refuses more that would.
-            pub fn host_read(&self) -> Result<ReadGuard<$life, T>> {
+            pub fn host_read(&self) -> Result<ReadGuard<$life, T>>
+            where
+                T: Pod,
+            {
                 ReadGuard::new(self.span(), self.len)
             }
         }
@@ -195,7 +201,7 @@ readable! {
 
 macro_rules! writable {
     ($($type:ty),*) => {$(
-        impl<T: Pod> $type {
+        impl<T: Storable> $type {
             /// A writable view of all of it.
             pub fn view_mut(&mut self) -> ViewMut<'_, T> {
                 self.view().exclusive()
@@ -220,7 +226,7 @@ macro_rules! writable {
             }
 
             /// As [`cast`](Self::cast), but writable.
-            pub fn cast_mut<U: Pod>(&mut self) -> Result<ViewMut<'_, U>> {
+            pub fn cast_mut<U: Storable>(&mut self) -> Result<ViewMut<'_, U>> {
                 self.cast().map(View::exclusive)
             }
 
@@ -231,13 +237,13 @@ macro_rules! writable {
 
             /// Sets every element to `value`.
             pub fn fill(&mut self, value: T) -> Result<Event> {
-                copy::fill(self.queue(), self.span(), bytemuck::bytes_of(&value))
+                copy::fill(self.queue(), self.span(), bytes_of(&[value]))
             }
 
             /// Sets it to `host`, which has the same length and may be changed as soon as this returns.
             pub fn write(&mut self, host: &[T]) -> Result<Event> {
                 check_lengths(host.len(), self.len)?;
-                upload::write(Blocking::begin("an upload")?, self.span(), bytemuck::cast_slice(host))
+                upload::write(Blocking::begin("an upload")?, self.span(), bytes_of(host))
             }
 
             /// Sets it to `from`, which has the same length and may be on any device.
@@ -247,7 +253,10 @@ macro_rules! writable {
 
             /// Reads and writes pinned or mapped memory in place. Waits for the work that uses it, and until the
             /// guard is dropped refuses more.
-            pub fn host_write(&mut self) -> Result<WriteGuard<'_, T>> {
+            pub fn host_write(&mut self) -> Result<WriteGuard<'_, T>>
+            where
+                T: Pod,
+            {
                 WriteGuard::new(self.span(), self.len)
             }
         }

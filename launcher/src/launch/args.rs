@@ -1,9 +1,11 @@
 //! Packing a launch's arguments: scalars into a parameter block, buffers into bindings, and constants into a key.
 
-use bytemuck::Pod;
+use falx_lang::Storable;
 use smallvec::SmallVec;
 
+use crate::__lang::bytes_of;
 use crate::buffer::Span;
+use crate::buffer::host::HostBytes;
 use crate::{Buffer, View, ViewMut};
 
 /// A host value that serves as a kernel's parameter of type `P`. It borrows host data for `'a`.
@@ -70,7 +72,7 @@ pub(super) type Sizes = SmallVec<[(u32, u64); 4]>;
 pub enum Slice<'a> {
     Device { span: Span<'a>, write: bool },
     Host(&'a [u8]),
-    HostMut(&'a mut [u8]),
+    HostMut(HostBytes<'a>),
 }
 
 /// A parameter block: fields at their natural alignment, in storage that is aligned for all of them.
@@ -156,13 +158,13 @@ impl<'a> Packer<'a> {
 
     /// A slice that the kernel reads: its memory, and its length.
     #[inline]
-    pub fn slice<T: Pod>(&mut self, elements: &'a (impl AsSlice<T> + ?Sized)) {
+    pub fn slice<T: Storable>(&mut self, elements: &'a (impl AsSlice<T> + ?Sized)) {
         self.slice_of::<T>(elements.slice_memory());
     }
 
     /// A slice that the kernel may write.
     #[inline]
-    pub fn slice_mut<T: Pod>(&mut self, elements: &'a mut (impl AsSliceMut<T> + ?Sized)) {
+    pub fn slice_mut<T: Storable>(&mut self, elements: &'a mut (impl AsSliceMut<T> + ?Sized)) {
         self.slice_of::<T>(elements.slice_memory_mut());
     }
 
@@ -206,9 +208,9 @@ mod sealed {
 
 macro_rules! slices {
     ($([$($generics:tt)*] $type:ty, |$this:ident| $read:expr $(, $write:expr)?;)*) => {$(
-        impl<T: Pod, $($generics)*> AsSlice<T> for $type {}
+        impl<T: Storable, $($generics)*> AsSlice<T> for $type {}
 
-        impl<T: Pod, $($generics)*> sealed::Read<T> for $type {
+        impl<T: Storable, $($generics)*> sealed::Read<T> for $type {
             #[inline]
             fn slice_memory(&self) -> Slice<'_> {
                 let $this = self;
@@ -220,9 +222,9 @@ macro_rules! slices {
     )*};
     (@write $generics:tt $type:ty, $this:ident) => {};
     (@write [$($generics:tt)*] $type:ty, $this:ident, $write:expr) => {
-        impl<T: Pod, $($generics)*> AsSliceMut<T> for $type {}
+        impl<T: Storable, $($generics)*> AsSliceMut<T> for $type {}
 
-        impl<T: Pod, $($generics)*> sealed::Write<T> for $type {
+        impl<T: Storable, $($generics)*> sealed::Write<T> for $type {
             #[inline]
             fn slice_memory_mut(&mut self) -> Slice<'_> {
                 let $this = self;
@@ -235,7 +237,7 @@ slices! {
     [] Buffer<T>, |it| Slice::Device { span: it.span(), write: false }, Slice::Device { span: it.span(), write: true };
     [] ViewMut<'_, T>, |it| Slice::Device { span: it.span(), write: false }, Slice::Device { span: it.span(), write: true };
     [] View<'_, T>, |it| Slice::Device { span: it.span(), write: false };
-    [] [T], |it| Slice::Host(bytemuck::cast_slice(it)), Slice::HostMut(bytemuck::cast_slice_mut(it));
+    [] [T], |it| Slice::Host(bytes_of(it)), Slice::HostMut(HostBytes::of(it));
     [const N: usize] [T; N], |it| it[..].slice_memory(), it[..].slice_memory_mut();
     [] Vec<T>, |it| it[..].slice_memory(), it[..].slice_memory_mut();
     [S: AsSlice<T> + ?Sized] &S, |it| S::slice_memory(it);
@@ -245,7 +247,7 @@ slices! {
 }
 
 // SAFETY: a slice flattens to what `Packer::slice` packs.
-unsafe impl<'a, T: Pod, S: AsSlice<T> + ?Sized> Arg<'a, &[T]> for &'a S {
+unsafe impl<'a, T: Storable, S: AsSlice<T> + ?Sized> Arg<'a, &[T]> for &'a S {
     #[inline]
     fn pack(self, packer: &mut Packer<'a>) {
         packer.slice(self);
@@ -257,7 +259,7 @@ unsafe impl<'a, T: Pod, S: AsSlice<T> + ?Sized> Arg<'a, &[T]> for &'a S {
 }
 
 // SAFETY: as above.
-unsafe impl<'a, T: Pod, S: AsSliceMut<T> + ?Sized> Arg<'a, &mut [T]> for &'a mut S {
+unsafe impl<'a, T: Storable, S: AsSliceMut<T> + ?Sized> Arg<'a, &mut [T]> for &'a mut S {
     #[inline]
     fn pack(self, packer: &mut Packer<'a>) {
         packer.slice_mut(self);

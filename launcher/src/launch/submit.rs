@@ -12,6 +12,7 @@ use super::scratch::{Scratch, Sizes};
 use super::{Call, Compiled, Plan, log};
 use crate::blocking::Blocking;
 use crate::buffer::download;
+use crate::buffer::host::HostBytes;
 use crate::queue::{Action, Command};
 use crate::{Buffer, Error, ErrorKind, Event, Queue, Result, settings};
 
@@ -70,7 +71,7 @@ impl Plan<'_> {
         for (copy, host) in self.write_backs(&provisions).collect::<Vec<_>>() {
             results.push((copy.download().await?, host));
         }
-        results.into_iter().for_each(|(result, host)| host.copy_from_slice(&result));
+        results.into_iter().for_each(|(result, mut host)| host.copy_from(&result));
         Ok(())
     }
 
@@ -138,10 +139,10 @@ impl Plan<'_> {
     fn write_backs<'s>(
         &'s mut self,
         provisions: &'s Option<Box<Provisions>>,
-    ) -> impl Iterator<Item = (&'s Buffer<u8>, &'s mut [u8])> {
+    ) -> impl Iterator<Item = (&'s Buffer<u8>, HostBytes<'s>)> {
         let host = self.args.slices.iter_mut().filter(|slice| !matches!(slice, Slice::Device { .. }));
         provisions.iter().flat_map(|provisions| &provisions.copies).zip(host).filter_map(|(copy, slice)| match slice {
-            Slice::HostMut(host) => Some((copy, &mut **host)),
+            Slice::HostMut(host) => Some((copy, host.reborrow())),
             _ => None,
         })
     }

@@ -47,7 +47,11 @@ fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
 /// outer one stays visible, which has the versions of `std`'s functions and a name that explains the error.
 fn free_version(function: &ExprPath) -> TokenStream {
     let name = names::last(&function.path);
-    let version = renamed(function, names::free_device_version(name));
+    let module = function.path.segments.iter().rev().nth(1);
+    let version = match module.is_some_and(|module| module.ident == "iter") && name == "from_fn" {
+        true => renamed(function, names::device_version(&syn::Ident::new("iter_from_fn", name.span()))),
+        false => renamed(function, names::free_device_version(name)),
+    };
     let last = version.path.segments.last();
     let import = names::without_arguments(&function.path);
     quote_spanned!(name.span()=> ({ use #import as __Callee; __Callee::#last }))

@@ -89,6 +89,17 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                 const VALUES: &'static [Self] = &[#(#values {}),*];
             }
         });
+        // An alignment would add padding. The `for` keeps the bound from being an error on an enum that is not `Copy`.
+        tokens.extend(find_repr(item, |name| name == "align").is_none().then(|| {
+            quote! {
+                #no_lints
+                #[diagnostic::do_not_recommend]
+                unsafe impl ::falx::__lang::Storable for #name where for<'__any> Self: ::core::marker::Copy {
+                    const REPAIR: ::core::option::Option<::falx::__lang::Repair> =
+                        ::core::option::Option::Some(::falx::__lang::repair_fieldless::<Self>);
+                }
+            }
+        }));
         tokens.extend(std_traits::compare_fieldless(item)?);
     }
     Ok(tokens)

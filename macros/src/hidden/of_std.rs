@@ -20,6 +20,16 @@ pub const HOOK: &str = "__is_hidden";
 const NEEDS_ORDER_OR_ENDS: &[&str] = &["flatten", "rev", "min", "max"];
 const NEEDS_REFERENCES: &[&str] = &["copied", "cloned"];
 
+/// The methods that are asked about by name alone, since naming an instance of one takes bounds of its own.
+#[rustfmt::skip]
+const BY_NAME_ALONE: &[(&str, &[&str])] = &[
+    ("Iterator", &[
+        "cycle", "try_fold", "try_for_each", "rposition", "is_sorted", "is_sorted_by_key", "cmp", "partial_cmp", "eq",
+        "ne", "lt", "le", "gt", "ge",
+    ]),
+    ("DoubleEndedIterator", &["rfold", "try_rfold", "rfind"]),
+];
+
 /// Whether a trait's device version has the hook. `Clone` is asked about with the type, since all that is `Copy` has it.
 pub fn has_hook(known: &StdTrait) -> bool {
     known.is_in_prelude() && known.name != "Clone"
@@ -73,7 +83,7 @@ impl Provided {
             "Into" => vec![own(&["into"])],
             "TryInto" => vec![own(&["try_into"])],
             "IntoIterator" => vec![own(&["into_iter"])],
-            "DoubleEndedIterator" => vec![own(&["next_back"])],
+            "DoubleEndedIterator" => vec![own(&["next_back", "nth_back"])],
             "ExactSizeIterator" => vec![own(&["len"])],
             "Iterator" => vec![Self::iterator(ty), Self::plain(ty, quote!(::core::iter::IntoIterator), &["into_iter"])],
             _ => Vec::new(),
@@ -82,18 +92,24 @@ impl Provided {
 
     /// Every method of `Iterator` that the kernel library has.
     fn iterator(ty: &Type) -> Self {
-        let plain = ["next", "size_hint", "by_ref", "enumerate", "take", "skip", "step_by", "count", "last", "nth"];
+        #[rustfmt::skip]
+        let plain = [
+            "next", "size_hint", "by_ref", "enumerate", "take", "skip", "step_by", "count", "last", "nth", "peekable",
+            "fuse",
+        ];
         let mut provided = Self::plain(ty, quote!(::core::iter::Iterator), &plain);
         let item = quote!(<Self as ::core::iter::Iterator>::Item);
         let option = quote!(::core::option::Option);
-        let generic: [(&[&str], _); 14] = [
+        let generic: [(&[&str], _); 16] = [
             (&["map"], quote!((), fn(#item))),
             (&["for_each"], quote!(fn(#item))),
             (&["filter", "take_while", "skip_while", "find"], quote!(fn(&#item) -> bool)),
             (&["position", "any", "all"], quote!(fn(#item) -> bool)),
-            (&["filter_map", "find_map"], quote!((), fn(#item) -> #option<()>)),
+            (&["filter_map", "find_map", "map_while"], quote!((), fn(#item) -> #option<()>)),
             (&["flat_map"], quote!(#option<()>, fn(#item) -> #option<()>)),
             (&["scan"], quote!((), (), fn(&mut (), #item) -> #option<()>)),
+            (&["inspect"], quote!(fn(&#item))),
+            (&["is_sorted_by"], quote!(fn(&#item, &#item) -> bool)),
             (&["zip"], quote!(#option<()>)),
             (&["chain"], quote!(#option<#item>)),
             (&["fold"], quote!((), fn((), #item))),
@@ -127,10 +143,12 @@ pub fn checks(known: &StdTrait, path: &Path, implementor: &Type, generics: &Gene
     let span = names::last(path).span();
     let mut tests = Vec::new();
     let mut refusals = TokenStream::new();
+    let mut by_name_alone = BY_NAME_ALONE.iter().find(|(of, _)| *of == known.name).map_or(&[][..], |(_, names)| names);
     for provided in Provided::by(known, path, implementor) {
         let Some(subject) = Subject::of(&provided.receiver, generics) else { continue };
         let asker = Asker { subject, from: &provided.from, implementor, generics, span };
-        let names = provided.methods.iter().map(|(name, _)| name).chain(&provided.conditional);
+        let names = provided.methods.iter().map(|(name, _)| name).chain(&provided.conditional).chain(by_name_alone);
+        by_name_alone = &[];
         tests.extend(asker.by_name(&Vec::from_iter(names.map(|name| Ident::new(name, span)))));
         if !asker.subject.is_generic {
             continue;

@@ -13,6 +13,7 @@ mod faults;
 mod groups;
 mod language;
 mod large;
+mod library;
 mod lifetimes;
 mod limits;
 mod memory;
@@ -36,6 +37,14 @@ const GROUPS: &[&[Case]] = &[
     scalars::integers::CASES,
     scalars::operators::CASES,
     scalars::compound::CASES,
+    library::numbers::CASES,
+    library::vectors::CASES,
+    library::complex::CASES,
+    library::special::CASES,
+    library::slices::CASES,
+    library::iterators::CASES,
+    library::random::CASES,
+    library::buffers::CASES,
     language::ladders::CASES,
     language::library::CASES,
     language::control::CASES,

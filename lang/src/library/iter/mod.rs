@@ -6,8 +6,10 @@
 mod adapters;
 mod counting;
 mod nested;
-mod ranges;
-mod slices;
+pub(super) mod ranges;
+pub(super) mod slices;
+pub(super) mod splits;
+pub(super) mod stateful;
 mod zip;
 
 use std::cmp::Ordering;
@@ -15,9 +17,10 @@ use std::iter::{self, Product, Sum};
 
 use falx_macros::device;
 
-pub use self::ranges::{RangeInclusiveMethods, RangeMethods};
+use super::clone::Cloned;
 use super::disguise;
 use super::operators::Operand;
+use super::option::Fallible;
 use crate::DeviceType;
 use crate::lower::Value;
 
@@ -146,6 +149,30 @@ pub trait DeviceIterator: Iterator + Sized {
         disguise((self, predicate, true))
     }
 
+    fn map_while<B, F: FnMut(Self::Item) -> Option<B>>(self, f: F) -> iter::MapWhile<Self, F> {
+        disguise((self, f))
+    }
+
+    fn inspect<F: FnMut(&Self::Item)>(self, look: F) -> iter::Inspect<Self, F> {
+        disguise((self, look))
+    }
+
+    fn peekable(self) -> iter::Peekable<Self> {
+        disguise((self, None::<()>))
+    }
+
+    fn fuse(self) -> iter::Fuse<Self> {
+        disguise((self, true))
+    }
+
+    fn cycle<How>(self) -> iter::Cycle<Self>
+    where
+        Self: ::core::clone::Clone + Cloned<How>,
+    {
+        let clone = |original: &Self| original.clone();
+        disguise((clone(&self), self, clone))
+    }
+
     fn zip<U: IntoIterator>(self, other: U) -> iter::Zip<Self, U::IntoIter> {
         disguise((self, other.into_iter()))
     }
@@ -199,6 +226,20 @@ pub trait DeviceIterator: Iterator + Sized {
         total
     }
 
+    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R: Fallible<Output = B>>(&mut self, mut total: B, mut f: F) -> R {
+        for item in self {
+            match f(total, item).branch() {
+                Ok(next) => total = next,
+                Err(failure) => return failure,
+            }
+        }
+        R::from_output(total)
+    }
+
+    fn try_for_each<F: FnMut(Self::Item) -> R, R: Fallible<Output = ()>>(&mut self, mut f: F) -> R {
+        self.try_fold((), |_, item| f(item))
+    }
+
     fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(mut self, f: F) -> Option<Self::Item> {
         End::catch(|end| {
             let first = self.pull(end);
@@ -250,6 +291,86 @@ pub trait DeviceIterator: Iterator + Sized {
         None
     }
 
+    fn rposition<P: FnMut(Self::Item) -> bool>(&mut self, predicate: P) -> Option<usize>
+    where
+        Self: ExactSizeIterator + DoubleEndedIterator,
+    {
+        let len = Self::len(self);
+        Some(len - 1 - self.rev().position(predicate)?)
+    }
+
+    fn is_sorted_by<F: FnMut(&Self::Item, &Self::Item) -> bool>(mut self, mut in_order: F) -> bool {
+        let Some(first) = self.next() else { return true };
+        self.try_fold(first, |last, item| in_order(&last, &item).then_some(item)).is_some()
+    }
+
+    fn is_sorted(self) -> bool
+    where
+        Self::Item: PartialOrd,
+    {
+        self.is_sorted_by(|a, b| *a <= *b)
+    }
+
+    fn is_sorted_by_key<F: FnMut(Self::Item) -> K, K: PartialOrd>(self, key: F) -> bool {
+        self.map(key).is_sorted()
+    }
+
+    fn cmp<I: IntoIterator<Item = Self::Item>>(self, other: I) -> Ordering
+    where
+        Self::Item: Ord,
+    {
+        lexicographic(self, other, |a, b| Some(Ord::cmp(&a, &b))).unwrap_or(Ordering::Equal)
+    }
+
+    fn partial_cmp<I: IntoIterator>(self, other: I) -> Option<Ordering>
+    where
+        Self::Item: PartialOrd<I::Item>,
+    {
+        lexicographic(self, other, |a, b| PartialOrd::partial_cmp(&a, &b))
+    }
+
+    fn eq<I: IntoIterator>(self, other: I) -> bool
+    where
+        Self::Item: PartialEq<I::Item>,
+    {
+        matches!(lexicographic(self, other, |a, b| (a == b).then_some(Ordering::Equal)), Some(Ordering::Equal))
+    }
+
+    fn ne<I: IntoIterator>(self, other: I) -> bool
+    where
+        Self::Item: PartialEq<I::Item>,
+    {
+        !self.eq(other)
+    }
+
+    fn lt<I: IntoIterator>(self, other: I) -> bool
+    where
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_lt)
+    }
+
+    fn le<I: IntoIterator>(self, other: I) -> bool
+    where
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_le)
+    }
+
+    fn gt<I: IntoIterator>(self, other: I) -> bool
+    where
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_gt)
+    }
+
+    fn ge<I: IntoIterator>(self, other: I) -> bool
+    where
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_ge)
+    }
+
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, f: F) -> bool {
         self.position(f).is_some()
     }
@@ -291,6 +412,23 @@ pub trait DeviceIterator: Iterator + Sized {
     }
 }
 
+/// The order of the first two items that are not equal, or else that of the lengths.
+#[device]
+fn lexicographic<A: Iterator, B: IntoIterator>(
+    left: A,
+    right: B,
+    compare: impl Fn(A::Item, B::Item) -> Option<Ordering>,
+) -> Option<Ordering> {
+    let mut right = right.into_iter();
+    for a in left {
+        let order = right.next().map_or(Some(Ordering::Greater), |b| compare(a, b));
+        if !matches!(order, Some(Ordering::Equal)) {
+            return order;
+        }
+    }
+    Some(if right.next().is_some() { Ordering::Less } else { Ordering::Equal })
+}
+
 /// An implementation has `next_back` or `pull_back`.
 #[device(foreign)]
 #[doc(hidden)]
@@ -304,6 +442,25 @@ pub trait DeviceDoubleEndedIterator: DoubleEndedIterator + DeviceIterator {
             Some(item) => item,
             None => end.now(),
         }
+    }
+
+    fn nth_back(&mut self, n: usize) -> Option<Self::Item> {
+        End::catch(|end| {
+            self.retreat(n, end);
+            self.pull_back(end)
+        })
+    }
+
+    fn rfold<B, F: FnMut(B, Self::Item) -> B>(self, total: B, f: F) -> B {
+        self.rev().fold(total, f)
+    }
+
+    fn try_rfold<B, F: FnMut(B, Self::Item) -> R, R: Fallible<Output = B>>(&mut self, total: B, f: F) -> R {
+        self.rev().try_fold(total, f)
+    }
+
+    fn rfind<P: FnMut(&Self::Item) -> bool>(&mut self, predicate: P) -> Option<Self::Item> {
+        self.rev().find(predicate)
     }
 
     /// As `advance`, from the back.
@@ -404,7 +561,7 @@ macro_rules! totals {
         }
     )*};
 }
-totals!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize = 0, 1);
+totals!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize = 0, 1);
 totals!(f32 f64 = -0.0, 1.0);
 
 #[device(foreign)]

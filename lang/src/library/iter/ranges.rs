@@ -1,6 +1,6 @@
 //! Ranges of integers: their methods, and their iteration.
 
-use std::ops::{Range, RangeFrom, RangeInclusive};
+use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
 use falx_macros::device;
 
@@ -8,10 +8,11 @@ use super::{End, disguise};
 use crate::library::integer::{Integer, unsigned};
 use crate::library::number::cast;
 
-/// How far `end` is above `start`, which it is not below.
+/// How far `end` is above `start`, which it is not below, up to `usize::MAX`.
 #[device]
 fn gap<T: Integer>(start: T, end: T) -> usize {
-    cast(unsigned(end - start))
+    let gap = unsigned(end - start);
+    cast(if T::BITS > usize::BITS { gap.min(cast(usize::MAX)) } else { gap })
 }
 
 /// `count`, or the length of the range if that is less.
@@ -29,6 +30,23 @@ impl<T: PartialOrd> Range<T> {
     fn is_empty(&self) -> bool {
         !(self.start < self.end)
     }
+}
+
+macro_rules! half_open {
+    ($($methods:ident $range:ident: |$this:ident, $item:ident| $contains:expr;)*) => {$(
+        #[device(foreign = $methods)]
+        impl<T: PartialOrd> $range<T> {
+            fn contains(&self, $item: &T) -> bool {
+                let $this = self;
+                $contains
+            }
+        }
+    )*};
+}
+half_open! {
+    RangeFromMethods RangeFrom: |range, item| range.start <= *item;
+    RangeToMethods RangeTo: |range, item| *item < range.end;
+    RangeToInclusiveMethods RangeToInclusive: |range, item| *item <= range.end;
 }
 
 #[device(foreign)]
@@ -93,6 +111,14 @@ where
 
 #[device(foreign = RangeInclusiveMethods)]
 impl<T: PartialOrd> RangeInclusive<T> {
+    fn new(start: T, end: T) -> RangeInclusive<T> {
+        start..=end
+    }
+
+    fn into_inner(self) -> (T, T) {
+        (*self.start(), *self.end())
+    }
+
     fn start(&self) -> &T {
         let (first, ..): &(T, T, bool) = disguise(self);
         first
