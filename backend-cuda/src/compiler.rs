@@ -50,7 +50,10 @@ impl Compiler {
         match forced? {
             Some(Self::Nvrtc) => Ok(format!("{}, by {SETTING}", nvrtc()?)),
             Some(Self::Ptx) => Ok(format!("the driver's own, from PTX, by {SETTING}")),
-            None => Ok(nvrtc().unwrap_or_else(|_| "the driver's own, from PTX, since no NVRTC fits".to_owned())),
+            None if toolkit.has_nvrtc() => {
+                Ok(nvrtc().unwrap_or_else(|misfit| format!("the driver's own, from PTX, since {misfit}")))
+            }
+            None => Ok("the driver's own, from PTX, since there is no NVRTC".to_owned()),
         }
     }
 }
@@ -76,7 +79,7 @@ mod tests {
     fn with_no_nvrtc_the_driver_compiles_unless_nvrtc_is_insisted_on() {
         let none = Toolkit::search(&|name| (name == "FALX_CUDA_PATH").then(|| "/nowhere".into()));
         assert_eq!(Compiler::available(&none, gpu(90), &DiskCache::new("", 0)), Compiler::Ptx);
-        assert!(Compiler::explain(Ok(None), &none, gpu(90)).unwrap().contains("from PTX, since no NVRTC fits"));
+        assert!(Compiler::explain(Ok(None), &none, gpu(90)).unwrap().contains("from PTX, since there is no NVRTC"));
         let error = Compiler::explain(Ok(Some(Compiler::Nvrtc)), &none, gpu(90)).unwrap_err();
         assert!(error.message().contains("pip install"), "{error}");
     }
@@ -87,5 +90,7 @@ mod tests {
         let chosen =
             [90, 35].map(|capability| Compiler::available(Toolkit::get(), gpu(capability), &DiskCache::new("", 0)));
         assert_eq!(chosen, [Compiler::Nvrtc, Compiler::Ptx]);
+        let why = Compiler::explain(Ok(None), Toolkit::get(), gpu(35)).unwrap();
+        assert!(why.contains("from PTX, since no NVRTC can compile") && why.contains("has dropped sm_35"), "{why}");
     }
 }

@@ -128,6 +128,11 @@ fn error(status: Status, function: &str) -> Error {
         CUDA_ERROR_STUB_LIBRARY => {
             (ErrorKind::Unavailable, "; take the toolkit's `stubs` folder off the library path, as it hides the driver")
         }
+        CUDA_ERROR_JIT_COMPILER_NOT_FOUND => (
+            ErrorKind::Unavailable,
+            "; install the driver's `libnvidia-ptxjitcompiler`, or give the container its `compute` capability",
+        ),
+        CUDA_ERROR_JIT_COMPILATION_DISABLED => (ErrorKind::Unavailable, "; unset CUDA_DISABLE_PTX_JIT"),
         _ => (ErrorKind::Driver, ""),
     };
     let mut description = null();

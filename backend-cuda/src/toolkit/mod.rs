@@ -60,6 +60,11 @@ impl Toolkit {
         Self { compilers, linkers: Candidate::all(&installations, Component::NvJitLink), installations }
     }
 
+    /// Whether any NVRTC was found, fitting or not.
+    pub fn has_nvrtc(&self) -> bool {
+        !self.compilers.is_empty()
+    }
+
     /// The first NVRTC that makes machine code for `target`, or else the first whose PTX the driver can finish.
     pub fn compiler(&self, target: BuildTarget) -> Result<(&Nvrtc, Fit)> {
         let mut fallback = None;

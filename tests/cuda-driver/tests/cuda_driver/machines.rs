@@ -65,7 +65,7 @@ fn with_no_toolkit_each_gpu_has_a_compiler_and_gets_ptx_that_its_driver_reads() 
         let device = gpu(0)?.device().clone();
         // SAFETY: it only asks a question, the one on which `Device::best` passes a GPU over.
         unsafe { device.adapter() }.check_compiler()?;
-        assert_eq!(compiler_finding().detail, "the driver's own, from PTX, since no NVRTC fits");
+        assert_eq!(compiler_finding().detail, "the driver's own, from PTX, since there is no NVRTC");
         run_kernels(machine)
     });
 }
