@@ -14,6 +14,8 @@ pub struct Message {
     pub operands: Vec<Value>,
     /// Makes the text in place of the template, for a check of shadow memory.
     finding: Option<Finding>,
+    /// Whether printing it writes to standard error.
+    pub is_error: bool,
 }
 
 /// A format string that falx cannot apply.
@@ -36,27 +38,32 @@ impl Message {
     pub const MAX_FAULT_OPERANDS: usize = 8;
 
     /// Takes a format string whose placeholders are `{}` or `{0}`, each with an optional specification such as
-    /// `:>+8.2e`. Names, `$` and `*` must have been resolved.
+    /// `:>+8.2e`. Names, `$` and `*` must have been resolved. The styles `c` and `c?` show a `u32` as a `char`.
     pub fn new(template: &str, operands: Vec<Value>) -> Result<Self, MessageError> {
         match expand(template, |position, _| (position < operands.len()).then(String::new)) {
-            Some(_) => Ok(Self { template: template.into(), operands, finding: None }),
+            Some(_) => Ok(Self { template: template.into(), operands, finding: None, is_error: false }),
             None => Err(MessageError { template: template.into() }),
         }
     }
 
     /// A message with no operands, in which braces are ordinary characters.
     pub fn text(text: &str) -> Self {
-        Self { template: text.replace('{', "{{").replace('}', "}}").into(), operands: Vec::new(), finding: None }
+        Self {
+            template: text.replace('{', "{{").replace('}', "}}").into(),
+            operands: Vec::new(),
+            finding: None,
+            is_error: false,
+        }
     }
 
     /// What Rust says of an index past the end of a slice.
     pub fn out_of_bounds(len: Value, index: Value) -> Self {
         let template = "index out of bounds: the len is {} but the index is {}".into();
-        Self { template, operands: vec![len, index], finding: None }
+        Self { template, operands: vec![len, index], finding: None, is_error: false }
     }
 
     pub(crate) fn finding(finding: Finding, operands: Vec<Value>) -> Self {
-        Self { template: finding.summary().into(), operands, finding: Some(finding) }
+        Self { template: finding.summary().into(), operands, finding: Some(finding), is_error: false }
     }
 
     /// The text of a fault, and where it is, given the value of each operand and where the check is.
@@ -99,6 +106,11 @@ fn expand(template: &str, mut fill: impl FnMut(usize, Spec) -> Option<String>) -
     Some(text + rest)
 }
 
+/// Memory that nothing has written may hold any number in place of a `char`.
+fn letter(code: Const) -> char {
+    char::from_u32(code.bits() as u32).unwrap_or(char::REPLACEMENT_CHARACTER)
+}
+
 /// What follows the colon in a placeholder.
 #[derive(Clone, Copy)]
 struct Spec<'a> {
@@ -130,18 +142,22 @@ impl<'a> Spec<'a> {
         let [plus, _, alternate, zero] = ['+', '-', '#', '0'].map(|flag| eat(&mut rest, flag));
         let width = number(&mut rest).unwrap_or(0);
         let precision = if eat(&mut rest, '.') { Some(number(&mut rest)?) } else { None };
-        let known = matches!(rest, "" | "?" | "x" | "X" | "x?" | "X?" | "o" | "b" | "e" | "E");
+        let known = matches!(rest, "" | "?" | "x" | "X" | "x?" | "X?" | "o" | "b" | "e" | "E" | "c" | "c?");
         known.then_some(Self { fill, align, plus, alternate, zero, width, precision, style: rest })
     }
 
     fn apply(self, operand: Const) -> String {
-        let numeric = operand.ty() != Scalar::Bool;
+        // The `Debug` of a `char` ignores any width.
+        if self.style == "c?" {
+            return format!("{:?}", letter(operand));
+        }
+        let numeric = operand.ty() != Scalar::Bool && self.style != "c";
         let (prefix, digits) = self.digits(operand);
-        let (sign, digits) = match digits.strip_prefix('-') {
+        let (sign, digits) = match digits.strip_prefix('-').filter(|_| numeric) {
             Some(magnitude) => ("-", magnitude),
             None => (if self.plus && numeric && digits != "NaN" { "+" } else { "" }, &*digits),
         };
-        let padding = self.width.saturating_sub(sign.len() + prefix.len() + digits.len());
+        let padding = self.width.saturating_sub(sign.len() + prefix.len() + digits.chars().count());
         if self.zero && numeric {
             return format!("{sign}{prefix}{}{digits}", "0".repeat(padding));
         }
@@ -160,6 +176,7 @@ impl<'a> Spec<'a> {
         let bits = operand.bits();
         match (operand.ty(), self.style) {
             (Scalar::Bool, _) => ("", format!("{:.*}", self.precision.unwrap_or(5), operand.as_bool())),
+            (_, "c") => ("", format!("{:.*}", self.precision.unwrap_or(1), letter(operand))),
             (Scalar::F32, _) => ("", self.decimal(operand.as_float() as f32)),
             (Scalar::F64, _) => ("", self.decimal(operand.as_float())),
             (_, "x" | "x?") => (prefix("0x"), format!("{bits:x}")),

@@ -124,10 +124,14 @@ impl<A> Product<A> for AnyTotal {
     }
 }
 
-/// Answers an `impl` for a trait that has no default methods.
+/// Answers an `impl` for a trait that has no macro of its name to do so.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! no_defaults {
+macro_rules! no_companion {
+    (implement $($block:tt)*) => {
+        #[::falx::device(__of_other_trait)]
+        $($block)*
+    };
     (refuse $($rest:tt)*) => {};
     ($($question:tt)*) => {
         false

@@ -31,17 +31,18 @@ pub use self::types::{DeviceType, Storable};
 #[doc(hidden)]
 pub mod __lang {
     pub use falx_ir::FloatMode;
+    pub use falx_macros::expansion;
 
     pub use crate::instance::Callee;
     pub use crate::library::{Fieldless, WorkItem, compare_fieldless};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{KernelDefinition, lower};
-    pub use crate::shadow::{__Call as Call, __Define as Define, __define as define};
+    pub use crate::shadow::{__Call as Call, __Define as Define, __define as define, HasDeviceMethod};
     pub use crate::types::{
         Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Repair, Sink,
         Storable, Type, Variant, bytes_of, repair_fieldless, type_of,
     };
-    pub use crate::{Kernel, device_code_cannot_read_a_static_so_make_it_a_const, no_defaults};
+    pub use crate::{Kernel, in_its_own_crate_call_this_macro_with_no_path, no_companion};
 
     /// What [`lower`] gives.
     pub type Lowered = Result<falx_ir::Kernel, crate::LowerError>;
@@ -64,9 +65,11 @@ pub mod __lang {
         pub use crate::indexing::{Indexable as _, ReadOnly as _};
         pub use crate::library::methods::*;
         pub use crate::resolve::{Behind as _, Converted as _};
+        pub use crate::shadow::DeviceFunction as _;
         pub use crate::shadow::{
-            __Callee, __Variable, __any, __arguments, __beside, __branch, __call, __function, __infer, __left,
-            __left_compared, __left_place, __made_by, __operand, __residual, __return, __right, __right_compared,
+            __Callee, __Declared, __Undeclared, __Variable, __any, __arguments, __beside, __branch, __call, __declared,
+            __function, __infer, __left, __left_compared, __left_place, __made_by, __operand, __place, __reading,
+            __recording, __residual, __return, __right, __right_compared, __slot_of, __undeclared,
         };
     }
 

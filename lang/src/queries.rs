@@ -11,8 +11,8 @@ use crate::instance::{Callee, callee_of};
 use crate::library::{DeviceIntoIterator, DeviceIterator, End};
 use crate::lower::{Flow, Lowering, Value};
 use crate::resolve::{Conversion, Takes};
-use crate::shadow::{__Define, __Variable, Conjured, Slot};
-use crate::types::{Adt, Composite, DeviceType, Literal, Numeric, Type, type_of};
+use crate::shadow::{__Define, __Variable, Conjured, Encoded, Slot};
+use crate::types::{Adt, Composite, DeviceType, Literal, Numeric, Primitive, Type, type_of};
 
 /// The answer to one [`Query`](falx_syntax::Query).
 pub(crate) enum Answer {
@@ -26,6 +26,8 @@ pub(crate) enum Answer {
     /// A type, and the words that a value of it flattens to.
     Constant(Type, Vec<u64>),
     Callee(Callee),
+    /// Answers the queries of an expansion, and gives its tree.
+    Expansion(fn(&mut Queries) -> Encoded),
     /// `None` if it is built in.
     Operator(Option<Callee>),
     /// `index`, and `index_mut` if there is one.
@@ -34,6 +36,8 @@ pub(crate) enum Answer {
     Iterate(Callee, Callee),
     Native(fn(&mut Lowering, &[Value]) -> Flow<Value>),
     OnScalars(fn(&mut Builder, &[ir::Value]) -> ir::Value),
+    /// The struct or variant at this position, which is named with no fields.
+    Unit(&'static Adt, usize),
     /// The constructor of the struct or variant at this position, as a function.
     Constructor(&'static Adt, usize),
     /// A function of the host: its type, and its name for a message.
@@ -47,51 +51,52 @@ pub struct Queries {
     pub(crate) answers: Vec<Answer>,
 }
 
-/// A struct or an enum, or a function of `A` that gives one.
+/// What a name in camel case can stand for: a unit struct or variant, the constructor of one with fields, or a constant.
+/// rustc infers the parameter, which keeps the `impl`s apart.
 #[diagnostic::on_unimplemented(
     message = "device code cannot make a `{Self}`",
-    note = "add `#[derive(DeviceType)]` to it"
+    note = "add `#[derive(DeviceType)]` to it, or name a constant of this type in capitals"
 )]
-pub trait Constructor<A> {
-    /// That struct or enum.
-    const ADT: &'static Adt;
-    /// Whether it is the function.
-    const IS_FUNCTION: bool = true;
-
-    /// The position of the variant that it makes, if it is a constructor and no other function.
-    fn made() -> Option<usize> {
-        None
-    }
-
-    /// The position of its variant, unless it is the function.
-    fn position(&self) -> usize {
-        0
-    }
+pub trait Named<Which> {
+    /// Records which it is.
+    fn record(&self, queries: &mut Queries);
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Composite> Constructor<()> for T {
-    const ADT: &'static Adt = T::ADT;
-    const IS_FUNCTION: bool = false;
-
-    fn position(&self) -> usize {
-        self.__position()
+impl<T: Composite> Named<()> for T {
+    fn record(&self, queries: &mut Queries) {
+        queries.answers.push(Answer::Unit(T::ADT, self.__position()));
     }
 }
 
 macro_rules! constructors {
     ($(($($param:ident)*))*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<F: Fn($($param),*) -> T, T: Composite, $($param),*> Constructor<($($param,)*)> for F {
-            const ADT: &'static Adt = T::ADT;
-
-            fn made() -> Option<usize> {
-                T::__made_by(typeid::of::<F>())
+        impl<F: Fn($($param),*) -> T, T: Composite, $($param),*> Named<($($param,)*)> for F {
+            fn record(&self, queries: &mut Queries) {
+                queries.answers.push(match T::__made_by(typeid::of::<F>()) {
+                    Some(position) => Answer::Constructor(T::ADT, position),
+                    None => Answer::HostFunction(typeid::of::<F>(), type_name::<F>()),
+                });
             }
         }
     )*};
 }
 constructors!((A0) (A0 A1) (A0 A1 A2) (A0 A1 A2 A3));
+
+#[diagnostic::do_not_recommend]
+impl<T: Primitive + DeviceType> Named<[T; 0]> for T {
+    fn record(&self, queries: &mut Queries) {
+        queries.constant(self);
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeviceType, const N: usize> Named<[T; 1]> for [T; N] {
+    fn record(&self, queries: &mut Queries) {
+        queries.constant(self);
+    }
+}
 
 impl Queries {
     pub(crate) fn record<T>(&mut self, answer: Answer) -> Slot<T> {
@@ -119,22 +124,18 @@ impl Queries {
     }
 
     /// The variable that a name means.
-    pub fn variable(&mut self, variable: __Variable) -> Slot<()> {
-        self.record(Answer::Variable(Variable(variable.0)))
+    pub fn variable<const NUMBER: u128>(&mut self, _: __Variable<NUMBER>) -> Slot<()> {
+        self.record(Answer::Variable(Variable(NUMBER)))
+    }
+
+    /// What a macro expands to.
+    pub fn expansion<F: Fn(&mut Self) -> Encoded>(&mut self) -> Slot<F> {
+        self.record(Answer::Expansion(|queries| Conjured::<F>::CLOSURE(queries)))
     }
 
     /// The struct or enum that is made.
     pub fn composite<T: Composite>(&mut self) -> Slot<T> {
         self.record(Answer::Composite(T::ADT))
-    }
-
-    /// An argument that is a unit struct or variant, or else the constructor of one with fields.
-    pub fn constructor<T: Constructor<A>, A>(&mut self) -> Slot<T> {
-        self.record(match (T::IS_FUNCTION, T::made()) {
-            (false, _) => Answer::Composite(T::ADT),
-            (true, Some(position)) => Answer::Constructor(T::ADT, position),
-            (true, None) => Answer::HostFunction(typeid::of::<T>(), type_name::<T>()),
-        })
     }
 
     /// The value of a constant.
@@ -145,8 +146,8 @@ impl Queries {
     }
 
     /// The value of a constant that only the shadow can name.
-    pub fn thunk<F: Fn() -> T, T: DeviceType>(&mut self) -> Slot<F> {
-        self.constant(&Conjured::<F>::CLOSURE());
+    pub fn thunk<F: Fn(&mut Self)>(&mut self) -> Slot<F> {
+        Conjured::<F>::CLOSURE(self);
         PhantomData
     }
 
@@ -177,9 +178,15 @@ impl Queries {
     }
 
     /// The variant that a closure gives, if it has no fields.
-    pub fn unit_variant<F: Fn() -> T, T: Constructor<A>, A>(&mut self) -> Slot<F> {
-        let position = Conjured::<F>::CLOSURE().position();
+    pub fn unit_variant<F: Fn() -> T, T: Composite>(&mut self) -> Slot<F> {
+        let position = Conjured::<F>::CLOSURE().__position();
         self.record(Answer::Position(T::ADT.variants[position].fields.is_empty().then_some(position)))
+    }
+
+    /// What a closure gives by a name in camel case.
+    pub fn named<F: Fn() -> T, T: Named<Which>, Which>(&mut self) -> Slot<F> {
+        Conjured::<F>::CLOSURE().record(self);
+        PhantomData
     }
 
     /// The variant that a constructor makes.

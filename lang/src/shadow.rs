@@ -89,22 +89,68 @@ where
     __Call(PhantomData)
 }
 
-/// Borrows a constant in a way that rustc refuses for a `static`, and names this macro when it does.
+/// Defines an exported `#[device]` macro. Its name is the cure for the one error that quotes it.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! device_code_cannot_read_a_static_so_make_it_a_const {
-    ($constant:expr) => {
-        &mut $constant
+macro_rules! in_its_own_crate_call_this_macro_with_no_path {
+    ($(#[$($attribute:tt)*])* macro_rules! $name:ident $rules:tt) => {
+        $(#[$($attribute)*])*
+        macro_rules! $name $rules
     };
 }
 
 /// The number of a variable, for when rustc is asked which of several a name means.
 #[derive(Clone, Copy)]
-pub struct __Variable(pub u32);
+pub struct __Variable<const NUMBER: u128>;
+
+/// Says of a name that was passed to a macro that it is a variable.
+pub struct __Declared;
+
+/// Says that it is not.
+pub struct __Undeclared;
+
+/// Only a variable has this.
+#[diagnostic::on_unimplemented(
+    message = "device code takes this name for a variable, since it was passed to a macro that may have declared it",
+    note = "name a function by a path, as in `self::f`, or call it from a closure"
+)]
+pub trait IsVariable {}
+impl IsVariable for __Declared {}
+
+/// Only what is no variable has this.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot tell here that a macro has declared this variable",
+    note = "declare it outside the macro, or under another name"
+)]
+pub trait IsNoVariable {}
+impl IsNoVariable for __Undeclared {}
 
 /// What a call to a function without `#[device]` resolves to. It has only the device versions of `std`'s functions.
 pub enum FunctionWithoutDeviceAttribute {}
 pub use FunctionWithoutDeviceAttribute as __Callee;
+
+/// Nothing has this. It is the bound that a call of a function without `#[device]` fails, and so words that error.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot call this function",
+    label = "it has no `#[device]`",
+    note = "put `#[device]` on the function; falx's `docs/library.md` lists those of `std` that device code has"
+)]
+pub trait HasDeviceAttribute {}
+
+/// What such a call finds.
+pub trait DeviceFunction {
+    /// A `#[device]` function has its own.
+    fn __device_version() {}
+}
+impl<T: HasDeviceAttribute> DeviceFunction for T {}
+
+/// Likewise, for a method.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot call this method of `{Self}`",
+    label = "it has no `#[device]`",
+    note = "put `#[device]` on its `impl`; falx's `docs/library.md` lists the methods of `std` that device code has"
+)]
+pub trait HasDeviceMethod {}
 
 /// The device version of `G`, whose parameters are `A`.
 pub trait __VersionOf<G, A> {
@@ -192,6 +238,18 @@ never_called! {
     fn __residual[R, F](&R, F) -> Residual<R, F>;
     /// Fixes a slot to the function that makes a value.
     fn __made_by[T, C: Takes<A, Output = T>, A](Slot<C>, C, T) -> T;
+    /// A slot that is declared where it is used.
+    fn __slot_of[T]() -> Slot<T>;
+    /// Fixes a slot to the closure that answers the queries of a macro's expansion.
+    fn __recording[F: Fn(&mut Queries) -> Encoded](Slot<F>, F) -> ();
+    /// Fixes a slot to a closure that answers one query.
+    fn __reading[F: Fn(&mut Queries)](Slot<F>, F) -> ();
+    /// Lets a place that a macro gives be written.
+    fn __place['a, T: ?Sized](&T) -> &'a mut T;
+    /// Checks that a name is a variable.
+    fn __declared[T: IsVariable](Slot<T>) -> ();
+    /// Checks that it is not.
+    fn __undeclared[T: IsNoVariable](Slot<T>) -> ();
     /// A value of whatever type is needed.
     fn __any[A, R](A) -> R;
 }

@@ -9,14 +9,18 @@ use crate::hidden::{of_std, of_users};
 use crate::std_traits::{self, StdTrait};
 use crate::syntax::mentions;
 use crate::version::{DeviceVersion, no_lints};
-use crate::{body, derive, forward, hidden, names};
+use crate::{body, derive, foreign, forward, hidden, names, rules};
 
-/// The option of `#[device]`, which only the kernel language's own library may give.
+/// The option of `#[device]`, which users do not give.
 enum Mode {
     Plain,
     /// `foreign`: the host has this code from elsewhere, so only device versions are emitted. Those of an inherent `impl` go in a
     /// new trait, named by `foreign = Name`.
     Foreign(Option<Ident>),
+    /// What rustc has said of the trait of an `impl`: whether it has `#[device]`. See [`of_users::ask_kind`].
+    Answered {
+        is_device_trait: bool,
+    },
 }
 
 impl syn::parse::Parse for Mode {
@@ -27,6 +31,8 @@ impl syn::parse::Parse for Mode {
                 input.parse::<Option<syn::Token![=]>>()?;
                 Ok(Self::Foreign(input.parse()?))
             }
+            Some(option) if option == "__of_device_trait" => Ok(Self::Answered { is_device_trait: true }),
+            Some(option) if option == "__of_other_trait" => Ok(Self::Answered { is_device_trait: false }),
             Some(option) => Err(Error::new(option.span(), "`#[device]` takes no options")),
         }
     }
@@ -35,12 +41,25 @@ impl syn::parse::Parse for Mode {
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
     let mode = syn::parse2(options)?;
     match syn::parse2(tokens.clone())? {
-        Item::Fn(function) => free_function(&function, tokens, &mode),
+        Item::Fn(function) => match function.sig.receiver() {
+            Some(receiver) => Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait")),
+            None => Ok(free_function(&function, matches!(mode, Mode::Plain).then_some(tokens))),
+        },
+        Item::Macro(definition) => rules::expand(&definition),
+        // Device code can read either as it is.
+        Item::Const(_) | Item::Static(_) => Ok(tokens),
         Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, &mode),
         Item::Impl(block) => match (StdTrait::implemented_by(&block), mode) {
             (known, Mode::Foreign(_)) => foreign_impl(block, known),
-            (Some(known), Mode::Plain) => std_impl(block, known, tokens),
-            (None, Mode::Plain) => users_impl(block),
+            (Some(known), _) => std_impl(block, known, tokens),
+            (None, Mode::Answered { is_device_trait: true }) => users_impl(block),
+            (None, Mode::Answered { is_device_trait: false }) => Ok(foreign::expand(block, tokens)),
+            (None, Mode::Plain) if names::in_library() => users_impl(block),
+            (None, Mode::Plain) => match foreign::by_spelling(&block) {
+                Some(true) => Ok(foreign::expand(block, tokens)),
+                Some(false) => users_impl(block),
+                None => Ok(of_users::ask_kind(trait_of(&block), tokens)),
+            },
         },
         Item::Trait(declaration) => declare_trait(declaration, &mode),
         Item::ForeignMod(block) => crate::external::expand(block),
@@ -48,33 +67,34 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
             let beside = derive::std_traits::expand(&syn::parse2(tokens.clone())?)?;
             Ok(quote!(#tokens #beside))
         }
-        other => Err(Error::new_spanned(other, "`#[device]` goes on a function, `impl`, trait, struct or enum")),
+        other => Err(Error::new_spanned(
+            other,
+            "`#[device]` goes on a function, `impl`, trait, struct, enum or `macro_rules!`",
+        )),
     }
 }
 
-fn free_function(function: &syn::ItemFn, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
+/// `original` is the function for the host, unless that has it from elsewhere.
+pub fn free_function(function: &syn::ItemFn, original: Option<TokenStream>) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, block, .. } = function;
-    if let Some(receiver) = sig.receiver() {
-        return Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait"));
-    }
-    let body = body::translate(sig, block, None)?;
-    let original = matches!(mode, Mode::Plain).then(|| body::without_unroll(tokens)).into_iter();
+    let body = body::translate(sig, block, None);
+    let original = original.map(body::without_unroll).into_iter();
     let name = &sig.ident;
     let no_lints = no_lints();
     let mut versions =
         DeviceVersion::of(attrs, sig).named(names::renamed_device_version(name.span())).define(vis, &body);
     versions.extend(names::is_std_function(name).then(|| DeviceVersion::of(attrs, sig).define(vis, &body)));
     // An enum is only in the namespace of types, so whatever imports the function imports this too.
-    Ok(quote! {
+    quote! {
         #(#[allow(dead_code)] #original)*
         #[doc(hidden)]
         #no_lints
         #vis enum #name {}
         impl #name { #versions }
-    })
+    }
 }
 
-fn functions(block: &syn::ItemImpl) -> impl Iterator<Item = &syn::ImplItemFn> {
+pub fn functions(block: &syn::ItemImpl) -> impl Iterator<Item = &syn::ImplItemFn> {
     block.items.iter().filter_map(|item| match item {
         ImplItem::Fn(function) => Some(function),
         _ => None,
@@ -92,7 +112,7 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
     }
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
-        let body = body::translate(&function.sig, forwarded.as_ref().unwrap_or(&function.block), caveat(function))?;
+        let body = body::translate(&function.sig, forwarded.as_ref().unwrap_or(&function.block), caveat(function));
         Ok(DeviceVersion::of(&function.attrs, &function.sig).define(&function.vis, &body))
     };
     functions(block).map(version).collect()
@@ -111,7 +131,7 @@ fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> 
     if let Mode::Foreign(Some(name)) = mode {
         let declarations =
             functions(&block).map(|function| DeviceVersion::of(&function.attrs, &function.sig).declare());
-        let sized = (!matches!(**ty, syn::Type::Slice(_))).then(|| quote!(: Sized));
+        let sized = (!matches!(**ty, syn::Type::Slice(_)) && quote!(#ty).to_string() != "str").then(|| quote!(: Sized));
         let versions = versions(&block, stands_for)?;
         return Ok(quote! {
             #[doc(hidden)]
@@ -131,7 +151,7 @@ fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> 
     })
 }
 
-fn trait_of(block: &syn::ItemImpl) -> &syn::Path {
+pub fn trait_of(block: &syn::ItemImpl) -> &syn::Path {
     &block.trait_.as_ref().expect("the caller saw a trait").0
 }
 
@@ -178,7 +198,7 @@ fn users_impl(mut block: syn::ItemImpl) -> Result<TokenStream> {
 }
 
 fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenStream> {
-    let defaults = of_users::defaults(&declaration);
+    let companion = (!matches!(mode, Mode::Foreign(_))).then(|| of_users::companion(&declaration));
     let mut added = declare_versions(&declaration)?;
     for item in &mut declaration.items {
         if let TraitItem::Type(associated) = item {
@@ -201,7 +221,7 @@ fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenSt
     let mut items = body::without_unroll(declaration.items.drain(..).map(ToTokens::into_token_stream).collect());
     items.extend(added);
     declaration.items.push(TraitItem::Verbatim(items));
-    Ok(quote!(#declaration #defaults))
+    Ok(quote!(#declaration #companion))
 }
 
 /// The device version of each method of a trait, with a body if the method has a default.
@@ -215,7 +235,7 @@ fn declare_versions(declaration: &syn::ItemTrait) -> Result<TokenStream> {
             true => Some(of_std::caveat(&quote!(#name #arguments), &method.sig.ident)),
             false => of_users::caveat_of_default(declaration, method),
         };
-        Ok(version.define(&Visibility::Inherited, &body::translate(&method.sig, block, caveat)?))
+        Ok(version.define(&Visibility::Inherited, &body::translate(&method.sig, block, caveat)))
     };
     let methods =
         declaration.items.iter().filter_map(|item| if let TraitItem::Fn(it) = item { Some(it) } else { None });

@@ -16,16 +16,18 @@ pub fn forwarded(block: &ItemImpl, method: &ImplItemFn) -> Option<syn::Block> {
     let scalar = names::last(&ty.path);
     let name = &method.sig.ident;
     if names::in_library()
-        || !names::is_scalar(&scalar.to_string())
+        || !names::is_number(scalar)
         || block.trait_.is_none()
         || StdTrait::implemented_by(block).is_some()
     {
         return None;
     }
-    let library = match (scalar.to_string().starts_with('f'), name.to_string().as_str()) {
-        (true, _) => quote!(::falx::Float),
-        (false, "abs" | "signum") => quote!(::falx::__lang::shadow::SignedMethods),
-        (false, _) => quote!(::falx::Integer),
+    let library = match (scalar.to_string().as_str(), name.to_string().as_str()) {
+        ("f32" | "f64", _) => quote!(::falx::Float),
+        ("f16" | "bf16", _) => quote!(::falx::__lang::shadow::HalfMethods),
+        ("char", _) => quote!(::falx::__lang::shadow::CharMethods),
+        (_, "abs" | "signum") => quote!(::falx::__lang::shadow::SignedMethods),
+        _ => quote!(::falx::Integer),
     };
     let by_value = method.sig.receiver().is_some_and(|receiver| matches!(receiver.kind, syn::ReceiverKind::Value));
     let mut body = method.block.clone();

@@ -160,7 +160,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     let function = syn::parse2::<syn::ItemFn>(tokens.clone())?;
     let syn::ItemFn { attrs, vis, sig, block, .. } = &function;
     let (item, params) = parameters(sig)?;
-    let closure = body::translate(sig, block, None)?;
+    let closure = body::translate(sig, block, None);
     let generics = instance_generics(sig, &params);
     let (declared, arguments, bounds) = generics.split_for_impl();
 

@@ -8,12 +8,14 @@ mod body;
 mod derive;
 mod device;
 mod external;
+mod foreign;
 mod forward;
 mod hidden;
 mod kernel;
 mod names;
 mod nesting;
 mod profile;
+mod rules;
 mod std_traits;
 mod syntax;
 mod version;
@@ -35,7 +37,8 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     expand_attribute(options, item, kernel::expand)
 }
 
-/// Lets kernels use a function, an `impl` block, a trait, a struct or an enum. The host can use it as before.
+/// Lets kernels use a function, an `impl` block, a trait, a struct, an enum or a `macro_rules!`. The host can use it as
+/// before.
 ///
 /// On a struct or an enum it derives `DeviceType`, and also gives kernels the `Clone`, `Default`, `PartialEq`,
 /// `PartialOrd` and `Ord` that a `#[derive]` below it lists.
@@ -57,6 +60,14 @@ pub fn derive_device_type(item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Arg)]
 pub fn derive_arg(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(|item| derive::arg::expand(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// What a `#[device]` macro expands to when device code calls it.
+#[doc(hidden)]
+#[proc_macro]
+pub fn expansion(tokens: TokenStream) -> TokenStream {
+    let expanded = nesting::check(tokens.clone()).and_then(|()| body::expansion::translate(tokens.into()));
+    expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// On an error the item is still emitted, so that editors and the rest of the crate keep working.

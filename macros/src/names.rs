@@ -5,19 +5,21 @@ use proc_macro2::{Ident, Span};
 use syn::Path;
 use syn::ext::IdentExt;
 
-/// Every free function of `std`, or of glam, that the library may have a device version of.
+/// Every free function of `std`, glam or bytemuck that the library may have a device version of.
 #[rustfmt::skip]
 const STD_FUNCTIONS: &[&str] = &[
     "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "max_by", "max_by_key", "min", "min_by",
     "min_by_key", "once", "once_with", "repeat", "repeat_n", "repeat_with", "replace", "size_of", "spin_loop",
-    "successors", "swap", "take", "zip",
+    "successors", "swap", "take", "transmute", "zip",
     "dvec2", "dvec3", "dvec4", "ivec2", "ivec3", "ivec4", "uvec2", "uvec3", "uvec4", "vec2", "vec3", "vec3a", "vec4",
+    "bytes_of", "cast", "cast_mut", "cast_ref", "cast_slice", "cast_slice_mut", "from_bytes", "pod_read_unaligned",
 ];
 
 /// The primitive type of this name, if kernels have it.
 pub fn primitive(name: &str) -> Option<Primitive> {
     Some(match name {
         "bool" => Primitive::Bool,
+        "char" => Primitive::Char,
         "i8" => Primitive::I8,
         "i16" => Primitive::I16,
         "i32" => Primitive::I32,

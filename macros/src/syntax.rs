@@ -1,6 +1,9 @@
 //! Searches and rewrites of `syn`'s trees.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::Ident;
+use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Lifetime, Pat, Signature, Type};
 
@@ -66,6 +69,13 @@ pub fn mentions(ty: &Type, test: impl Fn(&Ident) -> bool) -> bool {
     let mut found = false;
     Walk(&mut |node| found |= matches!(node, Node::Name(name) if test(name))).visit_type_mut(&mut ty.clone());
     found
+}
+
+/// The words in some code, those in its strings too, since a format string can name a variable.
+pub fn words(code: &impl ToTokens) -> BTreeSet<String> {
+    let text = code.to_token_stream().to_string();
+    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii();
+    text.split(|letter| !is_in_name(letter)).map(str::to_owned).collect()
 }
 
 /// The first type in a signature that satisfies `test`.

@@ -31,6 +31,7 @@ impl DeviceVersion {
         let mut signature = original.clone();
         std_traits::add_to_signature(&mut signature);
         signature.constness = None;
+        signature.asyncness = None;
         signature.safety = syn::Safety::Default;
         signature.abi = None;
         signature.ident = names::device_version(&original.ident);

@@ -26,11 +26,18 @@ pub fn print(text: &str) -> io::Result<()> {
     unlocked(io::stdout())?.write_all(text.as_bytes())
 }
 
+/// Writes `text` to standard error.
+pub fn eprint(text: &str) {
+    if text.is_empty() {
+        return;
+    }
+    // There is nowhere left to say that this has failed.
+    drop(unlocked(io::stderr()).and_then(|mut stderr| stderr.write_all(text.as_bytes())));
+}
+
 /// Writes a line to standard error, in falx's name.
 pub fn warn(message: fmt::Arguments<'_>) {
-    let line = format!("falx: {message}\n");
-    // There is nowhere left to say that this has failed.
-    drop(unlocked(io::stderr()).and_then(|mut stderr| stderr.write_all(line.as_bytes())));
+    eprint(&format!("falx: {message}\n"));
 }
 
 /// `std` keeps text back until its line ends. Flushing that takes the lock, so it is left to a thread that may wait.

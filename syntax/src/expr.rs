@@ -14,7 +14,7 @@ pub enum Expr {
     /// Its digits in base 10, with any sign. `false` and `true` are 0 and 1.
     Number(String, NumberType),
     Text(String),
-    /// A constant, whose value is asked for.
+    /// A constant, or a name in camel case, whose value is asked for.
     Constant(Query),
     Local(Variable),
     /// One of several variables that are spelled alike, between which `macro_rules!` hygiene decides.
@@ -103,7 +103,18 @@ pub enum Expr {
         conversion: Query,
     },
     Panic(Format),
-    Print(Format),
+    Print {
+        format: Format,
+        /// Whether it goes to standard error.
+        is_error: bool,
+    },
+    /// A call of a user's macro. What it expands to is asked for, and shares this function's variables.
+    Expansion(Query),
+    /// Gives a variable a second number, by which the caller of a macro knows it.
+    Alias {
+        new: Variable,
+        of: Variable,
+    },
 }
 
 /// A function or a method that is named.
@@ -129,6 +140,7 @@ pub enum Lookup {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Primitive {
     Bool,
+    Char,
     I8,
     I16,
     I32,

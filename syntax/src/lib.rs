@@ -53,9 +53,10 @@ impl Function {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Query(pub usize);
 
-/// A variable, numbered in the order in which its function declares them.
+/// A variable, numbered in the order in which its function declares them. Each expansion of a macro has a range of
+/// numbers of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Variable(pub u32);
+pub struct Variable(pub u128);
 
 /// What a jump can leave: a loop, a labelled block, or the body of a function or closure. The number is its depth.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ mod vote;
 
 pub use dispatch::Dispatch;
 pub use kept::{Frequency, KeptCheck};
+pub use print_log::Printed;
 pub use record::FaultReport;
 
 use self::dispatch::{Field, Fields};

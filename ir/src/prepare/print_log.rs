@@ -44,20 +44,32 @@ pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields) -> Vec<Site> {
     sites
 }
 
+/// The text in a print log.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Printed {
+    /// What is for standard output.
+    pub output: String,
+    /// What is for standard error.
+    pub errors: String,
+    /// Whether more was printed than fitted.
+    pub truncated: bool,
+}
+
 impl Prepared {
-    /// The text in a print log, and whether more was printed than fitted.
-    pub fn printed(&self, log: &[u32]) -> (String, bool) {
-        let Some((&used, room)) = log.split_first() else { return Default::default() };
+    /// Reads a print log.
+    pub fn printed(&self, log: &[u32]) -> Printed {
+        let Some((&used, room)) = log.split_first() else { return Printed::default() };
         let fitted = room.len().min(used as usize).min(MAX_WORDS as usize - 1);
-        let mut text = String::new();
+        let mut printed = Printed { truncated: used as usize > fitted, ..Printed::default() };
         let mut entries = &room[..fitted];
         while let Some((&site, rest)) = entries.split_first()
             && let Some(site) = self.prints.get(site as usize)
             && let Some((operands, rest)) = rest.split_at_checked(site.words())
         {
-            text += &site.format(operands);
+            let text = if site.is_error() { &mut printed.errors } else { &mut printed.output };
+            *text += &site.format(operands);
             entries = rest;
         }
-        (text, used as usize > fitted)
+        printed
     }
 }

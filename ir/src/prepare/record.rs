@@ -50,6 +50,10 @@ impl Site {
         Self { message, types, location: b.kernel()[b.span()] }
     }
 
+    pub fn is_error(&self) -> bool {
+        self.message.is_error
+    }
+
     /// The `u32`s that its operands take.
     pub fn words(&self) -> usize {
         2 * self.types.len()

@@ -299,8 +299,8 @@ fn a_full_print_log_keeps_whole_lines_and_says_that_it_is_full() {
     for_each(&mut b, n, |b, k| b.push(Op::Print(Message::new("{:02} ", vec![k]).unwrap())));
     let prepared = optimised(b);
     let printed = |n| prepared.printed(&Arguments::linear(vec![], vec![n], 1).launch(&prepared).1[0][..16]);
-    assert_eq!(printed(5), ("00 01 02 03 04 ".into(), false));
-    assert_eq!(printed(9), ("00 01 02 03 04 ".into(), true));
+    let five = |truncated| falx_ir::Printed { output: "00 01 02 03 04 ".into(), errors: String::new(), truncated };
+    assert_eq!([printed(5), printed(9)], [five(false), five(true)]);
 }
 
 #[test]

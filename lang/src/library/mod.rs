@@ -105,10 +105,12 @@ mod number;
 mod operators;
 mod option;
 mod parameters;
+mod reinterpret;
 mod signs;
 mod slice;
 mod strict;
 mod subgroup;
+pub(crate) mod text;
 pub(crate) mod wide;
 mod wrappers;
 
@@ -155,6 +157,8 @@ pub mod methods {
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
     pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
     pub use super::strict::IntegerMethods;
+    pub use super::reinterpret::Reinterpreting as _;
+    pub use super::text::{CharMethods, StrMethods as _};
     // With a name, one of these would hide a type of the user's.
     pub use super::{float::Float as _, integer::Integer as _};
 

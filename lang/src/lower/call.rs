@@ -12,6 +12,13 @@ use crate::queries::Answer;
 /// Calls that nest deeper than this are taken to be recursion with no end that is known now.
 const DEEPEST_CALL: usize = 256;
 
+/// A function or a closure that is being inlined.
+pub(super) struct Inlined {
+    name: Name,
+    body: &'static Expr,
+    called_at: falx_ir::Location,
+}
+
 impl Lowering {
     /// The function that a name leads to, unless the host would call another by that name.
     pub(super) fn resolve(&self, name: tree::Callee) -> Flow<Instance> {
@@ -93,23 +100,40 @@ impl Lowering {
         body: &'static Expr,
     ) -> Flow<Value> {
         if self.calls.len() == DEEPEST_CALL {
-            let cycle = self.calls.iter().rposition(|caller| *caller == name).unwrap_or(0);
-            return self.error(format!(
-                "this recursion ({} -> {name}) has no end that is known before the kernel runs, and a device has no \
-                 call stack; write a loop",
-                self.calls[cycle..].join(" -> ")
-            ));
+            return self.refuse_recursion();
         }
         let overflow = self.overflow;
         self.overflow = overflow.entering(frame.instance.function.overflow);
         let caller = std::mem::replace(&mut self.frame, frame);
-        self.calls.push(name);
+        self.calls.push(Inlined { name, body, called_at: self.location });
         let bound = params.iter().zip(args).try_for_each(|(param, arg)| self.bind(param, &Place::Fixed(arg)));
         let result = bound.and_then(|()| self.eval(body));
         self.calls.pop();
         self.frame = caller;
         self.overflow = overflow;
         result
+    }
+
+    /// The error for calls that nest too deeply, at the first call of a function that was already being inlined.
+    fn refuse_recursion<T>(&mut self) -> Flow<T> {
+        let calls = &self.calls;
+        let depth_of = |call: &Inlined| calls.iter().filter(|other| std::ptr::eq(other.body, call.body)).count();
+        // A function that nests in itself a few times, as an iterator's adapter does, is not the one.
+        let deepest = calls.iter().map(depth_of).max().unwrap_or(0);
+        let first = calls.iter().position(|call| depth_of(call) + 1 >= deepest && depth_of(call) > 1);
+        let cycle = first.and_then(|first| {
+            let len = calls[first + 1..].iter().position(|call| std::ptr::eq(call.body, calls[first].body))?;
+            Some(&calls[first..first + len + 2])
+        });
+        let Some(cycle @ [.., again]) = cycle else {
+            return self.error(format!("calls nest more than {DEEPEST_CALL} deep here; write a loop"));
+        };
+        let names = Vec::from_iter(cycle.iter().map(|call| call.name)).join(" -> ");
+        self.location = again.called_at;
+        self.error(format!(
+            "this recursion ({names}) has no end that is known before the kernel runs, and a device has no call \
+             stack; write a loop"
+        ))
     }
 
     pub(super) fn native(&mut self, query: Query, args: &[Value]) -> Flow<Value> {

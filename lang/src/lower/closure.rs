@@ -10,7 +10,7 @@ use super::{Flow, Frame, Gather, Lowering, Place, Record, Static, Stop, Value};
 
 /// A `mut` variable that a closure without `move` has captured.
 pub(super) struct Loan {
-    id: Variable,
+    variable: Weak<Cell>,
     /// The closure's pointer to it, which goes when the closure does.
     pointer: Weak<Cell>,
     /// Where its value goes if it turns out to have been moved.
@@ -25,7 +25,7 @@ impl Lowering {
                 // It is only one of those that a name could have meant, and has no value yet.
                 (Outline::Nothing, _) => Ok(Value::unit()),
                 _ if closure.moves => self.load(&place),
-                (_, Place::Cell(_, None)) => self.lend(id, place),
+                (_, Place::Cell(cell, None)) => self.lend(cell),
                 _ => Ok(Value::reference(place)),
             }
         };
@@ -68,19 +68,20 @@ impl Lowering {
     }
 
     /// Captures a `mut` variable, through a pointer that [`Self::recall`] can change.
-    fn lend(&mut self, id: Variable, variable: Place) -> Flow<Value> {
+    fn lend(&mut self, variable: &Rc<Cell>) -> Flow<Value> {
         let pointer = self.cell("");
-        self.frame.loans.push(Loan { id, pointer: Rc::downgrade(&pointer), moved: Place::Cell(self.cell(""), None) });
+        let moved = Place::Cell(self.cell(""), None);
+        self.frame.loans.push(Loan { variable: Rc::downgrade(variable), pointer: Rc::downgrade(&pointer), moved });
         let pointer = Place::Cell(pointer, None);
-        self.store(&pointer, &Value::reference(variable))?;
+        self.store(&pointer, &Value::reference(Place::Cell(variable.clone(), None)))?;
         Ok(Value::tuple([Value::reference(pointer)]))
     }
 
     /// A variable is about to be given a new value. A closure that is called after that cannot have borrowed the
     /// variable: it consumes it, so rustc moved the old value in. Each such closure gets that value as its own.
-    pub(super) fn recall(&mut self, id: Variable) -> Flow<()> {
+    pub(super) fn recall(&mut self, variable: &Rc<Cell>) -> Flow<()> {
         self.frame.loans.retain(|loan| loan.pointer.strong_count() > 0);
-        let loans = self.frame.loans.iter().filter(|loan| loan.id == id);
+        let loans = self.frame.loans.iter().filter(|loan| loan.variable.as_ptr() == Rc::as_ptr(variable));
         let loans = loans.filter_map(|loan| Some((Place::Cell(loan.pointer.upgrade()?, None), loan.moved.clone())));
         for (pointer, moved) in loans.collect::<Vec<_>>() {
             let old = self.deref(&pointer).and_then(|variable| self.load(&variable))?;

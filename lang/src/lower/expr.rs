@@ -1,6 +1,6 @@
 //! Evaluates an expression, to a value or to a place.
 
-use falx_syntax::{Construct, Expr, Meaning, Variable, VariantName};
+use falx_syntax::{Construct, Expr, Meaning, Query, Variable, VariantName};
 
 use super::{Flow, Gather, Lowering, Name, Place, Record, Static, Value};
 use crate::instance::Callee;
@@ -81,7 +81,12 @@ impl Lowering {
             Expr::Continue(target) => self.go_on(*target),
             Expr::Try { value, function, conversion } => self.attempt(*function, *conversion, value),
             Expr::Panic(format) => self.panic(format),
-            Expr::Print(format) => self.print(format),
+            Expr::Print { format, is_error } => self.print(format, *is_error),
+            Expr::Expansion(query) => self.in_expansion(*query, Self::eval),
+            Expr::Alias { new, of } => {
+                self.frame.locals.insert(*new, self.variable(*of));
+                Ok(Value::unit())
+            }
         }
     }
 
@@ -96,8 +101,9 @@ impl Lowering {
             Expr::Local(id) => Ok(self.variable(*id)),
             Expr::Hygienic(query) => {
                 let Answer::Variable(id) = *self.answer(*query) else { unreachable!("a name asks for its variable") };
-                Ok(self.variable(id))
+                self.frame.locals.get(&id).cloned().map_or_else(|| self.unexpected("a variable"), Ok)
             }
+            Expr::Expansion(query) => self.in_expansion(*query, |cx, body| cx.place(body, mutable)),
             Expr::Field(base, name) => self.place(base, mutable).and_then(|base| self.named_field(base, name)),
             Expr::Index { overload, base, index } => {
                 let base = self.place(base, mutable)?;
@@ -116,6 +122,17 @@ impl Lowering {
                 temporary => Ok(Place::Fixed(temporary)),
             },
         }
+    }
+
+    /// Lowers what a macro expands to, which has queries of its own, among the variables of the function that calls it.
+    fn in_expansion<T>(&mut self, query: Query, lower: impl FnOnce(&mut Self, &'static Expr) -> Flow<T>) -> Flow<T> {
+        let Answer::Expansion(record) = *self.answer(query) else { unreachable!("a macro asks for its expansion") };
+        let expansion = Callee { record, ..self.frame.instance.callee }.open();
+        let body = &expansion.function.body;
+        let caller = std::mem::replace(&mut self.frame.instance, expansion.into());
+        let result = lower(self, body);
+        self.frame.instance = caller;
+        result
     }
 
     fn index_overloaded(&mut self, overload: Option<Callee>, base: Place, index: Value) -> Flow<Place> {
@@ -159,10 +176,6 @@ impl Lowering {
     fn construct(&mut self, Construct { name, ty, fields: given, rest }: &'static Construct) -> Flow<Value> {
         let adt = match ty.map(|query| self.answer(query)) {
             Some(Answer::Composite(adt)) => *adt,
-            Some(&Answer::Constructor(adt, position)) => return Ok(Value::Static(Static::Constructor(adt, position))),
-            Some(Answer::HostFunction(_, path)) => {
-                return self.error(format!("in device code, name the function `{path}` in lower case"));
-            }
             _ if matches!(name.spelling.as_str(), "Some" | "None") => OPTION,
             _ => RESULT,
         };

@@ -6,6 +6,7 @@ use falx_syntax::{self as tree, Format};
 use super::place::Outline;
 use super::wide::is_wide;
 use super::{Flow, Gather, Lowering, Place, Record, Static, Stop, Value};
+use crate::library::text::CHAR;
 use crate::types::Variant;
 
 /// The most elements of an array that a message shows.
@@ -54,25 +55,26 @@ impl Draft {
     }
 }
 
-type Emit = fn(&mut Lowering, Message) -> Flow<Value>;
+type Emit<'a> = &'a dyn Fn(&mut Lowering, Message) -> Flow<Value>;
 
 impl Lowering {
     pub(super) fn panic(&mut self, format: &'static Format) -> Flow<Value> {
-        self.message(format, Message::MAX_FAULT_OPERANDS, |cx, message| {
+        self.message(format, Message::MAX_FAULT_OPERANDS, &|cx, message| {
             let never = cx.b.constant(false);
             cx.b.check(never, message);
             Err(Stop::Diverged)
         })
     }
 
-    pub(super) fn print(&mut self, format: &'static Format) -> Flow<Value> {
-        self.message(format, usize::MAX, |cx, message| {
+    pub(super) fn print(&mut self, format: &'static Format, is_error: bool) -> Flow<Value> {
+        self.message(format, usize::MAX, &|cx, mut message| {
+            message.is_error = is_error;
             cx.b.push(Op::Print(message));
             Ok(Value::unit())
         })
     }
 
-    fn message(&mut self, format: &'static Format, most_operands: usize, emit: Emit) -> Flow<Value> {
+    fn message(&mut self, format: &'static Format, most_operands: usize, emit: Emit<'_>) -> Flow<Value> {
         let args = format.args.iter().map(|arg| self.place(arg, false)).gather::<Vec<_>>()?;
         let pending = format.pieces.iter().rev().map(|piece| match piece {
             tree::Piece::Text(text) => Piece::Text(text),
@@ -85,7 +87,7 @@ impl Lowering {
     }
 
     /// Completes a message and emits it. Each variant that an enum in it can be gets a message of its own.
-    fn finish(&mut self, mut draft: Draft, emit: Emit) -> Flow<Value> {
+    fn finish(&mut self, mut draft: Draft, emit: Emit<'_>) -> Flow<Value> {
         while let Some(piece) = draft.pending.pop() {
             self.spend()?;
             let (place, spec) = match piece {
@@ -96,6 +98,11 @@ impl Lowering {
                 Piece::Value(place, spec) => (self.peel(place)?, spec),
             };
             match self.outline(&place) {
+                Outline::Record(Record::Struct(adt), _) if adt == CHAR => {
+                    let code = self.field(&place, 0, 0)?;
+                    let style = if spec.ends_with('?') { "c?" } else { "c" };
+                    self.add_leaf(&mut draft, &code, &format!("{}{style}", spec.trim_end_matches(['?', 'x', 'X'])))?;
+                }
                 // A fault is still worth reporting with a value left out.
                 Outline::Record(Record::Struct(adt), _) if is_wide(adt) => match draft.most_operands {
                     usize::MAX => return self.error("device code cannot print 128 bits; print each half as a `u64`"),
@@ -122,7 +129,7 @@ impl Lowering {
         }
     }
 
-    fn finish_each_variant(&mut self, draft: Draft, place: &Place, spec: &'static str, emit: Emit) -> Flow<Value> {
+    fn finish_each_variant(&mut self, draft: Draft, place: &Place, spec: &'static str, emit: Emit<'_>) -> Flow<Value> {
         let Value::Enum(adt, tag, variants) = self.load(place)? else { return self.unexpected("an enum") };
         self.switch(tag, variants.keys().copied(), &mut |cx, position| {
             let mut draft = draft.clone();

@@ -75,8 +75,22 @@ impl Lowering {
 
     pub(super) fn constant(&mut self, query: Query) -> Flow<Value> {
         let instance = self.frame.instance.clone();
-        let Answer::Constant(ty, words) = &instance[query] else { unreachable!("a constant asks for its value") };
-        self.input(ty, &mut Input { name: "constant", words: words.iter(), is_constant: true })
+        match instance[query] {
+            Answer::Constant(ref ty, ref words) => {
+                self.input(ty, &mut Input { name: "constant", words: words.iter(), is_constant: true })
+            }
+            Answer::Unit(adt, position) if adt.variants[position].fields.is_empty() => {
+                Ok(self.variant(adt, position, []))
+            }
+            Answer::Unit(adt, _) => {
+                self.error(format!("in device code, name a constant of type `{}` in capitals", adt.name))
+            }
+            Answer::Constructor(adt, position) => Ok(Value::Static(Static::Constructor(adt, position))),
+            Answer::HostFunction(_, path) => {
+                self.error(format!("in device code, name the function `{path}` in lower case"))
+            }
+            _ => unreachable!("a constant asks for its value"),
+        }
     }
 
     fn input_scalar(&mut self, ty: Scalar, input: &mut Input<'_>) -> ir::Value {

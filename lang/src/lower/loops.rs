@@ -4,7 +4,8 @@ use falx_ir::{self as ir, BinaryOp, Const, Op};
 use falx_syntax::{Expr, For, Pat, Target, Unroll};
 
 use super::control::Scope;
-use super::{Flow, Lowering, Place, Static, Stop, Value};
+use super::{Flow, Lowering, Place, Record, Static, Stop, Value};
+use crate::library::text::CHAR;
 use crate::queries::Answer;
 
 /// How often one loop is lowered again before lowering gives up. Each time, some variable has gained a case.
@@ -92,6 +93,10 @@ impl Lowering {
     /// `for` over `a..b` or `a..=b`: a plain counted loop, with one test and the step at its end.
     fn count(&mut self, each: &'static For, range: &Value) -> Flow<Value> {
         let (Some(start), Some(mut end), mut closed) = self.bounds(range)? else { return self.unexpected("a range") };
+        if matches!(range, Value::Record(_, bounds) if matches!(bounds[0], Value::Record(Record::Struct(adt), _) if adt == CHAR))
+        {
+            return self.error("device code cannot count through `char`s; count through bytes, as in `b'a'..=b'z'`");
+        }
         let ty = self.b.ty(start);
         if let (Unroll::Full, Some(first), Some(last)) = (each.unroll, self.known(start), self.known(end)) {
             return self.leavable(Some(each.target), |cx, position| {

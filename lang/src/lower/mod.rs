@@ -21,6 +21,7 @@ mod operator;
 mod overflow;
 mod pattern;
 mod place;
+mod reinterpret;
 mod value;
 mod wide;
 
@@ -134,7 +135,7 @@ pub(crate) struct Lowering {
     pub b: Builder,
     frame: Frame,
     /// The functions being inlined, outermost first.
-    calls: Vec<Name>,
+    calls: Vec<call::Inlined>,
     /// What a jump can leave, outermost first, across all of those.
     scopes: Vec<control::Scope>,
     loops: loops::Loops,

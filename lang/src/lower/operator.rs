@@ -43,6 +43,7 @@ impl From<BinaryOperator> for Operator {
 fn numeric(primitive: Primitive) -> Numeric {
     match primitive {
         Primitive::Bool => Numeric::Scalar(Scalar::Bool),
+        Primitive::Char => Numeric::Char,
         Primitive::I8 => Numeric::Scalar(Scalar::I8),
         Primitive::I16 => Numeric::Scalar(Scalar::I16),
         Primitive::I32 => Numeric::Scalar(Scalar::I32),
@@ -82,6 +83,7 @@ impl Lowering {
         let ty = match ty {
             NumberType::Exact(ty) => self.scalar_type(ty),
             NumberType::Under { cast, is_float } => match self.scalar_type(cast) {
+                Numeric::Char => Numeric::Scalar(Scalar::U8),
                 cast if is_float == matches!(cast, Numeric::Scalar(cast) if cast.is_float()) => cast,
                 _ => Numeric::Scalar(if is_float { Scalar::F64 } else { Scalar::I32 }),
             },

@@ -234,8 +234,10 @@ impl Lowering {
                 inner.iter().try_for_each(|inner| self.take_apart(inner, place, by_ref, bound))
             }
             Pat::Place(target) => {
-                if let Expr::Local(id) = target {
-                    self.recall(*id)?;
+                if let Expr::Local(_) | Expr::Hygienic(_) = target
+                    && let Place::Cell(variable, None) = self.place(target, true)?
+                {
+                    self.recall(&variable)?;
                 }
                 let value = self.load(place)?;
                 let target = self.place(target, true)?;

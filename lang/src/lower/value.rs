@@ -8,6 +8,7 @@ use falx_syntax as tree;
 
 use super::{Flow, Lowering, Place};
 use crate::instance::{Callee, Instance};
+use crate::library::text::CHAR;
 use crate::types::Adt;
 
 pub(crate) type Fields = Rc<[Value]>;
@@ -117,10 +118,11 @@ impl Lowering {
         }
     }
 
-    /// The scalar behind any references.
+    /// The scalar behind any references. That of a `char` is its code.
     pub fn scalar(&mut self, value: &Value) -> Flow<ir::Value> {
         match self.behind(value)? {
             Value::Scalar(scalar) => Ok(scalar),
+            Value::Record(Record::Struct(adt), code) if adt == CHAR => self.scalar(&code[0]),
             _ => self.unexpected("a number or a `bool`"),
         }
     }

@@ -6,6 +6,7 @@ use falx_ir::{self as ir, BinaryOp, CompareOp, Scalar, UnaryOp};
 
 use super::{Flow, Lowering, Operator, Record, Value};
 use crate::instance::{Callee, callee_of};
+use crate::library::text::CHAR;
 use crate::library::wide::{self, I128, U128};
 use crate::library::{DeviceIterator, End};
 use crate::types::{Adt, Numeric, RANGE};
@@ -62,6 +63,10 @@ impl Lowering {
     pub fn integer(&mut self, ty: Numeric, value: i128) -> Flow<Value> {
         match ty {
             Numeric::Scalar(ty) => Ok(self.b.int(ty, value).into()),
+            Numeric::Char => {
+                let code = self.b.int(Scalar::U32, value);
+                self.convert(ty, &code.into())
+            }
             Numeric::Wide { signed } => {
                 let words = [value as u64, (value >> 64) as u64].map(|word| self.b.constant(word));
                 self.integer_of(&pair(words), signed)
@@ -135,6 +140,7 @@ impl Lowering {
         let width = match self.numeric(shifted)? {
             Numeric::Scalar(ty) => ty.bits(),
             Numeric::Wide { .. } => 128,
+            Numeric::Char => return self.unexpected("an integer"),
         };
         let [low, high] = match split(count) {
             Some((words, _)) => words,
@@ -163,6 +169,10 @@ impl Lowering {
     /// `number as ty`.
     pub fn convert(&mut self, ty: Numeric, number: &Value) -> Flow<Value> {
         match (split(number), ty) {
+            (_, Numeric::Char) => {
+                let code = self.convert(Numeric::Scalar(Scalar::U32), number)?;
+                Ok(self.variant(CHAR, 0, [code]))
+            }
             (Some((words, _)), Numeric::Wide { signed }) => self.integer_of(&pair(words), signed),
             (Some((words, signed)), Numeric::Scalar(ty)) => {
                 let callee = match ty {

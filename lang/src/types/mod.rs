@@ -32,7 +32,7 @@ pub use self::storable::{Repair, Storable, bytes_of, repair_fieldless};
 #[diagnostic::on_unimplemented(
     message = "device code cannot use a `{Self}`",
     note = "a struct or an enum needs `#[derive(DeviceType)]`, and a generic parameter the bound `DeviceType`",
-    note = "a device has no `Vec`, `Box`, `String`, `dyn`, `char` or `static`; pass a buffer as `&[T]`"
+    note = "a device has no `Vec`, `Box`, `String` or `dyn`; pass a buffer as `&[T]`"
 )]
 pub unsafe trait DeviceType {
     /// Whether it holds a reference.
@@ -89,7 +89,7 @@ pub trait Primitive: Copy {
 /// The type of a literal, or what a cast gives.
 #[diagnostic::on_unimplemented(
     message = "device code has no `{Self}`",
-    note = "its scalars are `bool`, `f32`, `f64`, and the integers"
+    note = "its scalars are `bool`, `char`, `f32`, `f64`, and the integers"
 )]
 pub trait Literal {
     /// What it is in lowering.
@@ -106,6 +106,8 @@ impl<T: Primitive> Literal for T {
 pub enum Numeric {
     /// One that the IR has.
     Scalar(Scalar),
+    /// A `char`.
+    Char,
     /// An integer of 128 bits.
     Wide {
         /// Whether it is `i128`.

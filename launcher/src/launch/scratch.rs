@@ -92,8 +92,10 @@ impl Scratch {
 fn print(prepared: &ir::Prepared, log: &Use) -> Result<()> {
     let name = &prepared.kernel.name;
     // SAFETY: the block is on the host, and the command's hazards keep writers out.
-    let (text, truncated) = prepared.printed(bytemuck::cast_slice(unsafe { &*log.host_bytes() }));
-    console::print(&text)
+    let ir::Printed { output, errors, truncated } =
+        prepared.printed(bytemuck::cast_slice(unsafe { &*log.host_bytes() }));
+    console::eprint(&errors);
+    console::print(&output)
         .map_err(|error| Error::new(ErrorKind::HostTask, format!("kernel `{name}` cannot print to stdout: {error}")))?;
     if truncated {
         console::warn(format_args!("kernel `{name}` printed more than its log holds; raise `.print_log(bytes)`"));

@@ -213,7 +213,7 @@ refused! {
     a_hidden_default_is_refused: |n| Boxed(n).provided() => "`provided` hides this method";
     a_variant_that_may_be_renamed_is_refused: |n| side(Right { at: n }) + side(Edge::Right { at: n }) => "several variants";
     a_wide_integer_is_not_printed: |n| { println!("{}", n as u128); n } => "cannot print 128 bits";
-    recursion_is_refused: |n| ping(n) => "recursion (pong -> ping -> pong)";
+    recursion_is_refused: |n| ping(n) => "recursion (ping -> pong -> ping)";
     a_kernel_past_the_size_limit_is_refused: |n| tree(40, n) => "more than 1000000 expressions";
     a_host_function_is_not_mistaken_for_stds: |n| max(n, 2) => "failures::max` is not a `#[device]` function";
     a_hidden_method_is_not_called_instead: |n| Boxed(n).get() => "hides this method";

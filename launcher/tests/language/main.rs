@@ -31,6 +31,8 @@ mod control;
 mod data;
 mod failures;
 mod hidden;
+mod items;
+mod macros;
 mod names;
 mod patterns;
 mod references;

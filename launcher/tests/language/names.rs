@@ -51,6 +51,22 @@ agree! {
         [outer::double(seed), min(seed, 2)]
     }
 
+    #[allow(non_snake_case, non_upper_case_globals)]
+    fn the_names_of_physics_serve(seed, table) -> [f32; 3] {
+        const Re: f32 = 100.0;
+        const Cx: [i32; 2] = [1, -1];
+        struct Flow;
+        impl Flow {
+            const Pr: f32 = 0.71;
+        }
+        let (mut Fx, Fy) = (seed as f32, 2.0);
+        for &Ux in table {
+            Fx += (Ux * Cx[(Ux & 1) as usize]) as f32;
+        }
+        let scaled = |Tc: f32| Tc / Re;
+        [Fx, scaled(Fy), Flow::Pr.max(Re)]
+    }
+
     #[allow(non_snake_case)]
     fn any_identifier_serves(seed, _) -> i32 {
         let (short, kernel, main, half, r#loop, größe, N) = (seed, 1, 2, 3, 4, 5, 6);

@@ -38,6 +38,7 @@ fn printing() -> falx::Result<()> {
     fn speak(item: Item<1>, ok: bool) {
         let [i] = item.id();
         println!("item {} of {}", i, ok);
+        eprintln!("aside {}", if ok { 'é' } else { '!' });
         assert!(ok);
     }
     let launch = speak(true).range(1);
@@ -106,4 +107,6 @@ fn the_ir_can_be_dumped() {
 fn a_kernel_has_printed_by_the_time_that_its_event_ends_even_in_a_fault() {
     let output = output_of(Command::new(std::env::current_exe().unwrap()).arg("settings::printing"));
     assert_has(&output, &["item 0 of true\nitem 0 of false\nthen Fault\n", "printed more than its log holds"]);
+    let (_, errors) = output.split_once("test result").unwrap();
+    assert_has(errors, &["aside é\naside !\n"]);
 }

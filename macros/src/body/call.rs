@@ -1,8 +1,10 @@
 //! Calls and closures. A call in the shadow goes to the callee's device version, whose type names the exact instance.
 
+use std::collections::BTreeSet;
+
 use falx_syntax as tree;
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, ExprPath, Member, Result};
 
 use super::expr::{bare, start};
@@ -57,11 +59,23 @@ fn free_version(function: &ExprPath) -> TokenStream {
     quote_spanned!(name.span()=> ({ use #import as __Callee; __Callee::#last }))
 }
 
+/// A trait that has each of these device versions, and that no type implements. When a type has no such version, rustc
+/// finds this one and gives its bound's message. Otherwise it would suggest whichever version is spelled most alike.
+pub fn absent_versions(versions: &BTreeSet<String>) -> Option<TokenStream> {
+    let versions = versions.iter().map(|version| format_ident!("{version}"));
+    (versions.len() > 0 && !names::in_library()).then(|| {
+        quote! {
+            trait __DeviceMethods { #(fn #versions(&self) {})* }
+            impl<__Type: ?::core::marker::Sized + ::falx::__lang::HasDeviceMethod> __DeviceMethods for __Type {}
+        }
+    })
+}
+
 impl Translator {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<Both> {
         let span = start(&call.func);
         let function = match bare(&call.func) {
-            Expr::Path(path) if self.as_variable(path).is_none() => path,
+            Expr::Path(path) if !self.as_variable(path).is_some_and(|name| self.scopes.calls_variable(name)) => path,
             _ => return self.apply(call),
         };
         if Case::of(names::last(&function.path)) != Case::Lower {
@@ -91,6 +105,7 @@ impl Translator {
         let (receiver, receiver_shadow) = self.expr(&call.receiver)?;
         let (args, shadows) = self.list(&call.args, Self::argument)?;
         let version = names::device_version(&call.method);
+        self.methods.insert(version.to_string());
         let turbofish = &call.turbofish;
         let callee = tree::Callee { version: query, lookup: self.member() };
         let shadow = quote_spanned!(span=> __call(#slot, #receiver_shadow.#version #turbofish(#(#shadows),*)).0);
@@ -109,15 +124,7 @@ impl Translator {
         if Case::of(last) != Case::Camel || last == "None" || self.as_variable(path).is_some() {
             return self.expr(argument);
         }
-        let span = last.span();
-        let (name, made_by) = self.variant(&path.path, Form::Unit, true);
-        let (query, slot) = self.ask("constructor", span);
-        let mut shadow = quote_spanned!(span=> __operand(#slot, #path).0);
-        if let Some(made_by) = made_by {
-            shadow = quote_spanned!(span=> (__made_by(#made_by, #shadow),).0);
-        }
-        let construct = tree::Construct { name, ty: Some(query), fields: Vec::new(), rest: None };
-        Ok((tree::Expr::Construct(construct.into()), shadow))
+        Ok(self.named(path))
     }
 
     /// A function that is named, but not called.
@@ -133,6 +140,9 @@ impl Translator {
     fn look_up(&mut self, function: &ExprPath) -> Both<tree::Lookup> {
         if is_associated(function) {
             let (version, names_trait) = associated_version(function);
+            if function.qself.is_none() {
+                self.methods.insert(names::device_version(names::last(&function.path)).to_string());
+            }
             return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
         }
         let name = names::last(&function.path);
@@ -141,6 +151,12 @@ impl Translator {
             return (tree::Lookup::Exact, version);
         }
         let (query, slot) = self.ask("function", name.span());
+        // Being unsafe, it is no `Fn`, which is how the others' generic arguments are inferred.
+        if name == "transmute" {
+            let path = names::without_arguments(&function.path);
+            self.asides.push(quote_spanned!(name.span()=> __infer(#slot, #path::<u8, u8>);));
+            return (tree::Lookup::LikeStd(query), version);
+        }
         (tree::Lookup::LikeStd(query), quote_spanned!(name.span()=> __beside(#slot, #version, #function)))
     }
 
@@ -159,7 +175,7 @@ impl Translator {
         let owns_mutable = moves && self.scopes.any_is_mutable(&captures);
         // Unreachable code is not borrow-checked, so a type that is asked for may mention any local lifetime.
         let shadow = quote_spanned! {inputs_begin.span=>
-            #lifetimes #capture #inputs_begin #inputs #inputs_end #output { loop {}; #body_shadow }
+            #lifetimes #capture #inputs_begin #inputs #inputs_end #output { loop {}; (#body_shadow) }
         };
         Ok((tree::Expr::Closure(tree::Closure { moves, params, body, captures, owns_mutable }.into()), shadow))
     }

@@ -1,14 +1,16 @@
 //! Blocks, statements, loops and jumps.
 
+use std::collections::BTreeSet;
+
 use falx_syntax as tree;
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::{Attribute, Expr, Pat, Result, Stmt, Type};
 
 use super::expr::{CastTo, bare, start};
 use super::scope::Construct;
 use super::variant::scrutinee;
-use super::{Both, Guess, NO_DYN, Site, Translator, refuse};
+use super::{Both, Guess, NO_DYN, Site, Translator, items, refuse};
 use crate::names::private;
 
 /// Refuses any attribute that could change what code means, since the tree would not follow it.
@@ -69,7 +71,7 @@ impl Translator {
     pub(super) fn block(&mut self, block: &syn::Block, cast: CastTo) -> Result<Both> {
         let outer_asides = std::mem::take(&mut self.asides);
         let outer_has_items = self.has_items;
-        self.has_items |= block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_)));
+        self.has_items |= self.may_declare_items(&block.stmts);
         let (node, shadow) = self.scoped(|this| this.statements(&block.stmts, cast))?;
         self.has_items = outer_has_items;
         let asides = std::mem::replace(&mut self.asides, outer_asides);
@@ -77,21 +79,24 @@ impl Translator {
     }
 
     fn statements(&mut self, all: &[Stmt], cast: CastTo) -> Result<Both> {
-        let (before, last) = match all {
-            [before @ .., last @ (Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. }))] => {
-                (before, Some(last))
-            }
-            _ => (all, None),
-        };
-        let (statements, shadows) = self.list(before, Self::statement)?;
+        let last = all
+            .last()
+            .filter(|last| matches!(last, Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. })));
+        let (statements, shadow) = self.statements_before(all, all.len() - usize::from(last.is_some()))?;
         let (tail, tail_shadow) = match last {
             Some(Stmt::Expr(tail, _)) => Some(self.located(tail, cast)?),
-            Some(Stmt::Macro(call)) => Some(self.macro_call(&call.mac)?),
+            Some(Stmt::Macro(call)) => Some(self.macro_call(&call.mac, cast)?),
             _ => None,
         }
         .unzip();
-        let node = tree::Expr::Block(statements.into_iter().flatten().collect(), tail.map(Box::new));
-        Ok((node, quote!(#(#shadows)* #tail_shadow)))
+        Ok((tree::Expr::Block(statements, tail.map(Box::new)), quote!(#shadow #tail_shadow)))
+    }
+
+    /// The statements of a block, up to a position.
+    pub(super) fn statements_before(&mut self, all: &[Stmt], end: usize) -> Result<Both<Vec<tree::Expr>>> {
+        let called = items::called_functions(all);
+        let (nodes, shadows) = self.list(&all[..end], |this, statement| this.statement(statement, &called))?;
+        Ok((nodes.into_iter().flatten().collect(), quote!(#(#shadows)*)))
     }
 
     pub(super) fn located(&mut self, expr: &Expr, cast: CastTo) -> Result<Both> {
@@ -100,24 +105,27 @@ impl Translator {
         Ok((self.at(start(expr), node), shadow))
     }
 
-    /// An item is only in the shadow.
-    fn statement(&mut self, statement: &Stmt) -> Result<Both<Option<tree::Expr>>> {
+    fn statement(&mut self, statement: &Stmt, called: &BTreeSet<String>) -> Result<Both<Option<tree::Expr>>> {
         match statement {
             Stmt::Local(local) => self.local(local).map(|(node, shadow)| (Some(node), shadow)),
-            Stmt::Item(syn::Item::Static(item)) => {
-                refuse(item.static_token, "device code has no `static`; use a `const`")
-            }
-            Stmt::Item(item) => Ok((None, item.to_token_stream())),
+            Stmt::Item(item) => Ok((None, self.item(item, called)?)),
+            // The last statement of an expansion needs no semicolon.
+            Stmt::Expr(Expr::Macro(call), _) => self.macro_statement(&call.attrs, &call.mac),
             Stmt::Expr(expr, semicolon) => {
                 let (node, shadow) = self.located(expr, None)?;
                 Ok((Some(node), quote!(#shadow #semicolon)))
             }
-            Stmt::Macro(call) => {
-                check_attributes(&call.attrs)?;
-                let (node, shadow) = self.macro_call(&call.mac)?;
-                Ok((Some(node), quote!(#shadow;)))
-            }
+            Stmt::Macro(call) => self.macro_statement(&call.attrs, &call.mac),
         }
+    }
+
+    fn macro_statement(&mut self, attributes: &[Attribute], call: &syn::Macro) -> Result<Both<Option<tree::Expr>>> {
+        check_attributes(attributes)?;
+        let (node, shadow) = match self.is_own_macro(call) {
+            true => self.own_macro_statement(call),
+            false => self.macro_call(call, None)?,
+        };
+        Ok((Some(node), quote!(#shadow;)))
     }
 
     fn local(&mut self, local: &syn::Local) -> Result<Both> {
@@ -258,7 +266,7 @@ impl Translator {
 
     /// The shadow of a function is not a function, so it returns by a call that never does.
     fn returned(&self, value: TokenStream) -> TokenStream {
-        let signature = private("__signature");
+        let signature = &self.signature;
         let in_closure = self.scopes.function() != tree::Target(0);
         if in_closure { quote!(return #value) } else { quote!(__return(#signature, #value)) }
     }

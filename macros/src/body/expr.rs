@@ -92,6 +92,7 @@ impl Translator {
                 is_unknown() && !matches!(&*call.func, Expr::Path(function) if is_constructor(&function.path))
             }
             Expr::Field(_) | Expr::Index(_) | Expr::MethodCall(_) | Expr::Try(_) => is_unknown(),
+            Expr::Macro(call) => self.is_own_macro(&call.mac),
             _ => false,
         };
         if may_be_reference { self.coerced(expr, None, start(expr)) } else { self.expr(expr) }
@@ -122,7 +123,7 @@ impl Translator {
             Expr::Call(call) => self.call(call),
             Expr::MethodCall(call) => self.method_call(call),
             Expr::Closure(closure) => self.closure(closure),
-            Expr::Macro(call) => self.macro_call(&call.mac),
+            Expr::Macro(call) => self.macro_call(&call.mac, cast),
             Expr::Block(block) => self.labelled_block(block, cast),
             Expr::Unsafe(block) => self.block(&block.block, cast),
             Expr::If(branch) => self.branch(branch),
@@ -147,9 +148,10 @@ impl Translator {
             Lit::Float(float) => (float.base10_digits().to_owned(), float.suffix()),
             Lit::Bool(truth) => (u8::from(truth.value).to_string(), "bool"),
             Lit::Byte(byte) => (byte.value().to_string(), "u8"),
+            Lit::Char(letter) => (u32::from(letter.value()).to_string(), "char"),
             Lit::Str(text) => return Ok((tree::Expr::Text(text.value()), quote!(#literal))),
             Lit::ByteStr(bytes) => return Ok(self.thunk(bytes, bytes.span())),
-            _ => return refuse(literal, "device code has no `char` or C string; use bytes, as in `b'a'`"),
+            _ => return refuse(literal, "device code has no C strings; use bytes, as in `b\"abc\"`"),
         };
         let (ty, shadow) = match (suffix, cast, names::primitive(suffix)) {
             ("", Some(cast), _) => {
@@ -212,32 +214,46 @@ impl Translator {
         match Case::of(names::last(&path.path)) {
             Case::Upper => Ok(self.constant(path)),
             Case::Lower => Ok(self.function_value(path)),
+            Case::Camel if self.may_be_constant(&path.path) => Ok(self.named(path)),
             Case::Camel => self.construct(path, Form::Unit, [], None),
         }
+    }
+
+    /// Whether a name in camel case may be a constant, such as Reynolds's `Re`, and not a variant or a unit struct. After a
+    /// type's name only a short one is taken to be, since asking about each variant of a long enum would be slow.
+    fn may_be_constant(&self, path: &syn::Path) -> bool {
+        let name = names::last(path).to_string();
+        let is_after_type =
+            path.segments.iter().rev().nth(1).is_some_and(|owner| Case::of(&owner.ident) != Case::Lower);
+        !self.in_library && name != "None" && name != "Self" && (!is_after_type || name.chars().count() <= 3)
+    }
+
+    /// A name in camel case, whose meaning is asked for. The tuple keeps a constructor from being coerced too soon.
+    pub(super) fn named(&mut self, path: &syn::ExprPath) -> Both {
+        let span = names::last(&path.path).span();
+        let (query, slot) = self.ask("named", span);
+        (tree::Expr::Constant(query), quote_spanned!(span=> (__made_by(#slot, || #path, #path),).0))
     }
 
     pub(super) fn as_variable<'a>(&self, path: &'a syn::ExprPath) -> Option<&'a syn::Ident> {
         path.path.get_ident().filter(|name| path.qself.is_none() && self.scopes.is_variable(name))
     }
 
-    /// A constant, which the host evaluates.
+    /// A constant, which the host evaluates, or a `static`. No device type has a cell, so only a `static mut` could
+    /// change, and rustc refuses to borrow that here.
     pub(super) fn constant(&mut self, path: &syn::ExprPath) -> Both {
         let span = names::last(&path.path).span();
-        // Only a `const` can be borrowed mutably, and the macro's name explains the error.
-        let borrowed =
-            quote_spanned!(span=> ::falx::__lang::device_code_cannot_read_a_static_so_make_it_a_const!(#path));
         if self.has_items {
-            let (node, _) = self.thunk(quote_spanned!(span=> { #borrowed; #path }), span);
-            return (node, path.to_token_stream());
+            return self.thunk(path, span);
         }
-        let (query, slot) = self.ask_with("constant", span, borrowed);
+        let (query, slot) = self.ask_with("constant", span, quote_spanned!(span=> &#path));
         (tree::Expr::Constant(query), quote_spanned!(span=> __infer(#slot, #path)))
     }
 
     /// A constant that has to be named inside the shadow, by a closure whose type is asked for.
     pub(super) fn thunk(&mut self, constant: impl ToTokens, span: Span) -> Both {
         let (query, slot) = self.ask("thunk", span);
-        self.asides.push(quote_spanned!(span=> __infer(#slot, || #constant);));
+        self.asides.push(quote_spanned!(span=> __reading(#slot, |__queries| { __queries.constant(&#constant); });));
         (tree::Expr::Constant(query), constant.into_token_stream())
     }
 

@@ -1,4 +1,4 @@
-//! The macros that device code may call. A procedural macro cannot expand any other.
+//! The macros of `std` that device code may call. A user's own are in [`super::expansion`].
 
 use falx_syntax as tree;
 use proc_macro2::{Span, TokenStream};
@@ -7,11 +7,22 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Expr, Macro, Result, Token, parse_quote_spanned};
 
+use super::expr::CastTo;
 use super::format::Format;
 use super::{Both, Guess, Site, Translator, refuse};
 use crate::names;
 
 pub const NO_HOST_HEAP: &str = "device code has no `Vec`, `Box` or `String`; use an array, a buffer, or `item.alloc`";
+
+/// The macros of `std` that can stand in a body. A call of any other name is of a user's own.
+#[rustfmt::skip]
+const OF_STD: &[&str] = &[
+    "addr_of", "addr_of_mut", "asm", "assert", "assert_eq", "assert_ne", "cfg", "cfg_select", "column", "compile_error",
+    "concat", "dbg", "debug_assert", "debug_assert_eq", "debug_assert_ne", "env", "eprint", "eprintln", "file", "format",
+    "format_args", "include", "include_bytes", "include_str", "is_x86_feature_detected", "line", "matches",
+    "module_path", "offset_of", "option_env", "panic", "pin", "print", "println", "stringify", "thread_local", "todo",
+    "unimplemented", "unreachable", "vec", "write", "writeln",
+];
 
 /// Parses `count` expressions, and leaves the rest of the arguments as they are.
 fn leading(call: &Macro, count: usize) -> Result<(Vec<Expr>, TokenStream)> {
@@ -28,7 +39,15 @@ fn leading(call: &Macro, count: usize) -> Result<(Vec<Expr>, TokenStream)> {
 }
 
 impl Translator {
-    pub(super) fn macro_call(&mut self, call: &Macro) -> Result<Both> {
+    pub(super) fn is_own_macro(&self, call: &Macro) -> bool {
+        let name = names::last(&call.path).to_string();
+        !self.in_library && (!OF_STD.contains(&name.as_str()) || self.local_macros.names.contains(&name))
+    }
+
+    pub(super) fn macro_call(&mut self, call: &Macro, cast: CastTo) -> Result<Both> {
+        if self.is_own_macro(call) {
+            return Ok(self.own_macro(call, cast));
+        }
         let name = names::last(&call.path).to_string();
         let span = call.path.segments[0].ident.span();
         let arguments = &call.tokens;
@@ -49,10 +68,11 @@ impl Translator {
                 let (node, shadow) = self.desugared(assertion)?;
                 Ok((tree::Expr::DebugAssertion(node.into()), shadow))
             }
-            "print" | "println" => {
+            "print" | "println" | "eprint" | "eprintln" => {
                 let format = Format::parse(arguments.clone())?;
-                let (format, shown) = self.format(if name == "println" { format.then("\n") } else { format })?;
-                Ok((self.at(span, tree::Expr::Print(format)), quote!(({ #shown }))))
+                let (format, shown) = self.format(if name.ends_with("ln") { format.then("\n") } else { format })?;
+                let print = tree::Expr::Print { format, is_error: name.starts_with('e') };
+                Ok((self.at(span, print), quote!(({ #shown }))))
             }
             "matches" => {
                 let (value, pattern) = leading(call, 1)?;
@@ -68,18 +88,21 @@ impl Translator {
                     parse_quote_spanned!(span=> match (#value) { #pattern #(if #guard)* => true, _ => false }),
                 )
             }
-            "cfg" | "line" | "column" | "file" | "concat" | "stringify" | "include_bytes" => Ok(self.thunk(call, span)),
+            "cfg" | "column" | "concat" | "env" | "file" | "include_bytes" | "include_str" | "line" | "module_path"
+            | "offset_of" | "option_env" | "stringify" => Ok(self.thunk(call, span)),
+            // The host's copy of the body has reported it.
+            "compile_error" => self.panic(Format::default(), span),
             "native" | "scalar" if self.in_library => self.intrinsic(call, &name, span),
             "as_caller" if self.in_library => {
                 let (node, shadow) = self.desugared(call.parse_body()?)?;
                 Ok((tree::Expr::AsCaller(node.into()), shadow))
             }
             "vec" | "format" => refuse(call, NO_HOST_HEAP),
-            _ => refuse(
+            "dbg" | "format_args" | "write" | "writeln" => refuse(
                 &call.path,
-                "device code can call only these macros: `assert!` and its kin, `panic!`, `unreachable!`, `todo!`, \
-                 `unimplemented!`, `print!`, `println!`, `matches!` and `cfg!`; write a `#[device]` function instead",
+                "device code cannot call `Display` or `Debug` like this; use `println!` or `eprintln!`",
             ),
+            _ => refuse(&call.path, &format!("device code has no `{name}!`; keep it in code for the host")),
         }
     }
 

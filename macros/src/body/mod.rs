@@ -6,14 +6,18 @@
 mod branch;
 mod call;
 mod control;
+pub mod expansion;
 mod expr;
 mod format;
 mod guess;
+mod items;
 mod macros;
 mod operator;
 mod pattern;
 mod scope;
 mod variant;
+
+use std::collections::BTreeSet;
 
 use falx_syntax as tree;
 use proc_macro2::{Delimiter, Group, Ident, Literal, Span, TokenStream, TokenTree};
@@ -21,6 +25,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{FnArg, Result};
 
+use self::expansion::LocalMacros;
 pub use self::expr::{bare, member_name};
 use self::guess::Guess;
 use self::pattern::Site;
@@ -36,19 +41,28 @@ pub enum Caveat {
     StandsFor(TokenStream),
 }
 
-/// Gives the closure that `falx_lang::shadow::__define` takes.
-pub fn translate(signature: &syn::Signature, block: &syn::Block, caveat: Option<Caveat>) -> Result<TokenStream> {
+/// Gives the closure that `falx_lang::shadow::__define` takes. If the function is refused, the closure holds the error, so
+/// that the function still has a device version and its callers compile.
+pub fn translate(signature: &syn::Signature, block: &syn::Block, caveat: Option<Caveat>) -> TokenStream {
+    closure(signature, block, caveat).unwrap_or_else(|refusal| {
+        let refusal = refusal.into_compile_error();
+        quote!(|_, _| { #refusal })
+    })
+}
+
+fn closure(signature: &syn::Signature, block: &syn::Block, caveat: Option<Caveat>) -> Result<TokenStream> {
     let mut translator = Translator::new();
     let (function, shadow) = translator.function(signature, block, caveat)?;
     let function = Literal::byte_string(&function.to_bytes());
     let recorder = private("__queries");
-    let signature = private("__signature");
-    let queries = translator.queries;
+    let absent = call::absent_versions(&translator.methods);
+    let Translator { signature, queries, .. } = translator;
     let slots = Vec::from_iter((0..queries.len()).map(|position| slot(tree::Query(position))));
     // The queries come last, since rustc goes over each bound that it cannot yet check again and again until it can.
     Ok(quote! {
         |#recorder, #signature| {
             use ::falx::__lang::shadow::*;
+            #absent
             #(let #slots;)*
             '__shadow: {
                 break '__shadow;
@@ -125,6 +139,13 @@ struct Translator {
     parts_reached: usize,
     unsettled: Vec<variant::Unsettled>,
     in_library: bool,
+    /// The shadow's variable for the function's signature.
+    signature: Ident,
+    /// The device versions that the shadow looks up by a type or a receiver.
+    methods: BTreeSet<String>,
+    /// In the expansion of a macro, the name in the outermost call.
+    origin: Option<Ident>,
+    local_macros: LocalMacros,
 }
 
 impl Translator {
@@ -139,6 +160,10 @@ impl Translator {
             parts_reached: 0,
             unsettled: Vec::new(),
             in_library: names::in_library(),
+            signature: private("__signature"),
+            methods: BTreeSet::new(),
+            origin: None,
+            local_macros: LocalMacros::default(),
         }
     }
 
@@ -159,13 +184,22 @@ impl Translator {
         let (body, body_shadow) = self.returning(|this| this.block(typed.as_ref().unwrap_or(block), None))?;
         let body = self.at(span, body);
         let name = signature.ident.unraw().to_string();
-        let signature = private("__signature");
+        let signature = &self.signature;
         let shadow = quote! {
             let (#(#param_shadows,)*) = __arguments(#signature);
             __return(#signature, #body_shadow)
         };
-        let files = std::mem::take(&mut self.files);
-        Ok((tree::Function { name, files, caveat, overflow: self.overflow(), params, body }, shadow))
+        Ok((self.finish(name, caveat, params, body), shadow))
+    }
+
+    fn finish(
+        &mut self,
+        name: String,
+        caveat: Option<tree::Query>,
+        params: Vec<tree::Pat>,
+        body: tree::Expr,
+    ) -> tree::Function {
+        tree::Function { name, files: std::mem::take(&mut self.files), caveat, overflow: self.overflow(), params, body }
     }
 
     fn param(&mut self, param: &FnArg) -> Result<Both<tree::Pat>> {
@@ -197,9 +231,11 @@ impl Translator {
         (query, slot(query))
     }
 
-    /// Says where an expression is. The library's have no place, so that a fault there is reported at the user's call.
+    /// Says where an expression is. The library's have no place, and nor have a macro's own, so that a fault there is
+    /// reported at the user's call.
     fn at(&mut self, span: Span, expr: tree::Expr) -> tree::Expr {
-        if self.in_library {
+        let is_macros = self.origin.as_ref().is_some_and(|call| scope::hygiene(call.span()) != scope::hygiene(span));
+        if self.in_library || is_macros {
             return expr;
         }
         let span = span.unwrap();

@@ -77,7 +77,9 @@ impl Translator {
             return Ok((self.at(span, node), quote!(#token #shadow)));
         }
         let (query, slot) = self.ask(method, span);
-        let (operand, shadow) = self.expr(&unary.expr)?;
+        // A macro may give a literal.
+        let cast = cast.filter(|_| matches!(bare(&unary.expr), Expr::Macro(_)));
+        let (operand, shadow) = self.expr_under(&unary.expr, cast)?;
         let node = tree::Expr::Unary { op, overload: Some(query), operand: operand.into() };
         Ok((self.at(span, node), quote_spanned!(span=> #token __operand(#slot, #shadow).0)))
     }

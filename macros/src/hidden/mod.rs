@@ -15,4 +15,4 @@ pub mod of_std;
 pub mod of_users;
 mod probe;
 
-pub use self::probe::marker;
+pub use self::probe::{foreign_marker, marker};

@@ -176,7 +176,9 @@ pub fn refuse_clone(name: &Ident, generics: &Generics) -> Option<TokenStream> {
     Some(match subject.is_generic {
         true => Asker { subject, from: &quote!(::core::clone::Clone), implementor, generics, span }
             .refuse_if_implemented(&["clone"]),
-        false => probe::refuse_by_name(&subject.ty.to_token_stream(), &[Ident::new("clone", span)]),
+        false => {
+            probe::refuse_by_name(&subject.ty.to_token_stream(), &[Ident::new("clone", span)], probe::Foreign::Hides)
+        }
     })
 }
 

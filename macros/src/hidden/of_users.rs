@@ -7,12 +7,12 @@ use quote::{ToTokens, quote};
 use syn::{GenericParam, ImplItemFn, ItemImpl, Signature, Type};
 
 use super::instances;
-use super::probe::{self, ByType, Subject};
+use super::probe::{self, ByType, Foreign, Subject};
 use crate::body::Caveat;
-use crate::names;
 use crate::std_traits::StdTrait;
 use crate::syntax::find_type;
 use crate::version::no_lints;
+use crate::{foreign, names};
 
 fn is_generic(generics: &syn::Generics) -> bool {
     generics.params.iter().any(|param| !matches!(param, GenericParam::Lifetime(_)))
@@ -30,6 +30,10 @@ fn can_be_named(attributes: &[syn::Attribute], signature: &Signature) -> bool {
         && !takes_impl_trait(signature)
         && conditions.all(|condition| quote!(#condition).to_string() == "Self : Sized")
         && !attributes.iter().any(|attr| attr.path().is_ident("cfg"))
+}
+
+fn names_of<'a>(methods: impl Iterator<Item = &'a ImplItemFn>) -> Vec<syn::Ident> {
+    methods.map(|method| method.sig.ident.clone()).collect()
 }
 
 /// An `impl` of a user's trait, for a type that can have inherent methods.
@@ -56,8 +60,7 @@ impl<'a> Checked<'a> {
             return None;
         }
         if !self.subject.is_generic {
-            let written =
-                probe::refuse_by_name(subject, &Vec::from_iter(methods.map(|method| method.sig.ident.clone())));
+            let written = probe::refuse_by_name(subject, &names_of(methods), Foreign::Hides);
             let defaults = ask_trait(self.path, &quote!(refuse #subject));
             let no_lints = no_lints();
             return Some(quote!(#written #no_lints const _: () = #defaults;));
@@ -74,8 +77,29 @@ impl<'a> Checked<'a> {
         Some(probe::assuming(&block.self_ty, &block.generics, quote!(#subject: #path), quote!(#import #(#statements)*)))
     }
 
+    /// Likewise, for the `impl` of another crate's trait.
+    pub fn refusals_of_foreign(&self, methods: impl Iterator<Item = &'a ImplItemFn>) -> Option<TokenStream> {
+        let subject = self.subject.ty.to_token_stream();
+        (!self.subject.is_generic).then(|| probe::refuse_by_name(&subject, &names_of(methods), Foreign::IsOwn))
+    }
+
     /// The caveat of a method that the `impl` writes.
     pub fn caveat(&self, written: &Signature) -> Option<Caveat> {
+        let path = self.path;
+        let label = written.ident.to_string();
+        self.waits_for_launch().then(|| {
+            let by_type = self.by_type(written).into_iter();
+            Caveat::Hidden(quote!(<Self as #path>::__this_impl_needs_the_device_attribute(#label) #(|| #by_type)*))
+        })
+    }
+
+    /// Likewise, for a trait that has no hook.
+    pub fn caveat_by_type(&self, written: &Signature) -> Option<Caveat> {
+        self.by_type(written).filter(|_| self.waits_for_launch()).map(Caveat::Hidden)
+    }
+
+    /// Whether a method that the `impl` writes is hidden, if that can be asked from inside it.
+    fn by_type(&self, written: &Signature) -> Option<TokenStream> {
         let path = self.path;
         let method = &written.ident;
         let signature = names::private("__signature").into_token_stream();
@@ -91,13 +115,8 @@ impl<'a> Checked<'a> {
         }
         // Only the `Fn` traits can infer such a parameter, and they are not for an unsafe function.
         let is_callable = written.inputs.len() <= 16 && matches!(written.safety, syn::Safety::Default);
-        let by_type = (is_callable || !takes_impl_trait(written))
-            .then(|| ByType { subject: &quote!(Self), method, of_trait, signature }.is_hidden());
-        let by_type = by_type.into_iter();
-        let label = method.to_string();
-        self.waits_for_launch().then(|| {
-            Caveat::Hidden(quote!(<Self as #path>::__this_impl_needs_the_device_attribute(#label) #(|| #by_type)*))
-        })
+        (is_callable || !takes_impl_trait(written))
+            .then(|| ByType { subject: &quote!(Self), method, of_trait, signature }.is_hidden())
     }
 
     /// Whether the method named in `__method` is hidden, as far as that shows from outside the method.
@@ -109,7 +128,7 @@ impl<'a> Checked<'a> {
         let by_instance = instances::declare(subject, &block.generics).map(|declared| {
             // Naming a generic inherent method would fail the build, where the method's own probe can wait for a launch.
             let written = written.filter(|method| !is_generic(&method.sig.generics) && !takes_impl_trait(&method.sig));
-            let written = Vec::from_iter(written.map(|method| method.sig.ident.clone()));
+            let written = names_of(written);
             let written = instances::is_hidden(&quote!(__Implementor), &written, &quote!(__method));
             let defaults = ask_trait(path, &quote!(by_instance __method));
             // A trait is in scope throughout its `impl`, even in a nested module, but not in a nested `impl`.
@@ -152,7 +171,14 @@ pub fn caveat_of_default(declaration: &syn::ItemTrait, method: &syn::TraitItemFn
         .then(|| Caveat::Hidden(quote!(<Self as #name #arguments>::__this_impl_needs_the_device_attribute(#label))))
 }
 
-/// Calls the macro that [`defaults`] declares. If the inner `use` finds none, the outer one stays visible.
+/// Has `#[device]` come back to an `impl`, and be told whether the trait has it too.
+pub fn ask_kind(path: &syn::Path, block: TokenStream) -> TokenStream {
+    let for_docs = crate::body::without_unroll(block.clone());
+    let asked = ask_trait(path, &quote!(implement #block));
+    quote!(#[cfg(doc)] #for_docs #[cfg(not(doc))] const _: () = #asked;)
+}
+
+/// Calls the macro that [`companion`] declares. If the inner `use` finds none, the outer one stays visible.
 ///
 /// The call has a block of its own, or rustc would wait for it to expand before it resolved that `use`.
 fn ask_trait(path: &syn::Path, question: &TokenStream) -> TokenStream {
@@ -161,22 +187,37 @@ fn ask_trait(path: &syn::Path, question: &TokenStream) -> TokenStream {
     if import.get_ident().is_some() && StdTrait::named(path).is_some_and(StdTrait::is_in_prelude) {
         import = syn::parse_quote!(self::#import);
     }
-    quote!({ use ::falx::__lang::no_defaults as __Defaults; { use #import as __Defaults; { __Defaults! { #question } } } })
+    quote!({
+        #[allow(unused_imports)]
+        use ::falx::__lang::no_companion as __Companion;
+        {
+            #[allow(unused_imports)]
+            use #import as __Companion;
+            { __Companion! { #question } }
+        }
+    })
 }
 
-/// An `impl` cannot see its trait's default methods, so a macro with the trait's name checks them for it.
-pub fn defaults(declaration: &syn::ItemTrait) -> Option<TokenStream> {
+/// An `impl` cannot see its trait, so a macro with the trait's name says that it has `#[device]`, and checks its default
+/// methods for the `impl`.
+pub fn companion(declaration: &syn::ItemTrait) -> Option<TokenStream> {
     static DECLARED: AtomicUsize = AtomicUsize::new(0);
     let methods = Vec::from_iter(declaration.items.iter().filter_map(|item| match item {
-        syn::TraitItem::Fn(method) if method.default.is_some() => Some(method),
+        syn::TraitItem::Fn(method) if method.default.is_some() && !names::in_library() => Some(method),
         _ => None,
     }));
-    if methods.is_empty() || names::in_library() {
+    // It would hide the derive.
+    if methods.is_empty() && foreign::is_derivable(&declaration.ident) {
         return None;
     }
     let all = Vec::from_iter(methods.iter().map(|method| method.sig.ident.clone()));
-    let refuse = probe::refuse_by_name(&quote!($ty), &all);
-    let by_instance = instances::is_hidden(&quote!(__Implementor), &all, &quote!($method));
+    let (refuse, by_instance) = match all.is_empty() {
+        true => (quote!(), quote!(false)),
+        false => (
+            probe::refuse_by_name(&quote!($ty), &all, Foreign::Hides),
+            instances::is_hidden(&quote!(__Implementor), &all, &quote!($method)),
+        ),
+    };
     let tests = methods.iter().filter(|method| can_be_named(&method.attrs, &method.sig)).map(|method| {
         let method = &method.sig.ident;
         let label = method.to_string();
@@ -187,7 +228,7 @@ pub fn defaults(declaration: &syn::ItemTrait) -> Option<TokenStream> {
     });
     let syn::ItemTrait { vis, ident, .. } = declaration;
     // Every exported macro of a crate is in its root.
-    let unique = quote::format_ident!("__defaults_of_{ident}_{}", DECLARED.fetch_add(1, Ordering::Relaxed));
+    let unique = quote::format_ident!("__companion_of_{ident}_{}", DECLARED.fetch_add(1, Ordering::Relaxed));
     let export = matches!(vis, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
     let no_lints = no_lints();
     Some(quote! {
@@ -196,6 +237,7 @@ pub fn defaults(declaration: &syn::ItemTrait) -> Option<TokenStream> {
         #[allow(non_local_definitions)]
         #export
         macro_rules! #unique {
+            (implement $($block:tt)*) => { #[::falx::device(__of_device_trait)] $($block)* };
             (refuse $ty:ty) => { #refuse };
             (by_type $method:ident $path:path) => { false #(|| #tests)* };
             (by_instance $method:ident) => { #by_instance };

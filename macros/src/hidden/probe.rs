@@ -13,12 +13,32 @@ fn marker_name(method: &Ident) -> Ident {
     format_ident!("__has_device_version_of_{}", method.unraw(), span = method.span())
 }
 
+fn foreign_marker_name(method: &Ident) -> Ident {
+    format_ident!("__has_foreign_version_of_{}", method.unraw(), span = method.span())
+}
+
 /// An item that says that an inherent method has `#[device]`. Unlike the device version, it has no generic parameters.
 pub fn marker(method: &ImplItemFn) -> TokenStream {
+    declare_marker(method, &method.vis, &marker_name(&method.sig.ident))
+}
+
+/// An item that says that a method of another crate's trait has an inherent device version. The shadow finds that before
+/// any other trait's, whichever is in scope.
+pub fn foreign_marker(method: &ImplItemFn) -> TokenStream {
+    declare_marker(method, &syn::parse_quote!(pub), &foreign_marker_name(&method.sig.ident))
+}
+
+fn declare_marker(method: &ImplItemFn, visibility: &syn::Visibility, name: &Ident) -> TokenStream {
     let conditions = method.attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
-    let visibility = &method.vis;
-    let name = marker_name(&method.sig.ident);
     quote!(#(#conditions)* #[doc(hidden)] #[inline] #visibility fn #name() -> ::falx::__lang::hiding::Other { ::falx::__lang::hiding::Other })
+}
+
+/// What a [`foreign_marker`] means to a probe.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Foreign {
+    Hides,
+    /// It is that of the method which is asked about.
+    IsOwn,
 }
 
 fn is_param(generics: &Generics, name: &Ident) -> bool {
@@ -65,14 +85,19 @@ impl Subject {
 ///
 /// In a module where no trait is in scope but `Absent`, `Type::method` is either the inherent function, which has no
 /// size, or a constant that has. A method with `#[device]` is not named at all, since it might be generic.
-pub fn by_name(types: &[TokenStream], methods: &[Ident]) -> TokenStream {
+pub fn by_name(types: &[TokenStream], methods: &[Ident], foreign: Foreign) -> TokenStream {
     let count = types.len();
     let positions = 0..count;
     let markers = Vec::from_iter(methods.iter().map(marker_name));
-    let answers = methods.iter().zip(&markers).map(|(method, marker)| {
-        let each = (0..count).map(
-            |at| quote!(size_of_val(&<Probed<#at, { size_of_val(&<Subject<#at>>::#marker) == 0 }>>::#method) == 0),
-        );
+    let foreign_markers = Vec::from_iter(methods.iter().map(foreign_marker_name));
+    let foreign_hides = foreign == Foreign::Hides;
+    let answers = methods.iter().zip(&markers).zip(&foreign_markers).map(|((method, marker), foreign_marker)| {
+        let each = (0..count).map(|at| {
+            quote! {
+                size_of_val(&<Probed<#at, { size_of_val(&<Subject<#at>>::#marker) == 0 }>>::#method) == 0
+                    || #foreign_hides && size_of_val(&<Subject<#at>>::#foreign_marker) == 0
+            }
+        });
         quote!(pub(super) const #method: [bool; #count] = [#(#each),*];)
     });
     quote! {
@@ -101,7 +126,7 @@ pub fn by_name(types: &[TokenStream], methods: &[Ident]) -> TokenStream {
             type Probed<const AT: usize, const SKIP: bool> = <Subject<AT> as Unless<SKIP>>::Probed;
 
             trait Absent {
-                #(const #methods: u8 = 0; const #markers: u8 = 0;)*
+                #(const #methods: u8 = 0; const #markers: u8 = 0; const #foreign_markers: u8 = 0;)*
             }
             impl<T: ?Sized> Absent for T {}
             #(#answers)*
@@ -111,14 +136,14 @@ pub fn by_name(types: &[TokenStream], methods: &[Ident]) -> TokenStream {
 
 /// What [`by_name`] says of the method whose name `method` gives, as an array.
 pub fn look_up(types: &[TokenStream], methods: &[Ident], method: &TokenStream) -> TokenStream {
-    let probe = by_name(types, methods);
+    let probe = by_name(types, methods, Foreign::Hides);
     let labels = methods.iter().map(Ident::to_string);
     quote!(({ #probe match #method { #(#labels => __probe::#methods,)* _ => [false; _] } }))
 }
 
 /// An item that fails the build if [`by_name`] finds any of the methods hidden.
-pub fn refuse_by_name(ty: &TokenStream, methods: &[Ident]) -> TokenStream {
-    let probe = by_name(std::slice::from_ref(ty), methods);
+pub fn refuse_by_name(ty: &TokenStream, methods: &[Ident], foreign: Foreign) -> TokenStream {
+    let probe = by_name(std::slice::from_ref(ty), methods, foreign);
     let refusals = methods.iter().map(|name| {
         let message = format!("an inherent method `{name}` hides a trait's, so its `impl` needs `#[device]` too");
         quote_spanned!(name.span()=> const _: () = ::core::assert!(!__probe::#name[0], #message);)

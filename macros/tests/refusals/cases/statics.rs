@@ -2,14 +2,8 @@ use std::sync::atomic::AtomicU32;
 
 use falx::prelude::*;
 
-static SCALE: u32 = 2;
 static mut TOTAL: u32 = 0;
 static HITS: AtomicU32 = AtomicU32::new(0);
-
-#[device]
-fn scale() -> u32 {
-    SCALE
-}
 
 #[device]
 fn total() -> u32 {

@@ -1,16 +1,5 @@
 use falx::prelude::*;
 
-macro_rules! double {
-    ($x:expr) => {
-        $x * 2
-    };
-}
-
-#[device]
-fn own_macro(x: u32) -> u32 {
-    double!(x)
-}
-
 #[device]
 fn vector() -> usize {
     vec![1, 2].len()
@@ -28,16 +17,16 @@ fn dynamic(f: &dyn Fn() -> u32) -> u32 {
 
 #[device]
 fn counter() -> u32 {
-    static FIRST: u32 = 1;
-    FIRST
+    static mut FIRST: u32 = 1;
+    unsafe { FIRST }
 }
 
 #[device]
 async fn later() {}
 
 #[device]
-fn letter() -> u32 {
-    'a' as u32
+fn terminated() {
+    let _ = c"a";
 }
 
 #[device]

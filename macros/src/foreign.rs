@@ -1,0 +1,115 @@
+//! `#[device]` on an `impl` of another crate's trait, such as `Eq`, `Hasher` or `RngCore`.
+//!
+//! Such a trait has no device versions, so those of the `impl` become the type's own. Device code can then call the
+//! methods on that type, though not through a bound.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+use syn::visit_mut::VisitMut;
+use syn::{ImplItem, ImplItemFn, ItemImpl, Path, Type};
+
+use crate::device::{functions, trait_of};
+use crate::hidden::{self, of_users};
+use crate::syntax::{Node, Walk, find_type, mentions, ungrouped};
+use crate::version::{DeviceVersion, no_lints};
+use crate::{body, names, std_traits};
+
+/// The traits whose names are taken by derives, each with the one method that it has.
+const DERIVABLE: &[(&str, Option<&str>)] = &[
+    ("AnyBitPattern", None),
+    ("Clone", Some("clone")),
+    ("Copy", None),
+    ("Debug", Some("fmt")),
+    ("Default", Some("default")),
+    ("Eq", None),
+    ("Hash", Some("hash")),
+    ("NoUninit", None),
+    ("Ord", Some("cmp")),
+    ("PartialEq", Some("eq")),
+    ("PartialOrd", Some("partial_cmp")),
+    ("Pod", None),
+    ("Zeroable", None),
+];
+
+pub fn is_derivable(name: &Ident) -> bool {
+    DERIVABLE.iter().any(|(known, _)| name == known)
+}
+
+/// Whether an `impl` is of another crate's trait, if its spelling has to tell. rustc is asked about any other.
+pub fn by_spelling(block: &ItemImpl) -> Option<bool> {
+    let path = trait_of(block);
+    let (_, method) = DERIVABLE.iter().find(|(known, _)| names::last(path) == known)?;
+    let is_own = ["self", "super", "crate"].iter().any(|root| path.segments[0].ident == root);
+    let has_parameter = |function: &ImplItemFn| function.sig.inputs.len() == 2;
+    Some(match (method, &Vec::from_iter(functions(block))[..]) {
+        (None, []) => !is_own,
+        (Some(method), [only]) => !is_own && only.sig.ident == method && has_parameter(only),
+        _ => false,
+    })
+}
+
+pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
+    let original = body::without_unroll(tokens);
+    if !can_be_inherent(&block) {
+        return original;
+    }
+    qualify_associated_types(&mut block);
+    std_traits::add_to_generics(&mut block.generics);
+    let checked = of_users::Checked::of(&block);
+    let methods = || functions(&block).filter(|method| !is_for_host(method));
+    let versions = methods().map(|method| {
+        let caveat = checked.as_ref().and_then(|checked| checked.caveat_by_type(&method.sig));
+        let closure = body::translate(&method.sig, &method.block, caveat);
+        DeviceVersion::of(&method.attrs, &method.sig).define(&syn::parse_quote!(pub), &closure)
+    });
+    let markers = methods().map(hidden::foreign_marker);
+    let refusals = checked.as_ref().and_then(|checked| checked.refusals_of_foreign(methods()));
+    let ty = &block.self_ty;
+    let (generics, _, bounds) = block.generics.split_for_impl();
+    let import = names::without_arguments(trait_of(&block));
+    let no_lints = no_lints();
+    quote! {
+        #original
+        #refusals
+        #no_lints
+        const _: () = {
+            use #import as _;
+            #[allow(private_interfaces, private_bounds)]
+            impl #generics #ty #bounds { #(#versions)* #(#markers)* }
+        };
+    }
+}
+
+/// A type can implement a trait with parameters many times over, but have only one method of each name.
+fn can_be_inherent(block: &ItemImpl) -> bool {
+    let is_used = |name: &Ident| mentions(&block.self_ty, |used| used == name);
+    functions(block).any(|method| !is_for_host(method))
+        && matches!(ungrouped(&block.self_ty), Type::Path(_))
+        && std_traits::type_arguments(trait_of(block)).is_empty()
+        && block.generics.type_params().all(|param| is_used(&param.ident))
+}
+
+/// Whether a method takes what no device has: a `Formatter`, or the `Hasher` of `Hash::hash`.
+fn is_for_host(method: &ImplItemFn) -> bool {
+    method.sig.ident == "hash" && !method.sig.generics.params.is_empty()
+        || find_type(method.sig.clone(), |ty| mentions(ty, |name| name == "Formatter")).is_some()
+}
+
+/// Outside the trait's `impl`, `Self::Seed` has to be `<Self as SeedableRng>::Seed`.
+fn qualify_associated_types(block: &mut ItemImpl) {
+    let owner: Path = trait_of(block).clone();
+    let declared = Vec::from_iter(block.items.iter().filter_map(|item| match item {
+        ImplItem::Type(associated) => Some(associated.ident.clone()),
+        _ => None,
+    }));
+    let mut qualify = |node: Node<'_>| {
+        if let Node::Type(Type::Path(ty)) = node
+            && let (None, [first, last]) = (&ty.qself, &Vec::from_iter(&ty.path.segments)[..])
+            && first.ident == "Self"
+            && declared.contains(&last.ident)
+        {
+            *ty = syn::parse_quote!(<Self as #owner>::#last);
+        }
+    };
+    Walk(&mut qualify).visit_item_impl_mut(block);
+}
