@@ -23,6 +23,13 @@ pub struct Context {
 }
 
 impl Context {
+    /// Blocks until all work in the context has ended, on whatever stream.
+    pub fn synchronize(&self) -> Result<()> {
+        let _current = self.primary.enter();
+        // SAFETY: the context is current.
+        unsafe { call!(cuCtxSynchronize()) }
+    }
+
     pub(crate) fn new(primary: Arc<Primary>) -> Self {
         Self { primary }
     }

@@ -14,6 +14,8 @@ pub mod library;
 pub mod native;
 pub mod pace;
 pub mod profile;
+#[cfg(feature = "pyo3")]
+mod python;
 mod range;
 
 pub use error::{Error, ErrorKind, Fault, Result};

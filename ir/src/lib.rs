@@ -42,7 +42,9 @@ pub use op::{
     AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Inst, MathOp, Op, Place, Scope, UnaryOp, Unroll, is_cold,
 };
 pub use optimize::{Proof, optimize_late, remove_dead_code};
-pub use prepare::{Dispatch, FaultReport, Frequency, KeptCheck, KnownRange, Options, Prepared, Printed, Shape, prepare};
+pub use prepare::{
+    Dispatch, FaultReport, Frequency, KeptCheck, KnownRange, Options, Prepared, Printed, Shape, prepare,
+};
 pub use races::{CertainRace, Shadow, ShadowLayout};
 pub use target::{Capabilities, Format, KernelLimits, LimitError, Rank, Resource, Target, Tuning, Workarounds};
 pub use verify::VerifyError;

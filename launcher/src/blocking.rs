@@ -8,7 +8,16 @@ use falx_scheduler::{Point, threads};
 
 use crate::graph::recorder;
 use crate::profile::{HostActivity, HostSpan};
+#[cfg(feature = "pyo3")]
+use crate::python::released;
 use crate::{Result, process};
+
+/// With no Python, there is no lock of the caller's to release for a wait.
+#[cfg(not(feature = "pyo3"))]
+#[inline]
+fn released<T>(wait: impl FnOnce() -> T) -> T {
+    wait()
+}
 
 /// Leave to wait. A call takes it before it has any effect, so that a refusal changes nothing.
 ///
@@ -32,7 +41,7 @@ impl Blocking {
             return Ok(());
         }
         let _slice = HostSpan::begin(HostActivity::Wait, &"wait");
-        point.wait(deadline)
+        released(|| point.wait(deadline))
     }
 
     /// As [`wait`](Self::wait), for a future.
@@ -43,7 +52,7 @@ impl Blocking {
 
     /// Blocks until one of the runtime's own futures is ready.
     pub fn finish<T>(self, future: impl Future<Output = T>) -> T {
-        threads::block_on(future, None).expect("there is no deadline")
+        released(|| threads::block_on(future, None)).expect("there is no deadline")
     }
 
     /// Blocks until a command is no longer held. Nothing says when held work is issued, so this waits for its end.

@@ -37,6 +37,8 @@ mod graph;
 mod launch;
 pub mod native;
 mod profile;
+#[cfg(feature = "pyo3")]
+pub mod python;
 mod queue;
 mod settings;
 #[cfg(feature = "wgpu")]

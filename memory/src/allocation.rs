@@ -117,6 +117,11 @@ impl Allocation {
         self.memory.as_deref().expect("memory is taken only from a block that nobody can reach")
     }
 
+    /// Whether other code allocated it.
+    pub fn is_adopted(&self) -> bool {
+        self.origin == Origin::Foreign
+    }
+
     /// Whether its buffer has moved on to another block.
     pub fn is_resized(&self) -> bool {
         self.state.lock().is_resized

@@ -155,9 +155,9 @@ pub mod methods {
     #[cfg(feature = "half")]
     pub use super::halves::HalfMethods;
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
+    pub use super::reinterpret::Reinterpreting as _;
     pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
     pub use super::strict::IntegerMethods;
-    pub use super::reinterpret::Reinterpreting as _;
     pub use super::text::{CharMethods, StrMethods as _};
     // With a name, one of these would hide a type of the user's.
     pub use super::{float::Float as _, integer::Integer as _};

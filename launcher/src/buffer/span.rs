@@ -58,7 +58,10 @@ impl<'a> Span<'a> {
     pub(crate) fn overlaps(self, other: Span<'_>) -> bool {
         let start = self.address();
         let other_start = other.address();
-        self.memory == other.memory && start.max(other_start) < (start + self.len).min(other_start + other.len)
+        // An address may be a mere offset, except in adopted memory. The same bytes of that can be adopted twice.
+        let are_adopted = || [self, other].iter().all(|span| span.memory.allocation().is_adopted());
+        start.max(other_start) < (start + self.len).min(other_start + other.len)
+            && (self.memory == other.memory || are_adopted())
     }
 
     #[inline]

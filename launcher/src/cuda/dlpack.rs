@@ -3,6 +3,7 @@
 //! DLPack leaves order to its users. Here each direction takes the queue whose stream the other side works on.
 
 use std::ffi::c_void;
+use std::fmt;
 use std::ptr::{NonNull, null_mut};
 
 use bytemuck::Pod;
@@ -10,8 +11,8 @@ use bytemuck::Pod;
 use super::lease::{Lease, take_back};
 use crate::{Buffer, Error, ErrorKind, Queue, Result};
 
-const CUDA: i32 = 2;
-const READ_ONLY: u64 = 1;
+pub(crate) const CUDA: i32 = 2;
+pub(crate) const READ_ONLY: u64 = 1;
 
 /// `DLManagedTensorVersioned`. Whoever holds a pointer to one calls its deleter once.
 #[repr(C)]
@@ -50,6 +51,22 @@ pub struct DataType {
     pub lanes: u16,
 }
 
+/// As NumPy names it, such as `float32`.
+impl fmt::Display for DataType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { code, bits, lanes } = self;
+        match (code, lanes) {
+            (0, 1) => write!(f, "int{bits}"),
+            (1, 1) => write!(f, "uint{bits}"),
+            (2, 1) => write!(f, "float{bits}"),
+            (4, 1) => write!(f, "bfloat{bits}"),
+            (5, 1) => write!(f, "complex{bits}"),
+            (6, 1) => write!(f, "bool"),
+            _ => write!(f, "{self:?}"),
+        }
+    }
+}
+
 mod sealed {
     pub trait Coded {
         /// Its `DLDataTypeCode`.
@@ -84,7 +101,7 @@ elements! {
     5: crate::Complex<f32>, crate::Complex<f64>;
 }
 
-fn data_type<T: Element>() -> DataType {
+pub(crate) fn data_type<T: Element>() -> DataType {
     DataType { code: T::CODE, bits: (8 * size_of::<T>()) as u8, lanes: 1 }
 }
 
@@ -92,9 +109,49 @@ fn data_type<T: Element>() -> DataType {
 #[repr(C)]
 struct Exported {
     managed: ManagedTensor,
-    _shape: Vec<i64>,
-    _strides: Vec<i64>,
-    _lease: Lease,
+    _layout: RowMajor,
+    _keeper: Box<dyn Send>,
+}
+
+/// The shape and the strides of a tensor that falx exports.
+#[derive(Clone)]
+pub(crate) struct RowMajor {
+    shape: Vec<i64>,
+    strides: Vec<i64>,
+}
+
+impl RowMajor {
+    /// It is an error unless the shape has `len` elements.
+    pub fn of(shape: &[usize], len: usize) -> Result<Self> {
+        let signed: Option<Vec<i64>> = shape.iter().map(|&extent| extent.try_into().ok()).collect();
+        match signed.and_then(|shape| Some((row_major(&shape)?, shape))) {
+            Some(((strides, count), shape)) if count == len => Ok(Self { shape, strides }),
+            _ => Err(invalid(format!("a buffer of {len} elements cannot have the shape {shape:?}"))),
+        }
+    }
+
+    /// A tensor of the memory at `address`, whose deleter drops `keeper`.
+    pub fn manage(
+        mut self,
+        address: u64,
+        (device_type, device_id): (i32, i32),
+        dtype: DataType,
+        keeper: impl Send + 'static,
+    ) -> NonNull<ManagedTensor> {
+        let dl_tensor = Tensor {
+            data: address as *mut c_void,
+            device_type,
+            device_id,
+            ndim: self.shape.len() as i32,
+            dtype,
+            shape: self.shape.as_mut_ptr(),
+            strides: self.strides.as_mut_ptr(),
+            byte_offset: 0,
+        };
+        let managed =
+            ManagedTensor { version: [1, 0], manager_ctx: null_mut(), deleter: Some(delete), flags: 0, dl_tensor };
+        NonNull::from(Box::leak(Box::new(Exported { managed, _layout: self, _keeper: Box::new(keeper) }))).cast()
+    }
 }
 
 /// Shares `buffer` as a row-major tensor of `shape`, for a consumer that works on `queue`'s stream.
@@ -102,39 +159,22 @@ struct Exported {
 /// That stream first waits for earlier work on the buffer. The memory lives until the deleter has been called and
 /// the stream has got that far.
 pub fn export<T: Element>(buffer: &mut Buffer<T>, shape: &[usize], queue: &Queue) -> Result<NonNull<ManagedTensor>> {
-    let signed: Option<Vec<i64>> = shape.iter().map(|&extent| extent.try_into().ok()).collect();
-    let layout =
-        signed.and_then(|shape| Some((row_major(&shape)?, shape))).filter(|((_, len), _)| *len == buffer.len());
-    let Some(((mut strides, _), mut shape)) = layout else {
-        return Err(invalid(format!("a buffer of {} elements cannot have the shape {shape:?}", buffer.len())));
-    };
+    let layout = RowMajor::of(shape, buffer.len())?;
     buffer.span().check_on(queue)?;
-    let device_id = super::ordinal(queue.device())? as i32;
+    let device = (CUDA, super::ordinal(queue.device())? as i32);
     let lease = Lease::new(buffer.meminfo(), queue)?;
-    let dl_tensor = Tensor {
-        data: lease.address as *mut c_void,
-        device_type: CUDA,
-        device_id,
-        ndim: shape.len() as i32,
-        dtype: data_type::<T>(),
-        shape: shape.as_mut_ptr(),
-        strides: strides.as_mut_ptr(),
-        byte_offset: 0,
-    };
-    let managed =
-        ManagedTensor { version: [1, 0], manager_ctx: null_mut(), deleter: Some(delete), flags: 0, dl_tensor };
-    Ok(NonNull::from(Box::leak(Box::new(Exported { managed, _shape: shape, _strides: strides, _lease: lease }))).cast())
+    Ok(layout.manage(lease.address, device, data_type::<T>(), lease))
 }
 
 unsafe extern "C" fn delete(managed: *mut ManagedTensor) {
-    // SAFETY: only `export` hands out this deleter, and DLPack has it called once.
+    // SAFETY: only `manage` hands out this deleter, and DLPack has it called once.
     drop(unsafe { Box::from_raw(managed.cast::<Exported>()) });
 }
 
 /// Takes over a contiguous, writable tensor, and gives it as a buffer with its shape.
 ///
 /// falx's work on it follows what is already on `queue`'s stream. The deleter is called after the memory's last use,
-/// on any thread. After an error the tensor is still the caller's.
+/// on any thread, so in Python use the `pyo3` feature instead. After an error the tensor is still the caller's.
 ///
 /// # Safety
 ///
@@ -180,18 +220,52 @@ pub unsafe fn import<T: Element>(managed: NonNull<ManagedTensor>, queue: &Queue)
 unsafe fn layout<T: Element>(tensor: &Tensor) -> Result<(Vec<usize>, usize)> {
     if tensor.dtype != data_type::<T>() {
         let name = std::any::type_name::<T>();
-        let wanted = data_type::<T>();
-        return Err(invalid(format!("the tensor holds {:?}, but `{name}` is {wanted:?}", tensor.dtype)));
+        return Err(invalid(format!("the tensor holds {}, but `{name}` is {}", tensor.dtype, data_type::<T>())));
     }
     // SAFETY: the caller's promise.
-    let read = |list: *mut i64| (0..tensor.ndim).map(|axis| unsafe { *list.offset(axis as isize) }).collect::<Vec<_>>();
-    let shape = read(tensor.shape);
-    let (expected, len) = row_major(&shape).ok_or_else(|| invalid(format!("the tensor has the shape {shape:?}")))?;
-    let strides = if tensor.strides.is_null() { expected.clone() } else { read(tensor.strides) };
-    if len > 0 && (0..shape.len()).any(|axis| shape[axis] != 1 && strides[axis] != expected[axis]) {
+    let Layout { shape, strides, extent } = unsafe { Layout::of(tensor) }?;
+    check_contiguous(&shape, &strides).map(|()| (shape, extent))
+}
+
+/// How the elements of another library's tensor lie.
+pub(crate) struct Layout {
+    pub shape: Vec<usize>,
+    pub strides: Vec<usize>,
+    /// How many elements there is room for from its first to its last.
+    pub extent: usize,
+}
+
+impl Layout {
+    /// # Safety
+    ///
+    /// Its shape, and its strides unless they are null, have `ndim` entries.
+    pub unsafe fn of(tensor: &Tensor) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let read = |list: *mut i64| Vec::from_iter((0..tensor.ndim).map(|axis| unsafe { *list.offset(axis as isize) }));
+        let signed = read(tensor.shape);
+        let absurd = || invalid(format!("the tensor has the shape {signed:?}, which no memory can hold"));
+        let (mut steps, len) = row_major(&signed).ok_or_else(absurd)?;
+        if len > 0 && !tensor.strides.is_null() {
+            // A stride that is never taken may be anything.
+            let given = read(tensor.strides).into_iter().zip(&signed);
+            steps.iter_mut().zip(given).filter(|(_, (_, len))| **len > 1).for_each(|(step, (given, _))| *step = given);
+        }
+        let strides: Option<Vec<usize>> = steps.iter().map(|&step| step.try_into().ok()).collect();
+        let strides =
+            strides.ok_or_else(|| invalid(format!("the tensor has negative strides, {steps:?}; pass a copy")))?;
+        let shape = Vec::from_iter(signed.iter().map(|&len| len as usize));
+        let mut reaches = shape.iter().zip(&strides).map(|(len, &stride)| len.saturating_sub(1).checked_mul(stride));
+        let extent = reaches.try_fold(1, |extent: usize, reach| extent.checked_add(reach?)).ok_or_else(absurd)?;
+        Ok(Self { shape, strides, extent: if len == 0 { 0 } else { extent } })
+    }
+}
+
+/// Fails unless the strides of a [`Layout`] are those of row-major order.
+pub(crate) fn check_contiguous(shape: &[usize], strides: &[usize]) -> Result<()> {
+    if (0..shape.len()).any(|axis| strides[axis] != shape[axis + 1..].iter().product::<usize>()) {
         return Err(invalid(format!("the tensor has shape {shape:?} and strides {strides:?}; make it contiguous")));
     }
-    Ok((shape.into_iter().map(|extent| extent as usize).collect(), len))
+    Ok(())
 }
 
 /// The strides and the length of a row-major tensor, unless its shape is negative or overflows.

@@ -32,7 +32,7 @@ pub(super) fn hand_over(span: Span<'_>, queue: &Queue, write: bool) -> Result<u6
 }
 
 /// Orders later work on any queue after what foreign code has so far put on this one's stream.
-pub(super) fn take_back(span: Span<'_>, queue: &Queue) -> Result<()> {
+pub(crate) fn take_back(span: Span<'_>, queue: &Queue) -> Result<()> {
     // The work is empty, and is there so that a per-thread stream is brought in step.
     let nothing = Action::Native(Box::new(|stream| super::foreign::cuda(stream).lend(|_| Ok(()))));
     queue.enqueue(&mut Command::new(nothing, [span.used(true)])).map(drop)

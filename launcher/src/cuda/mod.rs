@@ -20,6 +20,8 @@ pub use export::Exported;
 use falx_backend_cuda::Context;
 pub use falx_backend_cuda::{Artifacts, Attributes, CachePreference};
 pub use foreign::{Pointers, foreign_queue, legacy_queue, ordinal, per_thread_queue, raw_context, raw_stream};
+#[cfg(feature = "pyo3")]
+pub(crate) use lease::take_back;
 pub use lease::{raw_pointer, raw_pointer_mut};
 pub use table::MemInfoTable;
 
@@ -30,6 +32,12 @@ use crate::{Device, Error, ErrorKind, Result};
 /// The device's instruction set, such as `sm_90`.
 pub fn architecture(device: &Device) -> Result<String> {
     Ok(context(device)?.architecture())
+}
+
+/// Blocks until all work on the device has ended, that of other code too.
+#[cfg(feature = "pyo3")]
+pub(crate) fn synchronize(device: &Device) -> Result<()> {
+    context(device)?.synchronize()
 }
 
 fn context(device: &Device) -> Result<&Context> {
