@@ -7,7 +7,7 @@ use falx_core::{DeviceInfo, DeviceKind, Feature, Result};
 
 use crate::memory::HostMemory;
 use crate::stream::CpuStream;
-use crate::{compile, host};
+use crate::{MAX_GROUP_ITEMS, SUBGROUP_SIZE, compile, host};
 
 pub(crate) struct Cpu;
 
@@ -29,9 +29,9 @@ fn facts() -> DeviceInfo {
     info.driver = format!("Cranelift {}", cranelift_codegen::VERSION);
     info.memory = host::memory().unwrap_or(0);
     info.compute_units = host::cores() as u32;
-    info.subgroup_size = Some(1);
-    info.limits.group_items = 1024;
-    info.limits.group_size = [1024; 3];
+    info.subgroup_size = Some(SUBGROUP_SIZE);
+    info.limits.group_items = MAX_GROUP_ITEMS;
+    info.limits.group_size = [MAX_GROUP_ITEMS; 3];
     // The number of groups in a dispatch then fits an `i64`.
     info.limits.group_count = [i32::MAX as u32, 65_535, 65_535];
     info.limits.local_memory = 256 << 10;
@@ -88,7 +88,8 @@ unsafe impl Context for CpuContext {
     }
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>> {
-        let program = compile::compile(kernel).map_err(|error| error.context(format!("kernel `{}`", kernel.name)))?;
+        let program = compile::compile(kernel, compile::host_isa()?)
+            .map_err(|error| error.context(format!("kernel `{}`", kernel.name)))?;
         Ok(Box::new(program))
     }
 

@@ -2,15 +2,18 @@
 //!
 //! A kernel is cut wherever an item may have to pause: at each barrier, and at each turn of a loop that may be waiting
 //! on an atomic. A *stage* is a function that takes every item of a group from one such cut to its next. Where that
-//! is a long way, it calls *parts* for each item.
+//! is a long way, it calls *parts* for each item. A stage may also have vector code, which goes first, and leaves
+//! to the scalar code only the gangs of items that it *defers*.
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use cranelift_jit::JITModule;
 use falx_core::backend::{Dispatch, Program};
 
+use crate::MAX_GROUP_ITEMS;
+use crate::compile::MIN_LANES;
 use crate::stream::Address;
 use crate::team::{self, Scratch};
 
@@ -28,6 +31,38 @@ pub(crate) struct Frame {
     pub next: u32,
     /// Set to 1 when an item gives way in a loop.
     pub yielded: u32,
+    pub deferred_count: u64,
+    /// The packed id of the first item of each gang that vector code has left to scalar code.
+    pub deferred: [MaybeUninit<u32>; MAX_GANGS],
+}
+
+/// A row has at least one whole gang, and may end in a partial one.
+const MAX_GANGS: usize = 2 * (MAX_GROUP_ITEMS / MIN_LANES) as usize;
+
+/// The code of a stage.
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    Scalar(StageFn),
+    /// Vector code, and then that for the items which it defers, if it ever does.
+    Vector(StageFn, Option<StageFn>),
+}
+
+impl Stage {
+    /// # Safety
+    ///
+    /// As for [`Code::run_group`], and the items have all paused where this stage starts.
+    unsafe fn run(self, frame: &mut Frame) {
+        let (Self::Scalar(first) | Self::Vector(first, _)) = self;
+        // SAFETY: the caller's promise.
+        unsafe { first(frame) };
+        if let Self::Vector(_, Some(rest)) = self
+            && frame.deferred_count > 0
+        {
+            // SAFETY: likewise; and a deferred gang has changed nothing that it reads.
+            unsafe { rest(frame) };
+            frame.deferred_count = 0;
+        }
+    }
 }
 
 pub(crate) type StageFn = unsafe extern "C" fn(*mut Frame);
@@ -69,7 +104,7 @@ impl Drop for Executable {
 /// Machine code, and the tables that it points to.
 pub(crate) struct Code {
     /// The first is the kernel's start.
-    pub stages: Vec<StageFn>,
+    pub stages: Vec<Stage>,
     /// The stages that resume a loop. Each runs only the items that gave way there.
     pub resumptions: Vec<StageFn>,
     /// For [`Frame::parts`].
@@ -91,7 +126,7 @@ impl Code {
         loop {
             frame.next = 0;
             // SAFETY: the caller's promise; and the items all paused where this stage starts.
-            unsafe { self.stages[stage](frame) };
+            unsafe { self.stages[stage].run(frame) };
             let mut rounds = 0u32;
             while std::mem::take(&mut frame.yielded) != 0 {
                 // SAFETY: the caller's promise; and the stage above noted where each item is.
@@ -152,7 +187,9 @@ impl Launch {
             let parts = self.code.parts.as_ptr();
             let first = [groups.start % width, groups.start / width % height, groups.start / width / height];
             let group = first.map(|id| id as u32);
-            let mut frame = Frame { parameters, bindings, parts, scratch, group, next: 0, yielded: 0 };
+            let deferred = [MaybeUninit::uninit(); MAX_GANGS];
+            let mut frame =
+                Frame { parameters, bindings, parts, scratch, group, next: 0, yielded: 0, deferred_count: 0, deferred };
             for _ in groups {
                 // SAFETY: the caller's promise; and `spread` gives each thread as much scratch space of its own.
                 unsafe { self.code.run_group(&mut frame) };

@@ -227,7 +227,7 @@ impl Op {
     }
 
     /// Whether it is a break, a continue or a return.
-    pub(crate) fn is_jump(&self) -> bool {
+    pub fn is_jump(&self) -> bool {
         self.effects().flow == Flow::Jump
     }
 }

@@ -77,7 +77,7 @@ impl Expr {
     }
 
     /// Visits each value that it reads, to change it.
-    pub(crate) fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+    pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         expr_operands_mut(self, &mut visit);
     }
 }
@@ -90,7 +90,7 @@ impl Op {
     }
 
     /// Visits each value that it reads, to change it.
-    pub(crate) fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+    pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         op_operands_mut(self, &mut visit);
     }
 

@@ -55,6 +55,8 @@ pub struct Kernel {
     pub max_registers: Option<u32>,
     /// Whether [`optimize_late`](crate::optimize_late) may run, from [`Options::late`](crate::Options::late).
     pub late_passes: bool,
+    /// From [`Options::simd`](crate::Options::simd) and [`Options::costs`](crate::Options::costs).
+    pub simd: Simd,
     /// The parameter block.
     pub params: Vec<Param>,
     /// Indexed by [`Root`]. The global ones, in this order, are the kernel's bindings.
@@ -94,6 +96,17 @@ pub enum FloatMode {
     Fused,
     /// Also, division, roots and math functions may be approximate, and denormals may be flushed.
     Fast,
+}
+
+/// When a back end that can do so runs neighbouring items in the lanes of vectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Simd {
+    /// Its code is scalar.
+    Never,
+    /// Where it expects that to be faster.
+    WhereFaster,
+    /// Wherever it can.
+    Always,
 }
 
 /// A field of the parameter block.

@@ -33,8 +33,8 @@ pub use constant::{Const, Scalar};
 pub use effects::{Effects, Flow, Level, Storage};
 pub use feature::{Feature, Features};
 pub use kernel::{
-    External, FloatMode, Global, Grid, Kernel, Label, Location, Param, Root, RootInfo, Source, Space, Span, Value, Var,
-    VarInfo,
+    External, FloatMode, Global, Grid, Kernel, Label, Location, Param, Root, RootInfo, Simd, Source, Space, Span,
+    Value, Var, VarInfo,
 };
 pub use legalize::pipeline::legalize;
 pub use message::{Message, MessageError};

@@ -10,11 +10,11 @@ use falx_ir::{AtomicOp, BinaryOp, Scalar};
 use super::scalar::{self, type_of};
 use super::write::IN_BOUNDS;
 
-/// A scalar in memory that is accessed atomically.
+/// A scalar in memory.
 pub(super) struct Cell {
     pub address: Value,
     pub ty: Scalar,
-    /// Whether other threads can reach it.
+    /// Whether it is an atomic that other threads can reach.
     pub shared: bool,
 }
 

@@ -1,5 +1,6 @@
 //! A kernel as a graph of straight-line nodes, cut into stages wherever an item pauses.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use falx_ir::analysis::Dependence;
@@ -17,7 +18,7 @@ pub(super) struct Flow<'k> {
     /// In the order of the kernel's text, so each value is defined ahead of its uses. Nothing leads to the first.
     pub nodes: Vec<Node<'k>>,
     /// The first is the kernel's start.
-    pub stages: Vec<Stage>,
+    pub stages: Vec<Stage<'k>>,
     /// The nodes of each loop that has no pause, from its head on. A loop is listed after those within it.
     pub loops: Vec<Range<NodeId>>,
 }
@@ -42,10 +43,12 @@ pub(super) enum End {
 }
 
 /// All that an item can do from one node until it next pauses. Stages may share nodes.
-pub(super) struct Stage {
+pub(super) struct Stage<'k> {
     pub start: NodeId,
     /// `None` for the kernel's start.
     pub after: Option<Pause>,
+    /// The barrier that it follows, which is known by its address.
+    pub barrier: Option<&'k Op>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +85,18 @@ impl<'k> Flow<'k> {
         let mut flow = Cutter::new(kernel).finish();
         cold::set_aside(kernel, &mut flow);
         flow
+    }
+
+    /// The nodes of a stage.
+    pub(super) fn reach(&self, stage: usize) -> Vec<NodeId> {
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![self.stages[stage].start];
+        while let Some(node) = pending.pop() {
+            if reached.insert(node) {
+                pending.extend(self.nodes[node].end.targets());
+            }
+        }
+        reached.into_iter().collect()
     }
 
     /// The nodes that may run next, pause or no pause.
@@ -135,7 +150,7 @@ impl<'k> Cutter<'k> {
 
     fn finish(mut self) -> Flow<'k> {
         let start = self.mark();
-        self.flow.stages.push(Stage { start, after: None });
+        self.flow.stages.push(Stage { start, after: None, barrier: None });
         self.begin(start);
         self.block(&self.kernel.body, End::Return);
         let Self { mut flow, marked, .. } = self;
@@ -166,9 +181,9 @@ impl<'k> Cutter<'k> {
         next
     }
 
-    fn pause(&mut self, pause: Pause, resume: Mark) {
+    fn pause(&mut self, pause: Pause, barrier: Option<&'k Op>, resume: Mark) {
         self.node().end = End::Pause(self.flow.stages.len());
-        self.flow.stages.push(Stage { start: resume, after: Some(pause) });
+        self.flow.stages.push(Stage { start: resume, after: Some(pause), barrier });
     }
 
     /// Appends `block`, and ends its last node: with `last`, unless the block ends in a jump.
@@ -179,7 +194,7 @@ impl<'k> Cutter<'k> {
                 Op::Continue(label) => last = End::Jump(self.labels[label.index()].again),
                 Op::Return => last = End::Return,
                 Op::Cold => self.node().cold = true,
-                Op::Barrier => self.construct(|this, after| this.pause(Pause::Barrier, after)),
+                Op::Barrier => self.construct(|this, after| this.pause(Pause::Barrier, Some(&inst.op), after)),
                 Op::If(condition, ref then, ref otherwise) => {
                     self.construct(|this, after| this.conditional(condition, [then, otherwise], after));
                 }
@@ -262,7 +277,7 @@ impl<'k> Cutter<'k> {
         self.block(body, End::Jump(again));
         if waits {
             self.begin(again);
-            self.pause(Pause::Yield, head);
+            self.pause(Pause::Yield, None, head);
         }
         if self.flow.stages.len() == stages_before {
             self.flow.loops.push(self.marked[head]..self.flow.nodes.len());

@@ -15,7 +15,7 @@ const BATCH: usize = u64::BITS as usize;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Register(pub usize);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Use {
     Read,
     Write,
@@ -32,6 +32,10 @@ impl Register {
 
     pub(super) fn of_var(kernel: &Kernel, var: Var) -> Self {
         Self(kernel.values.len() + var.index())
+    }
+
+    pub(super) fn as_var(self, kernel: &Kernel) -> Option<Var> {
+        self.0.checked_sub(kernel.values.len()).map(|number| Var(number as u32))
     }
 
     pub(super) fn ty(self, kernel: &Kernel) -> Scalar {

@@ -1,7 +1,8 @@
 //! From a kernel in device form to machine code.
 //!
 //! [`flow`] cuts the kernel into stages, [`partition`] shares those out among small functions, [`layout`] finds what an
-//! item must keep between the functions, and [`mod@write`] writes each for Cranelift.
+//! item must keep between the functions, and [`mod@write`] writes each for Cranelift. [`simd`] adds vector code to
+//! the stages that gain by it.
 
 mod atomic;
 mod cold;
@@ -12,24 +13,29 @@ mod math;
 mod partition;
 mod rows;
 mod scalar;
+mod simd;
+mod subgroups;
 mod write;
 
 use std::fmt::Debug;
 use std::sync::{Arc, LazyLock};
 
-use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::ir::Signature;
+use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
 use falx_core::dump::Dump;
 use falx_core::{Error, ErrorKind, Feature, Result};
-use falx_ir::{Kernel, legalize};
+use falx_ir::{FloatMode, Kernel, Simd, legalize};
 
 use self::flow::{Flow, Pause};
 use self::layout::Layout;
 use self::partition::Partition;
-use crate::program::{Code, CpuProgram, Executable, PartFn, StageFn};
+pub(crate) use self::simd::MIN_LANES;
+use self::simd::{Gangs, VectorStage};
+use crate::program::{Code, CpuProgram, Executable, PartFn, Stage, StageFn};
 
 /// All that is decided before any code is written.
 struct Plan<'k> {
@@ -37,99 +43,178 @@ struct Plan<'k> {
     flow: Flow<'k>,
     partition: Partition,
     layout: Layout,
+    /// Indexed by stage.
+    vectors: Vec<Option<VectorStage>>,
+}
+
+impl<'k> Plan<'k> {
+    /// `None` if the kernel has subgroup operations that vector code cannot take.
+    fn of(kernel: &'k Kernel) -> Option<Self> {
+        let flow = Flow::of(kernel);
+        let partition = Partition::of(&flow);
+        let layout = Layout::of(kernel, &flow, &partition);
+        let Gangs { lanes, stages } = Gangs::of(kernel, &flow, &layout)?;
+        Some(Self { kernel, flow, partition, layout: Layout { lanes, ..layout }, vectors: stages })
+    }
 }
 
 /// Cranelift's description of this processor, with all its extensions.
 pub(crate) fn host_isa() -> Result<OwnedTargetIsa> {
     static ISA: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(|| {
-        let unsupported = |why: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Unavailable, format!("Cranelift cannot generate code for this processor: {why}"))
-        };
-        let mut flags = settings::builder();
-        for (name, value) in [
-            ("opt_level", "speed"),
-            ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
-            // Nothing unwinds through a kernel.
-            ("unwind_info", "false"),
-            ("enable_probestack", "true"),
-            ("probestack_strategy", "inline"),
-        ] {
-            flags.set(name, value).map_err(|why| unsupported(&why))?;
-        }
         let builder = cranelift_native::builder().map_err(|why| unsupported(&why))?;
-        builder.finish(settings::Flags::new(flags)).map_err(|why| unsupported(&why))
+        builder.finish(flags()?).map_err(|why| unsupported(&why))
     });
     ISA.clone()
 }
 
-pub(crate) fn compile(kernel: &Kernel) -> Result<CpuProgram> {
+pub(crate) fn flags() -> Result<settings::Flags> {
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("opt_level", "speed"),
+        ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+        // Nothing unwinds through a kernel.
+        ("unwind_info", "false"),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+    ] {
+        flags.set(name, value).map_err(|why| unsupported(&why))?;
+    }
+    Ok(settings::Flags::new(flags))
+}
+
+fn unsupported(why: &dyn std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("Cranelift cannot generate code for this processor: {why}"))
+}
+
+pub(crate) fn compile(kernel: &Kernel, isa: OwnedTargetIsa) -> Result<CpuProgram> {
     if let Some(external) = kernel.externals.first() {
         let message = format!("the CPU back end cannot call the external function `{}`", external.name);
         return Err(Error::unsupported(Feature::ExternalFunctions, message));
     }
-    let kernel = &mut kernel.clone();
-    legalize(kernel, &crate::target::target());
-    rows::gather_invariant_terms(kernel);
-    let flow = Flow::of(kernel);
-    let partition = Partition::of(&flow);
-    let layout = Layout::of(kernel, &flow, &partition)?;
-    let plan = Plan { kernel, flow, partition, layout };
-    let mut module = Executable::new(JITModule::new(JITBuilder::with_isa(host_isa()?, default_libcall_names())));
-    let functions = define_functions(&mut module, &plan)?;
-    Ok(CpuProgram(Arc::new(link(module, plan, &functions))))
+    let kernel = &mut fitted(kernel, &*isa);
+    if let Some(plan) = Plan::of(kernel) {
+        return assemble(plan, isa);
+    }
+    subgroups::emulate(kernel);
+    assemble(Plan::of(kernel).expect("no subgroup operation is left"), isa)
 }
 
-/// Makes executable code of each function of the partition.
-fn define_functions(module: &mut JITModule, plan: &Plan<'_>) -> Result<Vec<FuncId>> {
-    let mut context = module.make_context();
-    let mut workspace = FunctionBuilderContext::new();
-    let dump = Dump::new(&plan.kernel.name, plan.kernel.fingerprint().to_le_bytes());
-    let mut assembly = String::new();
-    let mut ids = Vec::new();
+/// The kernel in terms of what the processor has.
+fn fitted(kernel: &Kernel, isa: &dyn TargetIsa) -> Kernel {
+    let mut kernel = kernel.clone();
+    if !has_vectors(isa) {
+        kernel.simd = Simd::Never;
+    }
+    // Scalar code gets these too, so that a result does not depend on which code ran its item.
+    if kernel.floats != FloatMode::Exact && isa.has_native_fma() {
+        legalize::fuse_products(&mut kernel);
+        if kernel.floats == FloatMode::Fast {
+            legalize::quick_math(&mut kernel);
+        }
+    }
+    legalize(&mut kernel, &crate::target::target());
+    subgroups::replace_ids(&mut kernel);
+    rows::gather_invariant_terms(&mut kernel);
+    kernel
+}
+
+fn has_vectors(isa: &dyn TargetIsa) -> bool {
+    let has = |name| isa.isa_flags().iter().any(|flag| flag.name == name && flag.as_bool() == Some(true));
+    isa.name() == "aarch64" || has("has_ssse3") && has("has_sse41")
+}
+
+fn assemble(plan: Plan<'_>, isa: OwnedTargetIsa) -> Result<CpuProgram> {
+    let scratch_bytes = plan.layout.scratch_bytes(plan.kernel)?;
+    let mut assembler = Assembler::new(plan.kernel, isa);
+    let call_conv = assembler.module.isa().default_call_conv();
+    let mut functions = Vec::new();
     for function in &plan.partition.functions {
-        context.func.signature = write::signature(function, module.isa().default_call_conv());
-        let id = module.declare_anonymous_function(&context.func.signature).map_err(failure)?;
-        let mut builder = FunctionBuilder::new(&mut context.func, &mut workspace);
-        write::write(&mut builder, plan, function);
+        let mut needs_scalar = true;
+        let vector = function.stage.and_then(|number| Some((number, plan.vectors[number].as_ref()?)));
+        let vector = vector.map(|(number, stage)| {
+            let title = format_args!("stage {number}, in {} lanes", plan.layout.lanes);
+            let write = |b: &mut FunctionBuilder<'_>| needs_scalar = simd::write::write(b, &plan.layout, stage);
+            assembler.define(title, write::stage_signature(call_conv), write)
+        });
+        let scalar = needs_scalar.then(|| {
+            let title = match function.stage {
+                Some(stage) => format!("stage {stage}"),
+                None => format!("part, from entry {}", plan.partition.entries[&function.entries[0]]),
+            };
+            assembler.define(title, write::signature(function, call_conv), |b| write::write(b, &plan, function))
+        });
+        functions.push([vector.transpose()?, scalar.transpose()?]);
+    }
+    Ok(CpuProgram(Arc::new(link(assembler.finish()?, plan, &functions, scratch_bytes))))
+}
+
+/// Makes executable code of functions, and dumps their assembly if that is asked for.
+struct Assembler {
+    module: Executable,
+    context: cranelift_codegen::Context,
+    workspace: FunctionBuilderContext,
+    dump: Option<Dump>,
+    assembly: String,
+}
+
+impl Assembler {
+    fn new(kernel: &Kernel, isa: OwnedTargetIsa) -> Self {
+        let module = Executable::new(JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())));
+        let context = module.make_context();
+        let dump = Dump::new(&kernel.name, kernel.fingerprint().to_le_bytes());
+        Self { module, context, workspace: FunctionBuilderContext::new(), dump, assembly: String::new() }
+    }
+
+    fn define(
+        &mut self,
+        title: impl std::fmt::Display,
+        signature: Signature,
+        write: impl FnOnce(&mut FunctionBuilder<'_>),
+    ) -> Result<FuncId> {
+        let Self { module, context, workspace, dump, assembly } = self;
+        let id = module.declare_anonymous_function(&signature).map_err(failure)?;
+        context.func.signature = signature;
+        let mut builder = FunctionBuilder::new(&mut context.func, workspace);
+        write(&mut builder);
         builder.finalize(module.target_config());
         context.set_disasm(dump.is_some());
-        module.define_function(id, &mut context).map_err(failure)?;
+        module.define_function(id, context).map_err(failure)?;
         if let Some(text) = context.compiled_code().and_then(|code| code.vcode.as_ref()) {
-            assembly += &match function.stage {
-                Some(stage) => format!("; stage {stage}\n{text}\n"),
-                None => format!("; part, from entry {}\n{text}\n", plan.partition.entries[&function.entries[0]]),
-            };
+            *assembly += &format!("; {title}\n{text}\n");
         }
-        module.clear_context(&mut context);
-        ids.push(id);
+        module.clear_context(context);
+        Ok(id)
     }
-    module.finalize_definitions().map_err(failure)?;
-    if let Some(dump) = dump {
-        dump.write("s", assembly);
+
+    fn finish(mut self) -> Result<Executable> {
+        self.module.finalize_definitions().map_err(failure)?;
+        if let Some(dump) = self.dump {
+            dump.write("s", self.assembly);
+        }
+        Ok(self.module)
     }
-    Ok(ids)
 }
 
-/// Gathers the addresses of the functions that [`define_functions`] made.
-fn link(module: Executable, plan: Plan<'_>, ids: &[FuncId]) -> Code {
+/// Gathers the addresses of the vector code and the scalar code of each function of the partition.
+fn link(module: Executable, plan: Plan<'_>, ids: &[[Option<FuncId>; 2]], scratch_bytes: u64) -> Code {
     let mut stages = Vec::new();
     let mut resumptions = Vec::new();
     let mut parts = Vec::new();
-    for (function, &id) in plan.partition.functions.iter().zip(ids) {
-        let address = module.get_finalized_function(id);
+    for (function, ids) in plan.partition.functions.iter().zip(ids) {
+        let addresses = ids.map(|id| id.map(|id| module.get_finalized_function(id)));
         if let Some(stage) = function.stage {
-            // SAFETY: `write::signature` gave it this type, in the host's C calling convention.
-            let function = unsafe { std::mem::transmute::<*const u8, StageFn>(address) };
-            stages.push(function);
-            resumptions.extend((plan.flow.stages[stage].after == Some(Pause::Yield)).then_some(function));
-        } else {
-            // SAFETY: as above.
+            // SAFETY: `write::stage_signature` gave it this type, in the host's C calling convention.
+            let typed = |address| unsafe { std::mem::transmute::<*const u8, StageFn>(address) };
+            let [vector, scalar] = addresses.map(|address| address.map(typed));
+            stages.extend(vector.map(|vector| Stage::Vector(vector, scalar)).or(scalar.map(Stage::Scalar)));
+            resumptions.extend(scalar.filter(|_| plan.flow.stages[stage].after == Some(Pause::Yield)));
+        } else if let [_, Some(address)] = addresses {
+            // SAFETY: `write::signature` gave it this type, likewise.
             let part = unsafe { std::mem::transmute::<*const u8, PartFn>(address) };
             parts.extend(std::iter::repeat_n(part, function.entries.len()));
         }
     }
-    let Layout { scratch_bytes, tables, .. } = plan.layout;
-    Code { stages, resumptions, parts, scratch_bytes, _module: module, _tables: tables }
+    Code { stages, resumptions, parts, scratch_bytes, _module: module, _tables: plan.layout.tables }
 }
 
 fn failure(error: impl Debug) -> Error {
@@ -142,4 +227,11 @@ pub(crate) fn function_sizes(kernel: &Kernel) -> Vec<usize> {
     let flow = Flow::of(kernel);
     let size = |function: &partition::Function| function.nodes.iter().map(|&node| flow.nodes[node].ops.len()).sum();
     Partition::of(&flow).functions.iter().map(size).collect()
+}
+
+/// Whether each stage of a kernel gets vector code.
+#[cfg(test)]
+pub(crate) fn vector_stages(kernel: &Kernel) -> Vec<bool> {
+    let kernel = fitted(kernel, &*host_isa().unwrap());
+    Plan::of(&kernel).map_or(Vec::new(), |plan| plan.vectors.iter().map(Option::is_some).collect())
 }

@@ -75,7 +75,7 @@ impl Weights {
 
 /// A search spreads from the starts of all stages at once, so each node goes to the stages that are nearest to it.
 fn stage_functions(flow: &Flow<'_>, weights: &[usize]) -> Vec<Function> {
-    let empty = |(number, stage): (usize, &Stage)| Function {
+    let empty = |(number, stage): (usize, &Stage<'_>)| Function {
         stage: Some(number),
         entries: vec![stage.start],
         nodes: Vec::new(),

@@ -20,7 +20,7 @@ fn every_item_of_a_three_dimensional_grid_runs_once() {
     }
     let subgroup = b.builtin(Builtin::SubgroupId);
     b.atomic(AtomicOp::Add, Place { root, index }, subgroup);
-    assert_eq!(run(b, groups, &[], &[1u32; 840]), (0..840).map(|n| 1 + n % 24).collect::<Vec<_>>());
+    assert_eq!(run(b, groups, &[], &[1u32; 840]), (0..840).map(|n| 1 + n % 24 / 4).collect::<Vec<_>>());
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn a_group_may_skip_any_number_of_barriers() {
 #[test]
 fn items_take_their_own_number_of_turns_of_a_loop_that_spans_parts() {
     let (mut b, root) = kernel([2, 2, 1]);
-    let item = b.builtin(Builtin::SubgroupId);
+    let item = b.builtin(Builtin::SubgroupLane);
     let left = b.var_from("left", item);
     let sum = b.var("sum", Scalar::U32);
     b.repeat(|b, label| {

@@ -2,7 +2,7 @@
 
 use falx_ir::{BinaryOp, Builder, CompareOp, Const, MathOp, Place, Scalar, UnaryOp, Value};
 
-use super::{at, kernel, run};
+use super::{Way, at, kernel, run};
 
 /// One operation, built for the device and computed on the host.
 type Case<T> = (String, Box<dyn Fn(&mut Builder, Value, Value) -> Value>, fn(T, T) -> Const);
@@ -11,14 +11,15 @@ type Case<T> = (String, Box<dyn Fn(&mut Builder, Value, Value) -> Value>, fn(T, 
 fn check<T: Copy + Into<Const> + std::fmt::Debug>(edges: &[T], cases: &[Case<T>]) {
     let ty = edges[0].into().ty();
     let width = cases.len() + 2;
-    let pairs: Vec<_> = edges.iter().flat_map(|&x| edges.iter().map(move |&y| (x, y))).collect();
+    let pairs = edges.iter().flat_map(|&x| edges.iter().map(move |&y| (x, y)));
+    let pairs: Vec<_> = pairs.cycle().take(edges.len().pow(2).next_multiple_of(16)).collect();
     let mut data = vec![0; pairs.len() * width];
     for (row, &(x, y)) in data.chunks_mut(width).zip(&pairs) {
         row[0] = x.into().bits();
         row[1] = y.into().bits();
     }
 
-    let (mut b, root) = kernel([1; 3]);
+    let (mut b, root) = kernel([16, 1, 1]);
     let row = super::global_id(&mut b);
     let cell = |b: &mut Builder, column: usize, ty: Scalar| {
         let first = b.binary_imm(BinaryOp::Mul, row, width as u64);
@@ -37,7 +38,9 @@ fn check<T: Copy + Into<Const> + std::fmt::Debug>(edges: &[T], cases: &[Case<T>]
         b.store(place, result);
     }
 
-    for (row, &(x, y)) in run(b, [pairs.len() as u32, 1, 1], &[], &data).chunks(width).zip(&pairs) {
+    let kernel = b.finish();
+    let results = Way::all().into_iter().flat_map(|way| way.run(&kernel, [pairs.len() as u32 / 16, 1, 1], &[], &data));
+    for (row, &(x, y)) in results.collect::<Vec<_>>().chunks(width).zip(pairs.iter().cycle()) {
         for ((name, _, host), &bits) in cases.iter().zip(&row[2..]) {
             let expected = host(x, y);
             let found = Const::from_bits(host(x, y).ty(), bits);

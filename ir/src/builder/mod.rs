@@ -52,6 +52,7 @@ impl Builder {
             few_groups: false,
             max_registers: None,
             late_passes: true,
+            simd: crate::Simd::WhereFaster,
             params: Vec::new(),
             roots: Vec::new(),
             values: Vec::new(),

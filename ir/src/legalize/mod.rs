@@ -46,7 +46,7 @@ pub use half::half;
 pub use idioms::{Disguise, hide_long_differences, hide_narrow_arithmetic};
 pub use loads::divergent_loads;
 pub use magnitude::convert_by_magnitude;
-pub use math::{math, moderate_angles, refined_f64};
+pub use math::{math, moderate_angles, quick_math, refined_f64};
 pub use min_max::float_min_max;
 pub use mul_high::mul_high;
 pub use narrow::narrow_integers;

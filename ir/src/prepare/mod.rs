@@ -18,7 +18,7 @@ pub use record::FaultReport;
 
 use self::dispatch::{Field, Fields};
 use self::record::Site;
-use crate::{Kernel, Tuning, VerifyError, optimize};
+use crate::{Kernel, Simd, Tuning, VerifyError, optimize};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,12 +113,25 @@ pub struct Options {
     pub restrict: bool,
     /// Unroll loops and the like, for a back end that calls [`optimize_late`](crate::optimize_late).
     pub late: bool,
+    /// Run neighbouring items in the lanes of vectors, for a back end that does that itself.
+    pub simd: bool,
+    /// Keep scalar code where `simd` is expected to be slower.
+    pub costs: bool,
 }
 
 impl Options {
     /// Every pass.
-    pub const ALL: Self =
-        Self { simplify: true, prove: true, hoist: true, vectorize: true, narrow: true, restrict: true, late: true };
+    pub const ALL: Self = Self {
+        simplify: true,
+        prove: true,
+        hoist: true,
+        vectorize: true,
+        narrow: true,
+        restrict: true,
+        late: true,
+        simd: true,
+        costs: true,
+    };
     /// No pass.
     pub const NONE: Self = Self {
         simplify: false,
@@ -128,11 +141,13 @@ impl Options {
         narrow: false,
         restrict: false,
         late: false,
+        simd: false,
+        costs: false,
     };
 
     /// Each switch, by name.
     pub fn switches(&mut self) -> impl Iterator<Item = (&'static str, &mut bool)> {
-        let Self { simplify, prove, hoist, vectorize, narrow, restrict, late } = self;
+        let Self { simplify, prove, hoist, vectorize, narrow, restrict, late, simd, costs } = self;
         [
             ("simplify", simplify),
             ("prove", prove),
@@ -141,6 +156,8 @@ impl Options {
             ("narrow", narrow),
             ("restrict", restrict),
             ("late", late),
+            ("simd", simd),
+            ("costs", costs),
         ]
         .into_iter()
     }
@@ -168,6 +185,11 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
     let dimensions = grid::dimensions(source)?;
     let mut kernel = Kernel { few_groups: shape.few_groups, late_passes: options.late, ..source.clone() };
     kernel.max_registers = shape.max_registers;
+    kernel.simd = match (options.simd, options.costs) {
+        (false, _) => Simd::Never,
+        (true, true) => Simd::WhereFaster,
+        (true, false) => Simd::Always,
+    };
     let fields = &mut Fields::default();
 
     run(&mut kernel, |kernel| grid::fix_sizes(kernel, shape));

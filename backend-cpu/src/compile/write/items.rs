@@ -1,11 +1,16 @@
 //! The loops over the items of a group.
 
+use std::mem::offset_of;
+
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
 use cranelift_frontend::FunctionBuilder;
 use falx_ir::Op;
 
+use super::IN_BOUNDS;
+use crate::MAX_GROUP_ITEMS;
 use crate::compile::Plan;
+use crate::program::Frame;
 
 /// A kernel of no more operations, cold ones aside, spends much of its time on the loop over x.
 const LIGHT: usize = 24;
@@ -15,7 +20,7 @@ const UNROLLED: u32 = 4;
 
 /// How many items a turn of the loop over x takes.
 pub(super) fn unrolling(plan: &Plan<'_>) -> u32 {
-    let Plan { kernel, flow, partition, layout } = plan;
+    let Plan { kernel, flow, partition, layout, .. } = plan;
     let is_computed = |op: &&&Op| op.results().iter().all(|result| layout.free[result.index()].is_none());
     let warm_ops = flow.nodes.iter().filter(|node| !node.cold).flat_map(|node| &node.ops).filter(is_computed);
     let is_light = partition.functions.len() == 1 && flow.loops.is_empty() && warm_ops.count() <= LIGHT;
@@ -23,7 +28,7 @@ pub(super) fn unrolling(plan: &Plan<'_>) -> u32 {
 }
 
 /// A loop for each axis that takes more than one turn, with x innermost.
-pub(super) struct ItemLoops {
+pub(in crate::compile) struct ItemLoops {
     size: [u32; 3],
     /// How many items of each axis a turn takes.
     steps: [u32; 3],
@@ -34,7 +39,7 @@ pub(super) struct ItemLoops {
 
 impl ItemLoops {
     /// `unrolled` divides the size of axis x.
-    pub(super) fn open(b: &mut FunctionBuilder<'_>, size: [u32; 3], unrolled: u32) -> Self {
+    pub(in crate::compile) fn open(b: &mut FunctionBuilder<'_>, size: [u32; 3], unrolled: u32) -> Self {
         let zero = b.ins().iconst(types::I64, 0);
         let steps = [unrolled, 1, 1];
         let mut loops = Self { size, steps, heads: [None; 3], first: [zero; 3] };
@@ -48,12 +53,12 @@ impl ItemLoops {
     }
 
     /// The id of the item that is `offset` along x from the turn's first.
-    pub(super) fn id(&self, b: &mut FunctionBuilder<'_>, offset: u32) -> [Value; 3] {
+    pub(in crate::compile) fn id(&self, b: &mut FunctionBuilder<'_>, offset: u32) -> [Value; 3] {
         let [x, y, z] = self.first;
         [b.ins().iadd_imm_u(x, i64::from(offset)), y, z]
     }
 
-    pub(super) fn close(self, b: &mut FunctionBuilder<'_>) {
+    pub(in crate::compile) fn close(self, b: &mut FunctionBuilder<'_>) {
         for axis in 0..3 {
             let Some(head) = self.heads[axis] else { continue };
             let next = b.ins().iadd_imm_u(self.first[axis], i64::from(self.steps[axis]));
@@ -63,6 +68,57 @@ impl ItemLoops {
             b.switch_to_block(after);
         }
     }
+}
+
+/// The bits of each axis in a packed id.
+const ID_BITS: i64 = MAX_GROUP_ITEMS.ilog2() as i64;
+
+/// An entry of [`Frame::deferred`], from the id of a gang's first item.
+pub(in crate::compile) fn pack_id(b: &mut FunctionBuilder<'_>, id: [Value; 3]) -> Value {
+    let packed = position(b, [MAX_GROUP_ITEMS; 3], id);
+    b.ins().ireduce(types::I32, packed)
+}
+
+/// Writes the loops over the items of the gangs in [`Frame::deferred`], of which there is at least one.
+pub(super) fn each_deferred(
+    b: &mut FunctionBuilder<'_>,
+    plan: &Plan<'_>,
+    frame: Value,
+    item: impl FnOnce(&mut FunctionBuilder<'_>, [Value; 3]),
+) {
+    let [gangs, items, next_gang, after] = [(); 4].map(|()| b.create_block());
+    let [number, x] = [gangs, items].map(|head| b.append_block_param(head, types::I64));
+    let zero = b.ins().iconst(types::I64, 0);
+    b.ins().jump(gangs, &[zero.into()]);
+
+    b.switch_to_block(gangs);
+    let offset = b.ins().imul_imm_u(number, size_of::<u32>() as i64);
+    let entry = b.ins().iadd(frame, offset);
+    let packed = b.ins().uload32(IN_BOUNDS, entry, offset_of!(Frame, deferred) as i32);
+    let [first, y, z] = [0, 1, 2].map(|axis| match plan.kernel.group()[axis] {
+        1 => zero,
+        _ => {
+            let low = b.ins().ushr_imm_u(packed, axis as i64 * ID_BITS);
+            b.ins().band_imm_u(low, (1 << ID_BITS) - 1)
+        }
+    });
+    let end = b.ins().iadd_imm_u(first, i64::from(plan.layout.lanes));
+    let width = b.ins().iconst(types::I64, i64::from(plan.kernel.group()[0]));
+    let end = b.ins().umin(end, width);
+    b.ins().jump(items, &[first.into()]);
+
+    b.switch_to_block(items);
+    item(b, [x, y, z]);
+    let next = b.ins().iadd_imm_u(x, 1);
+    let more = b.ins().icmp(IntCC::UnsignedLessThan, next, end);
+    b.ins().brif(more, items, &[next.into()], next_gang, &[]);
+
+    b.switch_to_block(next_gang);
+    let next = b.ins().iadd_imm_u(number, 1);
+    let count = b.ins().load(types::I64, IN_BOUNDS, frame, offset_of!(Frame, deferred_count) as i32);
+    let more = b.ins().icmp(IntCC::UnsignedLessThan, next, count);
+    b.ins().brif(more, gangs, &[next.into()], after, &[]);
+    b.switch_to_block(after);
 }
 
 /// The `i64` position of an item in a group of this size.

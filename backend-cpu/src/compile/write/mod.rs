@@ -1,5 +1,6 @@
 //! Writes a stage or a part as a Cranelift function: how an item comes in, moves between nodes, and leaves.
 
+mod item;
 mod items;
 mod operations;
 mod registers;
@@ -11,8 +12,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, MemFlagsData, Signature, types};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, Switch};
+use falx_ir::Scalar;
 
-use self::items::ItemLoops;
+pub(super) use self::item::Item;
+pub(super) use self::items::{ItemLoops, pack_id};
 use self::registers::Registers;
 use super::Plan;
 use super::flow::{End, NodeId, Pause};
@@ -24,12 +27,15 @@ use crate::program::{Frame, PartFn};
 pub(super) const IN_BOUNDS: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// For what stays the same throughout a call. Cranelift shares such loads, and moves them out of loops.
-const INVARIANT: MemFlagsData = IN_BOUNDS.with_readonly().with_can_move();
+pub(super) const INVARIANT: MemFlagsData = IN_BOUNDS.with_readonly().with_can_move();
 
 /// That of a [`StageFn`](crate::program::StageFn) or of a [`PartFn`].
 pub(super) fn signature(function: &Function, call_conv: CallConv) -> Signature {
-    let stage = Signature { params: vec![AbiParam::new(types::I64)], returns: Vec::new(), call_conv };
-    if function.stage.is_some() { stage } else { part_signature(call_conv) }
+    if function.stage.is_some() { stage_signature(call_conv) } else { part_signature(call_conv) }
+}
+
+pub(super) fn stage_signature(call_conv: CallConv) -> Signature {
+    Signature { params: vec![AbiParam::new(types::I64)], returns: Vec::new(), call_conv }
 }
 
 fn part_signature(call_conv: CallConv) -> Signature {
@@ -43,6 +49,10 @@ pub(super) fn write(b: &mut FunctionBuilder<'_>, plan: &Plan<'_>, function: &Fun
     b.switch_to_block(start);
     let arguments = b.block_params(start).to_vec();
     match (function.stage, &arguments[..]) {
+        (Some(stage), &[frame]) if plan.vectors[stage].is_some() => {
+            items::each_deferred(b, plan, frame, |b, id| Writer::new(b, plan, function, frame, id).stage(stage));
+            b.ins().return_(&[]);
+        }
         (Some(stage), &[frame]) => {
             let unrolled = items::unrolling(plan);
             let loops = ItemLoops::open(b, plan.kernel.group(), unrolled);
@@ -64,11 +74,9 @@ struct Writer<'a, 'f> {
     b: &'a mut FunctionBuilder<'f>,
     plan: &'a Plan<'a>,
     function: &'a Function,
-    frame: clif::Value,
-    /// The item's `i64` id on each axis.
-    id: [clif::Value; 3],
-    /// The address of the item's record.
-    record: clif::Value,
+    item: Item<'a>,
+    /// The item's `i64` lane in the record of its gang.
+    lane: clif::Value,
     registers: Registers,
     blocks: HashMap<NodeId, clif::Block>,
     /// The blocks that stand for nodes of other functions.
@@ -85,15 +93,12 @@ impl<'a, 'f> Writer<'a, 'f> {
         frame: clif::Value,
         id: [clif::Value; 3],
     ) -> Self {
-        let scratch = b.ins().load(types::I64, INVARIANT, frame, offset_of!(Frame, scratch) as i32);
-        let records = b.ins().iadd_imm_u(scratch, plan.layout.records as i64);
-        let position = items::position(b, plan.kernel.group(), id);
-        let offset = b.ins().imul_imm_u(position, plan.layout.stride as i64);
-        let record = b.ins().iadd(records, offset);
+        let item = Item::new(b, plan.kernel, &plan.layout, frame, id);
+        let lane = item.lane(b);
         let blocks = function.nodes.iter().map(|&node| (node, b.create_block())).collect();
         let done = b.create_block();
         let registers = Registers::of(plan, function);
-        Self { b, plan, function, frame, id, record, registers, blocks, exits: BTreeMap::new(), done }
+        Self { b, plan, function, item, lane, registers, blocks, exits: BTreeMap::new(), done }
     }
 
     /// Writes the body of the item loops, and leaves its last block open.
@@ -103,7 +108,7 @@ impl<'a, 'f> Writer<'a, 'f> {
             self.skip_unless_yielded_at(number);
         }
         if self.plan.layout.yields {
-            self.store_word(self.record, Layout::YIELDED_AT, 0);
+            self.note_yield(0);
         }
         match stage.after {
             None => self.clear_registers(stage.start),
@@ -133,7 +138,8 @@ impl<'a, 'f> Writer<'a, 'f> {
     }
 
     fn skip_unless_yielded_at(&mut self, stage: usize) {
-        let at = self.b.ins().load(types::I32, IN_BOUNDS, self.record, Layout::YIELDED_AT);
+        let (base, offset) = self.item.slot(self.b, Layout::YIELDED_AT, Scalar::U32);
+        let at = self.b.ins().load(types::I32, IN_BOUNDS, base, offset);
         let here = self.b.ins().icmp_imm_u(IntCC::Equal, at, stage as i64);
         let resumed = self.b.create_block();
         self.b.ins().brif(here, resumed, &[], self.done, &[]);
@@ -180,10 +186,10 @@ impl<'a, 'f> Writer<'a, 'f> {
         let stage = &self.plan.flow.stages[number];
         self.save_registers(stage.start);
         if stage.after == Some(Pause::Yield) {
-            self.store_word(self.record, Layout::YIELDED_AT, number);
-            self.store_word(self.frame, offset_of!(Frame, yielded) as i32, 1);
+            self.note_yield(number);
+            self.store_word(self.item.frame, offset_of!(Frame, yielded) as i32, 1);
         } else {
-            self.store_word(self.frame, offset_of!(Frame, next) as i32, number);
+            self.store_word(self.item.frame, offset_of!(Frame, next) as i32, number);
         }
     }
 
@@ -203,21 +209,21 @@ impl<'a, 'f> Writer<'a, 'f> {
         let entry = self.b.append_block_param(block, types::I64);
         // Where it is not cold, it does so much that its place in the code does not matter.
         self.open(block, true);
-        let parts = self.frame_field(types::I64, offset_of!(Frame, parts));
+        let parts = self.item.frame_field(self.b, types::I64, offset_of!(Frame, parts));
         let size = size_of::<PartFn>() as i32;
         let offset = self.b.ins().imul_imm_u(entry, i64::from(size));
         let after_part = self.b.ins().iadd(parts, offset);
         let part = self.b.ins().load(types::I64, IN_BOUNDS, after_part, -size);
         let signature = self.b.import_signature(part_signature(self.b.func.signature.call_conv));
-        let [x, y, z] = self.id;
-        let call = self.b.ins().call_indirect(signature, part, &[self.frame, entry, x, y, z]);
+        let [x, y, z] = self.item.id;
+        let call = self.b.ins().call_indirect(signature, part, &[self.item.frame, entry, x, y, z]);
         let next = self.b.inst_results(call)[0];
         self.b.ins().brif(next, block, &[next.into()], self.done, &[]);
     }
 
-    /// Reads a field of the [`Frame`] that no stage writes.
-    fn frame_field(&mut self, ty: clif::Type, offset: usize) -> clif::Value {
-        self.b.ins().load(ty, INVARIANT, self.frame, offset as i32)
+    fn note_yield(&mut self, stage: usize) {
+        let (base, offset) = self.item.slot(self.b, Layout::YIELDED_AT, Scalar::U32);
+        self.store_word(base, offset, stage);
     }
 
     fn store_word(&mut self, base: clif::Value, offset: i32, word: usize) {

@@ -88,7 +88,7 @@ impl Writer<'_, '_> {
         for register in self.plan.layout.liveness.at_any([start]) {
             let zero = scalar::constant(self.b, Const::from_bits(register.ty(self.plan.kernel), 0));
             match self.plan.layout.slots[register.0].filter(|_| !self.registers.slots.contains_key(&register)) {
-                Some(offset) => _ = self.b.ins().store(IN_BOUNDS, zero, self.record, offset),
+                Some(offset) => self.store_slot(register, offset, zero),
                 None => self.assign(register, zero),
             }
         }
@@ -110,7 +110,7 @@ impl Writer<'_, '_> {
         for (register, slot) in self.registers.with_policy(|policy| policy == Policy::WriteBack) {
             if self.plan.layout.liveness.is_live(register, entry) {
                 let value = self.current(register);
-                self.b.ins().store(IN_BOUNDS, value, self.record, slot.offset);
+                self.store_slot(register, slot.offset, value);
             }
         }
     }
@@ -141,7 +141,7 @@ impl Writer<'_, '_> {
     pub(super) fn assign(&mut self, register: Register, value: clif::Value) {
         let slot = self.registers.slots.get(&register).copied();
         if let Some(Slot { offset, policy: Policy::InRecord | Policy::WriteThrough }) = slot {
-            self.b.ins().store(IN_BOUNDS, value, self.record, offset);
+            self.store_slot(register, offset, value);
         }
         if slot.is_none_or(|slot| slot.policy != Policy::InRecord) {
             let variable = self.variable(register);
@@ -150,7 +150,14 @@ impl Writer<'_, '_> {
     }
 
     fn load_slot(&mut self, register: Register, slot: Slot) -> clif::Value {
-        self.b.ins().load(type_of(register.ty(self.plan.kernel)), IN_BOUNDS, self.record, slot.offset)
+        let ty = register.ty(self.plan.kernel);
+        let (base, offset) = self.item.slot(self.b, slot.offset, ty);
+        self.b.ins().load(type_of(ty), IN_BOUNDS, base, offset)
+    }
+
+    fn store_slot(&mut self, register: Register, offset: i32, value: clif::Value) {
+        let (base, offset) = self.item.slot(self.b, offset, register.ty(self.plan.kernel));
+        self.b.ins().store(IN_BOUNDS, value, base, offset);
     }
 
     fn variable(&mut self, register: Register) -> Variable {

@@ -21,6 +21,7 @@ mod float;
 mod logarithm;
 mod moderate;
 mod pair;
+mod quick;
 mod refinement;
 mod roots;
 #[cfg(test)]
@@ -28,6 +29,7 @@ mod tests;
 mod wide;
 
 pub use moderate::moderate_angles;
+pub use quick::quick_math;
 pub use refinement::refined_f64;
 
 use super::term::Term;

@@ -14,7 +14,7 @@ use crate::{Expr, FloatMode, Kernel, MathOp, Scalar, UnaryOp};
 const HALF_PI_TAIL: f64 = -1.4973849048591698e-33;
 
 /// Up to here, three parts of π/2 leave enough digits even of an angle that is nearly a multiple of it.
-const MODERATE: f64 = 100_000.0;
+pub(super) const MODERATE: f64 = 100_000.0;
 
 /// Leaves each sine and cosine only in a cold branch, for the angles that are not moderate.
 ///
@@ -39,7 +39,7 @@ pub fn moderate_angles(kernel: &mut Kernel) {
 }
 
 /// The sine of `x` plus `extra` quarter turns.
-fn sin(x: Term<'_>, extra: i32) -> Term<'_> {
+pub(super) fn sin(x: Term<'_>, extra: i32) -> Term<'_> {
     let format = x.format();
     // Adding this rounds to a whole number, and leaves that in the lowest bits.
     let rounder = x.like(1.5 * format.hidden_bit() as f64);
@@ -60,7 +60,7 @@ fn sin(x: Term<'_>, extra: i32) -> Term<'_> {
 }
 
 /// The polynomial in `z` with these coefficients, the constant term first.
-fn series(z: Term<'_>, coefficients: impl DoubleEndedIterator<Item = f64>) -> Term<'_> {
+pub(super) fn series(z: Term<'_>, coefficients: impl DoubleEndedIterator<Item = f64>) -> Term<'_> {
     let terms = coefficients.rev().map(|coefficient| z.like(coefficient));
     terms.reduce(|sum, coefficient| sum.mul_add(z, coefficient)).expect("a series has terms")
 }
