@@ -9,11 +9,8 @@ use super::stream::triad;
 use crate::harness::Goal::AtMost;
 use crate::harness::{Baseline, Bench, Case, Row, generate, unit, verify};
 
-pub const CASES: &[Case] = &[
-    Case::only("rayon/triad", &["cpu"], streaming),
-    Case::only("rayon/stencil", &["cpu"], seven_points),
-    Case::only("rayon/mandelbrot", &["cpu"], fractal),
-];
+pub const CASES: &[Case] =
+    &[Case::only("rayon/triad", &["cpu"], streaming), Case::only("rayon/stencil", &["cpu"], seven_points)];
 
 /// Races a launch against a host function, each of which fills `len` elements. Their results must be equal.
 fn against_rayon<T: bytemuck::Pod + Send + Sync + PartialEq + std::fmt::Debug>(
@@ -58,43 +55,6 @@ fn seven_points(bench: &Bench) -> Result<Vec<Row>> {
         bench,
         ("rayon/stencil", field.len()),
         |to| stencil(&from, to).range(Range::new([n; 3])).submit(),
-        host,
-    )
-}
-
-#[device]
-fn escape_time(n: usize, y: usize, x: usize) -> u32 {
-    let step = 3.0 / n as f32;
-    let c_re = x as f32 * step - 2.25;
-    let c_im = y as f32 * step - 1.5;
-    let mut re = 0.0f32;
-    let mut im = 0.0f32;
-    let mut turns = 0;
-    while turns < 256 && re * re + im * im <= 4.0 {
-        (re, im) = (re * re - im * im + c_re, 2.0 * re * im + c_im);
-        turns += 1;
-    }
-    turns
-}
-
-#[kernel]
-fn mandelbrot(item: Item<2>, turns: &mut [u32]) {
-    let [y, x] = item.id();
-    let [_, n] = item.range();
-    turns[y * n + x] = escape_time(n, y, x);
-}
-
-fn fractal(bench: &Bench) -> Result<Vec<Row>> {
-    let n = bench.size(1536, 32);
-    let host = |turns: &mut [u32]| {
-        turns.par_chunks_mut(n).enumerate().for_each(|(y, row)| {
-            row.iter_mut().enumerate().for_each(|(x, turns)| *turns = escape_time(n, y, x));
-        });
-    };
-    against_rayon(
-        bench,
-        ("rayon/mandelbrot", n * n),
-        |turns| mandelbrot(turns).range(Range::new([n, n])).submit(),
         host,
     )
 }

@@ -11,6 +11,7 @@ pub mod ptx;
 mod soak;
 mod stream;
 mod transfer;
+mod vectors;
 #[cfg(feature = "vulkan")]
 mod vulkan;
 #[cfg(feature = "wgpu")]
@@ -31,6 +32,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         algorithms::CASES,
         ptx::CASES,
         cpu::CASES,
+        vectors::CASES,
         #[cfg(feature = "wgpu")]
         wgpu::CASES,
         #[cfg(feature = "opencl")]
