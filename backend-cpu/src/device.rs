@@ -17,7 +17,7 @@ impl Backend for Cpu {
     }
 
     fn adapters(&self) -> Result<Vec<Result<Box<dyn Adapter>>>> {
-        compile::host_isa()?;
+        compile::isa::host()?;
         Ok(vec![Ok(Box::new(Processor { info: facts() }))])
     }
 }
@@ -88,7 +88,7 @@ unsafe impl Context for CpuContext {
     }
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>> {
-        let program = compile::compile(kernel, compile::host_isa()?)
+        let program = compile::compile(kernel, compile::isa::host()?)
             .map_err(|error| error.context(format!("kernel `{}`", kernel.name)))?;
         Ok(Box::new(program))
     }

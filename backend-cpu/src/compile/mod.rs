@@ -4,9 +4,11 @@
 //! item must keep between the functions, and [`mod@write`] writes each for Cranelift. [`simd`] adds vector code to
 //! the stages that gain by it.
 
+mod assembler;
 mod atomic;
 mod cold;
 mod flow;
+pub(crate) mod isa;
 mod layout;
 mod liveness;
 mod math;
@@ -17,19 +19,15 @@ mod simd;
 mod subgroups;
 mod write;
 
-use std::fmt::Debug;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use cranelift_codegen::ir::Signature;
 use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module, default_libcall_names};
-use falx_core::dump::Dump;
-use falx_core::{Error, ErrorKind, Feature, Result};
+use cranelift_frontend::FunctionBuilder;
+use cranelift_module::{FuncId, Module};
+use falx_core::{Error, Feature, Result};
 use falx_ir::{FloatMode, Kernel, Simd, legalize};
 
+use self::assembler::Assembler;
 use self::flow::{Flow, Pause};
 use self::layout::Layout;
 use self::partition::Partition;
@@ -58,34 +56,6 @@ impl<'k> Plan<'k> {
     }
 }
 
-/// Cranelift's description of this processor, with all its extensions.
-pub(crate) fn host_isa() -> Result<OwnedTargetIsa> {
-    static ISA: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(|| {
-        let builder = cranelift_native::builder().map_err(|why| unsupported(&why))?;
-        builder.finish(flags()?).map_err(|why| unsupported(&why))
-    });
-    ISA.clone()
-}
-
-pub(crate) fn flags() -> Result<settings::Flags> {
-    let mut flags = settings::builder();
-    for (name, value) in [
-        ("opt_level", "speed"),
-        ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
-        // Nothing unwinds through a kernel.
-        ("unwind_info", "false"),
-        ("enable_probestack", "true"),
-        ("probestack_strategy", "inline"),
-    ] {
-        flags.set(name, value).map_err(|why| unsupported(&why))?;
-    }
-    Ok(settings::Flags::new(flags))
-}
-
-fn unsupported(why: &dyn std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Unavailable, format!("Cranelift cannot generate code for this processor: {why}"))
-}
-
 pub(crate) fn compile(kernel: &Kernel, isa: OwnedTargetIsa) -> Result<CpuProgram> {
     if let Some(external) = kernel.externals.first() {
         let message = format!("the CPU back end cannot call the external function `{}`", external.name);
@@ -102,7 +72,7 @@ pub(crate) fn compile(kernel: &Kernel, isa: OwnedTargetIsa) -> Result<CpuProgram
 /// The kernel in terms of what the processor has.
 fn fitted(kernel: &Kernel, isa: &dyn TargetIsa) -> Kernel {
     let mut kernel = kernel.clone();
-    if !has_vectors(isa) {
+    if !isa::has_vectors(isa) {
         kernel.simd = Simd::Never;
     }
     // Scalar code gets these too, so that a result does not depend on which code ran its item.
@@ -118,15 +88,10 @@ fn fitted(kernel: &Kernel, isa: &dyn TargetIsa) -> Kernel {
     kernel
 }
 
-fn has_vectors(isa: &dyn TargetIsa) -> bool {
-    let has = |name| isa.isa_flags().iter().any(|flag| flag.name == name && flag.as_bool() == Some(true));
-    isa.name() == "aarch64" || has("has_ssse3") && has("has_sse41")
-}
-
 fn assemble(plan: Plan<'_>, isa: OwnedTargetIsa) -> Result<CpuProgram> {
     let scratch_bytes = plan.layout.scratch_bytes(plan.kernel)?;
-    let mut assembler = Assembler::new(plan.kernel, isa);
-    let call_conv = assembler.module.isa().default_call_conv();
+    let call_conv = isa.default_call_conv();
+    let mut assembler = Assembler::new(plan.kernel, isa)?;
     let mut functions = Vec::new();
     for function in &plan.partition.functions {
         let mut needs_scalar = true;
@@ -134,65 +99,18 @@ fn assemble(plan: Plan<'_>, isa: OwnedTargetIsa) -> Result<CpuProgram> {
         let vector = vector.map(|(number, stage)| {
             let title = format_args!("stage {number}, in {} lanes", plan.layout.lanes);
             let write = |b: &mut FunctionBuilder<'_>| needs_scalar = simd::write::write(b, &plan.layout, stage);
-            assembler.define(title, write::stage_signature(call_conv), write)
+            assembler.define(title, write::stage_signature(call_conv), stage.is_deep, write)
         });
         let scalar = needs_scalar.then(|| {
             let title = match function.stage {
                 Some(stage) => format!("stage {stage}"),
                 None => format!("part, from entry {}", plan.partition.entries[&function.entries[0]]),
             };
-            assembler.define(title, write::signature(function, call_conv), |b| write::write(b, &plan, function))
+            assembler.define(title, write::signature(function, call_conv), false, |b| write::write(b, &plan, function))
         });
         functions.push([vector.transpose()?, scalar.transpose()?]);
     }
     Ok(CpuProgram(Arc::new(link(assembler.finish()?, plan, &functions, scratch_bytes))))
-}
-
-/// Makes executable code of functions, and dumps their assembly if that is asked for.
-struct Assembler {
-    module: Executable,
-    context: cranelift_codegen::Context,
-    workspace: FunctionBuilderContext,
-    dump: Option<Dump>,
-    assembly: String,
-}
-
-impl Assembler {
-    fn new(kernel: &Kernel, isa: OwnedTargetIsa) -> Self {
-        let module = Executable::new(JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())));
-        let context = module.make_context();
-        let dump = Dump::new(&kernel.name, kernel.fingerprint().to_le_bytes());
-        Self { module, context, workspace: FunctionBuilderContext::new(), dump, assembly: String::new() }
-    }
-
-    fn define(
-        &mut self,
-        title: impl std::fmt::Display,
-        signature: Signature,
-        write: impl FnOnce(&mut FunctionBuilder<'_>),
-    ) -> Result<FuncId> {
-        let Self { module, context, workspace, dump, assembly } = self;
-        let id = module.declare_anonymous_function(&signature).map_err(failure)?;
-        context.func.signature = signature;
-        let mut builder = FunctionBuilder::new(&mut context.func, workspace);
-        write(&mut builder);
-        builder.finalize(module.target_config());
-        context.set_disasm(dump.is_some());
-        module.define_function(id, context).map_err(failure)?;
-        if let Some(text) = context.compiled_code().and_then(|code| code.vcode.as_ref()) {
-            *assembly += &format!("; {title}\n{text}\n");
-        }
-        module.clear_context(context);
-        Ok(id)
-    }
-
-    fn finish(mut self) -> Result<Executable> {
-        self.module.finalize_definitions().map_err(failure)?;
-        if let Some(dump) = self.dump {
-            dump.write("s", self.assembly);
-        }
-        Ok(self.module)
-    }
 }
 
 /// Gathers the addresses of the vector code and the scalar code of each function of the partition.
@@ -217,10 +135,6 @@ fn link(module: Executable, plan: Plan<'_>, ids: &[[Option<FuncId>; 2]], scratch
     Code { stages, resumptions, parts, scratch_bytes, _module: module, _tables: plan.layout.tables }
 }
 
-fn failure(error: impl Debug) -> Error {
-    Error::new(ErrorKind::Compile, "Cranelift could not compile it").with_log(format!("{error:#?}"))
-}
-
 /// The operations in each function that a kernel becomes.
 #[cfg(test)]
 pub(crate) fn function_sizes(kernel: &Kernel) -> Vec<usize> {
@@ -232,6 +146,6 @@ pub(crate) fn function_sizes(kernel: &Kernel) -> Vec<usize> {
 /// Whether each stage of a kernel gets vector code.
 #[cfg(test)]
 pub(crate) fn vector_stages(kernel: &Kernel) -> Vec<bool> {
-    let kernel = fitted(kernel, &*host_isa().unwrap());
+    let kernel = fitted(kernel, &*isa::host().unwrap());
     Plan::of(&kernel).map_or(Vec::new(), |plan| plan.vectors.iter().map(Option::is_some).collect())
 }

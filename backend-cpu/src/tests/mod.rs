@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
-use cranelift_codegen::settings::Configurable;
+use cranelift_codegen::settings::{Configurable, OptLevel};
 use falx_core::backend::{ALIGNMENT, Access, Backend, Binding, Context, Dispatch, Memory, MemoryKind, Region, Stream};
 use falx_ir::{BinaryOp, Builder, Builtin, Grid, Kernel, Place, Root, Scalar, Simd, Value};
 
@@ -57,12 +57,12 @@ struct Way {
 
 impl Way {
     fn all() -> Vec<Self> {
-        let host = compile::host_isa().unwrap();
+        let host = compile::isa::host().unwrap();
         let mut oldest = isa::lookup(host.triple().clone()).unwrap();
         if cfg!(target_arch = "x86_64") {
             oldest.enable("nehalem").unwrap();
         }
-        let oldest = oldest.finish(compile::flags().unwrap()).unwrap();
+        let oldest = compile::isa::finish(&oldest, OptLevel::Speed).unwrap();
         vec![
             Self { name: "vector code", isa: host.clone(), simd: Simd::Always },
             Self { name: "vector code for the oldest processor", isa: oldest, simd: Simd::Always },

@@ -2,9 +2,11 @@
 //!
 //! Costs are for one item, in simple instructions.
 
+use std::collections::HashMap;
+
 use falx_ir::{BinaryOp, Expr, Op, Place, Scalar, Space, UnaryOp, Value};
 
-use super::shapes::Shape;
+use super::shapes::{Shape, Shapes};
 use super::steps::{Step, Temperature};
 use super::write::{MAX_SHUFFLED_STRIDE, is_lane_by_lane};
 use super::{MIN_LANES, VECTOR_BYTES, VectorStage};
@@ -33,6 +35,9 @@ const CARRIED_VECTORS: u32 = 8;
 const SHORT_CODE: f32 = 128.0;
 const LONG_CODE: f32 = 600.0;
 
+/// A processor cannot look past a chain of this many instructions for others to overlap with it.
+const DEEP_CHAIN: u32 = 32;
+
 pub(super) struct Estimate {
     scalar: f32,
     vector: f32,
@@ -42,6 +47,7 @@ pub(super) struct Estimate {
     narrowest: u32,
     /// The most bytes that a lane carries round a loop.
     carried_bytes: u32,
+    is_deep: bool,
 }
 
 /// How often some steps run in either kind of code, and whether every lane is active there.
@@ -54,7 +60,8 @@ struct Weight {
 
 impl Estimate {
     pub(super) fn of(stage: &VectorStage) -> Self {
-        let mut estimate = Self { scalar: 1.0, vector: 4.0 * ONCE, code: 0.0, narrowest: 8, carried_bytes: 0 };
+        let mut estimate =
+            Self { scalar: 1.0, vector: 4.0 * ONCE, code: 0.0, narrowest: 8, carried_bytes: 0, is_deep: stage.is_deep };
         estimate.add_steps(stage, &stage.steps, Weight { scalar: 1.0, vector: 1.0, is_full: true });
         estimate
     }
@@ -114,9 +121,11 @@ impl Estimate {
     fn add_op(&mut self, stage: &VectorStage, op: &Op, weight: Weight) {
         let costs = match (op, op.access()) {
             (_, Some((place, value))) if op.is_atomic() => {
-                let latency = if matches!(stage.kernel[place.root].space, Space::Local(_)) { 3.0 } else { 20.0 };
+                let is_local = matches!(stage.kernel[place.root].space, Space::Local(_));
+                let latency = if is_local { 3.0 } else { 20.0 };
                 let is_uniform = !op.writes() && stage.shapes.of(value) == Shape::UNIFORM;
-                [latency, if is_uniform { ONCE } else { latency + LANE_TURN }]
+                let overhead = if is_local { 2.0 * LANE_MOVE } else { LANE_TURN };
+                [latency, if is_uniform { ONCE } else { latency + overhead }]
             }
             (_, Some((place, value))) => [1.0, self.access(stage, place, value, op.writes(), weight.is_full)],
             (&Op::Let(value, expr), _) => self.expression(stage, value, expr),
@@ -190,7 +199,8 @@ impl Estimate {
         let has_room = |lanes: u32| lanes * self.carried_bytes <= CARRIED_VECTORS * VECTOR_BYTES;
         // Only a loop that waits for its own results gains from the most.
         let most = if self.carried_bytes > 0 { MAX_LANES } else { MAX_LANES / 2 };
-        while lanes < most && has_room(2 * lanes) && 2.0 * lanes as f32 * self.code <= SHORT_CODE {
+        let pays = |lanes: u32| lanes as f32 * self.code <= SHORT_CODE || self.is_deep && lanes == 2 * MIN_LANES;
+        while lanes < most && has_room(2 * lanes) && pays(2 * lanes) {
             lanes *= 2;
         }
         while lanes > MIN_LANES && lanes as f32 * self.code > LONG_CODE {
@@ -198,6 +208,20 @@ impl Estimate {
         }
         lanes
     }
+}
+
+/// Whether a stage has a long chain of vector instructions, each of which waits for the one before. `values` are
+/// in the order of the text.
+pub(super) fn is_deep(shapes: &Shapes, values: &[Value]) -> bool {
+    let mut depths = HashMap::new();
+    values.iter().filter(|&&value| shapes.of(value) == Shape::Varying).any(|&value| {
+        let mut depth = 0u32;
+        shapes
+            .definition(value)
+            .operands(|operand| depth = depths.get(&operand).map_or(depth, |&before| depth.max(before + 1)));
+        depths.insert(value, depth);
+        depth >= DEEP_CHAIN
+    })
 }
 
 /// The lanes for these stages, if there are any: what suits the one that takes longest.

@@ -17,10 +17,12 @@
 //! | [`divergence`] | Follows where lanes part and meet again, and where the gang commits. |
 //! | [`cost`] | Decides whether vectors pay, and how many lanes to have. |
 //! | [`mod@write`] | Writes the code. |
+//! | [`order`] | Interleaves long chains of instructions. |
 
 mod cost;
 mod divergence;
 mod narrow;
+pub(super) mod order;
 mod shapes;
 mod stage;
 mod steps;
@@ -73,6 +75,8 @@ pub(super) struct VectorStage {
     shapes: Shapes,
     /// Indexed by value. They hold in every lane.
     bounds: Vec<Option<Interval>>,
+    /// Whether it mostly waits for a long chain of results, so that [`order::interleave`] pays.
+    pub is_deep: bool,
 }
 
 impl Gangs {
@@ -133,8 +137,11 @@ impl VectorStage {
     fn of(Standalone { mut kernel, homes, uniform_roots, is_read }: Standalone, has_subgroups: bool) -> Self {
         let bounds = narrow::narrow(&mut kernel);
         let mut shapes = Shapes::new(&kernel, uniform_roots);
+        let mut order = Vec::new();
+        kernel.walk(|inst| order.extend(inst.op.results()));
         let (mut steps, labels) = steps::of(&mut kernel);
         let places = divergence::analyse(&kernel, &mut steps, labels, &mut shapes, &is_read, !has_subgroups);
-        Self { kernel, homes, steps, places, shapes, bounds }
+        let is_deep = cost::is_deep(&shapes, &order);
+        Self { kernel, homes, steps, places, shapes, bounds, is_deep }
     }
 }

@@ -149,7 +149,7 @@ impl Shapes {
         let mut conditional = false;
         let shape = match (expr, strides) {
             (Expr::Builtin(Builtin::LocalId(0)), _) => Shape::Linear(1),
-            (Expr::Get(var), _) => self.vars[var.index()].unwrap_or(Shape::UNIFORM),
+            (Expr::Get(var), _) => *self.vars[var.index()].get_or_insert(Shape::UNIFORM),
             (Expr::Load(place), _) if self.uniform_roots.contains(&place.root) => Shape::UNIFORM,
             (Expr::Load(place), _) if matches!(kernel[place.root].space, Space::Private(_)) => Shape::Varying,
             (Expr::Atomic(..) | Expr::CompareExchange(..) | Expr::Shuffle(..) | Expr::Ballot(_), _) => Shape::Varying,
@@ -214,6 +214,8 @@ impl Shapes {
             _ if !is_wide => None,
             (Expr::Cast(_), &[stride]) if kernel.ty(value).is_int() => Some(stride),
             (Expr::Compare(..), [0, _] | [_, 0]) | (Expr::Compare(CompareOp::Lt | CompareOp::Le, ..), _) => Some(0),
+            // What is left of a run is seldom less than a step along it.
+            (Expr::Binary(BinaryOp::Min, ..), [..0, 0] | [0, ..0]) => is_index.then_some(0),
             (Expr::Binary(BinaryOp::Min | BinaryOp::Max, ..), &([stride, 0] | [0, stride]))
             | (Expr::Select(..), &([0, stride, 0] | [0, 0, stride])) => is_index.then_some(stride),
             (Expr::Binary(op @ (BinaryOp::Div | BinaryOp::Rem), _, divisor), &[stride, 0]) => {

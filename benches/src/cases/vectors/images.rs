@@ -1,6 +1,6 @@
 //! Kernels on bytes: a stencil, and the stages of the `edges` example.
 
-#[expect(dead_code, reason = "the kernel that draws the example's input is no stage")]
+#[allow(dead_code, reason = "the kernel that draws the example's input is no stage")]
 #[path = "../../../../examples/edges/kernels.rs"]
 mod stages;
 
@@ -60,7 +60,7 @@ fn interior(rows: [&[u8]; 3], out: &mut [u8], pixel: impl Fn([[u8; 3]; 3]) -> u8
 pub(super) fn five_points(bench: &Bench) -> Result<Vec<Row>> {
     let [height, width] = size(bench);
     let pixels = generate(height * width, |i| bits(1, i) as u8);
-    let image = bench.queue.upload(&pixels)?;
+    let image = bench.queue.upload(pixels)?;
     let host = |out: &mut [u8]| {
         each_row(
             &pixels,
@@ -83,7 +83,7 @@ pub(super) fn five_points(bench: &Bench) -> Result<Vec<Row>> {
     Ok(vec![Contest::exact("avx2/bytes", pixels.len()).run(bench, submit, host)?])
 }
 
-fn filter(image: &[u8], out: &mut [u8], width: usize, pixel: impl Fn([[u8; 3]; 3]) -> u8 + Sync) {
+fn filter(image: &[u8], out: &mut [u8], width: usize, pixel: impl Fn([[u8; 3]; 3]) -> u8 + Copy + Sync) {
     each_row(
         image,
         out,

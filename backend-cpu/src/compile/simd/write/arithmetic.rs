@@ -88,6 +88,10 @@ impl Writer<'_, '_> {
                 let [x, y] = self.alike(x, y);
                 self.blend(&mask, &x, &y)
             }
+            Expr::Cast(x) if self.is_packed(x, ty) => {
+                let vector = self.vector(x);
+                self.pack(ty, vector)
+            }
             Expr::Cast(x) => {
                 let vector = self.vector(x);
                 self.cast(self.ty(x), ty, vector)
@@ -148,6 +152,15 @@ impl Writer<'_, '_> {
         self.zip(&x, &y, |b, x, y| scalar::compare(b, op, ty, x, y))
     }
 
+    fn is_packed(&self, x: Value, to: Scalar) -> bool {
+        let from = self.ty(x);
+        from.is_int()
+            && to.is_int()
+            && to.size() < from.size()
+            && from.size() <= 4
+            && self.bounds(x).fits(to.unsigned())
+    }
+
     fn bounds(&self, integer: Value) -> Interval {
         self.stage.bounds[integer.index()].unwrap_or(Interval::all(self.ty(integer)))
     }
@@ -175,6 +188,10 @@ impl Writer<'_, '_> {
             };
             self.zip(&x, &whole, |b, x, whole| b.ins().isub(x, whole))
         } else if ty.is_int() && op == BinaryOp::Mul {
+            let shift = |factor| Some(positive_constant(self.stage, factor).filter(|it| it.is_power_of_two())?.ilog2());
+            if let Some((x, shift)) = shift(right).map(|by| (&x, by)).or(shift(left).map(|by| (&y, by))) {
+                return self.map(x, |b, x| b.ins().ishl_imm_u(x, i64::from(shift)));
+            }
             self.product(&x, &y)
         } else if op == BinaryOp::MulHigh {
             self.high_product(&x, &y)

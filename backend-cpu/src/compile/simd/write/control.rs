@@ -117,7 +117,9 @@ impl Writer<'_, '_> {
         match self.stage.places[label].next.filter(|_| may_be_none) {
             Some(next) => {
                 let any = self.any(&lanes);
-                self.b.ins().brif(any, resume, &[], self.constructs[&next].gather, &[])
+                // Cranelift hoists nothing out of the rest of a loop unless the way out is a branch's first target.
+                let none = self.not(any);
+                self.b.ins().brif(none, self.constructs[&next].gather, &[], resume, &[])
             }
             None => self.b.ins().jump(resume, &[]),
         };

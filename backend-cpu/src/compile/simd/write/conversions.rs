@@ -95,13 +95,30 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// A cast to a narrower integer, from at most 32 bits, where no lane has any of the bits that are dropped.
+    pub(super) fn pack(&mut self, to: Scalar, mut x: Vector) -> Vector {
+        while self.lane_size(&x) > to.size() {
+            x = self.pairs(&x, |b, x, y| b.ins().unarrow(x, y));
+        }
+        x
+    }
+
     /// Integers of twice the size.
     pub(super) fn widen(&mut self, x: &[clif::Value], is_signed: bool) -> Vector {
         let count = self.parts(2 * self.lane_size(x));
+        let size = self.lane_size(x);
+        // Cranelift makes a new zero for each `uwiden_high`, but needs that to find the product of 32-bit lanes.
+        let zero = (!is_signed && size < 4).then(|| self.sequence(Scalar::U8, |_| 0)[0]);
         let part = |at: usize| match (is_signed, at % 2) {
             (true, 0) => self.b.ins().swiden_low(x[at / 2]),
             (true, _) => self.b.ins().swiden_high(x[at / 2]),
             (false, 0) => self.b.ins().uwiden_low(x[at / 2]),
+            (false, _) if let Some(zero) = zero => {
+                let size = size as i32;
+                let pick = |at: i32| 8 + at / (2 * size) * size + at % size + 16 * (at / size % 2);
+                let bytes = pick_bytes(self.b, [x[at / 2], zero], std::array::from_fn(|at| pick(at as i32)));
+                reinterpret(self.b, vector_type(integer(2 * size as u32)), bytes)
+            }
             (false, _) => self.b.ins().uwiden_high(x[at / 2]),
         };
         (0..count).map(part).collect()

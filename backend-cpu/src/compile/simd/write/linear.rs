@@ -25,7 +25,7 @@ impl Writer<'_, '_> {
                 self.item.access(self.b, &op, address, &args).expect("a load has a result")
             }
             Expr::Binary(BinaryOp::Min | BinaryOp::Max, x, y) | Expr::Select(_, x, y) if is_conditional => {
-                self.first(if self.stride(x) == 0 { y } else { x })
+                self.first(if self.stride(x) == self.stride(value) { x } else { y })
             }
             // The first lane may be inactive, so this must not trap. The condition excludes what is negative.
             Expr::Binary(op @ (BinaryOp::Div | BinaryOp::Rem), ..) if is_conditional => {
@@ -94,13 +94,13 @@ impl Writer<'_, '_> {
             }
             Expr::Binary(op @ (BinaryOp::Min | BinaryOp::Max), x, y) => {
                 let [linear, limit] = if self.stride(x) == 0 { [y, x] } else { [x, y] };
-                if op == BinaryOp::Min {
+                if op == BinaryOp::Min && self.stride(value) != 0 {
                     conditions.push(self.stays_below(linear, self.first(limit), true));
                 } else {
                     let least = self.least(linear);
                     conditions.push(self.compare(CompareOp::Le, self.ty(x), self.first(limit), least));
+                    unwrapped.push(linear);
                 }
-                unwrapped.extend((op == BinaryOp::Max).then_some(linear));
             }
             Expr::Binary(op @ (BinaryOp::Div | BinaryOp::Rem), x, y) => {
                 let ty = self.ty(x);

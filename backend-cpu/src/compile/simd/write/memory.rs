@@ -200,9 +200,27 @@ impl Writer<'_, '_> {
         let ty = self.ty(value);
         let mut operands = Vec::new();
         op.operands(|operand| operands.push(operand));
-        self.each_active_lane(&operands, op.results().first().map(|_| ty), |this, lane, args| {
-            let address = this.address(place, ty, args[0], Some(lane));
-            this.item.access(this.b, op, address, args)
-        })
+        let result = op.results().first().map(|_| ty);
+        let general = |this: &mut Self| {
+            this.each_active_lane(&operands, result, |this, lane, args| {
+                let address = this.address(place, ty, args[0], Some(lane));
+                this.item.access(this.b, op, address, args)
+            })
+        };
+        // Beside an atomic that other threads can reach, the loop costs nothing.
+        if !matches!(self.stage.homes[place.root.index()], Home::Local(_)) {
+            return general(self);
+        }
+        let one = |this: &mut Self, lane| {
+            let args: Vec<_> = operands.iter().map(|&operand| this.lane(operand, lane)).collect();
+            let address = this.address(place, ty, args[0], None);
+            this.item.access(this.b, op, address, &args)
+        };
+        let quick = |this: &mut Self| {
+            let results: Vec<_> = (0..this.lanes).filter_map(|lane| one(this, lane)).collect();
+            result.map_or(Vector::new(), |ty| this.assemble(ty, |_, lane| results[lane as usize]))
+        };
+        let conditions = Vec::from_iter(self.all_active());
+        self.either(conditions, quick, general)
     }
 }

@@ -13,7 +13,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use cranelift_frontend::{FunctionBuilder, Variable};
-use falx_ir::{Expr, Op, Scalar, Scope, Value, Var};
+use falx_ir::{Const, Expr, Op, Scalar, Scope, Value, Var};
 
 pub(super) use self::arithmetic::is_lane_by_lane;
 use self::control::Construct;
@@ -121,9 +121,9 @@ impl<'a, 'f> Writer<'a, 'f> {
     fn gang(mut self) -> bool {
         for (var, shape) in (0..).map(Var).zip(&self.stage.shapes.vars) {
             let Some(shape) = *shape else { continue };
-            let ty = self.stage.kernel[var].ty;
-            let zero = scalar::constant(self.b, falx_ir::Const::from_bits(ty, 0));
-            let zeros = if shape == Shape::Varying { self.splat(ty, zero) } else { vec![zero] };
+            let zero = Const::from_bits(self.stage.kernel[var].ty, 0);
+            let zeros =
+                if shape == Shape::Varying { self.constant(zero) } else { vec![scalar::constant(self.b, zero)] };
             let variables: Vec<_> = zeros.iter().map(|&zero| self.declare_like(zero)).collect();
             self.assign(&variables, &zeros);
             self.vars.insert(var, variables);
@@ -146,14 +146,7 @@ impl<'a, 'f> Writer<'a, 'f> {
 
     fn op(&mut self, op: &Op) {
         match *op {
-            Op::Let(value, Expr::Get(var)) => {
-                // It is never assigned, and is read only where nothing gets.
-                let zero = || Expr::Const(falx_ir::Const::from_bits(self.stage.kernel.ty(value), 0));
-                self.values[value.index()] = match self.vars.get(&var).cloned() {
-                    Some(variables) => self.read(&variables),
-                    None => vec![self.item.expr(self.b, self.stage.kernel.ty(value), zero(), &[])],
-                };
-            }
+            Op::Let(value, Expr::Get(var)) => self.values[value.index()] = self.read(&self.vars[&var].clone()),
             Op::Let(value, _) if self.shape(value) != Shape::Varying => self.define_first_lane(value),
             Op::Let(value, Expr::Load(place)) => self.values[value.index()] = self.load(place, self.ty(value)),
             Op::Let(value, _) if op.is_atomic() => self.values[value.index()] = self.atomic(op),
@@ -199,6 +192,7 @@ impl<'a, 'f> Writer<'a, 'f> {
         match self.shape(value) {
             Shape::Varying => self.values[value.index()].clone(),
             Shape::Likely(_) => self.compute(value),
+            Shape::UNIFORM if let Some(constant) = self.stage.shapes.constant(value) => self.constant(constant),
             Shape::UNIFORM => self.splat(ty, self.first(value)),
             Shape::Linear(stride) => {
                 let firsts = self.splat(ty, self.first(value));
@@ -220,7 +214,14 @@ impl<'a, 'f> Writer<'a, 'f> {
         vec![self.b.ins().splat(vector_type(ty), scalar); self.parts(ty.size())]
     }
 
-    /// A constant vector of integers, from what each lane has.
+    fn constant(&mut self, constant: Const) -> Vector {
+        match constant.ty() {
+            Scalar::Bool => self.constant_mask(constant.as_bool()),
+            ty => self.sequence(ty, |_| constant.bits().cast_signed()),
+        }
+    }
+
+    /// A constant vector, from the bits that each lane has.
     fn sequence(&mut self, ty: Scalar, of_lane: impl Fn(u32) -> i64) -> Vector {
         let lanes = (0..).flat_map(|lane| of_lane(lane).to_le_bytes().into_iter().take(ty.size() as usize));
         let bytes: Vec<_> = lanes.take(self.parts(ty.size()) * VECTOR_BYTES as usize).collect();
