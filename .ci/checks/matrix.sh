@@ -8,5 +8,7 @@ source .ci/workspace.sh
 source .ci/drivers/vulkan.sh
 
 FALX_REQUIRE=cpu FALX_DISABLE_PASSES=all "$MATRIX" --brief --device cpu
+# Without its cost model, the CPU back end vectorises whatever it can.
+FALX_REQUIRE=cpu FALX_DISABLE_PASSES=costs target/debug/random-programs --brief --device cpu programs::from
 target/debug/random-programs --constructs
 target/debug/random-programs --brief --device vulkan programs::from

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_frontend::FunctionBuilder;
-use cranelift_module::{FuncId, Module};
+use cranelift_module::FuncId;
 use falx_core::{Error, Feature, Result};
 use falx_ir::{FloatMode, Kernel, Simd, legalize};
 

@@ -295,18 +295,24 @@ impl Generator {
         match self.rng.u32(..14) {
             0..3 if depth > 0 => {
                 let condition = self.condition();
-                let then = self.block(depth - 1);
-                let otherwise = if self.rng.bool() { self.block(depth - 1) } else { Vec::new() };
+                let mut then = self.block(depth - 1);
+                let mut otherwise = if self.rng.bool() { self.block(depth - 1) } else { Vec::new() };
+                for _ in 0..self.rng.u32(..5).saturating_sub(2) {
+                    let output = self.rng.usize(..3);
+                    for side in [&mut then, &mut otherwise] {
+                        self.b.open();
+                        self.b.splice(std::mem::take(side));
+                        self.store(output);
+                        *side = self.b.close();
+                    }
+                }
                 self.b.push(Op::If(condition, then, otherwise));
             }
             3 | 4 if depth > 0 => self.repeat(depth),
             5 | 6 => self.jump(),
             7 | 8 => {
                 let output = self.pick(&[0, 0, 1, 1, 2]);
-                let (place, ty) = self.own(output);
-                let value = self.value(ty, 2);
-                let value = self.canonical(value);
-                self.b.store(place, value);
+                self.store(output);
             }
             9 => {
                 let ty = self.pick(&TYPES);
@@ -324,6 +330,13 @@ impl Generator {
                 self.b.set(var, value);
             }
         }
+    }
+
+    fn store(&mut self, output: usize) {
+        let (place, ty) = self.own(output);
+        let value = self.value(ty, 2);
+        let value = self.canonical(value);
+        self.b.store(place, value);
     }
 
     fn repeat(&mut self, depth: u32) {

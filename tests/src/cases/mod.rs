@@ -18,6 +18,7 @@ mod lifetimes;
 mod limits;
 mod memory;
 mod messages;
+mod neighbours;
 mod optimiser;
 mod pressure;
 mod profiles;
@@ -64,6 +65,7 @@ const GROUPS: &[&[Case]] = &[
     checks::races::CASES,
     checks::seeded::CASES,
     optimiser::CASES,
+    neighbours::CASES,
     drivers::CASES,
     algorithms::CASES,
     groups::CASES,

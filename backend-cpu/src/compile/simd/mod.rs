@@ -11,6 +11,7 @@
 //! | module | its job |
 //! |---|---|
 //! | [`stage`] | Makes a kernel of each stage, with no barriers. |
+//! | [`stores`] | Joins the stores that both sides of a branch make. |
 //! | [`narrow`] | Computes in fewer bits, where that gives the same. |
 //! | [`steps`] | Reduces control flow to four constructs. |
 //! | [`shapes`] | Says how each value differs from lane to lane. |
@@ -26,6 +27,7 @@ pub(super) mod order;
 mod shapes;
 mod stage;
 mod steps;
+mod stores;
 pub(super) mod write;
 
 use falx_ir::analysis::Interval;
@@ -135,6 +137,7 @@ fn is_eligible(kernel: &Kernel, layout: &Layout) -> bool {
 
 impl VectorStage {
     fn of(Standalone { mut kernel, homes, uniform_roots, is_read }: Standalone, has_subgroups: bool) -> Self {
+        stores::join_stores(&mut kernel);
         let bounds = narrow::narrow(&mut kernel);
         let mut shapes = Shapes::new(&kernel, uniform_roots);
         let mut order = Vec::new();

@@ -60,7 +60,7 @@ fn interior(rows: [&[u8]; 3], out: &mut [u8], pixel: impl Fn([[u8; 3]; 3]) -> u8
 pub(super) fn five_points(bench: &Bench) -> Result<Vec<Row>> {
     let [height, width] = size(bench);
     let pixels = generate(height * width, |i| bits(1, i) as u8);
-    let image = bench.queue.upload(pixels)?;
+    let image = bench.queue.upload(&pixels)?;
     let host = |out: &mut [u8]| {
         each_row(
             &pixels,
@@ -90,7 +90,7 @@ fn filter(image: &[u8], out: &mut [u8], width: usize, pixel: impl Fn([[u8; 3]; 3
         width,
         #[inline(always)]
         |_, rows, out| {
-            interior(rows, out, &pixel);
+            interior(rows, out, pixel);
             out[0] = pixel(rows.map(|row| [row[0], row[0], row[1]]));
             out[width - 1] = pixel(rows.map(|row| [row[width - 2], row[width - 1], row[width - 1]]));
         },
