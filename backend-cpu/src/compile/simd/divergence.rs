@@ -114,7 +114,7 @@ impl Walk<'_> {
                 Step::When { condition, label, body, temperature } => {
                     let may_defer = self.may_defer();
                     let place = &mut self.places[*label];
-                    place.defers = *temperature == Temperature::ColdExit && may_defer;
+                    place.defers = *temperature == Temperature::Cold && may_defer;
                     place.is_committed = self.is_committed;
                     if !place.defers {
                         place.gathers |= self.shapes.of(*condition) != Shape::UNIFORM;

@@ -237,7 +237,11 @@ impl Copier<'_> {
                     let copy = self.b.label();
                     self.jumps.insert(label, [Op::Break(copy), Op::Continue(copy)]);
                     let body = self.nested(|this| this.block(body));
-                    self.construct(Op::Loop(copy, body, unroll), self.left.contains(&copy));
+                    // One that always meets a barrier takes a single turn in this stage.
+                    let continues = |inst: &Inst| inst.contains(&mut |op| *op == Op::Continue(copy));
+                    let repeats = falls_through(&body) || body.iter().any(continues);
+                    let op = if repeats { Op::Loop(copy, body, unroll) } else { Op::Block(copy, body) };
+                    self.construct(op, self.left.contains(&copy));
                 }
                 Op::Let(value, mut expr) => {
                     expr.operands_mut(|operand| *operand = self.value(*operand));

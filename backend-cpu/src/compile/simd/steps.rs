@@ -40,13 +40,13 @@ pub(super) enum Step {
 pub(super) enum Temperature {
     Warm,
     Cold,
-    /// It is cold, and does not come back: a fault, as a rule.
-    ColdExit,
+    /// It is cold, and in a loop that goes on after it. A long loop is likely to get there in some turn.
+    Occasional,
 }
 
 /// Takes the kernel's body, and gives it as one scope, with the number of labels.
 pub(super) fn of(kernel: &mut Kernel) -> (Vec<Step>, usize) {
-    let mut reducer = Reducer { targets: vec![[END; 2]; kernel.labels as usize], labels: END + 1 };
+    let mut reducer = Reducer { targets: vec![[END; 2]; kernel.labels as usize], labels: END + 1, loops: 0 };
     let body = reducer.body(std::mem::take(&mut kernel.body), END);
     (vec![Step::Scope(END, body)], reducer.labels)
 }
@@ -55,6 +55,8 @@ struct Reducer {
     /// Where a break from each of the kernel's labels leads, and a continue of it.
     targets: Vec<[Label; 2]>,
     labels: usize,
+    /// How many loops are around the code in hand.
+    loops: u32,
 }
 
 impl Reducer {
@@ -90,7 +92,9 @@ impl Reducer {
                     let exit = self.label();
                     let again = self.label();
                     self.targets[label.index()] = [exit, again];
+                    self.loops += 1;
                     steps.push(Step::Scope(exit, vec![Step::Loop(again, self.body(body, again))]));
+                    self.loops -= 1;
                 }
                 Op::If(condition, then, otherwise) => self.branch(steps, condition, then, otherwise),
                 op => steps.push(Step::Op(op)),
@@ -100,10 +104,10 @@ impl Reducer {
 
     fn branch(&mut self, steps: &mut Vec<Step>, condition: Value, then: Vec<Inst>, otherwise: Vec<Inst>) {
         let leaves = then.last().is_some_and(|last| last.op.is_jump());
-        let temperature = match (is_cold(&then), leaves) {
+        let temperature = match (is_cold(&then), self.loops > 0 && !leaves) {
             (false, _) => Temperature::Warm,
             (true, false) => Temperature::Cold,
-            (true, true) => Temperature::ColdExit,
+            (true, true) => Temperature::Occasional,
         };
         let join = self.label();
         let when = Step::When { condition, label: self.label(), body: self.body(then, join), temperature };
