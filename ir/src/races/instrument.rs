@@ -242,13 +242,15 @@ impl<'a> Instrumenter<'a> {
         });
     }
 
-    /// Stamps one pair, and checks against the other. An access that adds nothing to its pair can find nothing new.
+    /// Stamps one pair, and checks against the other. An access that adds nothing to its pair can find nothing new,
+    /// unless the conflicts of those before it were excused as being within a subgroup.
     fn stamp_and_check(&self, b: &mut Builder, access: Access<'_>, own: Pair, floor: Value) {
         let stamper = self.stamper(access);
         let mine = stamper.stamp(b, floor, access.site);
         let pair = self.pair(b, access, own);
         let is_news = stamper.record(b, pair, floor, mine);
-        b.when(is_news, |b| {
+        let may_find = if self.shadow.has_subgroups { b.constant(true) } else { is_news };
+        b.when(may_find, |b| {
             let other = self.pair(b, access, if own == Pair::Loads { Pair::Stores } else { Pair::Loads });
             let [first, second] = other.map(|place| b.emit(Scalar::U32, Expr::AtomicLoad(place)));
             let [with_first, with_second] = [first, second].map(|word| stamper.conflicts(b, word, mine));
