@@ -1,4 +1,7 @@
 //! One device's share of the plate: a band of rows, with a copy of the row above and of the row below.
+//!
+//! Its two edge rows and its halos have a queue of their own. falx orders only work on the same rows of a buffer, so
+//! the edges are computed and traded while the other queue is still busy with the rows between them.
 
 use std::ops;
 
@@ -21,14 +24,13 @@ fn heat_disc(item: Item<2>, first_row: usize, plate: &mut [f32]) {
 
 /// One explicit step. `now` has one more row above and below than `next`.
 #[kernel]
-fn diffuse(item: Item<2>, now: &[f32], next: &mut [f32]) {
+fn diffuse(item: Item<2>, now: &Shaped<f32, 2>, next: &mut Shaped<f32, 2>) {
     let [row, column] = item.id();
-    let [_, size] = item.range();
-    let here = (row + 1) * size + column;
-    let left = if column > 0 { now[here - 1] } else { AMBIENT };
-    let right = if column + 1 < size { now[here + 1] } else { AMBIENT };
-    let around = left + right + now[here - size] + now[here + size];
-    next[here - size] = now[here] + 0.2 * (around - 4.0 * now[here]);
+    let here = now.row(row + 1);
+    let left = if column > 0 { here[column - 1] } else { AMBIENT };
+    let right = if column + 1 < here.len() { here[column + 1] } else { AMBIENT };
+    let around = left + right + now[[row, column]] + now[[row + 2, column]];
+    next[[row, column]] = here[column] + 0.2 * (around - 4.0 * here[column]);
 }
 
 /// The rows of a square plate that fall to one of several parts. None is empty if `parts <= size`.
@@ -45,6 +47,8 @@ pub enum Side {
 pub struct Slab {
     size: usize,
     rows: usize,
+    /// Where the rows between the edges are computed. All else goes to the queue of the buffers.
+    pub interior: Queue,
     now: Buffer<f32>,
     next: Buffer<f32>,
 }
@@ -56,7 +60,7 @@ impl Slab {
         let mut now = queue.filled(AMBIENT, cells)?;
         let next = queue.filled(AMBIENT, cells)?;
         heat_disc(rows.start, &mut now.slice_mut(size..)).range(Range::new([rows.len(), size])).submit()?;
-        Ok(Self { size, rows: rows.len(), now, next })
+        Ok(Self { size, rows: rows.len(), interior: queue.device().queue()?, now, next })
     }
 
     /// Its own outermost row, which the neighbour on that side needs.
@@ -77,12 +81,23 @@ impl Slab {
         self.now.slice_mut(row * self.size..(row + 1) * self.size)
     }
 
-    /// Submits a step. The halos must be up to date.
-    pub fn step(&mut self) -> falx::Result<Event> {
-        let cells = Range::new([self.rows, self.size]);
-        let step = diffuse(&self.now, &mut self.next.slice_mut(self.size..)).range(cells).submit()?;
+    /// Submits a step, and gives the events of its parts. The halos must be up to date.
+    pub fn step(&mut self) -> falx::Result<Vec<Event>> {
+        let edges = self.now.queue().clone();
+        let last = self.rows - 1;
+        let parts = [(0..1, edges.clone()), (last.max(1)..self.rows, edges), (1..last, self.interior.clone())];
+        let parts = parts.into_iter().filter(|(rows, _)| !rows.is_empty());
+        let events = parts.map(|(rows, queue)| self.diffuse(rows, &queue)).collect();
         std::mem::swap(&mut self.now, &mut self.next);
-        Ok(step)
+        events
+    }
+
+    /// Computes some of its own rows. The launch is given only the rows that it uses, and so waits for no others.
+    fn diffuse(&mut self, rows: ops::Range<usize>, queue: &Queue) -> falx::Result<Event> {
+        let shape = [self.rows + 2, self.size];
+        let now = self.now.shaped(shape)?.slice(0, rows.start..rows.end + 2);
+        let next = self.next.shaped_mut(shape)?.slice(0, rows.start + 1..rows.end + 1);
+        diffuse(now, next).range([rows.len(), self.size]).on(queue).submit()
     }
 
     pub fn temperatures(&self) -> falx::Result<Vec<f32>> {
@@ -90,12 +105,13 @@ impl Slab {
     }
 }
 
-/// The whole plate after `steps`, on one device.
+/// The whole plate after `steps`, on one queue of one device.
 pub fn undivided(queue: &Queue, size: usize, steps: usize) -> falx::Result<Vec<f32>> {
     let mut slab = Slab::new(queue, size, 0..size)?;
     let progress = ProgressBar::new(steps as u64);
     for step in 1..=steps {
-        show(&progress, step, &[slab.step()?])?;
+        show(&progress, step, &[slab.diffuse(0..size, queue)?])?;
+        std::mem::swap(&mut slab.now, &mut slab.next);
     }
     progress.finish_and_clear();
     slab.temperatures()

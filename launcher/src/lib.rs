@@ -24,6 +24,9 @@
 //!
 //! [`native`] runs kernels that are in a driver's own language, and [`backend`] is what a new driver implements.
 
+// The macros name this crate by its path, and it has kernels of its own.
+extern crate self as falx;
+
 #[doc(hidden)]
 #[path = "lang.rs"]
 pub mod __lang;
@@ -45,7 +48,10 @@ mod settings;
 pub mod wgpu;
 
 pub use __lang::exports::*;
-pub use buffer::{AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, View, ViewMut, WriteGuard};
+pub use buffer::{
+    AsElements, AsElementsMut, AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, View, ViewMut,
+    WriteGuard,
+};
 pub use bytemuck::{self, Pod};
 pub use device::{Device, Driver};
 pub use event::{Event, EventFuture, Events};

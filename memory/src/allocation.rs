@@ -1,5 +1,6 @@
 //! One block of a back end's memory, and a command's use of it.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -8,6 +9,7 @@ use falx_scheduler::sync::Mutex;
 use falx_scheduler::{WeakScheduler, process, unwind};
 use smallvec::SmallVec;
 
+use crate::bytes::{self, Bytes};
 use crate::hazards::Hazards;
 use crate::poison::Poison;
 use crate::{ALLOCATION_RANK, MemInfo, Pool};
@@ -211,7 +213,23 @@ impl Use {
 
     /// Makes it stand for a `later` use of the same block too, as far as order and failures go.
     pub fn absorb(&mut self, later: &Self) {
+        let hull = (self.offset..self.offset + self.len).hull(&(later.offset..later.offset + later.len));
+        self.offset = hull.start;
+        self.len = hull.end - hull.start;
         self.writes |= later.writes;
+    }
+
+    /// The bytes that failures pass through. There is always one, so that even an empty buffer can be marked.
+    #[inline]
+    pub(crate) fn bytes(&self) -> Range<u64> {
+        if self.overwrites { bytes::WHOLE } else { self.offset..self.offset + self.len.max(1) }
+    }
+
+    /// The bytes that it is ordered by: whole words, since a device may store part of one by rewriting all of it.
+    #[inline]
+    pub(crate) fn words(&self) -> Range<u64> {
+        let Range { start, end } = self.bytes();
+        start & !3..end.saturating_add(3) & !3
     }
 
     /// Its block.

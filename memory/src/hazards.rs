@@ -1,4 +1,4 @@
-//! Automatic order: each allocation remembers who last read and wrote it, and who may not until the host is done.
+//! Automatic order: each allocation remembers who last read and wrote its parts, and who may not until the host is done.
 
 use std::sync::Arc;
 
@@ -10,12 +10,12 @@ use futures::channel::oneshot;
 use smallvec::SmallVec;
 
 use crate::allocation::State;
-use crate::{Allocation, Use};
+use crate::stamps::{self, Stamps, Timeline};
+use crate::{Allocation, Use, bytes};
 
 #[derive(Default)]
 pub(crate) struct Hazards {
-    /// One for each queue that has used it since the last write, that write's included.
-    stamps: SmallVec<[Stamp; 1]>,
+    stamps: Stamps<WeakScheduler>,
     /// How many commands have ever used it.
     pub commands: u64,
     /// The host's guards: how many read it, and the one that writes it.
@@ -23,12 +23,7 @@ pub(crate) struct Hazards {
     host_writer: Option<Box<HostWriter>>,
 }
 
-pub(crate) struct Stamp {
-    pub queue: WeakScheduler,
-    pub last_use: u64,
-    /// Zero if it has only read.
-    last_write: u64,
-}
+pub(crate) type Stamp = stamps::Stamp<WeakScheduler>;
 
 struct HostWriter {
     /// The host task that opened the guard.
@@ -37,33 +32,29 @@ struct HostWriter {
     waiters: Vec<oneshot::Sender<()>>,
 }
 
-impl Stamp {
-    /// What an access must wait for on this stamp's queue.
+impl Timeline for WeakScheduler {
     #[inline]
-    fn conflict(&self, writes: bool) -> Option<Point> {
-        self.queue.pending(if writes { self.last_use } else { self.last_write })
+    fn has_completed(&self, number: u64) -> bool {
+        Self::has_completed(self, number)
     }
+}
 
+impl Stamp {
     #[inline]
     pub fn is_issued(&self) -> bool {
         self.queue.has_issued(self.last_use)
-    }
-
-    #[inline]
-    pub fn is_complete(&self) -> bool {
-        self.queue.has_completed(self.last_use)
     }
 }
 
 impl Hazards {
     #[inline]
     pub fn stamps(&self) -> &[Stamp] {
-        &self.stamps
+        self.stamps.all()
     }
 
     /// Whether no use is left once command `number` of `queue` has completed.
     pub fn end_with(&self, queue: &Scheduler, number: u64) -> bool {
-        self.stamps.iter().all(|stamp| stamp.is_complete() || stamp.queue.is(queue) && stamp.last_use <= number)
+        self.stamps().iter().all(|stamp| stamp.is_complete() || stamp.queue.is(queue) && stamp.last_use <= number)
     }
 
     /// Lifts the guards that were forgotten in its last life.
@@ -82,34 +73,54 @@ impl Hazards {
         Ok(())
     }
 
+    /// The commands that an access to all of it would have to wait for.
+    fn pending(&self, writes: bool) -> Vec<Point> {
+        self.stamps.conflicts(bytes::WHOLE, writes).filter_map(|(queue, number)| queue.pending(number)).collect()
+    }
+
+    /// `uses` are all that one command makes of the allocation.
     #[inline]
-    fn enter(&mut self, queue: &Arc<Scheduler>, number: u64, access: &Access<'_>, waits: &mut Vec<Wait>) {
-        let is_own = |stamp: &Stamp| stamp.queue.is(queue);
-        // A back end may read pinned memory as soon as it is asked to copy it.
-        let on_host = access.allocation.kind == MemoryKind::Pinned && access.reads;
-        for stamp in self.stamps.iter().filter(|stamp| on_host || !is_own(stamp)) {
-            waits.extend(stamp.conflict(access.writes).map(|point| Wait { point, on_host }));
-        }
-        if self.stamps.len() > 1 || !self.stamps.iter().all(is_own) {
-            self.stamps.retain(|stamp| is_own(stamp) || !access.writes && !stamp.is_complete());
-        }
-        let own = self.stamps.iter().position(is_own).unwrap_or_else(|| {
-            self.stamps.push(Stamp { queue: queue.downgrade(), last_use: 0, last_write: 0 });
-            self.stamps.len() - 1
-        });
-        self.stamps[own].last_use = number;
-        if access.writes {
-            self.stamps[own].last_write = number;
-        }
+    fn enter(&mut self, queue: &Arc<Scheduler>, number: u64, uses: &[&Use], waits: &mut Vec<Wait>) {
         self.commands += 1;
+        let is_repeated = matches!(uses, [only] if !is_read_at_once(only)
+            && self.stamps.repeat(|other| other.is(queue), number, only.words(), only.writes));
+        if !is_repeated {
+            self.enter_parts(queue, number, uses, waits);
+        }
+    }
+
+    fn enter_parts(&mut self, queue: &Arc<Scheduler>, number: u64, uses: &[&Use], waits: &mut Vec<Wait>) {
+        let is_own = |other: &WeakScheduler| other.is(queue);
+        for used in uses {
+            let on_host = is_read_at_once(used);
+            let conflicts = self.stamps.conflicts(used.words(), used.writes);
+            for (other, earlier) in conflicts.filter(|(other, _)| on_host || !is_own(other)) {
+                if let Some(point) = other.pending(earlier) {
+                    add_wait(waits, Wait { point, on_host });
+                }
+            }
+        }
+        // Only now, so that the command never waits for itself.
+        for used in uses {
+            self.stamps.add((is_own, || queue.downgrade()), number, used.words(), used.writes);
+        }
     }
 }
 
-/// All that one command does with one allocation.
-struct Access<'a> {
-    allocation: &'a Allocation,
-    reads: bool,
-    writes: bool,
+/// A back end may read pinned memory as soon as it is asked to copy it.
+#[inline]
+fn is_read_at_once(used: &Use) -> bool {
+    used.allocation.kind == MemoryKind::Pinned && !used.writes
+}
+
+/// Of two like waits for one queue, only the later is needed.
+fn add_wait(waits: &mut Vec<Wait>, new: Wait) {
+    let is_alike = |wait: &&mut Wait| wait.on_host == new.on_host && Arc::ptr_eq(wait.point.queue(), new.point.queue());
+    match waits.iter_mut().find(is_alike) {
+        Some(wait) if wait.point.number() < new.point.number() => *wait = new,
+        Some(_) => {}
+        None => waits.push(new),
+    }
 }
 
 /// Notes that command `number` of `queue` makes these uses, and adds what it must wait for to `waits`.
@@ -117,37 +128,36 @@ struct Access<'a> {
 /// All its allocations are locked at once, or two commands could each come first on one and wait for the other.
 #[inline]
 pub fn enter(queue: &Arc<Scheduler>, number: u64, uses: &[Use], waits: &mut Vec<Wait>) -> Result<()> {
-    let mut accesses = SmallVec::<[Access<'_>; 8]>::new();
-    for Use { allocation, writes, .. } in uses {
-        match accesses.binary_search_by_key(&Arc::as_ptr(allocation), |access| access.allocation) {
-            Ok(at) if *writes => accesses[at].writes = true,
-            Ok(at) => accesses[at].reads = true,
-            Err(at) => accesses.insert(at, Access { allocation, reads: !writes, writes: *writes }),
-        }
-    }
+    let mut sorted: SmallVec<[&Use; 8]> = uses.iter().collect();
+    sorted.sort_unstable_by_key(|used| Arc::as_ptr(&used.allocation));
+    let by_allocation = || sorted.chunk_by(|a, b| Arc::ptr_eq(&a.allocation, &b.allocation));
 
     let mut states = SmallVec::<[MutexGuard<'_, State>; 8]>::new();
-    for access in &accesses {
-        let state = access.allocation.state.lock();
-        state.hazards.check_guards(access.writes)?;
+    for uses in by_allocation() {
+        let state = uses[0].allocation.state.lock();
+        state.hazards.check_guards(uses.iter().any(|used| used.writes))?;
         states.push(state);
     }
-    for (state, access) in states.iter_mut().zip(&accesses) {
-        state.hazards.enter(queue, number, access, waits);
+    for (state, uses) in states.iter_mut().zip(by_allocation()) {
+        state.hazards.enter(queue, number, uses, waits);
     }
     Ok(())
 }
 
-impl Allocation {
-    /// The last command that writes it, if that is still held on the host.
+impl Use {
+    /// A command that writes some of its bytes, and that is still held on the host.
     pub fn held_writer(&self) -> Option<Point> {
-        let state = self.state.lock();
-        state.hazards.stamps.iter().find(|stamp| !stamp.queue.has_issued(stamp.last_write))?.conflict(false)
+        let state = self.allocation.state.lock();
+        let mut writers = state.hazards.stamps.conflicts(self.words(), false);
+        let (queue, number) = writers.find(|(queue, number)| !queue.has_issued(*number))?;
+        queue.pending(number)
     }
+}
 
-    /// The commands that a write of it would have to wait for.
+impl Allocation {
+    /// The commands that a write of all of it would have to wait for.
     pub fn pending_uses(&self) -> Vec<Point> {
-        self.state.lock().hazards.stamps.iter().filter_map(|stamp| stamp.conflict(true)).collect()
+        self.state.lock().hazards.pending(true)
     }
 
     /// The running host task that is writing it through a guard, and a future that ends when that guard is dropped.
@@ -175,7 +185,7 @@ impl<'a> HostAccess<'a> {
         hazards.check_guards(writes)?;
         hazards.host_writer = writes.then(|| Box::new(HostWriter { task, waiters: Vec::new() }));
         hazards.host_readers += usize::from(!writes);
-        Ok((Self { allocation, writes }, hazards.stamps.iter().filter_map(|stamp| stamp.conflict(writes)).collect()))
+        Ok((Self { allocation, writes }, hazards.pending(writes)))
     }
 }
 

@@ -7,11 +7,13 @@
 mod allocation;
 mod allocator;
 mod arena;
+mod bytes;
 mod debug;
 pub mod hazards;
 mod meminfo;
 pub mod poison;
 mod pool;
+mod stamps;
 
 pub use allocation::{Allocation, Use, Uses};
 pub use allocator::Allocator;

@@ -1,15 +1,20 @@
-//! Failures follow the data: each one marks the memory that its command could write, and what is computed from that.
+//! Failures follow the data: each one marks the bytes that its command could write, and what is computed from that.
 //!
 //! A mark goes when the memory is overwritten or downloaded, or when the failed command's own event has reported it.
 //! Commands are retired later than they are made, so a mark is kept for as long as an earlier one could still meet it.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use falx_core::Result;
 use falx_scheduler::{Failures, Scheduler};
 
 use crate::allocation::{State, Tenure};
+use crate::bytes::Bytes;
 use crate::{Allocation, Use};
+
+/// Past this many marked parts of one buffer, the last grows to cover the next.
+const MOST_PARTS: usize = 16;
 
 /// The failures that have reached one block.
 #[derive(Default)]
@@ -19,24 +24,44 @@ struct Layer {
     life: u32,
     /// The block's count of reports before the one that took these. Only commands made up to then still see them.
     reported_at: Option<u16>,
+    bytes: Range<u64>,
     failures: Failures,
 }
 
 impl Layer {
     fn is_seen_by(&self, used: &Use) -> bool {
-        self.life == used.life && self.reported_at.is_none_or(|at| at.wrapping_sub(used.reports).cast_signed() >= 0)
+        self.life == used.life && !self.is_over_for(used) && self.bytes.overlaps(&used.bytes())
+    }
+
+    /// Whether it had been reported, or its life had ended, when the command was made.
+    fn is_over_for(&self, used: &Use) -> bool {
+        match used.life.wrapping_sub(self.life).cast_signed() {
+            0 => self.reported_at.is_some_and(|at| at.wrapping_sub(used.reports).cast_signed() < 0),
+            lives => lives > 0,
+        }
+    }
+
+    /// Whether the next download of its bytes, in that life, reports it.
+    fn is_current(&self, life: u32) -> bool {
+        self.life == life && self.reported_at.is_none()
     }
 }
 
 impl Poison {
-    /// The failures that the next download of the block, in that life, reports.
-    fn current(&mut self, life: u32) -> &mut Failures {
-        let at =
-            self.0.iter().position(|layer| layer.life == life && layer.reported_at.is_none()).unwrap_or_else(|| {
-                self.0.push(Layer { life, reported_at: None, failures: Failures::default() });
-                self.0.len() - 1
-            });
-        &mut self.0[at].failures
+    fn add(&mut self, new: Layer) {
+        if new.failures.is_empty() {
+            return;
+        }
+        let is_alike =
+            |layer: &Layer| layer.life == new.life && layer.reported_at.is_some() == new.reported_at.is_some();
+        let is_same =
+            |layer: &Layer| is_alike(layer) && layer.reported_at == new.reported_at && layer.bytes == new.bytes;
+        let last_allowed = || (0..self.0.len()).filter(|&at| is_alike(&self.0[at])).nth(MOST_PARTS - 1);
+        let Some(at) = self.0.iter().position(is_same).or_else(last_allowed) else { return self.0.push(new) };
+        let layer = &mut self.0[at];
+        layer.reported_at = new.reported_at;
+        layer.bytes = layer.bytes.hull(&new.bytes);
+        layer.failures.add_all(&new.failures);
     }
 }
 
@@ -52,20 +77,31 @@ impl Allocation {
         result
     }
 
-    /// Reports the failures that have reached it, and takes them off it.
-    pub fn report(&self) -> Result<()> {
-        self.report_only(&self.edit_poison(|state| state.poison.current(self.life.load(Relaxed)).clone()))
-    }
-
-    /// As [`report`](Self::report), for the `failures` that a download of it has inherited.
+    /// Reports the `failures` that a download of it has inherited, and takes them off all of it.
     pub fn report_only(&self, failures: &Failures) -> Result<()> {
         let Some(error) = failures.report_all() else { return Ok(()) };
         let life = self.life.load(Relaxed);
         self.edit_poison(|State { poison, .. }| {
-            let failures = poison.current(life).take_common(failures);
-            poison.0.push(Layer { life, reported_at: Some(self.reports.fetch_add(1, Relaxed)), failures });
+            let reported_at = Some(self.reports.fetch_add(1, Relaxed));
+            let take = |layer: &mut Layer| Layer {
+                life,
+                reported_at,
+                bytes: layer.bytes.clone(),
+                failures: layer.failures.take_common(failures),
+            };
+            let taken: Vec<_> = poison.0.iter_mut().filter(|layer| layer.is_current(life)).map(take).collect();
+            taken.into_iter().for_each(|layer| poison.add(layer));
         });
         Err(error)
+    }
+}
+
+impl Use {
+    /// Reports the failures that have reached its bytes so far, and takes them off its block.
+    pub fn report(&self) -> Result<()> {
+        let mut failures = Failures::default();
+        inherit(std::slice::from_ref(self), &mut failures);
+        self.allocation.report_only(&failures)
     }
 }
 
@@ -91,9 +127,12 @@ pub fn bequeath(uses: &[Use], (queue, number): (&Scheduler, u64), succeeded: boo
     for used in uses.iter().filter(is_affected) {
         used.allocation.edit_poison(|State { poison, hazards, tenure, .. }| {
             if used.writes {
-                // A write comes after every earlier use, so nothing will ask again about what it does not see.
-                poison.0.retain(|layer| layer.is_seen_by(used) && !(used.overwrites && succeeded));
-                poison.current(used.life).add_all(failures);
+                // Nothing will ask again about a layer that is over, once every earlier use of its bytes has ended.
+                let bytes = used.bytes();
+                let is_last_use = hazards.end_with(queue, number);
+                let is_dead = |layer: &Layer| layer.is_over_for(used) && (is_last_use || bytes.covers(&layer.bytes));
+                poison.0.retain(|layer| !(is_dead(layer) || used.overwrites && succeeded));
+                poison.add(Layer { life: used.life, reported_at: None, bytes, failures: failures.clone() });
             }
             // A spare block must not be what holds a failure back from being printed.
             if matches!(tenure, Tenure::Spare(_)) && hazards.end_with(queue, number) {

@@ -294,9 +294,11 @@ impl Failures {
         self.0.iter()
     }
 
-    /// Moves out those that are also in `others`.
+    /// Moves out those that `others` has too, or counts in a summary.
     pub fn take_common(&mut self, others: &Self) -> Self {
-        Self(self.0.extract_if(.., |known| others.0.contains(known)).collect())
+        Self(
+            self.0.extract_if(.., |known| known.and_summaries().any(|counting| others.0.contains(&counting))).collect(),
+        )
     }
 
     /// Reports the oldest that nobody has been told of.

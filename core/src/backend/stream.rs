@@ -164,7 +164,7 @@ pub enum Access {
 #[non_exhaustive]
 pub struct Binding<'a> {
     /// Never pinned memory. It is aligned only to its element type, and may be empty. Several bindings may lie in
-    /// one allocation, but a written one overlaps no other.
+    /// one allocation, and even overlap, but no byte that the kernel writes through one is reached through another.
     pub region: Region<'a>,
     /// What the kernel does with it.
     pub access: Access,

@@ -6,8 +6,9 @@ use std::ops::{Deref, DerefMut, Index, IndexMut};
 
 use falx_macros::device;
 
-use super::only_in_kernels;
+use super::{disguise, only_in_kernels};
 use crate::DeviceType;
+use crate::lower::{Flow, Lowering, Value};
 use crate::types::{Adt, Composite, Kind, Sink, Variant, adts, device_type};
 
 /// A slice in local memory, whose length is chosen at launch. Each group has its own, at first unspecified.
@@ -77,7 +78,8 @@ device_type! {
 }
 
 /// The elements of a buffer as an array of `D` dimensions, with any strides. A kernel takes it as `&Shaped<T, D>` or
-/// `&mut Shaped<T, D>`, and indexes it as `a[[i, j]]`, which checks each axis.
+/// `&mut Shaped<T, D>`, and indexes it as `a[[i, j]]`, which checks each axis. It takes a writable view of `T`s
+/// as `&Shaped<Atomic<T>, D>` too.
 #[derive(Debug)]
 pub struct Shaped<T, const D: usize> {
     elements: PhantomData<[T]>,
@@ -95,6 +97,75 @@ impl<T, const D: usize> Shaped<T, D> {
     /// For each axis, how many elements of the buffer apart its neighbours are.
     pub fn strides(&self) -> [usize; D] {
         self.strides
+    }
+}
+
+fn drop_first_axis(cx: &mut Lowering, args: &[Value]) -> Flow<Value> {
+    let view = cx.referent(&args[0])?;
+    let index = cx.scalar(&args[1])?;
+    cx.drop_first_axis(&view, index).map(Value::reference)
+}
+
+fn as_slice(cx: &mut Lowering, args: &[Value]) -> Flow<Value> {
+    let view = cx.referent(&args[0])?;
+    cx.shaped_as_slice(&view).map(Value::reference)
+}
+
+macro_rules! parts {
+    ($($dimensions:literal => $fewer:literal),*) => {$(
+        #[device]
+        impl<T> Shaped<T, $dimensions> {
+            /// The part at `index` along the first axis, which it drops: `a.at(i)[[j]]` is `a[[i, j]]`.
+            ///
+            /// # Panics
+            /// If `index` is out of bounds.
+            pub fn at(&self, index: usize) -> &Shaped<T, $fewer> {
+                native!(drop_first_axis, self, index)
+            }
+
+            /// As [`at`](Self::at), but writable.
+            pub fn at_mut(&mut self, index: usize) -> &mut Shaped<T, $fewer> {
+                native!(drop_first_axis, self, index)
+            }
+        }
+    )*};
+}
+parts!(2 => 1, 3 => 2, 4 => 3);
+
+#[device]
+impl<T> Shaped<T, 2> {
+    /// The row at `index`, as a slice.
+    ///
+    /// # Panics
+    /// If `index` is out of bounds, or the elements of a row are not neighbours in the buffer.
+    pub fn row(&self, index: usize) -> &[T] {
+        self.at(index).as_slice()
+    }
+
+    /// As [`row`](Self::row), but writable.
+    pub fn row_mut(&mut self, index: usize) -> &mut [T] {
+        disguise(self.row(index))
+    }
+}
+
+#[device]
+impl<T> Shaped<T, 1> {
+    /// Its elements as a slice.
+    ///
+    /// # Panics
+    /// If they are not neighbours in the buffer.
+    pub fn as_slice(&self) -> &[T] {
+        let stride = self.strides[0];
+        assert!(
+            (stride == 1) | (self.shape[0] <= 1),
+            "elements that are {stride} apart are not a slice; index them, or copy them to a buffer of their own"
+        );
+        native!(as_slice, self)
+    }
+
+    /// As [`as_slice`](Self::as_slice), but writable.
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        disguise(self.as_slice())
     }
 }
 

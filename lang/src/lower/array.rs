@@ -16,7 +16,7 @@ const MOST_CHOSEN: usize = 4;
 /// An array of at most this length is copied element by element, and a longer one by a loop.
 const MOST_UNROLLED: u64 = 16;
 
-fn message(template: &str, operands: &[ir::Value]) -> Message {
+pub(super) fn message(template: &str, operands: &[ir::Value]) -> Message {
     Message::new(template, operands.to_vec()).expect("the template has a placeholder for each operand")
 }
 
@@ -154,32 +154,6 @@ impl Lowering {
         let start = start.unwrap_or_else(|| self.size(0));
         let len = self.b.sub(past, start);
         self.part(array, start, len)
-    }
-
-    fn index_shaped(&mut self, view: &Place, index: &Value) -> Flow<Place> {
-        let [first, shape, strides] = [0, 1, 2].map(|position| self.field(view, 0, position));
-        let first = self.deref(&first?)?;
-        let shape = shape?;
-        let strides = strides?;
-        let index = Place::Fixed(index.clone());
-        let dimensions = self.len(&shape)?;
-        let mut offset = self.size(0);
-        for axis in 0..self.known(dimensions).unwrap_or(0) as u64 {
-            let position = self.size(axis);
-            let [at, len, stride] = [&index, &shape, &strides].map(|array| {
-                let element = self.element(array, position)?;
-                self.scalar(&Value::reference(element))
-            });
-            let at = at?;
-            let len = len?;
-            let in_bounds = self.b.lt(at, len);
-            let template = format!("index out of bounds on axis {axis}: the len is {{}} but the index is {{}}");
-            self.check(in_bounds, message(&template, &[len, at]))?;
-            let distance = self.b.mul(at, stride?);
-            offset = self.b.add(offset, distance);
-        }
-        // The first element is kept as a slice, so that it stays in memory that can be advanced through.
-        self.element(&first, offset)
     }
 
     /// What an immutable variable is to hold. A long array goes into memory once, not each time it is indexed.

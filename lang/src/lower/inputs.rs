@@ -140,7 +140,7 @@ impl Lowering {
                 self.slice_of(root, element, len)?
             }
             (Kind::Shaped { mutable, element, dimensions }, false) => {
-                let root = self.b.argument(input.name, *mutable);
+                let root = self.b.argument(input.name, *mutable || element.has_atomic());
                 let unchecked = self.size(u64::MAX);
                 let first = self.slice_of(root, element, unchecked)?;
                 let mut axes = || Value::Array((0..*dimensions).map(|_| self.b.param(Scalar::U64).into()).collect());

@@ -22,6 +22,7 @@ mod overflow;
 mod pattern;
 mod place;
 mod reinterpret;
+mod shaped;
 mod value;
 mod wide;
 

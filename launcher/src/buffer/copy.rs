@@ -1,12 +1,12 @@
 //! Copies and fills of buffers, cut into the few simple operations that a back end has.
 //!
-//! Where that takes several commands, the last one's event serves for all: an earlier failure follows the data.
+//! Where that takes several commands, a last one that uses all the bytes serves for all: a failure follows the data.
 
 use falx_lang::Storable;
 use falx_memory::{MemInfoExt, Request, Use};
 use falx_scheduler::{HostWork, Point};
 
-use super::{AsView, AsViewMut, Span, check_lengths, upload};
+use super::{AsElements, AsElementsMut, Span, strided, upload};
 use crate::__lang::bytes_of;
 use crate::backend::MemoryKind;
 use crate::graph::recorder;
@@ -20,29 +20,44 @@ const SEED_BYTES: u64 = 64 << 10;
 
 impl Queue {
     /// As [`copy_from`](crate::Buffer::copy_from), but on this queue, which is on the device of either side.
-    pub fn copy<T: Storable>(&self, from: &impl AsView<T>, to: &mut impl AsViewMut<T>) -> Result<Event> {
-        checked::<T>(self, from.device_span(), to.device_span())
+    pub fn copy<T: Storable>(&self, from: &impl AsElements<T>, to: &mut impl AsElementsMut<T>) -> Result<Event> {
+        strided::copy(self, from.layout(), to.layout())
     }
 
     /// As [`fill`](crate::Buffer::fill), but on this queue.
-    pub fn fill<T: Storable>(&self, to: &mut impl AsViewMut<T>, value: T) -> Result<Event> {
-        fill(self, to.device_span(), bytes_of(&[value]))
+    pub fn fill<T: Storable>(&self, to: &mut impl AsElementsMut<T>, value: T) -> Result<Event> {
+        strided::fill(self, to.layout(), bytes_of(&[value]))
     }
 }
 
-/// Copies between any two spans of `T`s.
-pub(super) fn checked<T>(queue: &Queue, from: Span<'_>, to: Span<'_>) -> Result<Event> {
+/// Copies between any two spans of one length.
+pub(super) fn spans(queue: &Queue, from: Span<'_>, to: Span<'_>) -> Result<Event> {
     let _span = tracing::debug_span!("copy", bytes = to.len, device = %queue.device()).entered();
-    check_lengths(from.len as usize / size_of::<T>(), to.len as usize / size_of::<T>())?;
     if from.overlaps(to) {
-        let message = "the two sides of a copy overlap; copy through another buffer";
-        return Err(Error::new(ErrorKind::InvalidArgument, message));
+        return Err(overlap());
     }
     if from.home.device() != to.home.device() {
         return between_devices(queue, from, to);
     }
     to.check_on(queue)?;
     queue.submit(command(from.used(false), to.overwritten()))
+}
+
+pub(super) fn overlap() -> Error {
+    Error::new(ErrorKind::InvalidArgument, "the two sides of a copy overlap; copy through another buffer")
+}
+
+/// The queues on the two sides of a copy between devices. One is `queue`, and the other is its buffer's own.
+pub(super) fn sides<'a>(queue: &'a Queue, from: Span<'a>, to: Span<'a>) -> Result<[&'a Queue; 2]> {
+    recorder::refuse("a copy between devices")?;
+    let [source, target] = if from.home.device() == queue.device() { [queue, to.home] } else { [from.home, queue] };
+    to.check_on(target)?;
+    Ok([source, target])
+}
+
+/// The event for all the commands that have written the pieces of `to`.
+pub(super) fn conclude(queue: &Queue, to: Span<'_>) -> Result<Event> {
+    queue.submit(Command::new(Action::Nothing, [to.used(true)]))
 }
 
 /// The command that copies within one device or from a peer, or between the pinned memory of any two.
@@ -65,13 +80,9 @@ pub(super) fn command(from: Use, to: Use) -> Command<'static> {
     }
 }
 
-/// Copies after the earlier work of a queue on each side. One is `queue`, and the other is its buffer's own.
+/// Copies after the earlier work of a queue on each side.
 fn between_devices(queue: &Queue, from: Span<'_>, to: Span<'_>) -> Result<Event> {
-    recorder::refuse("a copy between devices")?;
-    let is_on_source = from.home.device() == queue.device();
-    let source = if is_on_source { queue } else { from.home };
-    let target = if is_on_source { to.home } else { queue };
-    to.check_on(target)?;
+    let [source, target] = sides(queue, from, to)?;
     match try_directly(source, from, target, to)? {
         Some(event) => Ok(event),
         None => relay(source, from, target, to),
@@ -122,7 +133,7 @@ fn relay(source: &Queue, from: Span<'_>, target: &Queue, to: Span<'_>) -> Result
         let event = target.submit(command(far.used_part(0, len, false), written))?;
         start += len;
         if start == to.len {
-            return Ok(event);
+            return if len == to.len { Ok(event) } else { conclude(target, to) };
         }
     }
 }
@@ -143,21 +154,24 @@ pub(super) fn fill(queue: &Queue, to: Span<'_>, pattern: &[u8]) -> Result<Event>
     // Adopted memory may itself start between words, and a back end fills only from aligned offsets.
     if repeats_in_words && words > 0 && to.memory.allocation().address().is_multiple_of(4) {
         let word = u32::from_ne_bytes(std::array::from_fn(|at| pattern[(head as usize + at) % pattern.len()]));
-        let mut event = queue.submit(Command::new(Action::Fill(word), [to.first_overwritten(to.part(head, words))]))?;
+        let event = queue.submit(Command::new(Action::Fill(word), [to.first_overwritten(to.part(head, words))]))?;
         for (start, len) in [(0, head), (head + words, to.len - head - words)].into_iter().filter(|edge| edge.1 > 0) {
-            event = upload::write_piece(queue, to.part(start, len).used(true), &bytes(start, len))?;
+            upload::write_piece(queue, to.part(start, len).used(true), &bytes(start, len))?;
         }
-        return Ok(event);
+        return if words == to.len { Ok(event) } else { conclude(queue, to) };
     }
 
     let mut done = SEED_BYTES.next_multiple_of(pattern.len() as u64).min(to.len);
-    let mut event = upload::write_piece(queue, to.first_overwritten(to.part(0, done)), &bytes(0, done))?;
+    let seeded = upload::write_piece(queue, to.first_overwritten(to.part(0, done)), &bytes(0, done))?;
+    if done == to.len {
+        return Ok(seeded);
+    }
     while done < to.len {
         let rest = to.part(done, done);
-        event = queue.submit(command(to.part(0, rest.len).used(false), rest.used(true)))?;
+        queue.submit(command(to.part(0, rest.len).used(false), rest.used(true)))?;
         done += rest.len;
     }
-    Ok(event)
+    conclude(queue, to)
 }
 
 fn fill_on_host(to: Span<'_>, pattern: Vec<u8>) -> Command<'static> {

@@ -92,7 +92,7 @@ unsafe impl<T: Storable> Send for Plain<T> {}
 /// The queue to download on: the buffer's own, unless that would mean waiting for a running host task for no reason.
 ///
 /// The task may itself be waiting for this download, through threads that falx knows nothing of.
-async fn choose_queue(blocking: Blocking, from: Span<'_>) -> Result<&Queue> {
+pub(super) async fn choose_queue(blocking: Blocking, from: Span<'_>) -> Result<&Queue> {
     let allocation = from.memory.allocation();
     if let Some((task, guard_dropped)) = allocation.guarding_task()
         && let Either::Left((ended, _)) = select(blocking.completion(&task), guard_dropped).await
@@ -101,7 +101,7 @@ async fn choose_queue(blocking: Blocking, from: Span<'_>) -> Result<&Queue> {
     }
     let home = from.home.scheduler();
     while home.can_be_overtaken() {
-        match allocation.held_writer() {
+        match from.used(false).held_writer() {
             None => return from.home.bypass(),
             Some(writer) if Arc::ptr_eq(writer.queue(), home) => break,
             // Not on the bypass, where other downloads would be held behind this one.

@@ -3,11 +3,14 @@
 mod copy;
 mod create;
 pub(crate) mod download;
+mod footprint;
 mod guard;
 pub(crate) mod host;
+mod layout;
 mod shaped;
 mod span;
 mod staging;
+mod strided;
 mod upload;
 mod view;
 
@@ -15,6 +18,7 @@ use std::marker::PhantomData;
 
 use falx_lang::Storable;
 use falx_memory::{MemInfoExt, Readiness};
+pub(crate) use footprint::Footprint;
 pub use guard::{ReadGuard, WriteGuard};
 pub use shaped::{ShapedView, ShapedViewMut};
 pub(crate) use span::Span;
@@ -96,12 +100,25 @@ pub(crate) mod sealed {
         fn device_span(&self) -> super::Span<'_>;
     }
 
-    /// Such memory that is held exclusively.
+    /// Elements in such memory, however they are arranged.
+    pub trait Arranged<T> {
+        fn layout(&self) -> super::layout::Layout<'_>;
+    }
+
+    /// Either of those, held exclusively.
     pub trait Exclusive {}
 }
 
+/// What a copy can read: a [`Buffer`], or a flat or shaped view, of `T`s.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a buffer or a view of `{T}`")]
+pub trait AsElements<T>: sealed::Arranged<T> {}
+
+/// What a copy or a fill can write: a [`Buffer`], [`ViewMut`] or [`ShapedViewMut`] of `T`s.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a buffer or a writable view of `{T}`")]
+pub trait AsElementsMut<T>: AsElements<T> + sealed::Exclusive {}
+
 /// A [`Buffer`], [`View`] or [`ViewMut`] of `T`s.
-pub trait AsView<T>: sealed::Spanned<T> {
+pub trait AsView<T>: AsElements<T> + sealed::Spanned<T> {
     /// A view of all of it.
     fn as_view(&self) -> View<'_, T> {
         let span = self.device_span();
@@ -110,7 +127,7 @@ pub trait AsView<T>: sealed::Spanned<T> {
 }
 
 /// A [`Buffer`] or [`ViewMut`] of `T`s.
-pub trait AsViewMut<T>: AsView<T> + sealed::Exclusive {
+pub trait AsViewMut<T>: AsView<T> + AsElementsMut<T> {
     /// A writable view of all of it.
     fn as_view_mut(&mut self) -> ViewMut<'_, T> {
         self.as_view().exclusive()

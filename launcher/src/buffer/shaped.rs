@@ -4,17 +4,19 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use falx_lang::Shaped;
-use falx_lang::Storable;
+use falx_lang::{Atomic, Shaped, Storable};
 
+use super::layout::Layout;
+use super::sealed::{Arranged, Exclusive};
 use super::view::resolve;
-use super::{Span, View, ViewMut};
+use super::{AsElements, AsElementsMut, Span, View, ViewMut, strided};
+use crate::__lang::bytes_of;
 use crate::launch::Slice;
-use crate::{Arg, Error, ErrorKind, Packer, Result};
+use crate::{Arg, Error, ErrorKind, Event, Packer, Queue, Result};
 
 /// Elements of a buffer arranged along `D` axes. A kernel takes it as `&Shaped<T, D>`, and each axis is checked.
 ///
-/// Slicing and transposing change only the view, and copy nothing.
+/// Slicing, splitting and transposing change only the view, and copy nothing.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -24,22 +26,33 @@ use crate::{Arg, Error, ErrorKind, Packer, Result};
 /// assert_eq!(columns.to_vec()?, [2, 5, 3, 6]);
 /// # Ok::<(), falx::Error>(())
 /// ```
-pub struct ShapedView<'a, T, const D: usize>(Layout<'a, D>, PhantomData<fn() -> T>);
+pub struct ShapedView<'a, T, const D: usize>(Window<'a, D>, PhantomData<fn() -> T>);
 
-/// As [`ShapedView`], but a kernel can also take it as `&mut Shaped<T, D>`.
-pub struct ShapedViewMut<'a, T, const D: usize>(Layout<'a, D>, PhantomData<fn() -> T>);
+/// As [`ShapedView`], but a kernel can also take it as `&mut Shaped<T, D>` or `&Shaped<Atomic<T>, D>`.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let queue = Device::best()?.queue()?;
+/// let mut buffer = queue.upload(&[0, 1, 2, 0, 3, 4])?;
+/// let (mut halo, inner) = buffer.shaped_mut([2, 3])?.split_at(1, 1);
+/// halo.copy_from(&inner.slice(1, 1..))?;
+/// assert_eq!(buffer.to_vec()?, [2, 1, 2, 4, 3, 4]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+pub struct ShapedViewMut<'a, T, const D: usize>(Window<'a, D>, PhantomData<fn() -> T>);
 
+/// A shaped view without its type.
 #[derive(Clone, Copy)]
-struct Layout<'a, const D: usize> {
+pub(super) struct Window<'a, const D: usize> {
     /// From the first element to the end of the last, which is what keeps every checked index in bounds.
-    span: Span<'a>,
-    shape: [usize; D],
+    pub span: Span<'a>,
+    pub shape: [usize; D],
     /// In elements.
-    strides: [usize; D],
+    pub strides: [usize; D],
 }
 
-impl<'a, const D: usize> Layout<'a, D> {
-    /// A layout that starts `first` elements into `within`, if it fits there.
+impl<'a, const D: usize> Window<'a, D> {
+    /// A window that starts `first` elements into `within`, if it fits there.
     fn new<T>(within: Span<'a>, first: usize, shape: [usize; D], strides: [usize; D]) -> Option<Self> {
         const { assert!(D >= 1 && D <= 4, "a shaped view has 1 to 4 dimensions") };
         if shape.contains(&0) {
@@ -52,12 +65,11 @@ impl<'a, const D: usize> Layout<'a, D> {
         fits.then(|| Self { span: within.part(first as u64 * size, len as u64 * size), shape, strides })
     }
 
-    fn pack(self, packer: &mut Packer<'a>, write: bool) {
-        packer.slices.push(Slice::Device { span: self.span, write });
-        self.shape.iter().chain(&self.strides).for_each(|&field| packer.size(field as u64));
+    pub fn pack(self, packer: &mut Packer<'a>, write: bool) {
+        packer.shaped(self.span, write, &self.shape, &self.strides);
     }
 
-    fn pack_absent(packer: &mut Packer<'_>) {
+    pub fn pack_absent(packer: &mut Packer<'_>) {
         packer.slices.push(Slice::Host(&[]));
         (0..2 * D).for_each(|_| packer.size(0));
     }
@@ -77,12 +89,12 @@ impl<'a, T: Storable, const D: usize> ShapedView<'a, T, D> {
 
     /// Arranges `elements` so that a step along each axis skips its stride of them. All must be within `elements`.
     pub fn strided(elements: View<'a, T>, shape: [usize; D], strides: [usize; D]) -> Result<Self> {
-        let layout = Layout::new::<T>(elements.span(), 0, shape, strides).ok_or_else(|| {
+        let window = Window::new::<T>(elements.span(), 0, shape, strides).ok_or_else(|| {
             let len = elements.len();
             let message = format!("a shape of {shape:?} with strides {strides:?} reaches past {len} elements");
             Error::new(ErrorKind::InvalidArgument, message)
         })?;
-        Ok(Self(layout, PhantomData))
+        Ok(Self(window, PhantomData))
     }
 }
 
@@ -101,7 +113,32 @@ impl<'a, T: Storable, const D: usize> ShapedViewMut<'a, T, D> {
     pub fn reborrow(&mut self) -> ShapedViewMut<'_, T, D> {
         ShapedViewMut(self.0, PhantomData)
     }
+
+    /// A view of the same elements that only reads.
+    pub fn view(&self) -> ShapedView<'_, T, D> {
+        ShapedView(self.0, PhantomData)
+    }
+
+    /// Sets every element to `value`. Those between them in the buffer stay as they are.
+    pub fn fill(&mut self, value: T) -> Result<Event> {
+        strided::fill(self.queue(), self.layout(), bytes_of(&[value]))
+    }
+
+    /// Sets it to `host`, in which the last axis varies fastest. That may be changed as soon as this returns.
+    pub fn write(&mut self, host: &[T]) -> Result<Event> {
+        strided::write(self.layout(), bytes_of(host))
+    }
+
+    /// Sets it to `from`, which may be on any device: a view of the same shape, or a buffer or flat view of as many
+    /// elements, in which the last axis varies fastest.
+    pub fn copy_from(&mut self, from: &impl AsElements<T>) -> Result<Event> {
+        strided::copy(self.queue(), from.layout(), self.layout())
+    }
 }
+
+impl<T, const D: usize> Exclusive for ShapedViewMut<'_, T, D> {}
+
+impl<T, const D: usize> AsElementsMut<T> for ShapedViewMut<'_, T, D> {}
 
 macro_rules! shaped_views {
     ($($view:ident),*) => {$(
@@ -116,6 +153,11 @@ macro_rules! shaped_views {
                 self.0.strides
             }
 
+            /// The queue that made the buffer, to which work on it goes by default.
+            pub fn queue(&self) -> &Queue {
+                self.0.span.home
+            }
+
             /// Only the indices in `range` along `axis`.
             ///
             /// # Panics
@@ -123,11 +165,21 @@ macro_rules! shaped_views {
             #[must_use]
             #[track_caller]
             pub fn slice(self, axis: usize, range: impl RangeBounds<usize>) -> Self {
-                let Layout { span, mut shape, strides } = self.0;
+                let Window { span, mut shape, strides } = self.0;
                 let range = resolve(range, shape[axis]);
                 shape[axis] = range.len();
-                let layout = Layout::new::<T>(span, range.start.wrapping_mul(strides[axis]), shape, strides);
-                Self(layout.expect("a part fits where the whole did"), PhantomData)
+                let window = Window::new::<T>(span, range.start.wrapping_mul(strides[axis]), shape, strides);
+                Self(window.expect("a part fits where the whole did"), PhantomData)
+            }
+
+            /// The indices before `at` along `axis`, and the rest. One launch or copy may use both.
+            ///
+            /// # Panics
+            /// If there is no such axis, or `at` is past its end.
+            #[must_use]
+            #[track_caller]
+            pub fn split_at(self, axis: usize, at: usize) -> (Self, Self) {
+                (Self(self.0, PhantomData).slice(axis, ..at), self.slice(axis, at..))
             }
 
             /// Only every `step`th index along `axis`.
@@ -137,9 +189,9 @@ macro_rules! shaped_views {
             #[must_use]
             #[track_caller]
             pub fn step_by(self, axis: usize, step: usize) -> Self {
-                let Layout { span, mut shape, mut strides } = self.0;
+                let Window { span, mut shape, mut strides } = self.0;
                 (shape[axis], strides[axis]) = (shape[axis].div_ceil(step), strides[axis].saturating_mul(step));
-                Self(Layout::new::<T>(span, 0, shape, strides).expect("a part fits where the whole did"), PhantomData)
+                Self(Window::new::<T>(span, 0, shape, strides).expect("a part fits where the whole did"), PhantomData)
             }
 
             /// The axes in reverse order.
@@ -157,12 +209,19 @@ macro_rules! shaped_views {
             pub fn permute(self, axes: [usize; D]) -> Self {
                 assert!((0..D).all(|axis| axes.contains(&axis)), "{axes:?} does not name each axis once");
                 let (shape, strides) = (axes.map(|axis| self.0.shape[axis]), axes.map(|axis| self.0.strides[axis]));
-                Self(Layout { shape, strides, ..self.0 }, PhantomData)
+                Self(Window { shape, strides, ..self.0 }, PhantomData)
             }
 
             /// Downloads its elements, with its last axis varying fastest.
             pub fn to_vec(&self) -> Result<Vec<T>> {
-                gather(self.0)
+                let mut host = super::host::zeroed_vec(self.layout().count())?;
+                self.read_into(&mut host)?;
+                Ok(host)
+            }
+
+            /// As [`to_vec`](Self::to_vec), into memory of the caller's that has as many elements.
+            pub fn read_into(&self, host: &mut [T]) -> Result<()> {
+                strided::read(self.layout(), host)
             }
 
             /// Downloads it as an array of the same shape.
@@ -177,9 +236,17 @@ macro_rules! shaped_views {
             }
         }
 
+        impl<T, const D: usize> Arranged<T> for $view<'_, T, D> {
+            fn layout(&self) -> Layout<'_> {
+                Layout::shaped(self.0.span, size_of::<T>(), &self.0.shape, &self.0.strides)
+            }
+        }
+
+        impl<T, const D: usize> AsElements<T> for $view<'_, T, D> {}
+
         impl<T, const D: usize> fmt::Debug for $view<'_, T, D> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let Layout { shape, strides, .. } = &self.0;
+                let Window { shape, strides, .. } = &self.0;
                 f.debug_struct(stringify!($view)).field("shape", shape).field("strides", strides).finish_non_exhaustive()
             }
         }
@@ -195,31 +262,17 @@ impl<T, const D: usize> Clone for ShapedView<'_, T, D> {
 
 impl<T, const D: usize> Copy for ShapedView<'_, T, D> {}
 
-fn gather<T: Storable, const D: usize>(Layout { span, shape, strides }: Layout<'_, D>) -> Result<Vec<T>> {
-    let spanned = View::<T>::new(span, span.len as usize / size_of::<T>()).to_vec()?;
-    let count = shape.iter().fold(1, |count: usize, &len| count.saturating_mul(len));
-    let mut elements = super::host::zeroed_vec(count)?;
-    for (mut rest, element) in elements.iter_mut().enumerate() {
-        let mut at = 0;
-        for axis in (0..D).rev() {
-            at += rest % shape[axis] * strides[axis];
-            rest /= shape[axis];
-        }
-        *element = spanned[at];
-    }
-    Ok(elements)
-}
-
 macro_rules! args {
     ($($host:ty => $parameter:ty, $write:literal;)*) => {$(
-        // SAFETY: `Shaped` flattens to its memory, its shape and its strides, and a layout's span holds them all.
+        // SAFETY: `Shaped` flattens to its memory, its shape and its strides, and a window's span holds them all.
+        // An atomic has the layout of its value.
         unsafe impl<'a, 'v: 'a, T: Storable, const D: usize> Arg<'a, $parameter> for $host {
             fn pack(self, packer: &mut Packer<'a>) {
                 self.0.pack(packer, $write);
             }
 
             fn pack_absent(packer: &mut Packer<'a>) {
-                Layout::<D>::pack_absent(packer);
+                Window::<D>::pack_absent(packer);
             }
         }
     )*};
@@ -230,6 +283,8 @@ args! {
     &'a ShapedViewMut<'v, T, D> => &Shaped<T, D>, false;
     ShapedViewMut<'v, T, D> => &mut Shaped<T, D>, true;
     &'a mut ShapedViewMut<'v, T, D> => &mut Shaped<T, D>, true;
+    ShapedViewMut<'v, T, D> => &Shaped<Atomic<T>, D>, true;
+    &'a mut ShapedViewMut<'v, T, D> => &Shaped<Atomic<T>, D>, true;
 }
 
 #[cfg(feature = "ndarray")]

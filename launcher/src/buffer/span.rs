@@ -43,9 +43,9 @@ impl<'a> Span<'a> {
         if self.len == self.memory.size() as u64 { piece.used(true).overwriting() } else { piece.used(true) }
     }
 
-    /// Reports the failures that have reached its buffer so far.
+    /// Reports the failures that have reached it so far.
     pub(crate) fn report_failures(self) -> Result<()> {
-        self.memory.allocation().report()
+        self.used(false).report()
     }
 
     /// What its alignment is judged by.

@@ -33,7 +33,7 @@ pub(super) fn write(blocking: Blocking, to: Span<'_>, host: &[u8]) -> Result<Eve
         }
         Ok(())
     })?;
-    queue.submit(Command::new(Action::Nothing, [to.used(true)]))
+    copy::conclude(queue, to)
 }
 
 /// As [`write`], in one command.

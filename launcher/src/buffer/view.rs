@@ -10,10 +10,11 @@ use futures::FutureExt;
 use futures::future::FusedFuture;
 
 use super::host::HostBytes;
-use super::sealed::{Exclusive, Spanned};
+use super::layout::Layout;
+use super::sealed::{Arranged, Exclusive, Spanned};
 use super::{
-    AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, Span, WriteGuard, check_lengths, copy, download,
-    upload,
+    AsElements, AsElementsMut, AsView, AsViewMut, Buffer, ReadGuard, ShapedView, ShapedViewMut, Span, WriteGuard,
+    check_lengths, copy, download, strided, upload,
 };
 use crate::__lang::bytes_of;
 use crate::blocking::Blocking;
@@ -183,6 +184,14 @@ macro_rules! readable {
             }
         }
 
+        impl<$($generics)* T> Arranged<T> for $type {
+            fn layout(&self) -> Layout<'_> {
+                Layout::flat(self.span(), size_of::<T>())
+            }
+        }
+
+        impl<$($generics)* T> AsElements<T> for $type {}
+
         impl<$($generics)* T> AsView<T> for $type {}
 
         impl<$($generics)* T> fmt::Debug for $type {
@@ -246,9 +255,10 @@ macro_rules! writable {
                 upload::write(Blocking::begin("an upload")?, self.span(), bytes_of(host))
             }
 
-            /// Sets it to `from`, which has the same length and may be on any device.
-            pub fn copy_from(&mut self, from: &impl AsView<T>) -> Result<Event> {
-                copy::checked::<T>(self.queue(), from.device_span(), self.span())
+            /// Sets it to `from`, which has the same length and may be on any device. A shaped view is read with
+            /// its last axis varying fastest.
+            pub fn copy_from(&mut self, from: &impl AsElements<T>) -> Result<Event> {
+                strided::copy(self.queue(), from.layout(), self.layout())
             }
 
             /// Reads and writes pinned or mapped memory in place. Waits for the work that uses it, and until the
@@ -262,6 +272,8 @@ macro_rules! writable {
         }
 
         impl<T> Exclusive for $type {}
+
+        impl<T> AsElementsMut<T> for $type {}
 
         impl<T> AsViewMut<T> for $type {}
     )*};

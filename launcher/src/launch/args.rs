@@ -4,8 +4,8 @@ use falx_lang::Storable;
 use smallvec::SmallVec;
 
 use crate::__lang::bytes_of;
-use crate::buffer::Span;
 use crate::buffer::host::HostBytes;
+use crate::buffer::{Footprint, Span};
 use crate::{Buffer, View, ViewMut};
 
 /// A host value that serves as a kernel's parameter of type `P`. It borrows host data for `'a`.
@@ -61,6 +61,15 @@ pub struct Packer<'a> {
     pub(super) sizes: u64,
     /// All of those, combined bit by bit.
     pub(super) size_bits: u64,
+    pub(super) shaped: SmallVec<[ShapedSlice; 4]>,
+}
+
+/// Where a shaped view lies among the arguments.
+pub(super) struct ShapedSlice {
+    slice: u32,
+    /// The word of the scalars at which its shape starts. Its strides follow.
+    word: u32,
+    dimensions: u8,
 }
 
 pub(crate) type Constants = SmallVec<[u64; 2]>;
@@ -116,6 +125,7 @@ impl<'a> Packer<'a> {
             constants: Constants::new(),
             sizes: 0,
             size_bits: 0,
+            shaped: SmallVec::new(),
         }
     }
 
@@ -148,6 +158,45 @@ impl<'a> Packer<'a> {
     pub(super) fn sizes(&self) -> Sizes {
         let words = (0..u64::BITS).zip(&self.scalars.words);
         words.filter(|(at, _)| self.sizes >> at & 1 == 1).map(|(at, &size)| (8 * at, size)).collect()
+    }
+
+    /// A shaped view, whose span runs from its first element to the end of its last.
+    #[inline]
+    pub(crate) fn shaped(&mut self, span: Span<'a>, write: bool, shape: &[usize], strides: &[usize]) {
+        // The others leave no gaps, and most launches have only those.
+        let mut axes = shape.iter().zip(strides).rev();
+        if axes
+            .try_fold(1, |inner: usize, (&len, &stride)| inner.checked_mul(len).filter(|_| stride == inner))
+            .is_none()
+        {
+            let word = self.scalars.words.len() as u32;
+            self.shaped.push(ShapedSlice { slice: self.slices.len() as u32, word, dimensions: shape.len() as u8 });
+        }
+        self.slices.push(Slice::Device { span, write });
+        shape.iter().chain(strides).for_each(|&field| self.size(field as u64));
+    }
+
+    /// Whether a written argument shares a byte with another. Shaped views may lie in each other's gaps.
+    #[cold]
+    pub(super) fn has_aliased_writes(&self) -> bool {
+        let device_slices = self.slices.iter().enumerate().filter_map(|(at, slice)| match *slice {
+            Slice::Device { span, write } => Some((at, span, write)),
+            Slice::Host(_) | Slice::HostMut(_) => None,
+        });
+        device_slices.clone().any(|(at, span, write)| {
+            device_slices.clone().take_while(|&(earlier, ..)| earlier < at).any(|(earlier, other, written)| {
+                (write || written)
+                    && span.overlaps(other)
+                    && self.footprint(at, span).meets(&self.footprint(earlier, other))
+            })
+        })
+    }
+
+    fn footprint(&self, slice: usize, span: Span<'_>) -> Footprint {
+        let shaped = self.shaped.iter().find(|shaped| shaped.slice as usize == slice);
+        let fields = shaped.map_or(&[][..], |it| &self.scalars.words[it.word as usize..][..2 * it.dimensions as usize]);
+        let (shape, strides) = fields.split_at(fields.len() / 2);
+        Footprint::new(span.address(), span.len, shape.iter().copied().zip(strides.iter().copied()))
     }
 
     /// A value that the kernel is compiled for.

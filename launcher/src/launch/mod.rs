@@ -97,7 +97,7 @@ impl<'a, I> Launch<'a, I> {
 
     /// Runs it after `events`, which may be on any device. If one of them fails, so does this launch.
     ///
-    /// Work that uses the same buffers is ordered without this.
+    /// Work that uses the same parts of buffers is ordered without this.
     pub fn after(mut self, events: impl Events) -> Self {
         events.append_to(&mut self.plan.after);
         self

@@ -119,6 +119,7 @@ impl<'a> Plan<'a> {
     #[inline]
     pub(super) fn check(&self, queue: &Queue) -> Result<Checked> {
         queue.open_device().check()?;
+        let mut may_alias = false;
         for (at, (span, write)) in self.spans().enumerate() {
             span.check_on(queue).map_err(|error| error.context(format_args!("kernel `{}`", self.name())))?;
             if span.is_pinned() {
@@ -126,9 +127,10 @@ impl<'a> Plan<'a> {
                     self.invalid("is given a pinned buffer, which only copies can use; make it with `queue.mapped`")
                 );
             }
-            if self.spans().take(at).any(|(other, written)| (write || written) && span.overlaps(other)) {
-                return Err(self.invalid("writes an argument that overlaps another; give it disjoint views"));
-            }
+            may_alias |= self.spans().take(at).any(|(other, written)| (write || written) && span.overlaps(other));
+        }
+        if may_alias && self.args.has_aliased_writes() {
+            return Err(self.invalid("writes an argument that overlaps another; give it disjoint views"));
         }
         let device = queue.device();
         self.check_range(device.info(), &device.target().tuning, device)

@@ -30,7 +30,7 @@ const CHORE_THREADS: usize = 8;
 
 /// Runs launches, copies and host tasks on one device, in the order in which they were submitted.
 ///
-/// Work on different queues overlaps, unless it touches the same buffer: falx then orders it as it was submitted.
+/// Work on different queues overlaps, unless it touches the same part of a buffer: falx then orders it as it was submitted.
 /// A clone is the same queue. Dropping a queue neither waits for its work nor cancels it.
 ///
 /// ```

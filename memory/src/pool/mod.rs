@@ -220,7 +220,7 @@ impl Pool {
             return;
         }
         account.owned -= block.capacity;
-        let held = state.hazards.stamps().iter().find(|stamp| !stamp.is_issued());
+        let held = state.hazards.stamps().iter().filter(|stamp| !stamp.is_issued()).max_by_key(|stamp| stamp.last_use);
         let place = held.zip(state.home.as_ref()).map(|(last_use, home)| backlog.add(home, last_use, block.capacity));
         if block.origin != Origin::Pool || block.is_observed.load(Relaxed) || self.debug {
             state.tenure = Tenure::Detached;

@@ -11,6 +11,7 @@ mod drivers;
 mod events;
 mod faults;
 mod groups;
+mod halos;
 mod language;
 mod large;
 mod library;
@@ -68,6 +69,7 @@ const GROUPS: &[&[Case]] = &[
     neighbours::CASES,
     drivers::CASES,
     algorithms::CASES,
+    halos::CASES,
     groups::CASES,
     ranges::CASES,
     sizes::CASES,
