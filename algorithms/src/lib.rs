@@ -32,10 +32,15 @@ mod matrix;
 mod operator;
 mod random;
 mod reduce;
+mod rows;
+mod runs;
 mod scan;
+mod search;
+mod segments;
 mod select;
 mod sort;
 mod stream;
+mod team;
 mod tile;
 
 use falx::{DeviceType, Error, ErrorKind, Pod, Result};
@@ -48,9 +53,12 @@ pub use crate::matrix::{matmul, transpose};
 pub use crate::operator::{Max, Min, Operator, Sum};
 pub use crate::random::{Random, philox, random};
 pub use crate::reduce::{arg_max, arg_min, map_reduce, max, min, reduce, sum};
-pub use crate::scan::{exclusive_scan, inclusive_scan};
+pub use crate::rows::reduce_rows;
+pub use crate::scan::{exclusive_scan, exclusive_scan_in_place, inclusive_scan, inclusive_scan_in_place};
+pub use crate::search::{lower_bound, upper_bound};
+pub use crate::segments::{Offset, reduce_segments};
 pub use crate::select::select;
-pub use crate::sort::{sort, sort_pairs};
+pub use crate::sort::{sort, sort_by_bits, sort_pairs, sort_pairs_by_bits};
 pub use crate::stream::RandomStream;
 
 #[cfg(doctest)]

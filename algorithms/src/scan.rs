@@ -8,12 +8,12 @@ use crate::carry::{Carries, carry_into, claim_tile};
 use crate::function::Same;
 use crate::reduce::Widened;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
-use crate::{Element, Operator, Sum, check_len};
+use crate::{Element, Operator, Sum, check_len, runs};
 
 /// Sets `out[i]` to the combination of `input[..=i]`.
 ///
 /// The result is the same from run to run on one device, even for a sum of floats. Scratch memory is two elements or
-/// eight bytes for each tile, which is some thousands of elements.
+/// eight bytes for each tile, which is 256 to some thousands of elements.
 ///
 /// See [`Operator`] for an example.
 pub fn inclusive_scan<T: Element>(
@@ -21,7 +21,7 @@ pub fn inclusive_scan<T: Element>(
     input: &impl AsView<T>,
     out: &mut impl AsViewMut<T>,
 ) -> Result<Event> {
-    scan(operator, true, input.as_view(), out.as_view_mut())
+    scan(operator, true, Some(input.as_view()), out.as_view_mut())
 }
 
 /// As [`inclusive_scan`], but of `input[..i]`, so `out[0]` is the operator's identity.
@@ -41,16 +41,43 @@ pub fn exclusive_scan<T: Element>(
     input: &impl AsView<T>,
     out: &mut impl AsViewMut<T>,
 ) -> Result<Event> {
-    scan(operator, false, input.as_view(), out.as_view_mut())
+    scan(operator, false, Some(input.as_view()), out.as_view_mut())
 }
 
+/// As [`inclusive_scan`], but the results replace the input.
+///
+/// ```
+/// # use falx::prelude::*;
+/// use falx_algorithms::{Sum, inclusive_scan_in_place};
+///
+/// let mut values = Device::best()?.queue()?.upload(&[3, 9, 4])?;
+/// inclusive_scan_in_place(Sum, &mut values)?;
+/// assert_eq!(values.to_vec()?, [3, 12, 16]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+pub fn inclusive_scan_in_place<T: Element>(
+    operator: impl Operator<T>,
+    values: &mut impl AsViewMut<T>,
+) -> Result<Event> {
+    scan(operator, true, None, values.as_view_mut())
+}
+
+/// As [`exclusive_scan`], but the results replace the input.
+pub fn exclusive_scan_in_place<T: Element>(
+    operator: impl Operator<T>,
+    values: &mut impl AsViewMut<T>,
+) -> Result<Event> {
+    scan(operator, false, None, values.as_view_mut())
+}
+
+/// With no `input`, it scans `out` in place.
 fn scan<T: Element, O: Operator<T>>(
     operator: O,
     inclusive: bool,
-    input: View<'_, T>,
+    input: Option<View<'_, T>>,
     out: ViewMut<'_, T>,
 ) -> Result<Event> {
-    check_len("a scan", "out", out.len(), input.len())?;
+    check_len("a scan", "out", out.len(), input.map_or(out.len(), |input| input.len()))?;
     if O::SUMS_IN_F32 {
         scan_in(SumInF32(operator), Sum, inclusive, input, out)
     } else {
@@ -62,24 +89,31 @@ fn scan_in<T: Element, A: Element>(
     accumulator: impl Accumulator<T, A>,
     operator: impl Operator<A>,
     inclusive: bool,
-    input: View<'_, T>,
+    input: Option<View<'_, T>>,
     mut out: ViewMut<'_, T>,
 ) -> Result<Event> {
-    let tile = tile_len(out.queue(), size_of::<A>(), scan_bytes::<A>() + Carries::<A>::LOCAL_BYTES, 43);
+    if runs::suit(out.queue()) {
+        return runs::scan::scan(accumulator, operator, inclusive, input, out);
+    }
+    let len = out.len();
+    let tile = tile_len(out.queue(), len, size_of::<A>(), scan_bytes::<A>() + Carries::<A>::LOCAL_BYTES, 43);
     let read = Widened(Same, accumulator);
-    let Carries { chained, mut links, totals } = Carries::new(out.queue(), read, operator, tile, input)?;
+    let Carries { chained, mut links, totals } =
+        Carries::new(out.queue(), read, operator, tile, input.unwrap_or(out.view()))?;
+    let nothing = out.queue().allocate(0)?;
     scan_tiles(
         accumulator,
         operator,
         inclusive,
-        &input,
+        Const(input.is_none()),
+        &input.unwrap_or(nothing.view()),
         &mut out,
         Const(chained),
         &mut links,
         &totals,
         Local::new(tile),
     )
-    .range(groups(input.len(), tile).1)
+    .range(groups(len, tile).1)
     .submit()
 }
 
@@ -90,6 +124,7 @@ fn scan_tiles<T: Element, A: Element, C: Accumulator<T, A>, O: Operator<A>>(
     accumulator: C,
     operator: O,
     inclusive: bool,
+    in_place: Const<bool>,
     input: &[T],
     out: &mut [T],
     chained: Const<bool>,
@@ -100,11 +135,12 @@ fn scan_tiles<T: Element, A: Element, C: Accumulator<T, A>, O: Operator<A>>(
     let [lane] = item.local_id();
     let full = tile.len();
     let number = claim_tile(item, chained.0, links);
-    let ours = part(input, number, full);
+    let ours = part(if in_place.0 { &*out } else { input }, number, full);
+    let len = ours.len();
     let run = full / GROUP;
     striped(item, ours, full, |at, element| tile[at] = accumulator.widen(element));
     // Past the end of the input, so that the operator sees nothing that was left in local memory.
-    for at in (ours.len() + lane..full).step_by(GROUP) {
+    for at in (len + lane..full).step_by(GROUP) {
         tile[at] = operator.identity();
     }
     item.barrier();
@@ -124,9 +160,9 @@ fn scan_tiles<T: Element, A: Element, C: Accumulator<T, A>, O: Operator<A>>(
     }
     item.barrier();
 
-    let out = &mut out[number * full..][..ours.len()];
-    striped(item, &tile[..ours.len()], full, |at, result| {
-        // SAFETY: every position is below `ours.len()`, which is also the length of `out`.
+    let out = &mut out[number * full..][..len];
+    striped(item, &tile[..len], full, |at, result| {
+        // SAFETY: every position is below `len`, which is also the length of `out`.
         unsafe { *out.get_unchecked_mut(at) = accumulator.narrow(result) };
     });
 }

@@ -7,7 +7,7 @@ use crate::carry::{Carries, carry_into, claim_tile};
 use crate::operator::Count;
 use crate::reduce::Read;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
-use crate::{Element, Map, Sum, check_len};
+use crate::{Element, Map, Sum, check_len, runs};
 
 /// The most elements that an item holds. It notes which it keeps in the bits of a `u64`.
 const MOST: usize = 43;
@@ -15,7 +15,7 @@ const MOST: usize = 43;
 /// Copies the elements for which `keep` is true, in order, to the start of `out`, and sets the one element of `count`
 /// to how many there are. Those that do not fit are counted but not copied. The rest of `out` stays as it is.
 ///
-/// Scratch memory is 16 bytes for each tile, which is some thousands of elements.
+/// Scratch memory is 16 bytes for each tile, which is 256 to some thousands of elements.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -44,7 +44,11 @@ pub fn select<T: Element>(
     let mut out = out.as_view_mut();
     let mut count = count.as_view_mut();
     check_len("select", "count", count.len(), 1)?;
-    let len = tile_len(out.queue(), size_of::<T>(), scan_bytes::<u32>() + Carries::<usize>::LOCAL_BYTES, MOST);
+    if runs::suit(out.queue()) {
+        return runs::select::select(keep, input, out, count);
+    }
+    let len =
+        tile_len(out.queue(), input.len(), size_of::<T>(), scan_bytes::<u32>() + Carries::<usize>::LOCAL_BYTES, MOST);
     let Carries { chained, mut links, totals } = Carries::new(out.queue(), Kept(keep), Count, len, input)?;
     select_tiles(keep, &input, &mut out, &mut count, Const(chained), &mut links, &totals, Local::new(len))
         .range(groups(input.len(), len).1)
@@ -53,7 +57,7 @@ pub fn select<T: Element>(
 
 /// Reads an element as 1 if it is kept, and else as 0.
 #[derive(Clone, Copy, DeviceType)]
-struct Kept<F>(F);
+pub(crate) struct Kept<F>(pub F);
 
 #[device]
 impl<T, F: Map<T, Output = bool>> Read<T, usize> for Kept<F> {

@@ -3,20 +3,22 @@
 //! For each digit, one launch counts its values in each tile, a scan turns those counts into positions, and a third
 //! launch sorts each tile in local memory and writes it out in runs. No group of the sort's own waits for another.
 
+use std::ops::{self, Bound, RangeBounds};
+
 use falx::prelude::*;
-use falx::{AsViewMut, Result};
+use falx::{AsViewMut, Error, Result};
 
 use crate::operator::Count;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
-use crate::{Element, Key, Sum, check_len, exclusive_scan};
+use crate::{Element, Key, Sum, check_len, exclusive_scan_in_place, runs};
 
 /// The most keys that an item holds.
 const MOST: usize = 23;
 /// The most counters in a group: one for each value of a digit in each team.
 const COUNTERS: usize = 2048;
 
-/// Sorts keys into ascending order. Scratch memory is a copy of the keys, and up to 4 KiB for each tile, which is
-/// some thousands of them.
+/// Sorts keys into ascending order. Scratch memory is a copy of the keys, and up to 2 KiB for each tile, which is
+/// 256 to some thousands of them.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -26,9 +28,23 @@ const COUNTERS: usize = 2048;
 /// # Ok::<(), falx::Error>(())
 /// ```
 pub fn sort<K: Key>(keys: &mut impl AsViewMut<K>) -> Result<Event> {
+    sort_by_bits(keys, ..)
+}
+
+/// As [`sort`], by only some `bits` of each key's [`rank`](Key::rank), which takes time in proportion to their number.
+/// Keys that are equal in those keep their order. The rank of an unsigned integer is its value, and bit 0 is the lowest.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let mut keys = Device::best()?.queue()?.upload(&[0x21u32, 0x13, 0x20, 0x11])?;
+/// falx_algorithms::sort_by_bits(&mut keys, 4..8)?;
+/// assert_eq!(keys.to_vec()?, [0x13, 0x11, 0x21, 0x20]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+pub fn sort_by_bits<K: Key>(keys: &mut impl AsViewMut<K>, bits: impl RangeBounds<u32>) -> Result<Event> {
     let keys = keys.as_view_mut();
     let mut none = keys.queue().allocate::<u32>(0)?;
-    sort_by_digits(keys, none.view_mut())
+    sort_by_digits(keys, none.view_mut(), bits_of::<K>(bits)?)
 }
 
 /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
@@ -44,65 +60,139 @@ pub fn sort<K: Key>(keys: &mut impl AsViewMut<K>) -> Result<Event> {
 /// # Ok::<(), falx::Error>(())
 /// ```
 pub fn sort_pairs<K: Key, V: Element>(keys: &mut impl AsViewMut<K>, values: &mut impl AsViewMut<V>) -> Result<Event> {
+    sort_pairs_by_bits(keys, values, ..)
+}
+
+/// As [`sort_pairs`], by only the `bits` that [`sort_by_bits`] would take.
+pub fn sort_pairs_by_bits<K: Key, V: Element>(
+    keys: &mut impl AsViewMut<K>,
+    values: &mut impl AsViewMut<V>,
+    bits: impl RangeBounds<u32>,
+) -> Result<Event> {
     let keys = keys.as_view_mut();
     let values = values.as_view_mut();
     check_len("a sort", "values", values.len(), keys.len())?;
-    sort_by_digits(keys, values)
+    sort_by_digits(keys, values, bits_of::<K>(bits)?)
 }
 
-/// `values` is empty in a sort of keys alone.
-fn sort_by_digits<K: Key, V: Element>(mut keys: ViewMut<'_, K>, mut values: ViewMut<'_, V>) -> Result<Event> {
+/// The bits that a range names, if a `K` has them.
+fn bits_of<K: Key>(bits: impl RangeBounds<u32>) -> Result<ops::Range<u32>> {
+    let all = K::BITS.clamp(1, 64);
+    let start = match bits.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match bits.end_bound() {
+        Bound::Included(last) => last.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => all,
+    };
+    if start > end || end > all {
+        let message =
+            format!("a sort cannot go by bits {start}..{end} of keys that have {all}; give a range within 0..{all}");
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    Ok(start..end)
+}
+
+/// What a pass reads or writes.
+pub(crate) struct Side<'a, K, V> {
+    pub keys: ViewMut<'a, K>,
+    /// Empty in a sort of keys alone.
+    pub values: ViewMut<'a, V>,
+}
+
+fn sort_by_digits<K: Key, V: Element>(
+    mut keys: ViewMut<'_, K>,
+    mut values: ViewMut<'_, V>,
+    bits: ops::Range<u32>,
+) -> Result<Event> {
     let queue = keys.queue().clone();
-    let len = keys.len();
-    let paired = !values.is_empty();
-    if len == 0 {
+    if keys.is_empty() || bits.is_empty() {
         return queue.after(());
     }
-    // A team is a subgroup. Narrow ones make many teams, which leaves each fewer counters, and so a shorter digit.
-    // `scatter` works the radix out in the same way, and reads `starts` unchecked on the strength of that.
-    let width =
-        queue.device().info().subgroup_size.filter(|_| queue.device().has(Feature::Subgroups)).unwrap_or(1) as usize;
-    let radix = (COUNTERS / (GROUP / width)).min(256);
-    let other = 4 * COUNTERS + 8 * 256 + scan_bytes::<u32>();
-    let tile = tile_len(&queue, size_of::<K>() + 2 * usize::from(paired), other, MOST);
-    let (tiles, space) = groups(len, tile);
-
-    let mut counts = queue.allocate::<usize>(radix * tiles)?;
-    let mut starts = queue.allocate::<usize>(radix * tiles)?;
-    let mut spare_keys = queue.allocate(len)?;
+    let mut spare_keys = queue.allocate(keys.len())?;
     let mut spare_values = queue.allocate(values.len())?;
-    let mut from = (keys.view_mut(), values.view_mut());
-    let mut to = (spare_keys.view_mut(), spare_values.view_mut());
-    let passes = K::BITS.clamp(1, 64).div_ceil(radix.ilog2());
+    let mut from = Side { keys: keys.view_mut(), values: values.view_mut() };
+    let mut to = Side { keys: spare_keys.view_mut(), values: spare_values.view_mut() };
+    let by_runs = runs::suit(&queue);
+    let widest = if by_runs { runs::sort::BITS } else { radix_for(team_width(&queue)).ilog2() };
+    let shifts = bits.clone().step_by(widest as usize);
+    let passes = shifts.len();
     let mut last = None;
-    for shift in (0..passes).map(|pass| pass * radix.ilog2()) {
-        count_digits(shift, Const(tile), &from.0, &mut counts, Local::new(radix)).range(space).on(&queue).submit()?;
-        exclusive_scan(Count, &counts, &mut starts)?;
-        let width = Const(width);
-        let sorted = Local::new(tile);
-        let origins = Local::new(if paired { tile } else { 1 });
-        let scatter = scatter(shift, width, &starts, &from.0, &mut to.0, &from.1, &mut to.1, sorted, origins);
-        last = Some(scatter.range(space).on(&queue).submit()?);
+    for shift in shifts {
+        let digit = Digit { shift, mask: (1 << widest.min(bits.end - shift)) - 1 };
+        let pass = if by_runs { runs::sort::pass } else { pass_by_tiles };
+        last = Some(pass(&queue, digit, &from, &mut to)?);
         std::mem::swap(&mut from, &mut to);
     }
     match last {
-        Some(event) if passes % 2 == 0 => Ok(event),
-        _ => queue.copy(&from.1, &mut to.1).and_then(|_| queue.copy(&from.0, &mut to.0)),
+        Some(event) if passes.is_multiple_of(2) => Ok(event),
+        _ => queue.copy(&from.values, &mut to.values).and_then(|_| queue.copy(&from.keys, &mut to.keys)),
     }
 }
 
+/// A team is a subgroup.
+fn team_width(queue: &Queue) -> usize {
+    queue.device().info().subgroup_size.filter(|_| queue.device().has(Feature::Subgroups)).unwrap_or(1) as usize
+}
+
+/// Narrow teams are many, which leaves each fewer counters, and so a shorter digit.
 #[device]
-fn digit_of<K: Key>(key: K, shift: u32, radix: usize) -> usize {
-    // A 64-bit shift takes a GPU twice as long.
-    let shifted = if K::BITS <= 32 { key.rank() as u32 >> shift } else { (key.rank() >> shift) as u32 };
-    (shifted & (radix as u32 - 1)) as usize
+fn radix_for(width: usize) -> usize {
+    (COUNTERS / (GROUP / width)).min(256)
+}
+
+fn pass_by_tiles<K: Key, V: Element>(
+    queue: &Queue,
+    digit: Digit,
+    from: &Side<'_, K, V>,
+    to: &mut Side<'_, K, V>,
+) -> Result<Event> {
+    let len = from.keys.len();
+    let paired = !from.values.is_empty();
+    let width = team_width(queue);
+    let radix = radix_for(width);
+    let other = 4 * COUNTERS + 8 * 256 + scan_bytes::<u32>();
+    let tile = tile_len(queue, len, size_of::<K>() + 2 * usize::from(paired), other, MOST);
+    let (tiles, space) = groups(len, tile);
+
+    // `scatter` reads these unchecked.
+    let mut starts = queue.allocate::<usize>(radix * tiles)?;
+    count_digits(digit, Const(tile), &from.keys, &mut starts, Local::new(radix)).range(space).on(queue).submit()?;
+    exclusive_scan_in_place(Count, &mut starts)?;
+    let sorted = Local::new(tile);
+    let origins = Local::new(if paired { tile } else { 1 });
+    scatter(digit, Const(width), &starts, &from.keys, &mut to.keys, &from.values, &mut to.values, sorted, origins)
+        .range(space)
+        .on(queue)
+        .submit()
+}
+
+/// The bits of a rank that one pass sorts by.
+#[derive(Clone, Copy, DeviceType)]
+pub(crate) struct Digit {
+    shift: u32,
+    /// The last digit may be shorter than the others.
+    mask: u32,
+}
+
+#[device]
+impl Digit {
+    /// Its value in `key`, which is seen to be below `radix`, a constant power of two.
+    pub(crate) fn of<K: Key>(self, key: K, radix: usize) -> usize {
+        // A 64-bit shift takes a GPU twice as long.
+        let shifted = if K::BITS <= 32 { key.rank() as u32 >> self.shift } else { (key.rank() >> self.shift) as u32 };
+        (shifted & (self.mask & (radix as u32 - 1))) as usize
+    }
 }
 
 /// Counts each digit in each tile. All the tiles' counts of one digit lie together, as they must for the scan.
 #[kernel]
 fn count_digits<K: Key>(
     item: NdItem<1>,
-    shift: u32,
+    digit: Digit,
     full: Const<usize>,
     keys: &[K],
     counts: &mut [usize],
@@ -118,7 +208,7 @@ fn count_digits<K: Key>(
     item.barrier();
     let keys = part(keys, number, full.0);
     striped(item, keys, full.0, |_, key| {
-        ours[digit_of(key, shift, radix)].fetch_add(1);
+        ours[digit.of(key, radix)].fetch_add(1);
     });
     item.barrier();
     if lane < radix {
@@ -170,7 +260,7 @@ fn counts_to_starts(item: NdItem<1>, counters: &[Atomic<u32>], teams: usize, rad
 #[kernel]
 fn scatter<K: Key, V: Element>(
     item: NdItem<1>,
-    shift: u32,
+    digit: Digit,
     width: Const<usize>,
     starts: &[usize],
     keys: &[K],
@@ -188,7 +278,7 @@ fn scatter<K: Key, V: Element>(
     let paired = origins.len() > 1;
     let teams = GROUP / width;
     let run = full / GROUP;
-    let radix = (COUNTERS / teams).min(256);
+    let radix = radix_for(width);
     let keys = part(keys, number, full);
     let (team, member) = if width == 1 {
         (lane, 0)
@@ -205,7 +295,7 @@ fn scatter<K: Key, V: Element>(
 
     // A team takes a stretch of the tile, a round at a time. Past the end its keys count as the greatest, so come last.
     let origin = |round: usize| (team * run + round) * width + member;
-    let digit = |round: usize, key: K| if origin(round) < keys.len() { digit_of(key, shift, radix) } else { radix - 1 };
+    let digit_in = |round: usize, key: K| if origin(round) < keys.len() { digit.of(key, radix) } else { radix - 1 };
     // Any key will do for the padding, which is never written out.
     let mut held = [crate::padding::<K>(); MOST];
     #[unroll]
@@ -222,7 +312,7 @@ fn scatter<K: Key, V: Element>(
     let own = &counters[team * radix..][..radix];
     #[unroll]
     for round in 0..run {
-        own[digit(round, held[round])].fetch_add(1);
+        own[digit_in(round, held[round])].fetch_add(1);
     }
     item.barrier();
     counts_to_starts(item, counters, teams, radix);
@@ -234,7 +324,7 @@ fn scatter<K: Key, V: Element>(
     #[unroll]
     for round in 0..run {
         // `min` changes nothing, and is cheaper than the check that it proves.
-        let place = count_in_team(item, width, own, digit(round, held[round])).min(full as u32 - 1) as usize;
+        let place = count_in_team(item, width, own, digit_in(round, held[round])).min(full as u32 - 1) as usize;
         sorted[place] = held[round];
         if paired {
             origins[place] = origin(round) as u16;
@@ -244,7 +334,7 @@ fn scatter<K: Key, V: Element>(
 
     striped(item, &sorted[..keys.len()], full, |at, key| {
         // Never out of bounds. Unlike a check, this test does not hold up the next key.
-        let to = offsets[digit_of(key, shift, radix)].wrapping_add(at);
+        let to = offsets[digit.of(key, radix)].wrapping_add(at);
         if to < keys_out.len() {
             keys_out[to] = key;
         }

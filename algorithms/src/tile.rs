@@ -21,13 +21,29 @@ pub(crate) fn local_budget(queue: &Queue) -> usize {
     most.saturating_sub(256)
 }
 
-/// The length of a tile in local memory: as long as fits, at `bytes` an element beside `other` bytes, with at most
-/// `most` elements to an item. Each item has an odd number, so that their runs start in different banks.
-pub(crate) fn tile_len(queue: &Queue, bytes: usize, other: usize, most: usize) -> usize {
-    // A software driver takes many seconds to compile long unrolled loops, and gains nothing from them.
-    let most = if queue.device().info().software { 3 } else { most };
+/// How many groups keep the device busy.
+pub(crate) fn groups_to_fill(queue: &Queue) -> usize {
+    2 * queue.device().info().compute_units.max(1) as usize
+}
+
+/// The length of a tile in local memory, for an input of `len`: as long as fits, at `bytes` an element beside `other`
+/// bytes, with at most `most` elements to an item. It is shorter if that would leave the device idle.
+///
+/// Each item has an odd number, so that their runs start in different banks.
+pub(crate) fn tile_len(queue: &Queue, len: usize, bytes: usize, other: usize, most: usize) -> usize {
     let fits = local_budget(queue).saturating_sub(other) / (GROUP * bytes);
-    GROUP * ((fits.clamp(1, most) - 1) | 1)
+    let longest = (fits.clamp(1, most) - 1) | 1;
+    // A software driver takes many seconds to compile long unrolled loops, and gains nothing from them.
+    if queue.device().info().software {
+        return GROUP * longest.min(3);
+    }
+    // There are few lengths, since each is compiled apart.
+    let tiles = [longest, 11, 3, 1].map(|each| GROUP * each.min(longest));
+    // Sharing out an input as short as this would cost more, in launches, than it saves.
+    if len <= tiles[1] {
+        return tiles[1];
+    }
+    tiles.into_iter().find(|&tile| len / tile >= groups_to_fill(queue)).unwrap_or(GROUP)
 }
 
 /// Calls `visit` with each position and element of this item's share of `tile`. Neighbouring items get neighbouring

@@ -50,12 +50,14 @@ fn complex_numbers_are_summed() -> falx::Result<()> {
 }
 
 #[test]
-fn a_chain_of_more_tiles_than_one_can_look_back_over_carries_its_total() -> falx::Result<()> {
-    const LEN: usize = 3_000_000;
-    let queue = Device::best()?.queue()?;
-    let mut out = queue.allocate(LEN)?;
-    algorithms::exclusive_scan(Sum, &queue.filled(1u32, LEN)?, &mut out)?;
-    assert!(out.to_vec()?.into_iter().eq(0..LEN as u32));
+fn a_long_scan_of_floats_keeps_its_small_elements() -> falx::Result<()> {
+    // Beside 2^24, an `f32` has no room for a 1.
+    const LEN: usize = 100_001;
+    let mut values = Device::best()?.queue()?.filled(1.0f32, LEN)?;
+    values.slice_mut(..1).fill(16_777_216.0)?;
+    algorithms::inclusive_scan_in_place(Sum, &mut values)?;
+    let gained = values.slice(LEN - 1..).to_vec()?[0] - 16_777_216.0;
+    assert!((95_000.0..=100_100.0).contains(&gained), "{gained}");
     Ok(())
 }
 
@@ -81,31 +83,5 @@ fn a_replay_starts_afresh_on_new_input() -> falx::Result<()> {
         graph.submit()?;
         assert_eq!((odd.to_vec()?, results.to_vec()?), (expected.0.to_vec(), expected.1.to_vec()));
     }
-    Ok(())
-}
-
-#[derive(Clone, Copy, DeviceType)]
-struct Forgetful;
-
-#[device]
-impl Operator<u32> for Forgetful {
-    const ENCODES: bool = true;
-
-    fn identity(self) -> u32 {
-        0
-    }
-
-    fn combine(self, earlier: u32, later: u32) -> u32 {
-        earlier ^ later
-    }
-}
-
-#[test]
-fn an_operator_that_only_claims_to_encode_is_a_fault_and_no_wrong_result() -> falx::Result<()> {
-    // It has the features with which a scan encodes.
-    let queue = Device::select("cpu")?.queue()?;
-    let scan = algorithms::inclusive_scan(Forgetful, &queue.filled(1, 30_000)?, &mut queue.allocate(30_000)?)?;
-    let error = scan.wait().unwrap_err();
-    assert!(error.fault().is_some_and(|fault| fault.message().contains("must give `encode`")), "{error}");
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 pub mod algorithms;
 mod cpu;
+mod cpu_algorithms;
 mod kernels;
 mod language;
 mod launch;
@@ -30,6 +31,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         language::CASES,
         transfer::CASES,
         algorithms::CASES,
+        cpu_algorithms::CASES,
         ptx::CASES,
         cpu::CASES,
         vectors::CASES,

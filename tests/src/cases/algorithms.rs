@@ -4,11 +4,12 @@ use falx::prelude::*;
 use falx::{bf16, f16};
 use falx_algorithms::{self as algorithms, Element, Key, Operator, Sum, function};
 
-use crate::compare::same;
+use crate::compare::{refused, same};
 use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
     case!(sorts_are_stable),
+    case!(a_sort_by_some_bits_ignores_the_others),
     case!(floats_sort_in_their_total_order),
     case!(scans_match_a_loop),
     case!(operands_keep_their_order),
@@ -34,12 +35,12 @@ fn lengths(on: &Target) -> impl Iterator<Item = usize> {
         .chain(on.is_thorough().then_some(5_000_011))
 }
 
-fn noise(len: usize) -> Vec<u32> {
+pub(super) fn noise(len: usize) -> Vec<u32> {
     crate::compare::noise(8).take(len).map(|word| word as u32).collect()
 }
 
 /// The `len` elements that `fill` writes.
-fn output<T: Element>(
+pub(super) fn output<T: Element>(
     on: &Target,
     len: usize,
     fill: impl FnOnce(&mut Buffer<T>) -> falx::Result<Event>,
@@ -75,6 +76,25 @@ fn sorts_are_stable(on: &Target) -> Result {
     Ok(())
 }
 
+fn a_sort_by_some_bits_ignores_the_others(on: &Target) -> Result {
+    let host: Vec<_> = noise(lengths(on).last().unwrap_or_default()).into_iter().map(|bits| bits as i16).collect();
+    for bits in [5..5, 3..4, 2..13, 9..16] {
+        let mut order: Vec<_> = (0..host.len() as u32).collect();
+        let mut keys = on.queue.upload(&host)?;
+        let mut values = on.queue.upload(&order)?;
+        algorithms::sort_pairs_by_bits(&mut keys, &mut values, bits.clone())?.wait()?;
+        order.sort_by_key(|&at| (host[at as usize].rank() % (1 << bits.end)) >> bits.start);
+        same(format_args!("values by {bits:?}"), &values.to_vec()?, &order);
+        same("keys", &keys.to_vec()?, &order.iter().map(|&at| host[at as usize]).collect::<Vec<_>>());
+    }
+    refused(
+        algorithms::sort_by_bits(&mut on.queue.upload(&host)?, 8..=16),
+        ErrorKind::InvalidArgument,
+        &["8..17", "0..16"],
+    );
+    Ok(())
+}
+
 fn floats_sort_in_their_total_order(on: &Target) -> Result {
     let special = [f32::NAN, 0.0, f32::NEG_INFINITY, -0.0, -f32::NAN, f32::INFINITY, f32::MIN_POSITIVE];
     let ordinary = noise(lengths(on).last().unwrap_or_default() / 2).into_iter().map(|bits| bits as i32 as f32 / 7.0);
@@ -93,17 +113,22 @@ fn floats_sort_in_their_total_order(on: &Target) -> Result {
 
 fn scans_match_a_loop(on: &Target) -> Result {
     for len in lengths(on) {
-        let input = on.queue.upload(&noise(len))?;
+        let mut input = on.queue.upload(&noise(len))?;
         let sums = running(&noise(len), 0, u32::wrapping_add);
         same("inclusive", &output(on, len, |out| algorithms::inclusive_scan(Sum, &input, out))?, &sums[1..]);
         same("exclusive", &output(on, len, |out| algorithms::exclusive_scan(Sum, &input, out))?, &sums[..len]);
+        algorithms::inclusive_scan_in_place(Sum, &mut input)?;
+        same("inclusive in place", &input.to_vec()?, &sums[1..]);
+        input.write(&noise(len))?;
+        algorithms::exclusive_scan_in_place(Sum, &mut input)?;
+        same("exclusive in place", &input.to_vec()?, &sums[..len]);
     }
     Ok(())
 }
 
 /// Composes maps `x -> a * x + b` modulo 2^31, which do not commute.
 #[derive(Clone, Copy, DeviceType)]
-struct Compose;
+pub(super) struct Compose;
 
 #[device]
 impl Operator<[u32; 2]> for Compose {

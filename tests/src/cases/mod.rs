@@ -5,6 +5,7 @@
 mod algorithms;
 mod arguments;
 mod atomics;
+mod batches;
 mod checks;
 mod collectives;
 mod drivers;
@@ -69,6 +70,7 @@ const GROUPS: &[&[Case]] = &[
     neighbours::CASES,
     drivers::CASES,
     algorithms::CASES,
+    batches::CASES,
     halos::CASES,
     groups::CASES,
     ranges::CASES,
