@@ -12,11 +12,16 @@ use crate::tile::{GROUP, groups, scan_bytes, scan_group};
 use crate::{Element, Operator, exclusive_scan};
 
 /// A link of the chain is one word: a flag above an encoded total. So it needs no fence, which takes microseconds.
-const TOTAL: u64 = (1 << 62) - 1;
+pub(crate) const TOTAL: u64 = (1 << 62) - 1;
 /// The flag of a tile's own total.
-const OWN: u64 = 1 << 62;
+pub(crate) const OWN: u64 = 1 << 62;
 /// The flag of the total up to and including a tile.
-const RUNNING: u64 = 2 << 62;
+pub(crate) const RUNNING: u64 = 2 << 62;
+
+/// How far a tile looks back is a matter of timing, which must not show in the result.
+pub(crate) fn can_chain<T, O: Operator<T>>(queue: &Queue) -> bool {
+    O::ENCODES && queue.device().has(Feature::ForwardProgress) && queue.device().has(Feature::Atomic64)
+}
 
 /// The arguments that [`claim_tile`] and [`carry_into`] need.
 pub(crate) struct Carries<T> {
@@ -39,9 +44,7 @@ impl<T: Element> Carries<T> {
         input: View<'_, A>,
     ) -> Result<Self> {
         let tiles = groups(input.len(), tile).0;
-        let device = queue.device();
-        // How far a tile looks back is a matter of timing, which must not show in the result.
-        let chained = O::ENCODES && device.has(Feature::ForwardProgress) && device.has(Feature::Atomic64);
+        let chained = can_chain::<T, O>(queue);
         if chained {
             return Ok(Self { chained, links: queue.zeros(1 + tiles)?, totals: queue.allocate(0)? });
         }

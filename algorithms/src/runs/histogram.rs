@@ -4,7 +4,6 @@ use falx::Result;
 use falx::prelude::*;
 
 use super::{each_element, one_each, share, suit};
-use crate::tile::part;
 use crate::{Element, Map};
 
 /// Whether the device of `queue` takes runs, and has room for the counters of one.
@@ -36,7 +35,7 @@ fn count_runs<T: Element, F: Map<T, Output = usize>>(
     // The spare bin takes what is not counted.
     let spare = counts.len() - 1;
     counts.fill(0);
-    each_element(part(input, number, run), |_, element| {
+    each_element(input, number, run, |_, element| {
         let bin = bin.apply(element);
         // Unlike `min`, this test vanishes where the function's type shows that it holds, as a byte's may.
         let counted = if bin < spare { bin } else { spare };

@@ -7,6 +7,8 @@ pub(crate) mod scan;
 pub(crate) mod select;
 pub(crate) mod sort;
 
+use std::ops;
+
 use falx::DeviceKind;
 use falx::prelude::*;
 
@@ -31,24 +33,34 @@ fn share(queue: &Queue, len: usize, least: usize) -> usize {
     len.div_ceil(4 * queue.device().info().compute_units.max(1) as usize).max(least)
 }
 
-/// Calls `visit` with each position below `len`, in order.
+/// The positions of the run with this number, among `len`. All but the last are `full`.
 #[device]
-fn each_position(len: usize, mut visit: impl FnMut(usize)) {
-    for turn in 0..len / UNROLLED {
+fn positions(len: usize, number: usize, full: usize) -> ops::Range<usize> {
+    let start = (number * full).min(len);
+    start..start + (len - start).min(full)
+}
+
+/// Calls `visit` with each position of `run`, in order.
+#[device]
+fn each_position(run: ops::Range<usize>, mut visit: impl FnMut(usize)) {
+    // As one variable and a constant, a position takes no instruction of its own.
+    let mut first = run.start;
+    for _ in 0..(run.end - run.start) / UNROLLED {
         #[unroll]
         for nth in 0..UNROLLED {
-            visit(turn * UNROLLED + nth);
+            visit(first + nth);
         }
+        first += UNROLLED;
     }
     #[unroll(1)]
-    for at in len / UNROLLED * UNROLLED..len {
+    for at in first..run.end {
         visit(at);
     }
 }
 
-/// Calls `visit` with each position and element of `run`, in order.
+/// Calls `visit` with each position and element of the run with this number, in order.
 #[device]
-fn each_element<T: Copy>(run: &[T], mut visit: impl FnMut(usize, T)) {
+fn each_element<T: Copy>(all: &[T], number: usize, full: usize, mut visit: impl FnMut(usize, T)) {
     // SAFETY: every position is below the length.
-    each_position(run.len(), |at| visit(at, unsafe { *run.get_unchecked(at) }));
+    each_position(positions(all.len(), number, full), |at| visit(at, unsafe { *all.get_unchecked(at) }));
 }

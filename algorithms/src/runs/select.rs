@@ -7,7 +7,6 @@ use super::scan::{RUN, total_runs};
 use super::{each_element, one_each};
 use crate::operator::Count;
 use crate::select::Kept;
-use crate::tile::part;
 use crate::{Element, Map, inclusive_scan_in_place};
 
 pub(crate) fn select<T: Element>(
@@ -36,7 +35,7 @@ fn select_runs<T: Element, F: Map<T, Output = bool>>(
     let mut next = if number == 0 { 0 } else { ends[number - 1] };
     let end = ends[number].min(out.len());
     // A branch on the test would often be mispredicted. So every element is stored, and the next replaces one that fails.
-    each_element(part(input, number, RUN), |_, element| {
+    each_element(input, number, RUN, |_, element| {
         if next < end {
             // SAFETY: `end` is within `out`.
             unsafe { *out.get_unchecked_mut(next) = element };

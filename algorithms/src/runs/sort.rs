@@ -6,7 +6,6 @@ use falx::prelude::*;
 use super::{each_element, one_each, share};
 use crate::operator::Count;
 use crate::sort::{Digit, Side};
-use crate::tile::part;
 use crate::{Element, Key, exclusive_scan_in_place};
 
 /// The bits of a digit.
@@ -38,7 +37,7 @@ fn count_runs<K: Key>(item: NdItem<1>, digit: Digit, run: usize, keys: &[K], cou
     let [number] = item.id();
     let [runs] = item.range();
     let mut ours = [0usize; RADIX];
-    each_element(part(keys, number, run), |_, key| ours[digit.of(key, RADIX)] += 1);
+    each_element(keys, number, run, |_, key| ours[digit.of(key, RADIX)] += 1);
     for value in 0..RADIX {
         counts[value * runs + number] = ours[value];
     }
@@ -62,8 +61,7 @@ fn deal_runs<K: Key, V: Element>(
     for value in 0..RADIX {
         next[value] = starts[value * runs + number];
     }
-    let values = part(values, number, run);
-    each_element(part(keys, number, run), |at, key| {
+    each_element(keys, number, run, |at, key| {
         let value = digit.of(key, RADIX);
         let to = next[value];
         next[value] = to + 1;
