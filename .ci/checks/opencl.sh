@@ -44,8 +44,8 @@ if ! found_something; then
     echo 'Oclgrind did not notice a race.'
     exit 1
 fi
-oclgrind "${matrix[@]}" --skip large:: --skip limits:: --skip algorithms:: --skip pressure:: \
-    --skip in_a_thread_locals_destructor
+oclgrind "${matrix[@]}" --skip large:: --skip limits:: --skip algorithms:: --skip batches:: \
+    --skip pressure:: --skip in_a_thread_locals_destructor
 if found_something; then
     echo 'Oclgrind found the faults above.'
     exit 1

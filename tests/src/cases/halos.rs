@@ -16,6 +16,7 @@ pub const CASES: &[Case] = &[
     case!(the_sides_of_a_split_serve_one_command),
     case!(a_kernel_takes_planes_rows_and_atomics),
     case!(disjoint_parts_do_not_wait_for_each_other),
+    case!(queues_write_neighbouring_parts_at_once),
     case!(a_failure_reaches_the_part_that_it_spoiled),
 ];
 
@@ -219,6 +220,23 @@ fn disjoint_parts_do_not_wait_for_each_other(on: &Target) -> Result {
     assert!(!held.is_complete() && !across.is_complete());
     drop(open);
     assert_eq!(values.to_vec()?, [1, 11, 7, 7, 42, 52]);
+    Ok(())
+}
+
+fn queues_write_neighbouring_parts_at_once(on: &Target) -> Result {
+    const PART: usize = 1001;
+    const ROUNDS: u32 = 20;
+    let queues = [on.queue.clone(), on.device.queue()?, on.device.queue()?];
+    let ones = on.queue.filled(1, PART)?;
+    let mut values = on.queue.zeros::<u32>(3 * PART)?;
+    for round in 1..=ROUNDS {
+        // Kernels, which follow the last round's on another queue, beside a fill.
+        for (part, queue) in [0, 2].into_iter().zip(&queues[round as usize % 2..]) {
+            add(&ones, &mut values.slice_mut(part * PART..(part + 1) * PART)).range(PART).on(queue).submit()?;
+        }
+        queues[2 * (1 - round as usize % 2)].fill(&mut values.slice_mut(PART..2 * PART), 100 + round)?;
+    }
+    same("the parts", &values.to_vec()?, &[[ROUNDS; PART], [100 + ROUNDS; PART], [ROUNDS; PART]].concat());
     Ok(())
 }
 
