@@ -4,7 +4,7 @@ use falx::prelude::*;
 use falx::{AsView, AsViewMut, Error, Result};
 
 use crate::accumulator::{Accumulator, NumberInF32, OwnType};
-use crate::tile::GROUP;
+use crate::tile::{GROUP, groups_to_fill};
 use crate::{Element, check_len};
 
 /// Fails unless the argument `name` holds a matrix of this shape.
@@ -41,7 +41,9 @@ pub fn transpose<T: Element>(shape: [usize; 2], input: &impl AsView<T>, out: &mu
     let mut out = out.as_view_mut();
     check_shape("input", input.len(), shape)?;
     check_shape("out", out.len(), shape)?;
-    let side = if size_of::<T>() <= 8 { 32 } else { 16 };
+    // A software driver would only have one more kernel to compile.
+    let is_large = input.len() / (32 * 32) >= groups_to_fill(out.queue()) || out.queue().device().info().software;
+    let side = if size_of::<T>() <= 8 && is_large { 32 } else { 16 };
     let square = Local::new(side * (side + 1));
     turn_squares(shape, Const(side), &input, &mut out, square).range(squares(shape, side)).submit()
 }

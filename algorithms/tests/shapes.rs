@@ -118,6 +118,8 @@ fn a_small_input_gives_each_compute_unit_a_group() -> Result<()> {
     assert_eq!(counts.to_vec()?, [256; 256]);
     fills("select", algorithms::select(function!(is_odd(u32) -> bool), &values, &mut out, &mut counts.slice_mut(..1)))?;
     assert!(out.slice(..LEN / 2).to_vec()?.into_iter().eq((1..LEN as u32).step_by(2)));
+    fills("a transpose", algorithms::transpose([256, 256], &values, &mut out))?;
+    assert!(out.to_vec()?.into_iter().eq((0..LEN as u32).map(|at| at % 256 * 256 + at / 256)));
     fills("a long row", algorithms::reduce_rows(Sum, values.shaped([1, LEN])?, &mut out.slice_mut(..1)))?;
     assert_eq!(out.slice(..1).to_vec()?, [65_535 * 32_768]);
     Ok(())
