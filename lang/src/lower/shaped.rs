@@ -17,7 +17,7 @@ struct View {
 impl Lowering {
     /// What `view[index]` names, after a check on each axis.
     pub(super) fn index_shaped(&mut self, view: &Place, index: &Value) -> Flow<Place> {
-        let view = self.view(view)?;
+        let view = self.unpack_view(view)?;
         let index = self.axes(&Place::Fixed(index.clone()))?;
         let offset = self.offset_in(&view, &index)?;
         self.element(&view.elements, offset)
@@ -25,7 +25,7 @@ impl Lowering {
 
     /// The view of one dimension less that lies at `index` along the first axis, after a check.
     pub fn drop_first_axis(&mut self, view: &Place, index: ir::Value) -> Flow<Place> {
-        let view = self.view(view)?;
+        let view = self.unpack_view(view)?;
         let offset = self.offset_in(&view, &[index])?;
         let endless = self.size(u64::MAX);
         let elements = Value::reference(self.part(&view.elements, offset, endless)?);
@@ -35,12 +35,12 @@ impl Lowering {
 
     /// A view of one dimension as a slice, with no check of its stride.
     pub fn shaped_as_slice(&mut self, view: &Place) -> Flow<Place> {
-        let view = self.view(view)?;
+        let view = self.unpack_view(view)?;
         let start = self.size(0);
         self.part(&view.elements, start, view.shape[0])
     }
 
-    fn view(&mut self, view: &Place) -> Flow<View> {
+    fn unpack_view(&mut self, view: &Place) -> Flow<View> {
         let [elements, shape, strides] = [0, 1, 2].map(|position| self.field(view, 0, position));
         Ok(View { elements: self.deref(&elements?)?, shape: self.axes(&shape?)?, strides: self.axes(&strides?)? })
     }
