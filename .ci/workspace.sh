@@ -4,6 +4,13 @@
 
 export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
 
+# `cargo test` has run every kernel with a debug build's checks, so these run what a release build does. `checked COMMAND…`
+# puts the checks back. The matrix's cases about the checks have them either way.
+export FALX_CHECK=release
+checked() {
+    FALX_CHECK='' "$@"
+}
+
 # `cargo test` on that build. Choose targets with `--test` or `--lib`, and tests with a filter.
 workspace_test() {
     cargo test --locked --workspace --all-features "$@"

@@ -12,7 +12,7 @@ source .ci/drivers/level-zero.sh
 # The tests that are skipped never look at FALX_DEVICE.
 run_on() {
     echo "FALX_DEVICE=$1"
-    FALX_DEVICE=$1 workspace_test --quiet --test contract --test runtime --example edges -- \
+    FALX_DEVICE=$1 checked workspace_test --quiet --test contract --test runtime --example edges -- \
         --skip failing:: --skip held_work_has_a_limit
 }
 

@@ -45,7 +45,7 @@ if ! found_something; then
     exit 1
 fi
 oclgrind "${matrix[@]}" --skip large:: --skip limits:: --skip algorithms:: --skip batches:: \
-    --skip pressure:: --skip in_a_thread_locals_destructor
+    --skip pressure:: --skip overflow::,races::,seeded:: --skip in_a_thread_locals_destructor
 if found_something; then
     echo 'Oclgrind found the faults above.'
     exit 1

@@ -1,6 +1,7 @@
 //! The benchmarks, one file a family. A `.cu` file beside one holds its hand-written baselines.
 
 pub mod algorithms;
+mod checks;
 mod cpu;
 mod cpu_algorithms;
 mod kernels;
@@ -35,6 +36,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         ptx::CASES,
         cpu::CASES,
         vectors::CASES,
+        checks::CASES,
         #[cfg(feature = "wgpu")]
         wgpu::CASES,
         #[cfg(feature = "opencl")]
