@@ -248,9 +248,12 @@ impl<'a> Instrumenter<'a> {
         let stamper = self.stamper(access);
         let mine = stamper.stamp(b, floor, access.site);
         let pair = self.pair(b, access, own);
-        let is_news = stamper.record(b, pair, floor, mine);
-        let may_find = if self.shadow.has_subgroups { b.constant(true) } else { is_news };
-        b.when(may_find, |b| {
+        let mut is_news = stamper.record(b, pair, floor, mine);
+        if self.shadow.has_subgroups {
+            let has_traded = b.get(self.has_traded);
+            is_news = b.or(is_news, has_traded);
+        }
+        b.when(is_news, |b| {
             let other = self.pair(b, access, if own == Pair::Loads { Pair::Stores } else { Pair::Loads });
             let [first, second] = other.map(|place| b.emit(Scalar::U32, Expr::AtomicLoad(place)));
             let [with_first, with_second] = [first, second].map(|word| stamper.conflicts(b, word, mine));
