@@ -13,6 +13,7 @@ pub const CASES: &[Case] = &[
     case!(a_certain_race_is_refused),
     case!(a_race_names_its_element_lines_and_items).alone(),
     case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
+    case!(more_barriers_than_stamps_count_invent_no_race).alone(),
     case!(graphs_and_futures_are_watched).alone(),
     case!(a_release_and_an_acquire_order_accesses).alone().needs(&[Fences]),
     case!(a_subgroup_operation_orders_only_its_own_lanes).alone().needs(&[Subgroups]),
@@ -28,6 +29,11 @@ fn update(item: NdItem<1>, Const(form): Const<u32>, at: usize, sums: &mut [u32])
         0 => sums[at + 1] = sums[at + 1].max(i as u32),
         1 => (0..2).for_each(|k| sums[k] += 1),
         2 => sums[item.group_id()[0]] += 1,
+        3 => {
+            let seen = sums[0];
+            item.barrier();
+            sums[0] = seen + 1;
+        }
         _ if i == at => sums[0] += 1,
         _ => {}
     }
@@ -43,7 +49,8 @@ fn a_certain_race_is_refused(on: &Target) -> Result {
     launch(1, 1, 1)?;
     launch(2, 4, 1)?;
     launch(3, 4, 4)?;
-    assert_eq!(sums.to_vec()?, [3, 2, 1, 1]);
+    launch(4, 4, 4)?;
+    assert_eq!(sums.to_vec()?, [4, 2, 1, 1]);
     Ok(())
 }
 
@@ -141,6 +148,33 @@ fn a_read_of_what_nothing_has_written_is_a_fault(on: &Target) -> Result {
         }
         launch(3)?;
         assert_eq!(out.to_vec()?, [18; 4]);
+        Ok(())
+    })
+}
+
+/// The two items of each group take turns with its element. In the end, if `strays`, one reads the next group's.
+#[kernel]
+fn take_turns(item: NdItem<1>, turns: usize, strays: bool, counts: &mut [u32]) {
+    let [lane] = item.local_id();
+    let [group] = item.group_id();
+    for turn in 0..turns {
+        if turn % 2 == lane {
+            counts[group] += 1;
+        }
+        item.barrier();
+    }
+    if strays && item.id()[0] == 0 {
+        counts[0] = counts[1];
+    }
+}
+
+fn more_barriers_than_stamps_count_invent_no_race(on: &Target) -> Result {
+    watched(on, || {
+        let mut counts = on.queue.zeros::<u32>(2)?;
+        take_turns(66_000, false, &mut counts).range(NdRange::new([4], [2])).run()?;
+        assert_eq!(counts.to_vec()?, [66_000; 2]);
+        let strayed = take_turns(66_000, true, &mut counts).range(NdRange::new([4], [2])).run();
+        refused(strayed, ErrorKind::Fault, &["data race on `counts` at index 1"]);
         Ok(())
     })
 }
