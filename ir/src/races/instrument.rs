@@ -63,13 +63,14 @@ struct Instrumenter<'a> {
     unwritten: (Var, Var),
 }
 
-/// An access to a watched root.
+/// An access to one cell.
 #[derive(Clone, Copy)]
 struct Access<'a> {
     /// The position of the root among the watched.
     position: usize,
     watched: &'a Watched,
     site: u32,
+    /// The position of the cell among those of its root.
     index: Value,
     /// The first word of its cell.
     cell: Value,
@@ -128,8 +129,8 @@ impl<'a> Instrumenter<'a> {
         if op.is_subgroup() {
             set_flag(b, self.has_traded, true);
         }
-        match (self.access(b, &op), op) {
-            (Some(access), op) => self.watch(b, access, op),
+        match (self.accesses(b, &op), op) {
+            (Some(accesses), op) => self.watch(b, &accesses, op),
             (None, Op::Barrier) => {
                 b.push(Op::Barrier);
                 self.next_interval(b);
@@ -163,47 +164,61 @@ impl<'a> Instrumenter<'a> {
         set_flag(b, self.has_traded, false);
     }
 
-    fn access(&self, b: &mut Builder, op: &Op) -> Option<Access<'a>> {
+    /// One for each cell that an operation accesses, from the lowest. `None` unless its root is watched.
+    fn accesses(&self, b: &mut Builder, op: &Op) -> Option<Vec<Access<'a>>> {
         let (root, site) = Site::of(b.kernel(), op, b.kernel()[b.span()])?;
         let (position, watched) = self.shadow.watched.iter().enumerate().find(|(_, watched)| watched.root == root)?;
-        let index = op.effects().place()?.index;
-        let short = b.cast(Scalar::U32, index);
-        let offset = b.binary_imm(BinaryOp::Mul, short, watched.words_for(site.bytes));
-        let cell = b.add(self.starts[position], offset);
+        let cells = site.bytes / watched.granule;
         let site = watched.sites.iter().position(|known| *known == site)? as u32 + 1;
-        Some(Access { position, watched, site, index, cell: b.cast(Scalar::U64, cell) })
+        let first = b.binary_imm(BinaryOp::Mul, op.effects().place()?.index, cells);
+        let access = |nth: u64| {
+            let index = b.binary_imm(BinaryOp::Add, first, nth);
+            let short = b.cast(Scalar::U32, index);
+            let offset = b.binary_imm(BinaryOp::Mul, short, watched.cell_words());
+            let cell = b.add(self.starts[position], offset);
+            Access { position, watched, site, index, cell: b.cast(Scalar::U64, cell) }
+        };
+        Some((0..cells).map(access).collect())
     }
 
-    fn watch(&self, b: &mut Builder, access: Access<'_>, op: Op) {
-        match op {
-            Op::Store(_, value) if access.watched.can_race => {
-                self.unless_acquired(b, |b| self.store(b, access, value), |b| self.mark_written(b, access));
+    fn watch(&self, b: &mut Builder, accesses: &[Access<'_>], op: Op) {
+        let mut is_written = b.constant(true);
+        for (nth, &access) in (0u64..).zip(accesses) {
+            let Access { watched, .. } = access;
+            match op {
+                Op::Store(_, value) if watched.can_race => {
+                    let bits = b.bitcast(b.ty(value).unsigned(), value);
+                    let bits = b.binary_imm(BinaryOp::Shr, bits, 8 * nth * watched.granule);
+                    self.unless_acquired(b, |b| self.store(b, access, bits), |b| self.mark_written(b, access));
+                }
+                Op::Store(..) | Op::AtomicStore(..) | Op::Let(_, Expr::Atomic(AtomicOp::Swap, ..)) => {
+                    self.mark_written(b, access);
+                }
+                _ => {
+                    if watched.can_race && !op.is_atomic() {
+                        self.unless_acquired(b, |b| self.load(b, access), |_| {});
+                    }
+                    let this_is = self.check_written(b, access);
+                    is_written = b.and(is_written, this_is);
+                }
             }
-            Op::Store(..) | Op::AtomicStore(..) | Op::Let(_, Expr::Atomic(AtomicOp::Swap, ..)) => {
-                self.mark_written(b, access);
-            }
-            Op::Let(value, Expr::Load(_)) => return self.load(b, access, value, op),
-            _ => _ = self.check_written(b, access),
         }
+        let loaded = if let Op::Let(value, Expr::Load(_)) = op { Some(value) } else { None };
         b.push(op);
+        if let Some(value) = loaded {
+            let zero = b.constant(Const::from_bits(b.ty(value), 0));
+            let read = b.select(is_written, value, zero);
+            b.alias(value, read);
+        }
     }
 
-    fn load(&self, b: &mut Builder, access: Access<'_>, value: Value, op: Op) {
-        if access.watched.can_race {
-            let stamp = |b: &mut Builder| {
-                let floor = self.stamper(access).floor(b);
-                self.stamp_and_check(b, access, Pair::Loads, floor);
-            };
-            self.unless_acquired(b, stamp, |_| {});
-        }
-        let is_written = self.check_written(b, access);
-        b.push(op);
-        let zero = b.constant(Const::from_bits(b.ty(value), 0));
-        let read = b.select(is_written, value, zero);
-        b.alias(value, read);
+    fn load(&self, b: &mut Builder, access: Access<'_>) {
+        let floor = self.stamper(access).floor(b);
+        self.stamp_and_check(b, access, Pair::Loads, floor);
     }
 
-    fn store(&self, b: &mut Builder, access: Access<'_>, value: Value) {
+    /// `bits` is an unsigned integer, whose lowest bytes are those that the cell covers.
+    fn store(&self, b: &mut Builder, access: Access<'_>, bits: Value) {
         let floor = self.stamper(access).floor(b);
         self.stamp_and_check(b, access, Pair::Stores, floor);
 
@@ -212,13 +227,13 @@ impl<'a> Instrumenter<'a> {
         let piece_mask = (1u32 << PIECE_BITS) - 1;
         let interval = b.get(self.interval);
         let tag = b.binary_imm(BinaryOp::Shl, interval, PIECE_BITS);
-        let bits = b.bitcast(b.ty(value).unsigned(), value);
+        let covered = if access.watched.granule == 1 { u8::MAX.into() } else { piece_mask };
         let mut changes_now = b.constant(false);
         let mut changes_ever = changes_now;
-        for piece in 0..b.ty(bits).bits().div_ceil(PIECE_BITS) {
+        for piece in 0..access.watched.pieces() as u32 {
             let shifted = b.binary_imm(BinaryOp::Shr, bits, piece * PIECE_BITS);
             let shifted = b.cast(Scalar::U32, shifted);
-            let new = b.binary_imm(BinaryOp::And, shifted, piece_mask);
+            let new = b.binary_imm(BinaryOp::And, shifted, covered);
             let new = b.or(new, tag);
             let place = self.in_cell(b, access, piece.into());
             let old = b.atomic(AtomicOp::Swap, place, new);

@@ -12,7 +12,7 @@
 //! Two accesses to a scalar *conflict* if different items make them, either in different groups or between the same two
 //! barriers of one. They are a race if one is a store, unless both are stores of one value.
 //!
-//! Each scalar has a *cell* of `u32`s, which start as zero and are accessed only by relaxed atomics:
+//! Each scalar of a root's narrowest type has a *cell* of `u32`s, which start as zero and are accessed by relaxed atomics:
 //!
 //! | words | hold |
 //! |---|---|
@@ -78,6 +78,8 @@ struct Watched {
     kind: Kind,
     /// The distinct accesses in the user's source. A stamp holds a position here, plus one.
     sites: Vec<Site>,
+    /// The bytes for which there is one cell. A wider scalar has several, since memory can be seen as another type.
+    granule: u64,
     /// Whether any is plain. Atomics only ask whether memory has been written.
     can_race: bool,
 }
@@ -107,15 +109,9 @@ impl Site {
 }
 
 impl Watched {
-    /// The bytes for which there is one cell. Memory is never read as another type, so a scalar needs only its first.
-    fn granule(&self) -> u64 {
-        self.sites.iter().map(|site| site.bytes).min().unwrap_or(1)
-    }
-
     /// The words of a cell that hold its value.
     fn pieces(&self) -> u64 {
-        let widest = self.sites.iter().map(|site| site.bytes).max().unwrap_or(1);
-        if self.can_race { (8 * widest).div_ceil(PIECE_BITS.into()) } else { 1 }
+        if self.can_race { (8 * self.granule).div_ceil(PIECE_BITS.into()) } else { 1 }
     }
 
     fn cell_words(&self) -> u64 {
@@ -123,7 +119,7 @@ impl Watched {
     }
 
     fn words_for(&self, bytes: u64) -> u64 {
-        bytes.div_ceil(self.granule()).saturating_mul(self.cell_words())
+        bytes.div_ceil(self.granule).saturating_mul(self.cell_words())
     }
 }
 
@@ -159,13 +155,18 @@ impl Shadow {
                     sites.push(site);
                 }
             }
-            accesses += insts.len();
+            let granule = sites.iter().map(|site| site.bytes).min()?;
+            accesses += ops()
+                .filter_map(Op::access)
+                .map(|(_, value)| kernel.ty(value).size() as usize / granule as usize)
+                .sum::<usize>();
             watched.push(Watched {
                 root,
                 name: info.name.clone(),
                 strides: info.strides.clone(),
                 kind,
                 sites,
+                granule,
                 can_race,
             });
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Kind, Shadow, Site, Watched};
 use crate::{Const, Location};
 
-/// What a check of shadow memory finds. Its first operand is the index that was accessed.
+/// What a check of shadow memory finds. Its first operand is the index of the cell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Finding {
     /// On the watched root at this position. The other operands are the two stamps, less their intervals, and then the
@@ -95,9 +95,9 @@ impl Shadow {
 }
 
 impl Watched {
-    /// Names what a site accesses at an index that counts its scalars.
+    /// Names what a site accesses in the cell at an index.
     fn element(&self, index: u64, site: Site) -> String {
-        let mut byte = index.wrapping_mul(site.bytes);
+        let mut byte = index.wrapping_mul(self.granule);
         let name = &self.name;
         match (self.kind, &self.strides[..]) {
             (Kind::Heap, _) => format!("the heap at byte {byte}"),

@@ -71,6 +71,8 @@ pub fn check_each_with(
         child.args(["--exact", "--include-ignored", "--nocapture", thread::current().name().unwrap()]);
         // What the test driver links must stay out of the cache that real programs use.
         child.env("FALX_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/cuda-driver"));
+        // The tests count the driver's calls, to which a debug build's checks would add.
+        child.env("FALX_CHECK", "release");
         let output = child.envs(variables.iter().copied()).env(MACHINE, number.to_string()).output().unwrap();
         let [report, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
         assert!(output.status.success() && report.contains("ok. 1 passed"), "on {machine:?}:\n{errors}");

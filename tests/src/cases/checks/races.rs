@@ -13,6 +13,7 @@ pub const CASES: &[Case] = &[
     case!(a_certain_race_is_refused),
     case!(a_race_names_its_element_lines_and_items).alone(),
     case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
+    case!(fields_of_any_size_are_told_apart).alone(),
     case!(more_barriers_than_stamps_count_invent_no_race).alone(),
     case!(graphs_and_futures_are_watched).alone(),
     case!(a_release_and_an_acquire_order_accesses).alone().needs(&[Fences]),
@@ -148,6 +149,31 @@ fn a_read_of_what_nothing_has_written_is_a_fault(on: &Target) -> Result {
         }
         launch(3)?;
         assert_eq!(out.to_vec()?, [18; 4]);
+        Ok(())
+    })
+}
+
+/// Each item stores its own field, and both store `wide`: the same, unless they differ in the bits of `flip`.
+#[kernel]
+fn mixed_fields(item: NdItem<1>, flip: u32, out: &mut [u32]) {
+    let [lane] = item.local_id();
+    let fields = item.local::<[(u32, u8, u8); 2]>();
+    let (wide, first, second) = &mut fields[1];
+    *wide = 0x0102_0304 ^ (flip * lane as u32);
+    *(if lane == 0 { &mut *first } else { &mut *second }) = lane as u8;
+    item.barrier();
+    out[lane] = *wide + u32::from(*first) + u32::from(*second);
+}
+
+fn fields_of_any_size_are_told_apart(on: &Target) -> Result {
+    watched(on, || {
+        let mut out = on.queue.zeros::<u32>(2)?;
+        for flip in [1, 1 << 8, 1 << 31] {
+            let launched = mixed_fields(flip, &mut out).range(NdRange::new([2], [2])).run();
+            refused(launched, ErrorKind::Fault, &["data race on `fields` at index 1:"]);
+        }
+        mixed_fields(0, &mut out).range(NdRange::new([2], [2])).run()?;
+        assert_eq!(out.to_vec()?, [0x0102_0305; 2]);
         Ok(())
     })
 }
