@@ -295,19 +295,19 @@ fn the_setting_and_the_size_say_what_is_watched(on: &Target) -> Result {
     Ok(())
 }
 
-/// Where a device has room for just eight bindings, the two for faults and that of shadow memory are too many.
+/// Where a device has room for just eight bindings, this leaves two for faults and none for shadow memory.
 #[kernel]
-fn crowded(item: Item<1>, inputs: [&[u32]; 6], out: &mut [u32]) {
+fn crowded(item: Item<1>, inputs: [&[u32]; 5], out: &mut [u32]) {
     let [i] = item.id();
-    out[i + 1] = inputs[0][i] ^ inputs[1][i] ^ inputs[2][i] ^ inputs[3][i] ^ inputs[4][i] ^ inputs[5][i];
+    out[2 - i] = inputs[0][i] ^ inputs[1][i] ^ inputs[2][i] ^ inputs[3][i] ^ inputs[4][i];
 }
 
 fn watching_takes_nothing_that_a_launch_needs(on: &Target) -> Result {
     const MIB: usize = 1 << 20;
     let mut child = on.child(|| {
-        let mut out = [0; 2];
-        crowded([&[1], &[2], &[4], &[8], &[16], &[32]], &mut out).range(1).on(&on.queue).run()?;
-        assert_eq!(out, [0, 63]);
+        let mut out = [0; 3];
+        crowded([&[1; 2], &[2; 2], &[4; 2], &[8; 2], &[16; 2]], &mut out).range(2).on(&on.queue).run()?;
+        assert_eq!(out, [0, 31, 31]);
 
         let queue = on.device.independent().queue()?;
         queue.device().set_memory_limit(Some(8 * MIB as u64))?;
