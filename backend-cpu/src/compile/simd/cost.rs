@@ -48,6 +48,7 @@ pub(super) struct Estimate {
     /// The most bytes that a lane carries round a loop.
     carried_bytes: u32,
     is_deep: bool,
+    has_long_rows: bool,
 }
 
 /// How often some steps run in either kind of code, and whether every lane is active there.
@@ -60,8 +61,15 @@ struct Weight {
 
 impl Estimate {
     pub(super) fn of(stage: &VectorStage) -> Self {
-        let mut estimate =
-            Self { scalar: 1.0, vector: 4.0 * ONCE, code: 0.0, narrowest: 8, carried_bytes: 0, is_deep: stage.is_deep };
+        let mut estimate = Self {
+            scalar: 1.0,
+            vector: 4.0 * ONCE,
+            code: 0.0,
+            narrowest: 8,
+            carried_bytes: 0,
+            is_deep: stage.is_deep,
+            has_long_rows: stage.kernel.group()[0] >= 16 * MAX_LANES,
+        };
         estimate.add_steps(stage, &stage.steps, Weight { scalar: 1.0, vector: 1.0, is_full: true });
         estimate
     }
@@ -197,8 +205,9 @@ impl Estimate {
     fn lanes(&self) -> u32 {
         let mut lanes = (VECTOR_BYTES / self.narrowest).max(MIN_LANES);
         let has_room = |lanes: u32| lanes * self.carried_bytes <= CARRIED_VECTORS * VECTOR_BYTES;
-        // Only a loop that waits for its own results gains from the most.
-        let most = if self.carried_bytes > 0 { MAX_LANES } else { MAX_LANES / 2 };
+        // Only bytes, and a loop that waits for its own results, gain from the most. Each edge defers a whole gang.
+        let most =
+            if self.carried_bytes > 0 || self.narrowest == 1 && self.has_long_rows { MAX_LANES } else { MAX_LANES / 2 };
         let pays = |lanes: u32| lanes as f32 * self.code <= SHORT_CODE || self.is_deep && lanes == 2 * MIN_LANES;
         while lanes < most && has_room(2 * lanes) && pays(2 * lanes) {
             lanes *= 2;

@@ -50,10 +50,13 @@ fn each_row(image: &[u8], out: &mut [u8], width: usize, fill: impl Fn(usize, [&[
 #[inline(always)]
 fn interior(rows: [&[u8]; 3], out: &mut [u8], pixel: impl Fn([[u8; 3]; 3]) -> u8) {
     let len = out.len() - 2;
-    let [above, level, below] = rows;
-    let windows = above.array_windows().zip(level.array_windows()).zip(below.array_windows());
-    for (out, ((&above, &level), &below)) in out[1..][..len].iter_mut().zip(windows) {
-        *out = pixel([above, level, below]);
+    // LLVM must not see that these overlap, or it carries pixels from turn to turn and leaves the loop scalar.
+    let taps = std::hint::black_box(rows.map(|row| [row, &row[1..], &row[2..]]));
+    let [[a, b, c], [d, e, f], [g, h, i]] = taps;
+    let [a, b, c, d, e, f, g, h, i] =
+        [&a[..len], &b[..len], &c[..len], &d[..len], &e[..len], &f[..len], &g[..len], &h[..len], &i[..len]];
+    for (x, out) in out[1..][..len].iter_mut().enumerate() {
+        *out = pixel([[a[x], b[x], c[x]], [d[x], e[x], f[x]], [g[x], h[x], i[x]]]);
     }
 }
 

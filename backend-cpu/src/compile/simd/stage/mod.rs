@@ -12,20 +12,17 @@
 //!                             }
 //! ```
 
+mod record;
+
 use std::collections::{HashMap, HashSet};
-use std::mem::offset_of;
 
-use falx_ir::analysis::{Dependence, Origin};
-use falx_ir::{Builder, Builtin, CompareOp, Expr, Inst, Kernel, Label, Op, Place, Root, Scalar, Space, Value, Var};
+use falx_ir::{Builder, Expr, Inst, Kernel, Label, Op, Place, Root, Space, Value};
 
+use self::record::Variation;
 use super::MAX_OPS;
 use crate::compile::flow::{End, Flow, NodeId, Pause};
 use crate::compile::layout::{Home, Layout};
 use crate::compile::liveness::{Register, Use};
-use crate::program::Frame;
-
-/// The most operations with which an index is computed again from the ids. Once loaded, its stride is unknown.
-const MAX_RECOMPUTED: u32 = 32;
 
 /// A stage as a kernel of its own.
 pub(super) struct Standalone {
@@ -47,8 +44,8 @@ pub(super) struct Extractor<'k> {
     definitions: Vec<Option<Expr>>,
     /// For each value, the operations that it takes from the ids and the parameters.
     recomputation: Vec<u32>,
-    /// What may differ along a row. There is no need of it in a kernel of one stage.
-    varying: Option<Dependence>,
+    /// There is no need of it in a kernel of one stage.
+    variation: Option<Variation>,
     /// The registers that code which is not cold writes.
     often_written: HashSet<Register>,
     /// How many more operations all the stages may have. They overlap where barriers can be skipped.
@@ -74,16 +71,10 @@ impl<'k> Extractor<'k> {
                 recomputation[value.index()] = size;
             }
         });
-        let origin = |op: &Op| match *op {
-            Op::Let(_, Expr::Builtin(Builtin::LocalId(0))) => Origin::Source,
-            Op::Let(_, Expr::Load(place)) if !kernel[place.root].space.is_read_only() => Origin::Source,
-            _ if op.effects().synchronizes() => Origin::Source,
-            _ => Origin::Operands,
-        };
-        let varying = (flow.stages.len() > 1).then(|| Dependence::of(kernel, origin));
+        let variation = (flow.stages.len() > 1).then(|| Variation::of(kernel));
         let often_written = used(kernel, flow, (0..flow.nodes.len()).filter(|&id| !flow.nodes[id].cold), Use::Write);
         let definitions = kernel.definitions();
-        Self { kernel, flow, layout, blank, definitions, recomputation, varying, often_written, room: 4 * ops + 1000 }
+        Self { kernel, flow, layout, blank, definitions, recomputation, variation, often_written, room: 4 * ops + 1000 }
     }
 
     /// The stage that has the nodes `reach`, unless it is too large, or its items may wait for each other.
@@ -106,6 +97,7 @@ impl<'k> Extractor<'k> {
             left: HashSet::new(),
             written: used(kernel, flow, reach.iter().copied(), Use::Write),
             is_first: number == 0,
+            may_defer,
         };
         let warm = reach.iter().copied().filter(|&node| may_defer && !flow.nodes[node].cold);
         copier.enter(number, &used(kernel, flow, warm, Use::Read));
@@ -159,39 +151,10 @@ struct Copier<'a> {
     left: HashSet<Label>,
     written: HashSet<Register>,
     is_first: bool,
+    may_defer: bool,
 }
 
 impl Copier<'_> {
-    /// Restores what is live. The gang is deferred if a rare variable that is `often_read` is not zero.
-    fn enter(&mut self, number: usize, often_read: &HashSet<Register>) {
-        let Extractor { kernel, flow, layout, .. } = *self.source;
-        if layout.yields {
-            let place = self.slot(Layout::YIELDED_AT, Scalar::U32);
-            let nowhere = self.b.constant(0u32);
-            self.b.store(place, nowhere);
-        }
-        for register in layout.liveness.at_any([flow.stages[number].start]) {
-            match register.as_var(kernel) {
-                Some(var) if self.is_first => self.store_if_rare(var),
-                Some(var) => {
-                    let value = self.load(register);
-                    if self.source.is_rare(register) && often_read.contains(&register) {
-                        let is_set = self.b.compare_imm(CompareOp::Ne, value, 0);
-                        self.b.when_cold(is_set, |b| b.push(Op::Return));
-                    } else {
-                        self.b.set(var, value);
-                    }
-                }
-                None => {
-                    let value = Value(register.0 as u32);
-                    let is_quick = self.source.recomputation[value.index()] <= MAX_RECOMPUTED;
-                    let copy = if is_quick { self.recompute(value) } else { self.load(register) };
-                    self.values.insert(value, copy);
-                }
-            }
-        }
-    }
-
     /// Appends what follows `barrier`, which is somewhere in `block`.
     fn resume(&mut self, block: &[Inst], barrier: &Op) {
         let holds = |inst: &Inst| inst.contains(&mut |op| std::ptr::eq(op, barrier));
@@ -289,29 +252,6 @@ impl Copier<'_> {
         self.b.close()
     }
 
-    /// Saves what the stage after `barrier` needs, and says that the group goes on there.
-    fn pause(&mut self, barrier: &Op) {
-        let Extractor { kernel, flow, layout, .. } = *self.source;
-        let next = flow.stages.iter().position(|stage| stage.barrier.is_some_and(|op| std::ptr::eq(op, barrier)));
-        let next = next.expect("a stage follows each barrier");
-        for register in layout.liveness.at_any([flow.stages[next].start]) {
-            let changed = match register.as_var(kernel) {
-                Some(_) if self.source.is_rare(register) => None,
-                Some(var) => (self.is_first || self.written.contains(&register)).then(|| self.b.get(var)),
-                None => self.written.contains(&register).then(|| self.value(Value(register.0 as u32))),
-            };
-            if let Some(value) = changed {
-                self.store(register, value);
-            }
-        }
-        let root = self.b.argument("frame", true);
-        self.homes.push(Home::Frame);
-        let index = self.b.constant((offset_of!(Frame, next) / size_of::<u32>()) as u64);
-        let next = self.b.constant(next as u32);
-        self.b.store(Place { root, index }, next);
-        self.b.push(Op::Return);
-    }
-
     /// The copy of a value. One that an earlier stage defined, and did not keep, is cheap to make again.
     fn value(&mut self, value: Value) -> Value {
         self.values.get(&value).copied().unwrap_or_else(|| self.recompute(value))
@@ -321,50 +261,6 @@ impl Copier<'_> {
         let mut expr = self.source.definitions[value.index()].expect("only an expression defines a value");
         expr.operands_mut(|operand| *operand = self.value(*operand));
         self.b.emit(self.source.kernel.ty(value), expr)
-    }
-
-    fn store_if_rare(&mut self, var: Var) {
-        let register = Register::of_var(self.source.kernel, var);
-        if self.source.is_rare(register) {
-            let value = self.b.get(var);
-            self.store(register, value);
-        }
-    }
-
-    fn load(&mut self, register: Register) -> Value {
-        let kernel = self.source.kernel;
-        let (place, stored) = self.slot_of(register);
-        let varies = |varying: &Dependence| match register.as_var(kernel) {
-            Some(var) => varying.var(var),
-            None => varying.value(Value(register.0 as u32)),
-        };
-        if !self.source.varying.as_ref().is_none_or(varies) {
-            self.uniform_roots.push(place.root);
-        }
-        let value = self.b.load(stored, place);
-        self.b.cast(register.ty(kernel), value)
-    }
-
-    fn store(&mut self, register: Register, value: Value) {
-        let (place, stored) = self.slot_of(register);
-        let value = self.b.cast(stored, value);
-        self.b.store(place, value);
-    }
-
-    /// Where a register is kept, and as what.
-    fn slot_of(&mut self, register: Register) -> (Place, Scalar) {
-        let ty = register.ty(self.source.kernel);
-        let stored = if ty == Scalar::Bool { Scalar::U8 } else { ty };
-        let offset = self.source.layout.slots[register.0].expect("what is live at a stage has a slot");
-        (self.slot(offset, stored), stored)
-    }
-
-    fn slot(&mut self, offset: i32, ty: Scalar) -> Place {
-        let root = *self.slots.entry(offset).or_insert_with(|| {
-            self.homes.push(Home::Interleaved(offset as u64));
-            self.b.private("slot", ty.size().into())
-        });
-        Place { root, index: self.b.constant(0u64) }
     }
 }
 
