@@ -23,8 +23,7 @@ pub(in crate::compile) fn interleave(function: &mut Function, written: usize) {
             if position(inst) < written && (is_vector || opcode.can_store()) {
                 rank = rank.min(inst.as_u32());
             }
-            let may_move =
-                function.dfg.insts[inst].memflags().is_some_and(|flags| function.dfg.mem_flags[flags].can_move());
+            let may_move = function.dfg.insts[inst].memflags_data(&function.dfg).is_some_and(|flags| flags.can_move());
             let accesses = (opcode.can_load() || opcode.can_store()) && !may_move;
             if accesses || opcode.can_trap() || opcode.is_call() || opcode.other_side_effects() {
                 rank = rank.min(next_effect);
