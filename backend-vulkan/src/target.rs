@@ -2,7 +2,7 @@
 
 use ash::vk;
 use falx_codegen::spirv::ShaderOptions;
-use falx_core::backend::ir::{Capabilities, Format, Target, Workarounds};
+use falx_core::backend::ir::{Capabilities, Format, Subgroups, Target, Workarounds};
 
 use crate::physical::{Features, Physical, on};
 
@@ -38,6 +38,7 @@ pub(crate) fn target(physical: &Physical, enabled: &Features, minimal: bool) -> 
     // Vulkan has no query. This is what CUDA gives a thread.
     target.limits.private_memory = 512 << 10;
     if nvidia {
+        target.subgroups = Some(Subgroups { size: physical.v11.subgroup_size, in_order: true });
         // Its compiler fails once arrays and spilled registers near 16 KiB.
         target.limits.private_memory = 12 << 10;
     }

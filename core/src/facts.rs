@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use falx_ir::{Rank, Target, Tuning};
+use falx_ir::{Rank, Subgroups, Target, Tuning};
 
 use crate::{Feature, Features};
 
@@ -60,9 +60,13 @@ impl DeviceInfo {
         self.features.contains(feature)
     }
 
-    /// `base`, with the tuning and the rank that suit a device of this kind.
+    /// `base`, with this device's subgroups, and the tuning and the rank that suit its kind. The late passes stay as
+    /// they are, since they suit a compiler.
     pub fn target(&self, mut base: Target) -> Target {
+        let late = base.tuning.late;
         base.tuning = if self.kind == DeviceKind::Cpu { Tuning::CPU } else { Tuning::GPU };
+        base.tuning.late = late;
+        base.subgroups = base.subgroups.or(self.subgroup_size.map(|size| Subgroups { size, in_order: false }));
         base.rank = match self.kind {
             DeviceKind::Gpu if !self.software => Rank::DiscreteGpu,
             DeviceKind::IntegratedGpu if !self.software => Rank::IntegratedGpu,

@@ -108,6 +108,11 @@ pub struct Const {
 }
 
 impl Const {
+    /// The scalar that these bytes of memory hold.
+    pub(crate) fn from_le_bytes(ty: Scalar, bytes: &[u8]) -> Self {
+        Self::from_bits(ty, bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+
     /// The value whose representation is the low bits of `bits`.
     pub const fn from_bits(ty: Scalar, bits: u64) -> Self {
         Self { ty, bits: bits & (u64::MAX >> (64 - ty.bits())) }

@@ -256,7 +256,8 @@ fn builtin_feature(builtin: Builtin) -> Option<Feature> {
     use Builtin::*;
     match builtin {
         SubgroupSize | SubgroupLane | SubgroupId => Some(Feature::Subgroups),
-        Id(_) | Range(_) | IdInGroup(_) | GroupSize(_) | Group(_) | GroupCount(_) | LocalId(_) | GroupId(_) => None,
+        Id(_) | Range(_) | IdInGroup(_) | GroupSize(_) | Group(_) | GroupCount(_) | OrderedLanes | LocalId(_)
+        | GroupId(_) => None,
     }
 }
 

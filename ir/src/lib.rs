@@ -36,7 +36,7 @@ pub use kernel::{
     External, FloatMode, Global, Grid, Kernel, Label, Location, Param, Root, RootInfo, Simd, Source, Space, Span,
     Value, Var, VarInfo,
 };
-pub use legalize::pipeline::legalize;
+pub use legalize::pipeline::{Expansions, legalize};
 pub use message::{Message, MessageError};
 pub use op::{
     AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Inst, MathOp, Op, Place, Scope, UnaryOp, Unroll, is_cold,
@@ -46,5 +46,7 @@ pub use prepare::{
     Dispatch, FaultReport, Frequency, KeptCheck, KnownRange, Options, Prepared, Printed, Shape, prepare,
 };
 pub use races::{CertainRace, Shadow, ShadowLayout};
-pub use target::{Capabilities, Format, KernelLimits, LimitError, Rank, Resource, Target, Tuning, Workarounds};
+pub use target::{
+    Capabilities, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning, Workarounds,
+};
 pub use verify::VerifyError;

@@ -147,6 +147,10 @@ pub enum Builtin {
     Group(u8),
     /// Source form, `NdRange`: the `u64` number of groups in a dimension.
     GroupCount(u8),
+    /// Source form, `NdRange`: the `u32` size of a subgroup, if the items of the group fill subgroups in order, and
+    /// otherwise 1. It needs no [`Feature`](crate::Feature), and nor does code that it rules out; see
+    /// [`Kernel::fix_subgroups`](crate::Kernel::fix_subgroups).
+    OrderedLanes,
     /// Device form: the item's `u32` id on an axis of its group.
     LocalId(u8),
     /// Device form: the group's `u32` id on an axis of the dispatch.
@@ -163,9 +167,12 @@ impl Builtin {
     /// The type of its value.
     pub const fn ty(self) -> Scalar {
         match self {
-            Self::LocalId(_) | Self::GroupId(_) | Self::SubgroupSize | Self::SubgroupLane | Self::SubgroupId => {
-                Scalar::U32
-            }
+            Self::OrderedLanes
+            | Self::LocalId(_)
+            | Self::GroupId(_)
+            | Self::SubgroupSize
+            | Self::SubgroupLane
+            | Self::SubgroupId => Scalar::U32,
             Self::Id(_)
             | Self::Range(_)
             | Self::IdInGroup(_)

@@ -237,6 +237,7 @@ impl Verifier<'_> {
             | (IdInGroup(dim) | GroupSize(dim) | Group(dim) | GroupCount(dim), Grid::NdRange(dims)) => dim < dims,
             (LocalId(axis) | GroupId(axis), Grid::Groups(_)) => axis < 3,
             (Builtin::SubgroupSize | Builtin::SubgroupLane | Builtin::SubgroupId, _) => true,
+            (Builtin::OrderedLanes, _) => self.in_source_form(),
             _ => false,
         }
     }

@@ -173,6 +173,11 @@ impl Sink for Packer<'_> {
     }
 
     #[inline]
+    fn count(&mut self, value: ir::Const) {
+        Packer::count(self, value.bits());
+    }
+
+    #[inline]
     fn constant(&mut self, bits: u64) {
         Packer::constant(self, bits);
     }

@@ -1,7 +1,9 @@
 //! The pass fuzzer's kernels, run by this back end. They must compute what the interpreter makes of their source, and
 //! fault where it does.
 
-use falx_ir::{Dispatch, FaultReport, KnownRange, Options, Prepared, Shape, Source, optimize_late, prepare};
+use falx_ir::{
+    Dispatch, FaultReport, KnownRange, LatePasses, Options, Prepared, Shape, Source, optimize_late, prepare,
+};
 use fastrand::Rng;
 
 use super::{Way, blaming, seeds};
@@ -35,7 +37,7 @@ fn check(style: Style) {
         let rng = &mut Rng::with_seed(seed);
         let sample = Sample::new(rng, style);
         let mut shape = Shape::new(sample.group);
-        if style != Style::Groups {
+        if !style.has_groups() {
             shape.group[0] = rng.choice([4, 4, 5, 8, 16, 32, 128]).unwrap();
         }
         shape.range = rng.choice([KnownRange::Any, KnownRange::AtMost(1 << 10)]).unwrap();
@@ -48,7 +50,7 @@ fn check(style: Style) {
         options.costs = false;
         let mut prepared = prepare(&sample.kernel, &shape, &options).unwrap();
         if rng.u32(..4) == 0 {
-            optimize_late(&mut prepared.kernel);
+            optimize_late(&mut prepared.kernel, LatePasses::all());
         }
         vectorised += u64::from(vector_stages(&prepared.kernel).contains(&true));
         blaming(seed, &prepared.kernel, || {
@@ -97,6 +99,13 @@ fn gathers_match_the_interpreter() {
 #[test]
 fn barriers_and_subgroups_match_the_interpreter() {
     check(Style::Groups);
+    check(Style::Subgroups);
+}
+
+#[test]
+fn searches_and_neighbours_match_the_interpreter() {
+    check(Style::Searches);
+    check(Style::Neighbours);
 }
 
 #[test]

@@ -34,8 +34,13 @@ impl Dialect {
     pub fn target(self) -> Target {
         let mut target = Target::new(Capabilities::all());
         match self {
-            // It has only one compiler.
-            Self::Cuda => target.workarounds = Workarounds::HIDE_NARROW_ARITHMETIC,
+            Self::Cuda => {
+                target.subgroups = Some(cuda::WARPS);
+                // `sinf` and `cosf` of one angle each reduce it again.
+                target.capabilities -= Capabilities::QUICK_ANGLES;
+                // It has only one compiler.
+                target.workarounds = Workarounds::HIDE_NARROW_ARITHMETIC;
+            }
             Self::OpenCl => target.capabilities -= Capabilities::OPAQUE_VALUES,
         }
         target

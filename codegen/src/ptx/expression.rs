@@ -5,7 +5,7 @@ use falx_ir::{Builtin, CompareOp, Expr, Scalar, Value};
 
 use super::Emitter;
 use super::operand::{Class, Operand, held, stored};
-use crate::c::cuda::WARP;
+use crate::c::cuda::WARPS;
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
@@ -37,7 +37,7 @@ impl Emitter<'_> {
             Expr::Atomic(op, place, a) => self.atomic(op, place, a),
             Expr::CompareExchange(place, expected, new) => self.compare_exchange(place, expected, new),
             Expr::Shuffle(a, lane) => {
-                let [last_lane, lanes] = [WARP - 1, EVERY_LANE].map(Operand::literal);
+                let [last_lane, lanes] = [WARPS.size - 1, EVERY_LANE].map(Operand::literal);
                 self.compute(ty, "shfl.sync.idx.b32", &[self.value(a), self.value(lane), last_lane, lanes])
             }
             Expr::Ballot(vote) => {
@@ -55,7 +55,7 @@ impl Emitter<'_> {
             Builtin::LocalId(axis) => self.read(U32, "mov.u32", format_args!("%tid.{}", AXES[usize::from(axis)])),
             Builtin::GroupId(axis) => self.read(U32, "mov.u32", format_args!("%ctaid.{}", AXES[usize::from(axis)])),
             SubgroupSize | SubgroupLane | SubgroupId => unreachable!("{builtin:?} has been worked out"),
-            Id(_) | Range(_) | IdInGroup(_) | GroupSize(_) | Group(_) | GroupCount(_) => {
+            Id(_) | Range(_) | IdInGroup(_) | GroupSize(_) | Group(_) | GroupCount(_) | Builtin::OrderedLanes => {
                 unreachable!("device form has only the hardware's ids")
             }
         }

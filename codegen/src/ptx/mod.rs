@@ -16,11 +16,10 @@ mod operand;
 mod pointers;
 #[cfg(test)]
 mod tests;
-mod warps;
 
 use std::fmt::{Display, Write};
 
-use falx_ir::{Capabilities, Expr, FloatMode, Kernel, Scalar, Span, Target, Value, legalize, optimize_late};
+use falx_ir::{Capabilities, Expr, Kernel, LatePasses, Scalar, Span, Target, Value, legalize};
 
 use self::operand::{Class, Operand, Registers};
 use self::pointers::Pointers;
@@ -63,7 +62,12 @@ impl Options {
 
     fn target(&self) -> Target {
         let mut target = Target::new(Capabilities::all());
-        target.capabilities -= Capabilities::MATH_LIBRARY | Capabilities::BIT_COUNTS | Capabilities::MASKED_SHIFTS;
+        target.subgroups = Some(cuda::WARPS);
+        target.tuning.late = LatePasses::all();
+        // The assembler is never allowed to fuse, since it cannot tell the user's arithmetic from the math library's.
+        target.capabilities -= Capabilities::CONTRACTION;
+        target.capabilities -= Capabilities::MATH_LIBRARY | Capabilities::QUICK_ANGLES;
+        target.capabilities -= Capabilities::BIT_COUNTS | Capabilities::MASKED_SHIFTS;
         if self.capability < PASCAL {
             target.capabilities -= Capabilities::FLOAT_ATOMICS | Capabilities::ATOMIC_ADD_F64;
         }
@@ -75,13 +79,6 @@ impl Options {
 pub fn emit(kernel: &Kernel, options: &Options) -> TranslationUnit {
     let chained = options.chain && options.capability >= HOPPER && cuda::gains_from_starting_early(kernel);
     let mut kernel = kernel.clone();
-    warps::locate_in_warps(&mut kernel);
-    optimize_late(&mut kernel);
-    // The assembler is never allowed to fuse, since it cannot tell the user's arithmetic from the math library's.
-    if kernel.floats != FloatMode::Exact {
-        legalize::fuse_products(&mut kernel);
-    }
-    legalize::moderate_angles(&mut kernel);
     legalize(&mut kernel, &options.target());
 
     let mut emitter = Emitter::new(&kernel, options, chained);

@@ -1,4 +1,4 @@
-use falx_ir::{BinaryOp, Builder, Builtin, Grid, MathOp, Op, Place, Scalar, Space};
+use falx_ir::{BinaryOp, Builder, Builtin, FloatMode, Grid, MathOp, Op, Place, Scalar, Space};
 
 use super::*;
 use crate::c::tests::{loops, saxpy, semantics};

@@ -118,7 +118,8 @@ impl<'a> OpenCl<'a> {
             | Builtin::IdInGroup(_)
             | Builtin::GroupSize(_)
             | Builtin::Group(_)
-            | Builtin::GroupCount(_) => unreachable!("{builtin:?} is not of device form"),
+            | Builtin::GroupCount(_)
+            | Builtin::OrderedLanes => unreachable!("{builtin:?} is not of device form"),
         };
         self.uses_subgroups |= axis.is_none();
         let ty = if axis.is_some() { w.vector(Scalar::U64, 3) } else { w.ty(Scalar::U32) };

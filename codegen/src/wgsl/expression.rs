@@ -86,7 +86,8 @@ impl<'a> Expressions<'a> {
             | Builtin::IdInGroup(_)
             | Builtin::GroupSize(_)
             | Builtin::Group(_)
-            | Builtin::GroupCount(_) => unreachable!("{builtin:?} is not in device form"),
+            | Builtin::GroupCount(_)
+            | Builtin::OrderedLanes => unreachable!("{builtin:?} is not in device form"),
         }
     }
 

@@ -17,4 +17,7 @@ pub use falx_ir::{
     Scalar, Scope, Source, Space, Span, Storage, UnaryOp, Unroll, Value, Var, VarInfo, VerifyError, analysis, is_cold,
     legalize,
 };
-pub use falx_ir::{Capabilities, Format, KernelLimits, LimitError, Rank, Resource, Target, Tuning, Workarounds};
+pub use falx_ir::{
+    Capabilities, Expansions, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning,
+    Workarounds,
+};

@@ -3,7 +3,7 @@
 use crate::{BinaryOp, Builtin, CompareOp, Const, Expr, Grid, Kernel, Scalar, Shape, Value};
 
 /// An integer lies between these, inclusive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Interval {
     /// The least that it can be.
     pub low: i128,
@@ -98,10 +98,11 @@ impl Interval {
                     _ => Self { low: 0, high: most.into() },
                 })
             }
-            (Builtin::SubgroupLane, _) => Some(Self::below(64)),
+            (Builtin::SubgroupLane, _) => Some(Self::below(shape.subgroups.map_or(64, |subgroups| subgroups.size))),
             (Builtin::SubgroupSize, _) => Some(Self { low: 1, high: 64 }),
             (Builtin::SubgroupId, _) => {
-                Some(Self::below(shape.group.iter().map(|&size| i128::from(size)).product::<i128>()))
+                let items = shape.group.iter().map(|&size| u128::from(size)).product::<u128>();
+                Some(Self::below(items.div_ceil(shape.ordered_lanes().into()) as i128))
             }
             _ => None,
         }
@@ -122,8 +123,19 @@ impl Interval {
                     |a: i128, b: i128| (a as u128).checked_mul(b as u128).map(|all| (all >> ty.bits()) as i128);
                 (high_half(self.low, other.low)?, high_half(self.high, other.high)?)
             }
+            BinaryOp::Mul => {
+                let by = |factor: i128| {
+                    let ends = [self.low.checked_mul(factor)?, self.high.checked_mul(factor)?];
+                    Some(Self::only(ends[0]).union(Self::only(ends[1])))
+                };
+                return Some(by(other.low)?.union(by(other.high)?));
+            }
             BinaryOp::Div if natural => (self.low / other.high.max(1), self.high / other.low.max(1)),
             BinaryOp::Rem if natural => (0, self.high.min(other.high.max(1) - 1)),
+            BinaryOp::Rem if other.low >= 0 => {
+                let most = other.high.max(1) - 1;
+                (self.low.clamp(-most, 0), self.high.clamp(0, most))
+            }
             BinaryOp::And => (0, [self, other].iter().filter(|side| side.low >= 0).map(|side| side.high).min()?),
             BinaryOp::Or | BinaryOp::Xor if natural => {
                 (0, (self.high.max(other.high) as u128 + 1).next_power_of_two() as i128 - 1)

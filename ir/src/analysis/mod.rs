@@ -14,6 +14,7 @@ pub(crate) mod condition;
 mod counted;
 mod dependence;
 mod interval;
+mod ranges;
 mod slice;
 mod uniformity;
 
@@ -25,4 +26,5 @@ pub use slice::BackwardSlice;
 pub use uniformity::Uniformity;
 
 pub(crate) use counted::exit_condition;
+pub(crate) use ranges::Ranges;
 pub(crate) use uniformity::reads_mutable_state;

@@ -27,7 +27,13 @@ pub struct Uniformity {
 impl Uniformity {
     /// Analyses a kernel in either form.
     pub fn of(kernel: &Kernel, level: Level) -> Self {
+        Self::given(kernel, level, |_| false)
+    }
+
+    /// The same, where some more built-ins are known to be uniform.
+    pub(crate) fn given(kernel: &Kernel, level: Level, is_uniform: impl Fn(Builtin) -> bool) -> Self {
         let divergent = Dependence::of(kernel, |op| match *op {
+            Op::Let(_, Expr::Builtin(builtin)) if is_uniform(builtin) => Origin::Independent,
             Op::Let(_, Expr::Builtin(builtin)) if uniform_within(builtin) < Some(level) => Origin::Source,
             Op::Let(_, Expr::Ballot(_)) if level == Level::Subgroup => Origin::Independent,
             _ if reads_mutable_state(kernel, op) => Origin::Source,
@@ -75,6 +81,8 @@ fn uniform_within(builtin: Builtin) -> Option<Level> {
     match builtin {
         Id(_) | IdInGroup(_) | LocalId(_) | SubgroupLane => None,
         SubgroupId => Some(Level::Subgroup),
-        Range(_) | GroupSize(_) | Group(_) | GroupCount(_) | GroupId(_) | SubgroupSize => Some(Level::Group),
+        Range(_) | GroupSize(_) | Group(_) | GroupCount(_) | GroupId(_) | SubgroupSize | OrderedLanes => {
+            Some(Level::Group)
+        }
     }
 }

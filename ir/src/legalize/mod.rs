@@ -14,6 +14,7 @@ mod floor;
 mod fusion;
 mod half;
 mod idioms;
+mod lanes;
 mod loads;
 mod long;
 mod magnitude;

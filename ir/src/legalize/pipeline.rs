@@ -1,6 +1,7 @@
 //! Which passes a target needs, and their one order.
 //!
-//! A pass may produce what another removes, so each stage uses only what the stages after it provide:
+//! [The late passes](crate::optimize_late) come first, since they would undo what the workarounds hide. After them, a
+//! pass may produce what another removes, so each stage uses only what the stages after it provide:
 //!
 //! 1. Floats, whose expansions use casts, bit counts, remainders and loops.
 //! 2. Single operations on integers, which may be of any width.
@@ -9,13 +10,41 @@
 //! 5. The arithmetic of 64-bit integers, which every stage so far may use.
 //! 6. Remainders and shifts, which nearly every pass produces, and last the jumps, which make loops of blocks.
 
-use crate::{Capabilities as Has, Expr, FloatMode, Kernel, MathOp, Scalar, Space, Target, Workarounds};
+use crate::{Capabilities as Has, Expr, FloatMode, Grid, Kernel, MathOp, Scalar, Space, Target, Value, Workarounds};
 
-/// Rewrites a kernel in device form so that it uses only what `target` has, and steers around its bugs.
+/// The values that [`legalize`] has made to stand in for what a target lacks.
+#[derive(Clone, Copy, Debug)]
+pub struct Expansions {
+    first: usize,
+}
+
+impl Expansions {
+    /// Whether `value` is one. It must then be rounded just as it is written, whatever [`Kernel::floats`] allows.
+    pub fn contains(self, value: Value) -> bool {
+        value.index() >= self.first
+    }
+}
+
+/// Rewrites a kernel in device form so that it uses only what `target` has, steers around its bugs, and leaves its
+/// compiler nothing that it would optimise badly.
 ///
 /// The kernel keeps its meaning, the layout of its parameter block, and its bindings.
-pub fn legalize(kernel: &mut Kernel, target: &Target) {
-    let target = &usable(*target);
+pub fn legalize(kernel: &mut Kernel, target: &Target) -> Expansions {
+    if let Grid::Groups(_) = kernel.grid {
+        if let Some(subgroups) = target.subgroups.filter(|subgroups| subgroups.in_order) {
+            super::lanes::locate_in_subgroups(kernel, subgroups.size);
+        }
+        crate::optimize_late(kernel, target.tuning.late);
+    }
+    if kernel.floats != FloatMode::Exact && target.has(Has::FUSED_MUL_ADD) && !target.has(Has::CONTRACTION) {
+        super::fuse_products(kernel);
+    }
+    let first = kernel.values.len();
+    expand(kernel, &usable(*target));
+    Expansions { first }
+}
+
+fn expand(kernel: &mut Kernel, target: &Target) {
     let unless = |capability, pass: fn(&mut Kernel), kernel: &mut Kernel| {
         if !target.has(capability) {
             pass(kernel);
@@ -79,6 +108,9 @@ fn division(kernel: &mut Kernel, target: &Target) {
 
 fn math(kernel: &mut Kernel, target: &Target) {
     use MathOp::{Cos, Exp, Exp2, Ln, Log2, Sin, Tan};
+    if target.has(Has::FUSED_MUL_ADD) && !target.has(Has::QUICK_ANGLES) {
+        super::moderate_angles(kernel);
+    }
     if target.has(Has::FUSED_MUL_ADD | Has::MATH_LIBRARY) {
         return;
     }

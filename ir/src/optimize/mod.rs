@@ -5,6 +5,7 @@
 //! of any check before it, and no pass may run one on a path where such a check has failed or has not been made yet.
 //! Only [cheap](crate::Expr::is_cheap) expressions may run there. Each pass opens with why it keeps to this.
 
+mod addresses;
 mod aliasing;
 mod dead;
 mod gather;
@@ -13,7 +14,11 @@ mod late;
 mod narrow;
 mod proof;
 mod propagate;
+mod searches;
+mod stepped;
+mod strides;
 mod structure;
+mod unroll;
 mod vectorize;
 mod widen;
 
@@ -21,6 +26,7 @@ pub use self::dead::remove_dead_code;
 pub(crate) use self::dead::remove_unused_vars;
 pub use self::late::optimize_late;
 pub use self::proof::Proof;
+use self::unroll::{Appetite, Growth};
 use crate::prepare::run;
 use crate::{Kernel, Options, Shape, Var};
 
@@ -41,10 +47,13 @@ pub(crate) fn source_form(kernel: &mut Kernel, shape: &Shape, options: &Options)
     if options.restrict {
         aliasing::mark_restrict(kernel);
     }
-    if options.simplify {
+    if options.simplify && options.unroll {
+        unroll::resolve_constants(kernel, shape, Appetite::Sparing, &mut Growth::default());
+    } else if options.simplify {
         simplify(kernel, shape);
     }
     if options.hoist {
+        run(kernel, |kernel| strides::count_strides(kernel, shape));
         run(kernel, hoist::version_loops);
         run(kernel, |kernel| gather::gather_checks(kernel, shape.gathered_checks));
     }
@@ -55,7 +64,12 @@ pub(crate) fn assign_items(kernel: &mut Kernel, shape: &Shape, options: &Options
     let vectorized = (options.vectorize && shape.aligned).then(|| run(kernel, vectorize::vectorize));
     let items = vectorized.flatten().unwrap_or(Items { per_thread: 1, current: None });
     if options.narrow && items.per_thread == 1 {
+        run(kernel, |kernel| searches::version_searches(kernel, shape));
         run(kernel, |kernel| narrow::narrow_indices(kernel, shape));
+        if shape.small_buffers {
+            run(kernel, dead::remove_dead_code);
+            run(kernel, addresses::narrow_addresses);
+        }
     }
     items
 }
@@ -64,6 +78,10 @@ pub(crate) fn assign_items(kernel: &mut Kernel, shape: &Shape, options: &Options
 pub(crate) fn device_form(kernel: &mut Kernel, shape: &Shape, options: &Options) {
     if options.simplify {
         simplify(kernel, shape);
+        if options.vectorize && shape.aligned {
+            let widened = run(kernel, unroll::widen_rows);
+            if widened { simplify(kernel, shape) } else { run(kernel, dead::remove_dead_code) }
+        }
         run(kernel, dead::remove_unused_vars);
     }
     if options.vectorize && shape.aligned {

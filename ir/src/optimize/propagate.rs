@@ -45,6 +45,12 @@ pub(super) fn propagate(kernel: &mut Kernel, shape: &Shape) {
     });
 }
 
+/// What has been taken from an unsigned `whole` to leave `rest`.
+fn subtracted(b: &Builder, whole: Value, rest: Value) -> Option<Value> {
+    let Expr::Binary(BinaryOp::Sub, from, part) = b.definition(rest)? else { return None };
+    (from == whole && b.ty(whole).is_unsigned()).then_some(part)
+}
+
 /// A map whose changes can be undone at the end of a block.
 struct Scoped<K, V> {
     map: HashMap<K, V>,
@@ -224,6 +230,11 @@ impl Propagator<'_> {
         }
         match expr {
             Expr::Get(var) if !self.assigned[var.index()] => Expr::Const(Const::from_bits(ty, 0)),
+            Expr::Compare(CompareOp::Ne, x, no) if b.as_const(no) == Some(false.into()) => Expr::Cast(x),
+            // As a test for a borrow is written.
+            Expr::Compare(CompareOp::Lt, x, rest) if let Some(y) = subtracted(b, x, rest) => {
+                self.fold(b, ty, Expr::Compare(CompareOp::Lt, x, y))
+            }
             Expr::Compare(op, x, y) => self.compare(b, op, x, y).map_or(expr, |outcome| Expr::Const(outcome.into())),
             Expr::Unary(UnaryOp::Not, inner) => match b.definition(inner) {
                 Some(Expr::Compare(op, x, y)) if b.ty(x).is_int() => {

@@ -13,12 +13,12 @@
 
 use super::record::{Recorder, Site};
 use super::{Fields, lockstep, polls};
-use crate::{Block, Builder, Inst, Kernel, Message, Op, Span, Var};
+use crate::{Block, Builder, Inst, Kernel, Message, Op, Shape, Span, Var};
 
 /// Replaces every check. `item` says which of a thread's items is running, where it does several.
-pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, item: Option<Var>) -> Vec<Site> {
+pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, shape: &Shape, item: Option<Var>) -> Vec<Site> {
     if kernel.contains(Op::is_collective) {
-        return lockstep::lower(kernel, fields);
+        return lockstep::lower(kernel, fields, shape);
     }
     if !kernel.contains(Op::may_fault) {
         return Vec::new();

@@ -18,7 +18,7 @@ pub(super) fn dimensions(kernel: &Kernel) -> Result<usize, VerifyError> {
 }
 
 /// Makes constants of the size of the groups, and of the range if that is known, for the optimiser's sake.
-pub(super) fn fix_sizes(kernel: &mut Kernel, shape: &Shape) {
+pub(crate) fn fix_sizes(kernel: &mut Kernel, shape: &Shape) {
     let (Grid::Range(dims) | Grid::NdRange(dims)) = kernel.grid else { return };
     let along = |sizes: [u32; 3], dim: u8| sizes[usize::from(dims - 1 - dim)];
     kernel.replace_exprs(|b, ty, expr| {

@@ -9,16 +9,18 @@ mod lockstep;
 mod polls;
 mod print_log;
 mod record;
+mod subgroups;
 mod vote;
 
 pub use dispatch::Dispatch;
+pub(crate) use grid::fix_sizes;
 pub use kept::{Frequency, KeptCheck};
 pub use print_log::Printed;
 pub use record::FaultReport;
 
 use self::dispatch::{Field, Fields};
 use self::record::Site;
-use crate::{Kernel, Simd, Tuning, VerifyError, optimize};
+use crate::{Kernel, Simd, Subgroups, Tuning, VerifyError, optimize};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +34,10 @@ pub struct Shape {
     pub few_groups: bool,
     /// Whether the address of every buffer among the arguments is a multiple of 16.
     pub aligned: bool,
+    /// Whether every argument has less than 4 GiB, and [`Tuning::narrow_addresses`] is set.
+    pub small_buffers: bool,
+    /// From [`Target::subgroups`](crate::Target::subgroups).
+    pub subgroups: Option<Subgroups>,
     /// From [`Tuning::gathered_checks`].
     pub gathered_checks: u8,
     /// The most registers that an item should use, if the program has set a bound.
@@ -87,11 +93,19 @@ impl Shape {
             split: false,
             few_groups: false,
             aligned: false,
+            small_buffers: false,
+            subgroups: None,
             gathered_checks: Tuning::GPU.gathered_checks,
             max_registers: None,
             range: KnownRange::Any,
             small_words: 0,
         }
+    }
+
+    /// The size of a subgroup, if the items of the group are known to fill subgroups in order, and otherwise 1.
+    pub(crate) fn ordered_lanes(&self) -> u32 {
+        let is_whole_row = |size| self.group[1..] == [1, 1] && self.group[0].is_multiple_of(size);
+        self.subgroups.filter(|it| it.in_order || is_whole_row(it.size)).map_or(1, |it| it.size)
     }
 }
 
@@ -101,6 +115,8 @@ impl Shape {
 pub struct Options {
     /// Fold constants, share repeated expressions, and remove dead code.
     pub simplify: bool,
+    /// As part of that, unroll the loops that index small arrays and tables, and keep those out of memory.
+    pub unroll: bool,
     /// Drop every check from a launch of which a [`Proof`](crate::Proof) holds. That is for the launcher to do.
     pub prove: bool,
     /// Replace the bounds checks in a loop with one guard before it.
@@ -111,7 +127,7 @@ pub struct Options {
     pub narrow: bool,
     /// Declare bindings `restrict` where that is sound.
     pub restrict: bool,
-    /// Unroll loops and the like, for a back end that calls [`optimize_late`](crate::optimize_late).
+    /// Let [`legalize`](fn@crate::legalize) run the target's [`LatePasses`](crate::LatePasses).
     pub late: bool,
     /// Run neighbouring items in the lanes of vectors, for a back end that does that itself.
     pub simd: bool,
@@ -123,6 +139,7 @@ impl Options {
     /// Every pass.
     pub const ALL: Self = Self {
         simplify: true,
+        unroll: true,
         prove: true,
         hoist: true,
         vectorize: true,
@@ -135,6 +152,7 @@ impl Options {
     /// No pass.
     pub const NONE: Self = Self {
         simplify: false,
+        unroll: false,
         prove: false,
         hoist: false,
         vectorize: false,
@@ -147,9 +165,10 @@ impl Options {
 
     /// Each switch, by name.
     pub fn switches(&mut self) -> impl Iterator<Item = (&'static str, &mut bool)> {
-        let Self { simplify, prove, hoist, vectorize, narrow, restrict, late, simd, costs } = self;
+        let Self { simplify, unroll, prove, hoist, vectorize, narrow, restrict, late, simd, costs } = self;
         [
             ("simplify", simplify),
+            ("unroll", unroll),
             ("prove", prove),
             ("hoist", hoist),
             ("vectorize", vectorize),
@@ -192,14 +211,16 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
     };
     let fields = &mut Fields::default();
 
+    run(&mut kernel, |kernel| kernel.fix_subgroups(shape));
     run(&mut kernel, |kernel| grid::fix_sizes(kernel, shape));
+    run(&mut kernel, |kernel| subgroups::recognize_ids(kernel, shape));
     run(&mut kernel, |kernel| heap::lower(kernel, fields));
     let prints = run(&mut kernel, |kernel| print_log::lower(kernel, fields));
     optimize::source_form(&mut kernel, shape, options);
     // Before a thread's items may become a loop, which the author has not written.
     let checks = kept::list(&kernel);
     let items = optimize::assign_items(&mut kernel, shape, options);
-    let faults = run(&mut kernel, |kernel| checks::lower(kernel, fields, items.current));
+    let faults = run(&mut kernel, |kernel| checks::lower(kernel, fields, shape, items.current));
     run(&mut kernel, |kernel| grid::lower(kernel, fields, shape, items.per_thread));
     optimize::device_form(&mut kernel, shape, options);
     kernel.verify()?;

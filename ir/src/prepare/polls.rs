@@ -70,7 +70,8 @@ fn reads_signal(kernel: &Kernel, op: &Op, used: &HashSet<Value>) -> bool {
     !is_log && op.results().iter().any(|result| used.contains(result))
 }
 
-fn is_short(b: &mut Builder, label: Label, body: &Block) -> bool {
+/// Whether a loop that is about to be appended is known to end soon enough by itself.
+pub(super) fn is_short(b: &mut Builder, label: Label, body: &Block) -> bool {
     let before = b.kernel().body.len();
     let counted = CountedLoop::of(b, label, body);
     // Only constants are of use here, so the values that the analysis appended can go.

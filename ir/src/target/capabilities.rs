@@ -18,9 +18,15 @@ bitflags::bitflags! {
         const PRECISE_F64 = 1 << 28;
         /// A `mul_add` that rounds once. Otherwise it is done in integers.
         const FUSED_MUL_ADD = 1 << 2;
+        /// Fusing just those products and sums that a kernel lets it fuse. Otherwise, with `FUSED_MUL_ADD`, they are
+        /// fused beforehand.
+        const CONTRACTION = 1 << 29;
         /// Math functions and a float `%` that are right over their whole domains. Otherwise falx supplies its own,
         /// but leaves `exp`, `exp2`, `ln`, `log2`, `sin`, `cos` and `tan` of an `f32` in a `fast_math` kernel.
         const MATH_LIBRARY = 1 << 3;
+        /// A sine and a cosine that cannot be bettered. Otherwise, with `FUSED_MUL_ADD`, a moderate angle takes a quick
+        /// way, nearly all of which the two share.
+        const QUICK_ANGLES = 1 << 30;
         /// Conversions to and from `f16` that round to even and keep subnormals. Otherwise they are done in integers.
         const HALF_CONVERSIONS = 1 << 4;
         /// A `min` and `max` of floats that pass over NaN. Otherwise they become comparisons.

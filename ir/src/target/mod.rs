@@ -10,7 +10,7 @@ mod workarounds;
 pub use capabilities::Capabilities;
 pub use format::Format;
 pub use limits::{KernelLimits, LimitError, Resource};
-pub use tuning::Tuning;
+pub use tuning::{LatePasses, Tuning};
 pub use workarounds::Workarounds;
 
 /// A device, as the compiler sees it. A back end starts from [`Target::new`] and sets what it knows.
@@ -27,6 +27,8 @@ pub struct Target {
     /// A `u64` is left only to carry a ballot, or the bits of an `f64`. It is built and taken apart by nothing but
     /// constants, casts from and to `u32`, shifts by 32, and `Or`, so a vector of two words can stand for it.
     pub long_integers: bool,
+    /// Its subgroups, if it has any and the compiler may rely on their size.
+    pub subgroups: Option<Subgroups>,
     /// The bugs of its driver's compiler that [`legalize`](fn@crate::legalize) steers around.
     pub workarounds: Workarounds,
     /// The largest kernel that it runs correctly.
@@ -46,6 +48,7 @@ impl Target {
         Self {
             capabilities,
             long_integers: true,
+            subgroups: None,
             workarounds: Workarounds::empty(),
             limits: KernelLimits::LOOSEST,
             tuning: Tuning::GPU,
@@ -58,6 +61,16 @@ impl Target {
     pub const fn has(&self, capabilities: Capabilities) -> bool {
         self.capabilities.contains(capabilities)
     }
+}
+
+/// How a device divides a group into subgroups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Subgroups {
+    /// The lanes of a full one: a power of two, at most 64.
+    pub size: u32,
+    /// Whether the items of any group fill them in order, with axis x fastest. If not, that is relied on only for a
+    /// group that is one row of whole subgroups.
+    pub in_order: bool,
 }
 
 /// How readily a device is chosen when a program names none. The greater is preferred.

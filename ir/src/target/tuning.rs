@@ -22,6 +22,30 @@ pub struct Tuning {
     pub vectorize: bool,
     /// The most checks that are gathered ahead of their accesses. All their indices are then in registers at once.
     pub gathered_checks: u8,
+    /// Whether a 64-bit product takes several instructions, so that it pays to compute addresses in 32 bits.
+    pub narrow_addresses: bool,
+    /// The optimisations that its driver's compiler lacks.
+    pub late: LatePasses,
+}
+
+bitflags::bitflags! {
+    /// The passes that [`legalize`](fn@crate::legalize) may start with. LLVM does all of these by itself.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct LatePasses: u8 {
+        /// Unrolls every small loop: fully if its turns are few and known, and otherwise several turns at a time.
+        const UNROLL = 1 << 0;
+        /// Divides by a constant with a product and shifts, and 64-bit integers in 32 bits when both fit.
+        const DIVISION = 1 << 1;
+        /// Moves the constant terms of an index to its outside, and joins the accesses that are then seen to be
+        /// neighbours.
+        const OFFSETS = 1 << 2;
+        /// Computes before a loop what is the same in all its turns.
+        const INVARIANTS = 1 << 3;
+        /// Steps an affine index from turn to turn.
+        const INDUCTION = 1 << 4;
+        /// Shares the indices of neighbouring branches, and puts off each until it is needed, to spare registers.
+        const SINK = 1 << 5;
+    }
 }
 
 impl Tuning {
@@ -36,9 +60,18 @@ impl Tuning {
         few_groups: 0,
         vectorize: true,
         gathered_checks: 128,
+        narrow_addresses: true,
+        late: LatePasses::empty(),
     };
 
     /// A core runs a group as a loop, which should be long, and a small range should still reach every core.
-    pub const CPU: Self =
-        Self { streaming_group: 256, medium_group: 16, small_group: 16, row: 256, gathered_checks: 16, ..Self::GPU };
+    pub const CPU: Self = Self {
+        streaming_group: 256,
+        medium_group: 16,
+        small_group: 16,
+        row: 256,
+        gathered_checks: 16,
+        narrow_addresses: false,
+        ..Self::GPU
+    };
 }

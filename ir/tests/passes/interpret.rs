@@ -6,7 +6,7 @@ use falx_ir::{
     AtomicOp, BinaryOp, Builtin, Const, Expr, Grid, Inst, Kernel, Label, Op, Place, Root, Scalar, Space, Value,
 };
 
-const SUBGROUP: usize = 4;
+pub const SUBGROUP: usize = 4;
 
 /// What local and private memory hold at first. As an index or a bound, it is absurd.
 const GARBAGE: u8 = 0xA5;
@@ -233,7 +233,7 @@ impl<'a> Launch<'a> {
             Builtin::GroupCount(dim) => self.range[axis(dim)] / u64::from(self.group[axis(dim)]),
             Builtin::LocalId(axis) => item.in_group[usize::from(axis)],
             Builtin::GroupId(axis) => item.group[usize::from(axis)],
-            Builtin::SubgroupSize => SUBGROUP as u64,
+            Builtin::SubgroupSize | Builtin::OrderedLanes => SUBGROUP as u64,
             Builtin::SubgroupLane => (item.lane % SUBGROUP) as u64,
             Builtin::SubgroupId => (item.lane / SUBGROUP) as u64,
         }

@@ -379,13 +379,13 @@ fn a_loop_of_barriers_whose_bound_is_in_a_buffer_ends_by_a_word_of_local_memory(
     target.workarounds = falx_ir::Workarounds::BROADCAST_LOOP_EXITS;
 
     let fixed = rotate(|b| b.constant(3_u64));
-    assert_eq!(after(&fixed, |kernel| legalize(kernel, &target)), fixed);
+    assert_eq!(after(&fixed, |kernel| _ = legalize(kernel, &target)), fixed);
 
     let loaded = rotate(|b| {
         let place = at(b, ITEMS as u64);
         b.load(U64, place)
     });
-    let legal = after(&loaded, |kernel| legalize(kernel, &target));
+    let legal = after(&loaded, |kernel| _ = legalize(kernel, &target));
     assert!(!has_conditional_barrier(&legal.body) && legal.local_bytes() == loaded.local_bytes() + 16, "{legal}");
     let bytes = |words: [u64; 9]| words.map(u64::to_le_bytes).concat();
     assert_eq!(run(&legal, ITEMS, &bytes([3; 9])), bytes([5, 6, 7, 0, 1, 2, 3, 4, 3]));
@@ -400,7 +400,7 @@ fn a_feigned_store_comes_before_any_load_and_changes_nothing() {
     let kernel = b.finish();
     let mut target = falx_ir::Target::new(falx_ir::Capabilities::all());
     target.workarounds = falx_ir::Workarounds::FEIGN_LOCAL_STORES;
-    let legal = after(&kernel, |kernel| legalize(kernel, &target));
+    let legal = after(&kernel, |kernel| _ = legalize(kernel, &target));
 
     let mut writes = Vec::new();
     legal

@@ -10,4 +10,5 @@ mod legalize;
 mod long;
 mod random;
 mod shapes;
+mod solvers;
 mod words;

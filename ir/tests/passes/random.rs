@@ -3,14 +3,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use falx_ir::analysis::Uniformity;
 use falx_ir::{
-    BinaryOp, Expr, Kernel, KnownRange, Op, Options, Prepared, Proof, Shape, Space, Target, Unroll, Workarounds,
-    optimize_late, prepare,
+    BinaryOp, Expr, Kernel, KnownRange, LatePasses, Level, Op, Options, Prepared, Proof, Scalar, Shape, Space,
+    Subgroups, Target, Unroll, Value, Workarounds, optimize_late, prepare,
 };
 use fastrand::Rng;
 
 use crate::generate::{SMALL_PARAMETERS, Sample, Style};
-use crate::interpret::Faults;
+use crate::interpret::{Faults, SUBGROUP};
 use crate::launch::{Arguments, count};
 use crate::long::{EXTREMES, assert_only_carriers, in_pairs_for};
 
@@ -79,7 +80,9 @@ fn specialise(sample: &Sample, rng: &mut Rng, launches: &mut Vec<Expected>) -> (
     let mut shape = Shape::new(sample.group);
     shape.aligned = true;
     shape.range = rng.choice([KnownRange::Any, KnownRange::AtMost(40), KnownRange::AtMost(i32::MAX as u32)]).unwrap();
-    shape.small_words = rng.u64(..1 << SMALL_PARAMETERS);
+    shape.small_words = (rng.u64(..) | rng.u64(..)) % (1 << SMALL_PARAMETERS);
+    shape.small_buffers = rng.u32(..4) > 0;
+    shape.subgroups = (rng.u32(..4) > 0).then(|| Subgroups { size: SUBGROUP as u32, in_order: rng.bool() });
     if let Some(Expected { arguments, .. }) = launches.first().filter(|_| rng.u32(..4) == 0) {
         shape.range = KnownRange::exactly(arguments.range);
         let sizes = [0, 1, 4, 5, 6].map(|position| (8 * position as u32, arguments.scalars[position]));
@@ -117,13 +120,14 @@ fn check(style: Style, passes: &[Exercised<'_>]) {
             let [with_all, mut with_some] =
                 [Options::ALL, some].map(|options| prepare(&kernel, &shape, &options).unwrap());
             let mut late = with_all.clone();
-            optimize_late(&mut late.kernel);
-            optimize_late(&mut with_some.kernel);
+            optimize_late(&mut late.kernel, LatePasses::all());
+            optimize_late(&mut with_some.kernel, LatePasses::from_bits_truncate(rng.u8(..)));
             let stages = Stages { source: &sample.kernel, device: &with_all.kernel, late: &late.kernel };
             exercising.iter_mut().zip(passes).for_each(|(count, exercised)| *count += u64::from(exercised(&stages)));
             let mut paired = if rng.bool() { with_all.clone() } else { with_some.clone() };
             let mut target = Target::new(rng.choice(EXTREMES).unwrap());
             target.workarounds.set(Workarounds::BROADCAST_LOOP_EXITS | Workarounds::FEIGN_LOCAL_STORES, rng.bool());
+            target.subgroups = shape.subgroups;
             paired.kernel = in_pairs_for(&paired.kernel, target);
             assert_only_carriers(&paired.kernel);
             for launch in &launches {
@@ -140,6 +144,10 @@ fn check(style: Style, passes: &[Exercised<'_>]) {
 
 fn loops(kernel: &Kernel) -> usize {
     count(kernel, |op| matches!(op, Op::Loop(..)))
+}
+
+fn has_var(kernel: &Kernel, name: &str, ty: Scalar) -> bool {
+    kernel.vars.iter().any(|var| var.name == name && var.ty == ty)
 }
 
 #[test]
@@ -163,11 +171,44 @@ fn groups_stay_in_step_whoever_faults_or_strays() {
 }
 
 #[test]
-fn short_loops_arrays_and_tables_survive_the_late_passes() {
+fn subgroups_go_their_own_ways_whoever_faults() {
+    check(
+        Style::Subgroups,
+        &[&|it| has_var(it.source, "round", Scalar::U64) && Uniformity::of(it.source, Level::Subgroup).converges()],
+    );
+}
+
+#[test]
+fn searches_strides_rows_and_views_survive_narrowing_and_widening() {
+    let searched: Exercised<'_> = &|it| has_var(it.device, "high", Scalar::U32);
+    let versioned: Exercised<'_> =
+        &|it| has_var(it.device, "high", Scalar::U32) && has_var(it.device, "high", Scalar::U64);
+    let counted: Exercised<'_> = &|it| {
+        let definitions = it.device.definitions();
+        let is_constant = |step: Value| matches!(definitions[step.index()], Some(Expr::Const(_)));
+        it.device.contains(|op| {
+            matches!(*op, Op::Set(var, next) if it.device[var].name == "strided"
+                && matches!(definitions[next.index()], Some(Expr::Binary(BinaryOp::Add, _, step)) if is_constant(step)))
+        })
+    };
+    let addressed: Exercised<'_> = &|it| {
+        let definitions = it.device.definitions();
+        let is_low_half = |index: Value| {
+            matches!(definitions[index.index()], Some(Expr::Cast(low)) if it.device.ty(low) == Scalar::I32
+                && matches!(definitions[low.index()], Some(Expr::Cast(word)) if it.device.ty(word) == Scalar::U32))
+        };
+        it.device.contains(|op| op.access().is_some_and(|(place, _)| is_low_half(place.index)))
+    };
+    let widened: Exercised<'_> = &|it| has_var(it.device, "along", Scalar::U64);
+    check(Style::Searches, &[searched, versioned, counted, addressed, widened]);
+}
+
+#[test]
+fn short_loops_arrays_and_tables_survive_unrolling() {
     let accesses = |kernel: &Kernel, chosen: fn(&Space) -> bool| {
         kernel.contains(|op| op.access().is_some_and(|(place, _)| chosen(&kernel[place.root].space)))
     };
-    let are_gone = |it: &Stages<'_>, chosen| accesses(it.device, chosen) && !accesses(it.late, chosen);
+    let are_gone = |it: &Stages<'_>, chosen| accesses(it.source, chosen) && !accesses(it.device, chosen);
     let rolled = |kernel: &Kernel| count(kernel, |op| matches!(op, Op::Loop(_, _, Unroll::By(1))));
     let unrolled_fully: Exercised<'_> = &|it| loops(it.late) < loops(it.device);
     let unrolled_partly: Exercised<'_> = &|it| loops(it.late) > loops(it.device) && rolled(it.late) > rolled(it.device);
@@ -185,10 +226,10 @@ fn short_loops_arrays_and_tables_survive_the_late_passes() {
 fn no_launch_that_is_proven_fails_a_check() {
     let (first, seeds) = seeds();
     let mut proven = 0;
+    let mut proven_wrapped = 0;
     let mut refused = 0;
-    for (seed, style) in
-        (3 * first..3 * (first + seeds)).zip([Style::ElementWise, Style::Loops, Style::Groups].into_iter().cycle())
-    {
+    let styles = [Style::ElementWise, Style::Loops, Style::Groups, Style::Short, Style::Neighbours];
+    for (seed, style) in (5 * first..5 * (first + seeds)).zip(styles.into_iter().cycle()) {
         let rng = &mut Rng::with_seed(seed);
         let sample = Sample::new(rng, style);
         blaming(seed, &sample.kernel, || {
@@ -202,12 +243,13 @@ fn no_launch_that_is_proven_fails_a_check() {
                     assert_eq!(launch.faults.checks, []);
                     launch.compare(&prepared);
                     proven += 1;
+                    proven_wrapped += u64::from(has_var(&sample.kernel, "wrapped", Scalar::U64));
                 } else {
                     refused += 1;
                 }
             }
         });
     }
-    println!("{proven} launches were proven and {refused} were not");
-    assert!(proven > seeds && refused > seeds);
+    println!("{proven} launches were proven, {proven_wrapped} of them with wrapped neighbours, and {refused} were not");
+    assert!(proven > seeds && proven_wrapped > seeds / 10 && refused > seeds);
 }

@@ -1,11 +1,14 @@
-//! Operations of a whole work-group. They need only local memory and barriers, so every device has them.
+//! Operations of a whole work-group. Every device has them, and they keep the values in order.
 //!
-//! The size of a group is not known when a kernel is lowered, so a group passes through local memory a tile at a time.
-//! One item combines each run of a tile, and then one item combines the runs. That keeps the values in order, and
-//! takes three barriers for a group of up to 256.
+//! Where the items fill subgroups in order, each subgroup combines its own values by shuffles, and then each item
+//! combines the subgroups' totals. That takes two barriers.
+//!
+//! Elsewhere a group passes through local memory a tile at a time, since its size is not known when a kernel is lowered.
+//! One item combines each run of a tile, and then one item combines the runs. That takes three barriers for each tile.
 
 #![allow(clippy::needless_range_loop, reason = "only a loop over a range is unrolled")]
 
+use falx_ir::Builtin;
 use falx_macros::device;
 
 use super::item::NdItem;
@@ -15,6 +18,14 @@ use crate::DeviceType;
 const RUN: usize = 16;
 const RUNS: usize = 16;
 const TILE: usize = RUN * RUNS;
+
+/// The cells of one call: runs, each with a spare cell, and a total.
+type Cells<T> = ([[T; RUN + 1]; RUNS], T);
+
+#[device]
+fn ordered_lanes() -> u32 {
+    scalar!(|b, _| b.builtin(Builtin::OrderedLanes))
+}
 
 #[device]
 impl<const D: usize> NdItem<D> {
@@ -108,11 +119,65 @@ impl<const D: usize> NdItem<D> {
         len
     }
 
-    /// Gives the combination of the values before this item's, if `scanning` and there are any, and that of them all.
+    /// Gives the combination of the values before this item's, if `scanning` and there are any, or else that of them all.
     fn combine_all<T: Copy + DeviceType>(self, value: T, scanning: bool, combine: &impl Fn(T, T) -> T) -> (T, T) {
+        let cells = self.local::<Cells<T>>();
+        let lanes = ordered_lanes() as usize;
+        if (lanes > 1) & (self.group_len() <= lanes * TILE) {
+            self.combine_subgroups(&mut cells.0, lanes, value, scanning, combine)
+        } else {
+            self.combine_tiles(cells, value, scanning, combine)
+        }
+    }
+
+    fn combine_subgroups<T: Copy + DeviceType>(
+        self,
+        totals: &mut [[T; RUN + 1]; RUNS],
+        lanes: usize,
+        value: T,
+        scanning: bool,
+        combine: &impl Fn(T, T) -> T,
+    ) -> (T, T) {
+        let subgroup = self.subgroup();
+        let lane = subgroup.lane() as usize;
+        let own = subgroup.id() as usize;
+        let len = self.group_len();
+        // In a loop, others may still be reading the totals of the turn before.
+        self.barrier();
+        let inclusive = subgroup.inclusive_scan(value, |a, b| combine(a, b));
+        let in_subgroup = if scanning { subgroup.shuffle_up(inclusive, 1) } else { inclusive };
+        if (lane + 1 == lanes) | (!len.is_multiple_of(lanes) & (own * lanes + lane + 1 == len)) {
+            totals[own / RUN % RUNS][own % RUN] = inclusive;
+        }
+        self.barrier();
+        let mut carried = totals[0][0];
+        for at in 1..len.div_ceil(lanes) {
+            let total = totals[at / RUN % RUNS][at % RUN];
+            if !scanning || at < own {
+                carried = combine(carried, total);
+            }
+        }
+        if !scanning {
+            return (value, carried);
+        }
+        let before = match (own == 0, lane == 0) {
+            (true, _) => in_subgroup,
+            (false, true) => carried,
+            (false, false) => combine(carried, in_subgroup),
+        };
+        (before, value)
+    }
+
+    fn combine_tiles<T: Copy + DeviceType>(
+        self,
+        cells: &mut Cells<T>,
+        value: T,
+        scanning: bool,
+        combine: &impl Fn(T, T) -> T,
+    ) -> (T, T) {
         // The spare cell of each run holds its total, and later what comes before it. It also spreads the runs over
         // the banks of local memory.
-        let (runs, total) = self.local::<([[T; RUN + 1]; RUNS], T)>();
+        let (runs, total) = cells;
         let id = self.linear_local_id();
         let len = self.group_len();
         let mut before = value;

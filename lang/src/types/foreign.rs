@@ -10,7 +10,7 @@ use falx_ir::Scalar;
 use super::{Adt, Composite, DeviceType, Kind, Primitive, Sink, Type, Variant};
 
 macro_rules! primitives {
-    ($($ty:ident $(as $wide:ident)? => $scalar:ident),*) => {$(
+    ($take:ident: $($ty:ident $(as $wide:ident)? => $scalar:ident),*) => {$(
         impl Primitive for $ty {
             const SCALAR: Scalar = Scalar::$scalar;
         }
@@ -23,7 +23,7 @@ macro_rules! primitives {
 
             #[inline]
             fn flatten(&self, sink: &mut impl Sink) {
-                sink.scalar((*self $(as $wide)?).into());
+                sink.$take((*self $(as $wide)?).into());
             }
 
             #[inline]
@@ -34,9 +34,10 @@ macro_rules! primitives {
     )*};
 }
 primitives! {
-    bool => Bool, i8 => I8, i16 => I16, i32 => I32, i64 => I64, isize as i64 => I64,
-    u8 => U8, u16 => U16, u32 => U32, u64 => U64, usize as u64 => U64, f32 => F32, f64 => F64
+    scalar: bool => Bool, i8 => I8, i16 => I16, i32 => I32, i64 => I64, isize as i64 => I64,
+    u8 => U8, u16 => U16, u32 => U32, u64 => U64, f32 => F32, f64 => F64
 }
+primitives!(count: usize as u64 => U64);
 
 macro_rules! tuples {
     ($(($($field:ident $position:tt)*))*) => {$(

@@ -56,6 +56,11 @@ pub trait Sink {
     /// Takes one that is passed when the kernel runs.
     fn scalar(&mut self, value: Const);
 
+    /// Takes a `usize` that is passed so, which is likely to be small.
+    fn count(&mut self, value: Const) {
+        self.scalar(value);
+    }
+
     /// Takes one that is known when the kernel is lowered.
     fn constant(&mut self, bits: u64);
 

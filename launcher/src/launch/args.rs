@@ -57,10 +57,10 @@ pub struct Packer<'a> {
     pub(crate) scalars: Scalars,
     pub(crate) slices: SmallVec<[Slice<'a>; 4]>,
     pub(crate) constants: Constants,
-    /// Bit `n` says that word `n` of the scalars is a length or a stride.
-    pub(super) sizes: u64,
-    /// All of those, combined bit by bit.
-    pub(super) size_bits: u64,
+    /// The lengths and strides.
+    pub(super) sizes: Words,
+    /// The `usize`s that are arguments themselves.
+    pub(super) counts: Words,
     pub(super) shaped: SmallVec<[ShapedSlice; 4]>,
 }
 
@@ -70,6 +70,29 @@ pub(super) struct ShapedSlice {
     /// The word of the scalars at which its shape starts. Its strides follow.
     word: u32,
     dimensions: u8,
+}
+
+/// Some 64-bit words of the scalars.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Words {
+    /// Bit `n` says that word `n` is one.
+    positions: u64,
+    /// All of them, combined bit by bit.
+    bits: u64,
+}
+
+impl Words {
+    #[inline]
+    fn insert(&mut self, position: usize, word: u64) {
+        self.positions |= 1u64.unbounded_shl(position as u32);
+        self.bits |= word;
+    }
+
+    /// Their positions, provided that all are below 2^31.
+    #[inline]
+    fn if_small(&self) -> u64 {
+        if self.bits < 1 << 31 { self.positions } else { 0 }
+    }
 }
 
 pub(crate) type Constants = SmallVec<[u64; 2]>;
@@ -82,6 +105,17 @@ pub enum Slice<'a> {
     Device { span: Span<'a>, write: bool },
     Host(&'a [u8]),
     HostMut(HostBytes<'a>),
+}
+
+impl Slice<'_> {
+    #[inline]
+    fn bytes(&self) -> u64 {
+        match self {
+            Self::Device { span, .. } => span.len,
+            Self::Host(bytes) => bytes.len() as u64,
+            Self::HostMut(bytes) => bytes.len() as u64,
+        }
+    }
 }
 
 /// A parameter block: fields at their natural alignment, in storage that is aligned for all of them.
@@ -123,8 +157,8 @@ impl<'a> Packer<'a> {
             scalars: Scalars::default(),
             slices: SmallVec::new(),
             constants: Constants::new(),
-            sizes: 0,
-            size_bits: 0,
+            sizes: Words::default(),
+            counts: Words::default(),
             shaped: SmallVec::new(),
         }
     }
@@ -144,20 +178,33 @@ impl<'a> Packer<'a> {
     /// A length or a stride.
     #[inline]
     pub(crate) fn size(&mut self, size: u64) {
-        self.sizes |= 1u64.unbounded_shl(self.scalars.words.len() as u32);
-        self.size_bits |= size;
+        self.sizes.insert(self.scalars.words.len(), size);
         self.u64(size);
     }
 
-    /// The words of the scalars that are lengths and strides, as bits, provided that all are below 2^31.
+    /// A `usize`.
     #[inline]
-    pub(super) fn small_sizes(&self) -> u64 {
-        if self.size_bits < 1 << 31 { self.sizes } else { 0 }
+    pub(crate) fn count(&mut self, count: u64) {
+        self.counts.insert(self.scalars.words.len(), count);
+        self.u64(count);
+    }
+
+    /// Words of the scalars that are below 2^31, as bits. Each kind is in or out as a whole, so that launches fall
+    /// into few classes.
+    #[inline]
+    pub(super) fn small_words(&self) -> u64 {
+        self.sizes.if_small() | self.counts.if_small()
+    }
+
+    /// Whether every slice has less than 4 GiB.
+    #[inline]
+    pub(super) fn has_small_slices(&self) -> bool {
+        self.slices.iter().all(|slice| slice.bytes() < 1 << 32)
     }
 
     pub(super) fn sizes(&self) -> Sizes {
         let words = (0..u64::BITS).zip(&self.scalars.words);
-        words.filter(|(at, _)| self.sizes >> at & 1 == 1).map(|(at, &size)| (8 * at, size)).collect()
+        words.filter(|(at, _)| self.sizes.positions >> at & 1 == 1).map(|(at, &size)| (8 * at, size)).collect()
     }
 
     /// A shaped view, whose span runs from its first element to the end of its last.
@@ -225,11 +272,7 @@ impl<'a> Packer<'a> {
     #[inline(always)]
     fn slice_of<T>(&mut self, slice: Slice<'a>) {
         const { assert!(size_of::<T>() > 0, "a slice's elements cannot have a size of zero") };
-        let bytes = match &slice {
-            Slice::Device { span, .. } => span.len,
-            Slice::Host(bytes) => bytes.len() as u64,
-            Slice::HostMut(bytes) => bytes.len() as u64,
-        };
+        let bytes = slice.bytes();
         self.slices.push(slice);
         self.size(bytes / size_of::<T>() as u64);
     }
@@ -337,7 +380,8 @@ macro_rules! scalars {
 }
 scalars! {
     u32: bool, u8, u16, u32, i8, i16, i32 => |value| value as u32;
-    u64: u64, i64, usize, isize => |value| value as u64;
+    u64: u64, i64, isize => |value| value as u64;
+    count: usize => |value| value as u64;
     u32: f32 => |value| value.to_bits();
     u64: f64 => |value| value.to_bits();
 }

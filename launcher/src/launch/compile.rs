@@ -270,6 +270,7 @@ impl Compilation {
         }
         requirements::check_depth(&kernel, device)?;
         kernel.fix_parameters(&self.key.sizes);
+        kernel.fix_subgroups(&self.key.shape);
         Ok(kernel)
     }
 
@@ -290,7 +291,7 @@ impl Compilation {
         if let Some(shadow) = shadow {
             shadow.instrument(source.to_mut());
             // These copy code, which would now take long to compile and gain little.
-            [passes.hoist, passes.vectorize, passes.late] = [false; 3];
+            [passes.unroll, passes.hoist, passes.vectorize, passes.late] = [false; 4];
         }
         let prepared = ir::prepare(&source, shape, &passes).map_err(|error| self.bug(&error.to_string()))?;
         dump.iter().for_each(|dump| dump.write("device.ir", prepared.kernel.to_string()));

@@ -133,7 +133,7 @@ impl<'a> Plan<'a> {
             return Err(self.invalid("writes an argument that overlaps another; give it disjoint views"));
         }
         let device = queue.device();
-        self.check_range(device.info(), &device.target().tuning, device)
+        self.check_range(device.info(), device.target(), device)
     }
 
     /// As [`check`](Self::check), for a launch that is to run, and so may be watched for races.
@@ -144,7 +144,8 @@ impl<'a> Plan<'a> {
     }
 
     #[inline(always)]
-    fn check_range(&self, info: &DeviceInfo, tuning: &ir::Tuning, device: &dyn std::fmt::Display) -> Result<Checked> {
+    fn check_range(&self, info: &DeviceInfo, target: &ir::Target, device: &dyn std::fmt::Display) -> Result<Checked> {
+        let tuning = &target.tuning;
         let geometry =
             self.geometry.ok_or_else(|| self.invalid("has no range; call `.range(..)` before submitting it"))?;
         let named = std::fmt::from_fn(|f| write!(f, "{device} ({})", info.name));
@@ -155,13 +156,15 @@ impl<'a> Plan<'a> {
         let few = u64::from(tuning.few_groups) * u64::from(shape.group.iter().product::<u32>());
         shape.few_groups = geometry.range.iter().product::<u64>() <= few;
         shape.aligned = tuning.vectorize && self.spans().all(|(span, _)| span.address().is_multiple_of(16));
+        shape.small_buffers = tuning.narrow_addresses && self.args.has_small_slices();
+        shape.subgroups = target.subgroups;
         shape.gathered_checks = tuning.gathered_checks;
         shape.max_registers = self.max_registers;
         shape.range = match self.specialized {
             true => ir::KnownRange::exactly(geometry.range),
             false => ir::KnownRange::class_of(geometry.range, geometry.dimensions),
         };
-        shape.small_words = self.args.small_sizes();
+        shape.small_words = self.args.small_words();
         Ok(Checked { geometry, shape, watched: false })
     }
 
@@ -242,7 +245,7 @@ impl<'a> Plan<'a> {
                 let mut gpu = DeviceInfo::new("any GPU", DeviceKind::Gpu);
                 gpu.limits.group_items = 1024;
                 gpu.limits.group_size = [1024, 1024, 64];
-                self.check_range(&gpu, &target(&gpu).tuning, &"no device")?
+                self.check_range(&gpu, &target(&gpu), &"no device")?
             }
         };
         self.compilation(source, &checked).device_form()

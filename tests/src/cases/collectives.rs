@@ -10,6 +10,7 @@ pub const CASES: &[Case] = &[
     case!(subgroups_shuffle_vote_reduce_and_scan).needs(&[Subgroups]),
     case!(a_subgroup_trades_values_of_any_type).needs(&[Subgroups]),
     case!(a_fault_beside_subgroup_operations_ends_the_launch).needs(&[Subgroups]),
+    case!(each_subgroup_loops_over_rows_of_its_own).needs(&[Subgroups]),
     case!(groups_reduce_scan_and_broadcast),
 ];
 
@@ -133,6 +134,39 @@ fn a_fault_beside_subgroup_operations_ends_the_launch(on: &Target) -> Result {
     Ok(())
 }
 
+fn each_subgroup_loops_over_rows_of_its_own(on: &Target) -> Result {
+    const GROUP: usize = 64;
+    #[kernel]
+    fn row_sums(item: NdItem<1>, starts: &[u32], values: &[u32], out: &mut [u32]) {
+        let subgroup = item.subgroup();
+        let size = subgroup.size() as usize;
+        for row in (subgroup.id() as usize..out.len()).step_by(GROUP / size) {
+            let row_values = &values[starts[row] as usize..starts[row + 1] as usize];
+            let own: u32 =
+                (subgroup.lane() as usize..row_values.len()).step_by(size).map(|at| 60 / row_values[at]).sum();
+            let sum = subgroup.sum(own);
+            if subgroup.lane() == 0 {
+                out[row] = sum;
+            }
+        }
+        item.barrier();
+    }
+    let launch = |starts: &[u32], values: &[u32], out: &mut [u32]| {
+        row_sums(starts, values, out).range(NdRange::new([GROUP], [GROUP])).on(&on.queue).run()
+    };
+    let mut values = [2; 100];
+    let mut out = [9; 5];
+    launch(&[0, 1, 1, 71, 74, 100], &values, &mut out)?;
+    same("sums", &out, &[30, 0, 2100, 90, 780]);
+    faulted(
+        launch(&[0, 1, 1, 71, 74, 101], &values, &mut out),
+        "range end index 101 out of range for slice of length 100",
+    );
+    values[72] = 0;
+    faulted(launch(&[0, 1, 1, 71, 74, 100], &values, &mut out), "attempt to divide by zero");
+    Ok(())
+}
+
 #[kernel]
 fn in_groups(item: NdItem<2>, from: usize, values: &[u32], out: &mut [[u32; 6]]) {
     let [height, width] = item.local_range();
@@ -154,8 +188,8 @@ fn in_groups(item: NdItem<2>, from: usize, values: &[u32], out: &mut [[u32; 6]])
 }
 
 fn groups_reduce_scan_and_broadcast(on: &Target) -> Result {
-    // One that ends in a partial run, and one that takes several tiles if the device allows.
-    for group in [[3, 7], [4, (on.info().limits.group_items as usize / 4).min(130)]] {
+    // One that ends in a partial run, a row of whole subgroups, and one that takes several tiles if the device allows.
+    for group in [[3, 7], [1, 128], [4, (on.info().limits.group_items as usize / 4).min(130)]] {
         let len = group[0] * group[1];
         let values = maps(2 * len);
         let space = NdRange::new([2 * group[0], group[1]], group);

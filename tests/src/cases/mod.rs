@@ -13,6 +13,7 @@ mod events;
 mod faults;
 mod groups;
 mod halos;
+mod indices;
 mod language;
 mod large;
 mod library;
@@ -48,6 +49,7 @@ const GROUPS: &[&[Case]] = &[
     library::iterators::CASES,
     library::random::CASES,
     library::buffers::CASES,
+    indices::CASES,
     language::ladders::CASES,
     language::library::CASES,
     language::control::CASES,

@@ -116,7 +116,8 @@ impl<'a> Item<'a> {
             | Builtin::IdInGroup(_)
             | Builtin::GroupSize(_)
             | Builtin::Group(_)
-            | Builtin::GroupCount(_) => unreachable!("{builtin:?} has been replaced"),
+            | Builtin::GroupCount(_)
+            | Builtin::OrderedLanes => unreachable!("{builtin:?} has been replaced"),
         }
     }
 

@@ -3,18 +3,19 @@
 mod function;
 mod syntax;
 
-use falx_ir::{External, Kernel, Op, Scalar, Source as Bound, Space};
+use falx_ir::{External, Kernel, Op, Scalar, Source as Bound, Space, Subgroups};
 
-use super::shared::Emitter;
-#[cfg(feature = "ptx")]
-pub(crate) use super::shared::WARP;
 pub(crate) use super::shared::entry_name;
+use super::shared::{Emitter, WARP};
 use super::{Options, TranslationUnit};
 use crate::survey::uses_f64;
 pub use function::{Parameter, emit_function};
 
 /// CUDA refuses more shared memory than this in static declarations.
 const STATIC_LOCAL_BYTES: u64 = 48 << 10;
+
+/// Those of every NVIDIA GPU.
+pub(crate) const WARPS: Subgroups = Subgroups { size: WARP, in_order: true };
 
 struct Cuda {
     /// Whether other people's options will compile the text, so that it must itself forbid fusing.

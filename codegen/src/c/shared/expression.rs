@@ -62,7 +62,7 @@ impl<D: Syntax> Emitter<'_, D> {
                 let [lane, id] = self.dialect.subgroup_position().unwrap_or_else(|| self.position_in_order());
                 if builtin == Builtin::SubgroupLane { lane } else { id }
             }
-            Id(_) | Range(_) | IdInGroup(_) | GroupSize(_) | Group(_) | GroupCount(_) => {
+            Id(_) | Range(_) | IdInGroup(_) | GroupSize(_) | Group(_) | GroupCount(_) | Builtin::OrderedLanes => {
                 unreachable!("device form has only the hardware's ids")
             }
         }

@@ -1,6 +1,6 @@
 //! What `GLSL.std.450` computes as Rust does, or closely enough for a kernel that asks for speed.
 
-use falx_ir::{BinaryOp, Expr, FloatMode, Kernel, MathOp, Scalar, UnaryOp, Value};
+use falx_ir::{BinaryOp, Expansions, Expr, FloatMode, Kernel, MathOp, Scalar, UnaryOp, Value};
 use rspirv::spirv::{Capability, Decoration, GlslStd450Op as Gl, Op, Word};
 
 use crate::spirv::writer::Writer;
@@ -29,22 +29,21 @@ fn approximation(op: MathOp) -> Option<Gl> {
 }
 
 pub(super) struct Library<'a> {
-    /// The kernel as the user wrote it.
-    original: &'a Kernel,
     legal: &'a Kernel,
+    expansions: Expansions,
     definitions: Vec<Option<Expr>>,
     /// Whether the device has `OpFmaKHR`.
     shader_fma: bool,
 }
 
 impl<'a> Library<'a> {
-    pub(super) fn new(original: &'a Kernel, legal: &'a Kernel, shader_fma: bool) -> Self {
-        Self { original, legal, definitions: legal.definitions(), shader_fma }
+    pub(super) fn new(legal: &'a Kernel, expansions: Expansions, shader_fma: bool) -> Self {
+        Self { legal, expansions, definitions: legal.definitions(), shader_fma }
     }
 
     /// How freely a value may be computed. Those that the passes added rest on exact rounding.
     pub(super) fn mode(&self, value: Value) -> FloatMode {
-        if value.index() < self.original.values.len() { self.original.floats } else { FloatMode::Exact }
+        if self.expansions.contains(value) { FloatMode::Exact } else { self.legal.floats }
     }
 
     #[expect(clippy::wildcard_enum_match_arm, reason = "`Function::expr` is exhaustive, and gets the rest")]

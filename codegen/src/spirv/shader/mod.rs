@@ -45,7 +45,8 @@ impl Default for ShaderOptions {
     fn default() -> Self {
         Self {
             target: Target::new(
-                Capabilities::FLOAT_MIN_MAX
+                Capabilities::CONTRACTION
+                    | Capabilities::FLOAT_MIN_MAX
                     | Capabilities::REVERSE_BITS
                     | Capabilities::WIDE_ACCESSES
                     | Capabilities::TYPE_PUNNING,
@@ -95,7 +96,7 @@ pub fn shader(kernel: &Kernel, options: &ShaderOptions) -> Result<Shader, Error>
     if !options.target.has(Capabilities::NARROW_INTEGERS) {
         skew::skew_narrow_accesses(legal, address::offset_type(options.target.long_integers));
     }
-    legalize(legal, &options.target);
+    let expansions = legalize(legal, &options.target);
 
     let mut w = Writer::new("GLSL.std.450", AddressingModel::PhysicalStorageBuffer64, MemoryModel::GLSL450);
     w.long_integers = options.target.long_integers;
@@ -105,7 +106,7 @@ pub fn shader(kernel: &Kernel, options: &ShaderOptions) -> Result<Shader, Error>
     w.begin(&[]);
 
     let memory = Memory::declare(&mut w, legal, kernel.param_bytes(), options)?;
-    let library = Library::new(kernel, legal, options.shader_fma);
+    let library = Library::new(legal, expansions, options.shader_fma);
     let mut flavour = Vulkan { legal, memory, library, builtins: HashMap::new() };
     function::body(&mut w, legal, &mut flavour)?;
 
@@ -154,7 +155,8 @@ impl Vulkan<'_> {
             | Builtin::IdInGroup(_)
             | Builtin::GroupSize(_)
             | Builtin::Group(_)
-            | Builtin::GroupCount(_) => unreachable!("{builtin:?} is not of device form"),
+            | Builtin::GroupCount(_)
+            | Builtin::OrderedLanes => unreachable!("{builtin:?} is not of device form"),
         };
         if axis.is_none() {
             w.require(Capability::GroupNonUniform);

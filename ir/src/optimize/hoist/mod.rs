@@ -20,9 +20,16 @@ mod clamp;
 
 use std::collections::{BTreeSet, HashMap};
 
+use self::clamp::Clamps;
+use super::unroll::work;
 use crate::analysis::{CountedLoop, Counter, exit_condition};
 use crate::inspect::any_contains;
-use crate::{Block, Builder, Inst, Kernel, Label, Op, Unroll, Value, Var};
+use crate::{Block, Builder, Inst, Kernel, Label, Op, Unroll, Value};
+
+/// A loop that loads its indices waits for two loads in each turn. So it asks to be unrolled this many times, if a turn
+/// is no more work than this.
+const GATHER_FACTOR: u32 = 4;
+const GATHER_WORK: usize = 120;
 
 pub(super) fn version_loops(kernel: &mut Kernel) {
     kernel.rewrite(|b, op| match op {
@@ -45,8 +52,7 @@ struct FastLoop {
     /// The condition under which it may run.
     guard: Value,
     code: Op,
-    /// If it clamps indices: whether it changed one, so that its work must be done again.
-    clamped: Option<Var>,
+    clamps: Option<Clamps>,
 }
 
 fn version(b: &mut Builder, label: Label, body: Block, unroll: Unroll) {
@@ -54,10 +60,10 @@ fn version(b: &mut Builder, label: Label, body: Block, unroll: Unroll) {
     let original = Inst { op: Op::Loop(label, body, unroll), span };
     let fast = fast_loop(b, &original);
     b.set_span(span);
-    let Some(FastLoop { guard, code, clamped }) = fast else { return b.push(original.op) };
+    let Some(FastLoop { guard, code, clamps }) = fast else { return b.push(original.op) };
     b.block(|b, done| {
-        b.when(guard, |b| match clamped {
-            Some(clamped) => try_clamped(b, &original, code, clamped, done),
+        b.when(guard, |b| match clamps {
+            Some(clamps) => try_clamped(b, &original, code, &clamps, done),
             None => {
                 b.push(code);
                 b.push(Op::Break(done));
@@ -72,15 +78,11 @@ fn version(b: &mut Builder, label: Label, body: Block, unroll: Unroll) {
 }
 
 /// Runs a loop that clamps its indices. Jumps to `done` if none was changed, and otherwise undoes the loop.
-fn try_clamped(b: &mut Builder, original: &Inst, fast: Op, clamped: Var, done: Label) {
+fn try_clamped(b: &mut Builder, original: &Inst, fast: Op, clamps: &Clamps, done: Label) {
     let mut assigned = BTreeSet::new();
     original.assignments(|var| _ = assigned.insert(var));
     let saved: Vec<_> = assigned.into_iter().map(|var| (var, b.get(var))).collect();
-    let no = b.constant(false);
-    b.set(clamped, no);
-    b.push(fast);
-    let changed = b.get(clamped);
-    let in_bounds = b.not(changed);
+    let in_bounds = clamps.run(b, fast);
     b.break_if(in_bounds, done);
     saved.into_iter().for_each(|(var, value)| b.set(var, value));
 }
@@ -100,9 +102,11 @@ fn fast_loop(b: &mut Builder, original: &Inst) -> Option<FastLoop> {
     if proofs.is_empty() && clamps.is_none() {
         return None;
     }
-    let conditions = proofs.into_iter().chain(clamps.map(|clamps| clamps.guard));
+    let conditions = proofs.into_iter().chain(clamps.as_ref().map(|clamps| clamps.guard));
     let guard = conditions.fold(counted.valid, |all, condition| b.and(all, condition));
-    Some(FastLoop { guard, code: Op::Loop(label, body, unroll), clamped: clamps.map(|clamps| clamps.changed) })
+    let is_small_gather = clamps.is_some() && body.iter().map(work).sum::<usize>() <= GATHER_WORK;
+    let unroll = if unroll == Unroll::Auto && is_small_gather { Unroll::By(GATHER_FACTOR) } else { unroll };
+    Some(FastLoop { guard, code: Op::Loop(label, body, unroll), clamps })
 }
 
 /// Removes the checks and the exits that can be decided ahead of the loop, and gives the conditions for that.

@@ -3,26 +3,25 @@
 use std::collections::HashSet;
 
 use crate::analysis::Uniformity;
-use crate::{Expr, Inst, Kernel, Level, Op, Value, Var};
+use crate::{Expr, Inst, Op, Value, Var};
 
 /// The barriers and subgroup operations, the uniform control flow around them, and whatever decides that flow.
 ///
-/// It holds only where the whole group is together; elsewhere nothing is uniform.
-pub(super) struct ControlSlice {
-    uniform: Uniformity,
-    definitions: Vec<Option<Expr>>,
+/// It is that of a group or of a subgroup, and holds only where all of that is together; elsewhere nothing is uniform.
+pub(super) struct ControlSlice<'a> {
+    uniform: &'a Uniformity,
+    definitions: &'a [Option<Expr>],
     values: HashSet<Value>,
     vars: HashSet<Var>,
 }
 
-impl ControlSlice {
-    pub fn of(kernel: &Kernel) -> Self {
-        let uniform = Uniformity::of(kernel, Level::Group);
-        let definitions = kernel.definitions();
+impl<'a> ControlSlice<'a> {
+    /// The slice of some `code` of a kernel with these `definitions`.
+    pub fn of(code: &[Inst], uniform: &'a Uniformity, definitions: &'a [Option<Expr>]) -> Self {
         let mut slice = Self { uniform, definitions, values: HashSet::new(), vars: HashSet::new() };
         loop {
             let known = slice.vars.len();
-            slice.grow(&kernel.body);
+            slice.grow(code);
             if slice.vars.len() == known {
                 return slice;
             }
@@ -66,7 +65,9 @@ impl ControlSlice {
     fn need(&mut self, value: Value) {
         let mut pending = vec![value];
         while let Some(value) = pending.pop() {
-            match self.definitions[value.index()].filter(|_| self.values.insert(value)) {
+            // Every lane casts its vote in a ballot anyway, and a faulted one need not work it out.
+            let definition = self.definitions[value.index()].filter(|expr| expr.effects().convergent.is_none());
+            match definition.filter(|_| self.values.insert(value)) {
                 Some(Expr::Get(var)) => _ = self.vars.insert(var),
                 Some(expr) => expr.operands(|operand| pending.push(operand)),
                 None => {}

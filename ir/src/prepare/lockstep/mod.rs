@@ -16,6 +16,9 @@
 //! around one turns until a vote finds nobody running. The barrier itself is a vote, and faults if some items run while
 //! others skip. A kernel whose barriers are all under uniform control needs no such votes.
 //!
+//! A branch or a loop that only subgroups disagree on, and that holds no barrier, needs one vote, on the way in. A healthy
+//! subgroup then goes through it as a group would, with a control slice of its own.
+//!
 //! **It assumes** that nothing uniform relies on a divergent check. `propagate` and `structure` see to that.
 //!
 //! **It is right** because a faulted item goes on to run only these:
@@ -28,18 +31,21 @@
 //! a healthy item might never leave has one of the [`polls`].
 
 mod control;
+mod subgroup;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use self::control::ControlSlice;
-use super::Fields;
 use super::checks::replace_checks;
 use super::polls::{self, every};
 use super::record::{Recorder, Site};
 use super::vote::Votes;
+use super::{Fields, subgroups};
 use crate::analysis::Uniformity;
 use crate::inspect::any_contains;
-use crate::{Block, Builder, CompareOp, Inst, Kernel, Label, Level, Message, Op, Scalar, Span, Unroll, Value, Var};
+use crate::{
+    Block, Builder, CompareOp, Expr, Inst, Kernel, Label, Level, Message, Op, Scalar, Shape, Span, Unroll, Value, Var,
+};
 
 const RUNNING: u32 = 0;
 const FAULTED: u32 = 1;
@@ -58,37 +64,46 @@ fn continuing(label: Label) -> u32 {
     3 + 2 * label.0
 }
 
-pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields) -> Vec<Site> {
+pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, shape: &Shape) -> Vec<Site> {
     returns_to_breaks(kernel);
-    let converges = |level| {
-        !kernel.contains(|op| op.effects().convergent == Some(level)) || Uniformity::of(kernel, level).converges()
-    };
-    let subgroups_converge = converges(Level::Subgroup);
-    let can_fault = kernel.contains(Op::may_fault) || !subgroups_converge || !converges(Level::Group);
+    let has = |level| kernel.contains(|op| op.effects().convergent == Some(level));
+    let has_subgroups = has(Level::Subgroup);
+    let subgroups_converge = !has_subgroups || subgroups::uniformity(kernel, shape).converges();
+    let group_converges = !has(Level::Group) || Uniformity::of(kernel, Level::Group).converges();
+    let can_fault = kernel.contains(Op::may_fault) || !subgroups_converge || !group_converges;
     let claim = polls::insert(kernel, fields, can_fault);
-    let control = ControlSlice::of(kernel);
+    let definitions = &kernel.definitions();
+    let in_group = Uniformity::of(kernel, Level::Group);
+    let in_subgroup = (has_subgroups && subgroups_converge).then(|| subgroups::uniformity(kernel, shape));
+    let control = ControlSlice::of(&kernel.body, &in_group, definitions);
     let mut uses = HashMap::new();
     count_uses(&kernel.body, &mut uses);
     kernel.rebuild(|b, body| {
         let mut pass = Lockstep {
-            control,
+            team: Team {
+                control,
+                widest: Level::needed_by(&body).unwrap_or(Level::Subgroup),
+                end: b.label(),
+                skipping: BTreeSet::new(),
+                exits: BTreeSet::new(),
+                in_subgroup: in_subgroup.as_ref(),
+            },
+            definitions,
             uses,
-            widest: Level::needed_by(&body).unwrap_or(Level::Subgroup),
+            can_fault,
             recorder: Recorder::new(b, fields, claim),
             state: b.var("state", Scalar::U32),
-            end: b.label(),
             votes: Votes::default(),
             group_votes: false,
             subgroups_converge,
             may_fault: any_contains(&body, &mut Op::may_fault),
-            skipping: BTreeSet::new(),
             agreed: None,
         };
         let body = b.nested(|b| pass.block(b, body));
         if pass.group_votes {
             pass.votes.reset(b);
         }
-        b.push(Op::Block(pass.end, body));
+        b.push(Op::Block(pass.team.end, body));
         b.set_span(Span::NONE);
         pass.recorder.finish(b, None)
     })
@@ -107,15 +122,29 @@ fn count_uses(block: &[Inst], uses: &mut HashMap<Value, usize>) {
     }
 }
 
-struct Lockstep<'a> {
-    control: ControlSlice,
-    uses: HashMap<Value, usize>,
-    /// The widest set of items that the kernel needs together anywhere.
+/// The items that go through the code in hand together: a group, or one subgroup.
+struct Team<'a> {
+    control: ControlSlice<'a>,
+    /// The widest set of items that the code needs together anywhere.
     widest: Level,
+    /// Left by all of them at once, when they have faulted or jump out of the code.
+    end: Label,
+    /// The skipping states that an item may be in here. If there are none, they are together.
+    skipping: BTreeSet<u32>,
+    /// The states of those that jump out of the code.
+    exits: BTreeSet<u32>,
+    /// For a group whose subgroups may go their own ways, what is uniform in each.
+    in_subgroup: Option<&'a Uniformity>,
+}
+
+struct Lockstep<'a> {
+    team: Team<'a>,
+    definitions: &'a [Option<Expr>],
+    uses: HashMap<Value, usize>,
+    /// Whether any item may ever fault.
+    can_fault: bool,
     recorder: Recorder<'a>,
     state: Var,
-    /// Left by a whole group at once, when it has faulted.
-    end: Label,
     votes: Votes,
     /// Whether a vote relies on their memory having been reset at the start.
     group_votes: bool,
@@ -123,8 +152,6 @@ struct Lockstep<'a> {
     subgroups_converge: bool,
     /// Whether the kernel has a check, or a vote so far may have faulted.
     may_fault: bool,
-    /// The skipping states that an item may be in here. If there are none, the group is together.
-    skipping: BTreeSet<u32>,
     /// The items that are known, since the last change of state, not to be a mix of running and skipping ones.
     agreed: Option<Level>,
 }
@@ -134,7 +161,7 @@ impl Lockstep<'_> {
         let mut region = Block::new();
         let mut defined = HashSet::<Value>::new();
         for inst in block {
-            let shared = self.skipping.is_empty() && self.control.includes(&inst);
+            let shared = self.team.skipping.is_empty() && self.team.control.includes(&inst);
             // Any item can compute this, and it then stays visible, and constant if it is one, in later regions.
             let mut speculable = matches!(inst.op, Op::Let(_, expr) if expr.is_cheap());
             inst.op.operands(|operand| speculable &= !defined.contains(&operand));
@@ -152,6 +179,10 @@ impl Lockstep<'_> {
             if !(shared && matches!(inst.op, Op::Let(..))) {
                 self.region(b, std::mem::take(&mut region));
                 defined.clear();
+            }
+            if !shared && let Some(uniform) = self.subgroups_go_alone(&inst) {
+                self.by_subgroups(b, inst, uniform);
+                continue;
             }
             let Inst { mut op, span } = inst;
             op.operands_mut(|value| *value = b.resolve(*value));
@@ -213,14 +244,14 @@ impl Lockstep<'_> {
                 b.when_cold(fails, |b| {
                     let running = self.is(b, RUNNING);
                     b.when(running, |b| self.fault(b, message));
-                    b.push(Op::Break(self.end));
+                    b.push(Op::Break(self.team.end));
                 });
             }
             Op::If(condition, then, otherwise) => {
                 let then = b.nested(|b| self.block(b, then));
-                let mut skipping = std::mem::take(&mut self.skipping);
+                let mut skipping = std::mem::take(&mut self.team.skipping);
                 let otherwise = b.nested(|b| self.block(b, otherwise));
-                self.skipping.append(&mut skipping);
+                self.team.skipping.append(&mut skipping);
                 self.agreed = None;
                 b.push(Op::If(condition, then, otherwise));
             }
@@ -230,11 +261,17 @@ impl Lockstep<'_> {
                 self.resume(b, breaking(label));
             }
             Op::Loop(label, body, unroll) => {
+                let is_short = unroll == Unroll::Full || polls::is_short(b, label, &body);
                 let body = b.nested(|b| self.block(b, body));
-                let watch = self.may_fault && unroll != Unroll::Full;
+                let watch = self.may_fault && !is_short;
                 let vote =
                     if watch { every(b, TURNS_BETWEEN_VOTES, |b| self.leave_if_faulted(b)) } else { Block::new() };
                 b.push(Op::Loop(label, [vote, body].concat(), unroll));
+            }
+            Op::Break(_) | Op::Continue(_) if self.team.exits.contains(&target_state(&op)) => {
+                let running = self.is(b, RUNNING);
+                b.when(running, |b| self.enter(b, target_state(&op)));
+                b.push(Op::Break(self.team.end));
             }
             op => b.push(op),
         }
@@ -305,7 +342,7 @@ impl Lockstep<'_> {
     }
 
     fn must_vote(&self, among: Level) -> bool {
-        !self.skipping.is_empty() && self.agreed < Some(among)
+        !self.team.skipping.is_empty() && self.agreed < Some(among)
     }
 
     /// Faults the running items if others are skipping. Among a group, this is a barrier.
@@ -326,12 +363,15 @@ impl Lockstep<'_> {
     }
 
     fn leave_if_faulted(&mut self, b: &mut Builder) {
-        if self.widest == Level::Group {
+        if self.team.widest == Level::Group {
             self.votes.reset(b);
         }
         let faulted = self.is(b, FAULTED);
-        let [any] = self.votes.any(b, self.widest, [faulted]);
-        b.when_cold(any, |b| b.push(Op::Break(self.end)));
+        let [any] = self.votes.any(b, self.team.widest, [faulted]);
+        b.when_cold(any, |b| {
+            self.enter(b, FAULTED);
+            b.push(Op::Break(self.team.end));
+        });
     }
 
     fn vote<const N: usize>(&mut self, b: &mut Builder, among: Level, conditions: [Value; N]) -> [Value; N] {
@@ -346,13 +386,13 @@ impl Lockstep<'_> {
 
     /// Notes that from here on some items may be in a skipping state.
     fn part(&mut self, state: u32) {
-        self.skipping.insert(state);
+        self.team.skipping.insert(state);
         self.agreed = None;
     }
 
     /// Sets the items that were skipping to here running again.
     fn resume(&mut self, b: &mut Builder, state: u32) {
-        if self.skipping.remove(&state) {
+        if self.team.skipping.remove(&state) {
             let arrived = self.is(b, state);
             b.when(arrived, |b| self.enter(b, RUNNING));
         }

@@ -39,11 +39,8 @@ impl Generator<'_> {
                 let spent = b.compare_imm(CompareOp::Eq, used, 20);
                 b.break_if(spent, label);
             }
-            self.values.push(b.cast(Scalar::U64, now));
-            self.labels.push((label, true));
-            self.block(b, depth - 1);
-            self.labels.pop();
-            self.values.pop();
+            let wide = b.cast(Scalar::U64, now);
+            self.turn(b, label, wide, depth);
         });
     }
 
@@ -69,11 +66,7 @@ impl Generator<'_> {
             let wide = b.cast(Scalar::U64, now);
             let known = self.counters.len();
             self.counters.extend(is_known.then_some(wide));
-            self.values.push(wide);
-            self.labels.push((label, true));
-            self.block(b, depth - 1);
-            self.labels.pop();
-            self.values.pop();
+            self.turn(b, label, wide, depth);
             self.counters.truncate(known);
         });
         let hints =
@@ -84,7 +77,7 @@ impl Generator<'_> {
     /// A tiny loop of many known turns, which sums the input if that is long enough.
     pub(super) fn known_long_loop(&mut self, b: &mut Builder) {
         let turns = b.constant(self.rng.u64(150..170));
-        let start = b.constant(self.pick(&[0u64, 0, 2, 4, 7]));
+        let start = b.constant(self.pick(&[0u64, 1, 2, 2, 3, 7]));
         let last = b.add(start, turns);
         self.read_input(b, Scalar::U32, last);
         let root = self.memory.input.0;
@@ -97,6 +90,22 @@ impl Generator<'_> {
             let scaled = b.binary_imm(BinaryOp::Mul, before, 3);
             let after = b.add(scaled, word);
             b.set(sum, after);
+        });
+    }
+
+    /// A loop along a row of the input, whose start may or may not be aligned.
+    pub(super) fn row_loop(&mut self, b: &mut Builder) {
+        let row = b.binary_imm(BinaryOp::And, self.id, 3);
+        let four = b.constant(4u64);
+        let start = b.mul(row, self.pick(&[self.memory.view[2], self.memory.view[2], four]));
+        let start = b.binary_imm(BinaryOp::Add, start, self.pick(&[0, 0, 0, 2, 4]));
+        for_each(b, self.memory.view[1], |b, turn| {
+            let index = b.add(start, turn);
+            let word = self.read_input(b, Scalar::U32, index);
+            self.add_word(b, word);
+            if self.one_in(3) {
+                self.block(b, 0);
+            }
         });
     }
 
@@ -135,7 +144,17 @@ impl Generator<'_> {
         for_each(b, self.pick(&[few, self.turns]), |b, turn| {
             for _ in 0..self.rng.u32(1..3) {
                 let loaded = self.load_index(b, turn);
-                self.gather(b, loaded);
+                if self.one_in(4) {
+                    // As in passing over an item itself in its list of neighbours.
+                    let wide = b.cast(Scalar::U64, loaded);
+                    let is_own = b.eq(wide, self.id);
+                    b.block(|b, skip| {
+                        b.break_if(is_own, skip);
+                        self.gather(b, loaded);
+                    });
+                } else {
+                    self.gather(b, loaded);
+                }
             }
         });
     }
@@ -189,7 +208,7 @@ impl Generator<'_> {
         }
     }
 
-    fn add_word(&mut self, b: &mut Builder, word: Value) {
+    pub(super) fn add_word(&mut self, b: &mut Builder, word: Value) {
         let wide = b.cast(Scalar::U64, word);
         self.accumulate(b, wide);
     }

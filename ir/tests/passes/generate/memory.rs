@@ -14,7 +14,7 @@ pub(super) struct Memory {
     pub input: (Root, Value),
     output: (Root, Value),
     /// The rows, columns and stride of a view of the input.
-    view: [Value; 3],
+    pub view: [Value; 3],
     table: Root,
     private: Option<Root>,
     /// A `u64` for each item of a group.

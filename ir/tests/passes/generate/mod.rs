@@ -3,6 +3,7 @@
 mod groups;
 mod loops;
 mod memory;
+mod searches;
 mod values;
 
 use falx_ir::{BinaryOp, Builder, Builtin, Grid, Kernel, Label, Message, Op, Scalar, Value, Var};
@@ -29,6 +30,19 @@ pub enum Style {
     Groups,
     /// Loops whose turns are known or few, and whose counters index arrays and tables.
     Short,
+    /// As `Groups`, but mostly loops and branches that the lanes of a subgroup agree on.
+    Subgroups,
+    /// Binary searches, loops that step up to their ends, rows, and shaped views.
+    Searches,
+    /// Neighbours that wrap around, at distances from a table.
+    Neighbours,
+}
+
+impl Style {
+    /// Whether its kernels are written for one size of group.
+    pub fn has_groups(self) -> bool {
+        matches!(self, Self::Groups | Self::Subgroups)
+    }
 }
 
 /// A kernel, and the group size that it is written for.
@@ -45,7 +59,7 @@ pub struct Sample {
 impl Sample {
     pub fn new(rng: &mut Rng, style: Style) -> Self {
         let dimensions = pick(rng, if style == Style::ElementWise { &[1, 1, 1, 1, 2, 3] } else { &[1, 2, 3] });
-        let grid = if style == Style::Groups { Grid::NdRange(dimensions) } else { Grid::Range(dimensions) };
+        let grid = if style.has_groups() { Grid::NdRange(dimensions) } else { Grid::Range(dimensions) };
         let mut b = Builder::new("random", grid);
         Generator::new(&mut b, rng, style, dimensions).body(&mut b);
         Self { kernel: b.finish(), group: GROUP_SHAPES[usize::from(dimensions - 1)], dimensions, style }
@@ -55,7 +69,7 @@ impl Sample {
     pub fn arguments(&self, rng: &mut Rng) -> Arguments {
         let used = usize::from(self.dimensions);
         let mut range = [1; 3];
-        if self.style == Style::Groups {
+        if self.style.has_groups() {
             range = self.group.map(u64::from);
             range[rng.usize(..used)] *= 2;
         } else {
@@ -120,7 +134,7 @@ impl<'a> Generator<'a> {
         if dimensions > 1 {
             values.insert(0, b.builtin(Builtin::Range(rng.u8(..dimensions))));
         }
-        if style == Style::Groups {
+        if style.has_groups() {
             values.push(b.builtin(Builtin::Group(rng.u8(..dimensions))));
         }
         let id = linear(b, dimensions, Builtin::Id, Builtin::Range);
@@ -163,12 +177,21 @@ impl<'a> Generator<'a> {
 
     fn statement(&mut self, b: &mut Builder, depth: u32) {
         match (self.rng.u32(..20), self.style) {
+            (0 | 1 | 8, Style::Subgroups) if !self.one_in(5) => self.subgroup_jump(b),
             (0 | 1, _) if depth > 0 => self.branch(b, depth),
             (2, _) if depth > 0 => b.block(|b, label| {
                 self.labels.push((label, false));
                 self.block(b, depth - 1);
                 self.labels.pop();
             }),
+            (3..=7 | 18, Style::Subgroups) if depth > 0 => self.subgroup_loop(b, depth),
+            (11 | 12 | 17, Style::Subgroups) => self.subgroup_operation(b),
+            (13, Style::Subgroups) if depth == 3 => self.exchange(b, depth),
+            (3..=5 | 11, Style::Searches) if depth > 0 => self.search(b, depth),
+            (6 | 7 | 12 | 13, Style::Searches) if depth > 0 => self.stepping_loop(b, depth),
+            (14 | 15, Style::Searches) if depth > 0 => self.row_loop(b),
+            (17..=19, Style::Searches) => self.read_near(b),
+            (3..=7 | 11..=19, Style::Neighbours) => self.read_neighbour(b),
             (3..=7, Style::Loops | Style::Groups) if depth > 0 => self.counted_loop(b, depth),
             (3..=7 | 11..=13 | 18, Style::Gathers) => self.gather_loop(b),
             (3..=7 | 11..=13, Style::Short) if depth > 0 => self.short_loop(b, depth),
@@ -200,6 +223,15 @@ impl<'a> Generator<'a> {
         }
     }
 
+    /// The body of the loop `label`, in which `value` is in scope.
+    fn turn(&mut self, b: &mut Builder, label: Label, value: Value, depth: u32) {
+        self.values.push(value);
+        self.labels.push((label, true));
+        self.block(b, depth - 1);
+        self.labels.pop();
+        self.values.pop();
+    }
+
     fn branch(&mut self, b: &mut Builder, depth: u32) {
         let condition = self.condition(b);
         let then = b.nested(|b| self.block(b, depth - 1));
@@ -208,12 +240,16 @@ impl<'a> Generator<'a> {
     }
 
     fn jump(&mut self, b: &mut Builder) {
+        let condition = self.condition(b);
+        self.jump_if(b, condition);
+    }
+
+    fn jump_if(&mut self, b: &mut Builder, condition: Value) {
         let jump = match self.labels.get(self.rng.usize(..=self.labels.len())) {
             Some(&(label, true)) if self.rng.bool() => Op::Continue(label),
             Some(&(label, _)) => Op::Break(label),
             None => Op::Return,
         };
-        let condition = self.condition(b);
         b.when(condition, |b| b.push(jump));
     }
 

@@ -23,6 +23,17 @@ impl Generator<'_> {
                 let narrow = b.binary_imm(self.pick(&[Add, Sub, Mul]), narrow, self.pick(&[1, 2, 3, 120, -1]));
                 b.cast(Scalar::U64, narrow)
             }
+            12 if self.one_in(3) => {
+                // As `saturating_sub` is written.
+                let x = self.value(b, depth - 1);
+                let y = self.value(b, 0);
+                let rest = b.sub(x, y);
+                let borrows = b.lt(x, rest);
+                let no = b.constant(false);
+                let borrows = b.ne(borrows, no);
+                let zero = b.constant(0u64);
+                b.select(borrows, zero, rest)
+            }
             11 if self.rng.bool() => {
                 let ty = self.pick(&[Scalar::U64, Scalar::U32, Scalar::I32, Scalar::I8]);
                 let x = self.value(b, depth - 1);

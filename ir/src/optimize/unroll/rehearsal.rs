@@ -9,14 +9,23 @@ use crate::{BinaryOp, Block, Builder, Const, Expr, Inst, Kernel, Label, Op, Spac
 /// The most work that a loop may unroll to.
 const BUDGET: usize = 300;
 
-/// The same if that makes constants of its indices into arrays or tables, which then need no memory.
-const BUDGET_WITH_ARRAYS: usize = 2400;
+/// The same if that makes constants of divisors, or of indices into arrays or tables, which then need no memory.
+const BUDGET_WITH_GAINS: usize = 2400;
 
 /// The same if the loop asks for it.
 const BUDGET_ON_REQUEST: usize = 20_000;
 
 /// About how many instructions a math function takes.
 const MATH_WORK: usize = 40;
+
+/// Which small loops are unrolled, besides those that ask for it or whose indices or divisors become constants.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Appetite {
+    /// Those that use an array or a table, or wait for other items. The rest do better to have their checks hoisted.
+    Sparing,
+    /// All of them.
+    Eager,
+}
 
 /// The variables that are known to hold constants.
 pub(super) type Constants = HashMap<Var, Const>;
@@ -54,7 +63,7 @@ pub(super) fn constants_on_entry(kernel: &Kernel) -> HashMap<Label, Constants> {
 }
 
 /// About how many machine instructions it takes.
-pub(super) fn work(inst: &Inst) -> usize {
+pub(crate) fn work(inst: &Inst) -> usize {
     let own = match inst.op {
         Op::Let(_, Expr::Const(_) | Expr::Get(_)) | Op::Set(..) => 0,
         Op::Let(_, Expr::Math(..) | Expr::Binary(BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot, ..)) => MATH_WORK,
@@ -75,14 +84,16 @@ pub(super) struct Rehearsal {
     values: HashMap<Value, Const>,
     /// What has been left to do at run time.
     work: usize,
-    /// Whether an index into an array or a table has become a constant.
-    resolves_arrays: bool,
+    /// Whether a divisor, or an index into an array or a table, has become a constant.
+    gains: bool,
+    /// Whether the loop is worth unrolling if it is small.
+    suits: bool,
 }
 
 impl Rehearsal {
     /// Starts from what [`constants_on_entry`] found.
-    pub fn new(vars: Constants) -> Self {
-        Self { vars, values: HashMap::new(), work: 0, resolves_arrays: false }
+    pub fn new(vars: Constants, appetite: Appetite) -> Self {
+        Self { vars, values: HashMap::new(), work: 0, gains: false, suits: appetite == Appetite::Eager }
     }
 
     /// How many turns the loop starts, if it is seen to end within its budget.
@@ -100,8 +111,9 @@ impl Rehearsal {
             }
             let budget = match hint {
                 Unroll::Full => BUDGET_ON_REQUEST,
-                _ if self.resolves_arrays => BUDGET_WITH_ARRAYS,
-                _ => BUDGET,
+                _ if self.gains => BUDGET_WITH_GAINS,
+                _ if self.suits => BUDGET,
+                _ => 0,
             };
             if !is_tested || self.work.max(turn) > budget {
                 break;
@@ -128,10 +140,16 @@ impl Rehearsal {
             }
             // Its later turns may read what it assigns.
             Op::Loop(..) => nested.assignments(|var| _ = self.vars.remove(&var)),
+            Op::Let(_, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)) => {
+                self.gains |=
+                    b.ty(divisor).is_int() && self.values.contains_key(&divisor) && b.as_const(divisor).is_none();
+            }
             ref op => {
+                self.suits |= op.is_collective();
                 let Some((place, _)) = op.access() else { return };
                 let is_array = matches!(b.kernel()[place.root].space, Space::Private(_) | Space::Constant(_));
-                self.resolves_arrays |= is_array && self.values.contains_key(&place.index);
+                self.suits |= is_array;
+                self.gains |= is_array && self.values.contains_key(&place.index);
             }
         });
         self.work += work(inst).saturating_sub(folded);

@@ -26,5 +26,5 @@ fn entry(b: &Builder, place: Place, ty: Scalar) -> Option<Const> {
     let Space::Constant(table) = &b.kernel()[place.root].space else { return None };
     let index = b.as_const(place.index)?.bits().try_into().ok()?;
     let bytes = table.chunks_exact(ty.size() as usize).nth(index)?;
-    Some(Const::from_bits(ty, bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    Some(Const::from_le_bytes(ty, bytes))
 }

@@ -15,7 +15,7 @@
 
 use std::collections::HashSet;
 
-use super::rehearsal::{Rehearsal, constants_on_entry, every_turn, work};
+use super::rehearsal::{Appetite, Rehearsal, constants_on_entry, every_turn, work};
 use crate::analysis::{CountedLoop, Counter, exit_condition};
 use crate::inspect::any_contains;
 use crate::{BinaryOp, Builder, CompareOp, Const, Expr, Inst, Kernel, Label, Op, Unroll, Value, Var};
@@ -34,7 +34,7 @@ const LONG: u64 = 128;
 
 /// How many instructions unrolling has added.
 #[derive(Default)]
-pub(super) struct Growth(usize);
+pub(crate) struct Growth(usize);
 
 impl Growth {
     /// Counts copies of `body`, unless they are too many.
@@ -47,16 +47,18 @@ impl Growth {
 }
 
 /// Unrolls the innermost of the loops that it can, and says whether there were any.
-pub(super) fn unroll_fully(kernel: &mut Kernel, growth: &mut Growth) -> bool {
+pub(super) fn unroll_fully(kernel: &mut Kernel, appetite: Appetite, growth: &mut Growth) -> bool {
+    if !kernel.contains(|op| matches!(op, Op::Loop(..))) {
+        return false;
+    }
     let mut constants = constants_on_entry(kernel);
     let mut unrolled = HashSet::new();
     kernel.rewrite(|b, op| {
         let Op::Loop(label, ref body, hint @ (Unroll::Auto | Unroll::Full)) = op else { return b.push(op) };
         // Its size shows only once what has been unrolled in it is simplified.
         let is_settled = !any_contains(body, &mut |op| matches!(op, Op::Loop(inner, ..) if unrolled.contains(inner)));
-        let turns = is_settled
-            .then(|| Rehearsal::new(constants.remove(&label).unwrap_or_default()).count_turns(b, label, body, hint))
-            .flatten();
+        let rehearsal = Rehearsal::new(constants.remove(&label).unwrap_or_default(), appetite);
+        let turns = is_settled.then(|| rehearsal.count_turns(b, label, body, hint)).flatten();
         let Some(turns) = turns.filter(|&turns| growth.admits(turns, body)) else { return b.push(op) };
         unrolled.insert(label);
         b.block(|b, done| {
@@ -70,7 +72,7 @@ pub(super) fn unroll_fully(kernel: &mut Kernel, growth: &mut Growth) -> bool {
 /// Has tiny loops of many known turns do several for each test, and says whether there were any.
 ///
 /// The counter is then written as a multiple, so that `widen` can see which neighbouring accesses are aligned.
-pub(super) fn unroll_long_loops(kernel: &mut Kernel, growth: &mut Growth) -> bool {
+pub(crate) fn unroll_long_loops(kernel: &mut Kernel, growth: &mut Growth) -> bool {
     unroll_guarded(kernel, growth, |b, label, body, hint| {
         let suits = matches!(hint, Unroll::Auto | Unroll::Full) && is_small_and_straight(label, body, TINY);
         let guard = suits.then(|| Guard::of(b, label, body, LONG_FACTOR))??;
@@ -80,7 +82,7 @@ pub(super) fn unroll_long_loops(kernel: &mut Kernel, growth: &mut Growth) -> boo
 }
 
 /// Does the same for other small counted loops, and for those that ask for it.
-pub(super) fn unroll_partly(kernel: &mut Kernel, growth: &mut Growth) -> bool {
+pub(crate) fn unroll_partly(kernel: &mut Kernel, growth: &mut Growth) -> bool {
     unroll_guarded(kernel, growth, |b, label, body, hint| match hint {
         Unroll::By(factor) => Guard::of(b, label, body, factor),
         Unroll::Auto | Unroll::Full => {
@@ -109,9 +111,7 @@ fn unroll_guarded(
                 if let Some(rounds) = rounds {
                     guard.recompute_counter(b, rounds);
                 }
-                let counter = b.get(guard.counter);
-                let is_near = b.le(guard.limit, counter);
-                b.break_if(is_near, together);
+                guard.leave_if_near(b, together);
                 (0..guard.factor).for_each(|_| append_turn(b, &untested, label, done));
             });
             b.push(Op::Loop(label, body.clone(), Unroll::By(1)));
@@ -121,7 +121,7 @@ fn unroll_guarded(
 }
 
 /// Appends one turn of the loop `label`, which leaves `done` where the loop would end.
-fn append_turn(b: &mut Builder, body: &[Inst], label: Label, done: Label) {
+pub(super) fn append_turn(b: &mut Builder, body: &[Inst], label: Label, done: Label) {
     let mut start = b.duplicate(body);
     // `propagate` forgets what a block assigns, so the block holds no more than it must.
     let mut rest = start.split_off(every_turn(label, body).len());
@@ -141,7 +141,7 @@ fn append_turn(b: &mut Builder, body: &[Inst], label: Label, done: Label) {
 }
 
 /// Whether a loop is short, has one exit and no loop in it, and waits for no other item.
-fn is_small_and_straight(label: Label, body: &[Inst], most_work: usize) -> bool {
+pub(super) fn is_small_and_straight(label: Label, body: &[Inst], most_work: usize) -> bool {
     let mut exits = 0;
     for inst in body {
         inst.exits(|jump| exits += usize::from(*jump != Op::Continue(label)));
@@ -152,9 +152,9 @@ fn is_small_and_straight(label: Label, body: &[Inst], most_work: usize) -> bool 
 }
 
 /// While `counter` is below `limit`, `factor` turns in a row pass the test at position `test` of a loop's body.
-struct Guard {
+pub(super) struct Guard {
     factor: u32,
-    test: usize,
+    pub test: usize,
     counter: Var,
     limit: Value,
     /// What the counter starts from, and what each turn adds.
@@ -167,7 +167,7 @@ struct Guard {
 
 impl Guard {
     /// Appends the limit, if the loop starts by leaving once a rising counter has reached its bound.
-    fn of(b: &mut Builder, label: Label, body: &[Inst], factor: u32) -> Option<Self> {
+    pub fn of(b: &mut Builder, label: Label, body: &[Inst], factor: u32) -> Option<Self> {
         let CountedLoop { mut induction, counters, test, last_turn, .. } = CountedLoop::of(b, label, body)?;
         let Expr::Compare(CompareOp::Le, bound, read) = b.definition(exit_condition(&body[test])?)? else {
             return None;
@@ -185,6 +185,13 @@ impl Guard {
         let raised = b.binary_imm(BinaryOp::Max, bound, Const::min(ty).as_int() + reach);
         let limit = b.binary_imm(BinaryOp::Sub, raised, reach);
         Some(Self { factor, test, counter, limit, first, step, last_turn, by_multiples: false })
+    }
+
+    /// Leaves the loop `label` unless all of the next turns pass the test.
+    pub fn leave_if_near(&self, b: &mut Builder, label: Label) {
+        let counter = b.get(self.counter);
+        let is_near = b.le(self.limit, counter);
+        b.break_if(is_near, label);
     }
 
     /// Counts a round, and assigns to the counter what it already holds.
