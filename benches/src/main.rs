@@ -102,6 +102,9 @@ fn main() -> Result<ExitCode> {
         if let Some(cuda) = bench.cuda.filter(|_| cases.iter().any(|case| case.name.starts_with("algorithms/"))) {
             std::thread::spawn(|| cases::algorithms::cub(cuda).is_ok());
         }
+        if let Some(cuda) = bench.cuda.filter(|_| cases.iter().any(|case| case.name.starts_with("solvers/"))) {
+            std::thread::spawn(|| cases::solvers::maxima(cuda).is_ok());
+        }
         for case in cases {
             let outcome = bench.run(case);
             report.add(&device, case.name, outcome);

@@ -10,7 +10,7 @@ use falx_algorithms::{self as algorithms, Sum, function};
 use libloading::Library;
 use rayon::prelude::*;
 
-use crate::cuda::{Cuda, nvcc};
+use crate::cuda::{CubCall, Cuda, nvcc};
 use crate::harness::Goal::AtLeast;
 use crate::harness::{Baseline, Bench, Case, Race, Row, bits, generate, near, unit, verify};
 
@@ -35,25 +35,15 @@ pub fn cub(cuda: &Cuda) -> Result<&'static Library> {
 unsafe fn call_cub(
     bench: &Bench,
     name: &str,
-    [from, to]: [u64; 2],
+    addresses: [u64; 2],
     len: usize,
     times: usize,
 ) -> Result<Option<Baseline<'static>>> {
-    type Algorithm = unsafe extern "C" fn(u64, &mut usize, u64, u64, i32, CUstream) -> i32;
     let Some(cuda) = bench.cuda else { return Ok(None) };
-    // SAFETY: every function of that file has this signature.
-    let algorithm = *unsafe { cub(cuda)?.get::<Algorithm>(name)? };
-    let call = move |scratch, bytes: &mut usize| {
-        // SAFETY: the caller's promise; and the scratch is null, or as large as CUB asked.
-        let status = unsafe { algorithm(scratch, bytes, from, to, len.try_into()?, cuda.stream.0) };
-        ensure!(status == 0, "CUB failed with CUDA error {status}");
-        Ok(())
-    };
-    let mut bytes = 0;
-    call(0, &mut bytes)?;
-    let scratch = cuda.allocate(bytes.max(1))?;
+    // SAFETY: the caller's promise; and every function of that file has the signature.
+    let mut call = unsafe { CubCall::new(cuda, cub(cuda)?, name, addresses, len)? };
     Ok(Some(Baseline::new("CUB", move || {
-        (0..times).try_for_each(|_| call(scratch.address(), &mut bytes))?;
+        (0..times).try_for_each(|_| call.enqueue())?;
         cuda.stream.wait()
     })))
 }

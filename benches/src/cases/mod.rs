@@ -11,6 +11,7 @@ mod launch;
 mod opencl;
 pub mod ptx;
 mod soak;
+pub mod solvers;
 mod stream;
 mod transfer;
 mod vectors;
@@ -30,6 +31,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         stream::CASES,
         kernels::CASES,
         language::CASES,
+        solvers::CASES,
         transfer::CASES,
         algorithms::CASES,
         cpu_algorithms::CASES,

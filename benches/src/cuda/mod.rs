@@ -1,5 +1,6 @@
 //! The raw CUDA driver, with no more around it than a C programmer would have.
 
+mod cub;
 pub mod nvcc;
 
 use std::ffi::{CString, c_void};
@@ -11,6 +12,7 @@ use bytemuck::Pod;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{DriverError, result};
 
+pub use self::cub::CubCall;
 use crate::harness::generate;
 
 /// The primary context of one GPU, which falx shares. It lives as long as the process.
@@ -165,6 +167,18 @@ impl Stream {
         let block = kernel.block.into();
         // SAFETY: the caller's promise.
         Ok(unsafe { result::launch_kernel(kernel.function, grid, block, 0, self.0, &mut pointers) }?)
+    }
+
+    /// Downloads one value behind the stream's work, and waits for it.
+    ///
+    /// # Safety
+    ///
+    /// There is a `T` at `address`.
+    pub unsafe fn read<T: Pod>(&self, address: u64) -> Result<T> {
+        let mut value = [T::zeroed()];
+        // SAFETY: the caller's promise; and a copy to pageable memory has ended when it returns.
+        unsafe { result::memcpy_dtoh_async(&mut value, address, self.0)? };
+        self.wait().map(|()| value[0])
     }
 
     /// `cuStreamSynchronize`.

@@ -8,14 +8,28 @@ use anyhow::{Context, Result, ensure};
 use libloading::Library;
 use rayon::prelude::*;
 
-/// Each file, and whether its Rust counterpart is `#[kernel(fma)]`.
-const FILES: [(&str, bool); 2] =
-    [(include_str!("../cases/stream.cu"), false), (include_str!("../cases/kernels.cu"), true)];
+/// How nvcc may treat floats, to match a plain `#[kernel]`, `#[kernel(fma)]` and `#[kernel(fast_math)]`.
+const EXACT: &str = "--fmad=false";
+const FUSED: &str = "--fmad=true";
+const FAST: &str = "--use_fast_math";
+
+/// Each file is built as its Rust counterpart is.
+const FILES: [(&str, &[&str]); 9] = [
+    (include_str!("../cases/stream.cu"), &[EXACT]),
+    (include_str!("../cases/kernels.cu"), &[FUSED]),
+    (include_str!("../cases/solvers/lattice.cu"), &[EXACT]),
+    (include_str!("../cases/solvers/lattice.cu"), &[FUSED, "-DTUNED"]),
+    (include_str!("../cases/solvers/euler.cu"), &[EXACT]),
+    (include_str!("../cases/solvers/fourier.cu"), &[FUSED]),
+    (include_str!("../cases/solvers/softmax.cu"), &[FAST]),
+    (include_str!("../cases/solvers/matvec.cu"), &[EXACT]),
+    (include_str!("../cases/solvers/irregular.cu"), &[FUSED]),
+];
 
 pub fn cubins(architecture: &str) -> Result<Vec<Vec<u8>>> {
-    let cubin = |&(source, fma): &(&str, bool)| {
+    let cubin = |&(source, options): &(&str, &[&str])| {
         let folder = tempfile::tempdir()?;
-        Ok(fs::read(build(folder.path(), source, architecture, &["-cubin", &format!("--fmad={fma}")])?)?)
+        Ok(fs::read(build(folder.path(), source, architecture, &[&["-cubin"], options].concat())?)?)
     };
     FILES.par_iter().map(cubin).collect()
 }

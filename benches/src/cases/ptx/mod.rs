@@ -2,14 +2,14 @@
 
 mod algorithms;
 mod classic;
-mod flows;
-mod rows;
+mod solvers;
 
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use falx::prelude::*;
 
+use super::solvers::SAMPLE;
 use crate::harness::Goal::AtMost;
 use crate::harness::{Baseline, Bench, Case, Goal, Race, Row, Spread};
 
@@ -22,11 +22,14 @@ pub const CASES: &[Case] = &[
     Case::new("ptx/words", &["cuda"], algorithms::words),
     Case::new("ptx/histogram", &["cuda"], algorithms::histogram),
     Case::new("ptx/gemm", &["cuda"], algorithms::matmul),
-    Case::new("ptx/lbm", &["cuda"], flows::lattice_boltzmann),
-    Case::new("ptx/euler", &["cuda"], flows::euler),
-    Case::new("ptx/fft", &["cuda"], rows::fourier_transforms),
-    Case::new("ptx/softmax", &["cuda"], rows::softmaxes),
-    Case::new("ptx/matvec", &["cuda"], rows::matrix_times_vector),
+    Case::new("ptx/lbm", &["cuda"], solvers::lattice_boltzmann),
+    Case::new("ptx/euler", &["cuda"], solvers::euler),
+    Case::new("ptx/fft", &["cuda"], solvers::fourier_transforms),
+    Case::new("ptx/softmax", &["cuda"], solvers::softmaxes),
+    Case::new("ptx/matvec", &["cuda"], solvers::matrix_times_vector),
+    Case::new("ptx/neighbours", &["cuda"], solvers::neighbours),
+    Case::new("ptx/lookup", &["cuda"], solvers::lookups),
+    Case::new("ptx/exp-ln", &["cuda"], solvers::exponentials),
     Case::new("ptx/summary", &["cuda"], summary),
 ];
 
@@ -35,9 +38,6 @@ pub const COLD_CACHES: [(&str, &str); 2] = [("FALX_CACHE_SIZE", "0"), ("CUDA_CAC
 
 const BASELINE: &str = "NVRTC";
 const FIRST: &str = "first/";
-
-/// Where the host would take too long, it checks every so many results. The rest must at least have been written.
-const SAMPLE: usize = 1021;
 
 /// Work that each compiler gets on a device of its own, whose buffers are a `B`.
 struct Workload<'a, B> {
