@@ -81,6 +81,10 @@ pub mod prelude {
 #[doc = include_str!("../../docs/language.md")]
 struct Manual;
 
+#[cfg(all(doctest, feature = "glam"))]
+#[doc = include_str!("../../docs/other-crates.md")]
+struct OtherCratesManual;
+
 #[cfg(all(doctest, feature = "falx-backend-cuda"))]
 #[doc = include_str!("../../docs/native-code.md")]
 struct NativeCodeManual;

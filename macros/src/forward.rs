@@ -22,18 +22,34 @@ pub fn forwarded(block: &ItemImpl, method: &ImplItemFn) -> Option<syn::Block> {
     {
         return None;
     }
-    let library = match (scalar.to_string().as_str(), name.to_string().as_str()) {
-        ("f32" | "f64", _) => quote!(::falx::Float),
-        ("f16" | "bf16", _) => quote!(::falx::__lang::shadow::HalfMethods),
-        ("char", _) => quote!(::falx::__lang::shadow::CharMethods),
-        (_, "abs" | "signum") => quote!(::falx::__lang::shadow::SignedMethods),
-        _ => quote!(::falx::Integer),
-    };
+    let library = library_trait(&scalar.to_string(), &name.to_string());
     let by_value = method.sig.receiver().is_some_and(|receiver| matches!(receiver.kind, syn::ReceiverKind::Value));
     let mut body = method.block.clone();
     let forward = Forward { scalar, name, by_value, inherent: quote!(<Self as #library>::#name) };
     Walk(&mut |node| forward.rewrite(node)).visit_block_mut(&mut body);
     Some(body)
+}
+
+/// The trait that has the device version of a scalar's own method, for the methods that numeric traits forward.
+fn library_trait(scalar: &str, method: &str) -> TokenStream {
+    let hidden = match (scalar, method) {
+        ("f16" | "bf16", _) => quote!(HalfMethods),
+        ("char", _) => quote!(CharMethods),
+        ("f32" | "f64", _) if method == "classify" || method.ends_with("e_bytes") => quote!(FloatMethods<_>),
+        ("f32" | "f64", _) => return quote!(::falx::Float),
+        _ if method.ends_with("e_bytes") => quote!(ByteMethods<_>),
+        (_, "abs" | "signum" | "is_positive" | "is_negative" | "unsigned_abs" | "wrapping_abs" | "checked_abs") => {
+            quote!(SignedMethods)
+        }
+        (_, "div_ceil" | "is_multiple_of" | "is_power_of_two" | "next_power_of_two" | "next_multiple_of") => {
+            quote!(UnsignedMethods)
+        }
+        (_, "to_be" | "to_le" | "from_be" | "from_le" | "ilog" | "checked_ilog" | "saturating_div") => {
+            quote!(IntegerMethods)
+        }
+        _ => return quote!(::falx::Integer),
+    };
+    quote!(::falx::__lang::shadow::#hidden)
 }
 
 struct Forward<'a> {

@@ -9,8 +9,9 @@ use super::number::Number;
 /// Between Rust's own numbers it gives what `as` does. `f16` and `bf16` go by way of `f32`. A constant `f64` needs no
 /// `Feature::F64` unless it stays one.
 ///
-/// To or from a number of your own, it adds up the binary digits with the operators of the two types. That is exact if
-/// the result can hold the value, and else drops the digits that are too fine. Such a type must be able to hold 2.
+/// To or from a number of your own, it adds up the binary digits with the operators of the two types. Digits that
+/// are too fine are dropped, and a value that is out of range overflows as those operators do. Such a type must be able
+/// to hold 2.
 ///
 /// ```
 /// # extern crate falx_lang as falx;

@@ -201,3 +201,72 @@ agree! {
         [product.sum(), product.first(), product.add(product), own_total(product), table.iter().sum()]
     }
 }
+
+mod forwarding {
+    use falx::prelude::*;
+
+    /// A user's trait whose methods have the names of the integer's own, and call those.
+    #[device]
+    trait Word: Copy {
+        fn to_be(self) -> Self;
+        fn div_ceil(self, divisor: Self) -> Self;
+        fn to_le_bytes(self) -> [u8; 2];
+    }
+
+    #[device]
+    impl Word for u16 {
+        fn to_be(self) -> u16 {
+            self.to_be()
+        }
+
+        fn div_ceil(self, divisor: u16) -> u16 {
+            u16::div_ceil(self, divisor)
+        }
+
+        fn to_le_bytes(self) -> [u8; 2] {
+            self.to_le_bytes()
+        }
+    }
+
+    #[device]
+    fn through_a_trait<T: Word>(word: T, divisor: T) -> u32 {
+        word.to_be().div_ceil(divisor).to_le_bytes()[0] as u32
+    }
+
+    #[test]
+    fn a_trait_forwards_to_methods_that_only_some_integers_have() -> falx::Result<()> {
+        #[kernel]
+        fn forward(_: Item<1>, word: u16, out: &mut [u32]) {
+            out[0] = through_a_trait(word, 3);
+        }
+        let mut out = [0];
+        forward(0x0A00, &mut out).range(1).run()?;
+        assert_eq!(out, [4]);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_generic_device_type_can_be_an_iterator() -> falx::Result<()> {
+    #[derive(Clone, Copy, DeviceType)]
+    struct Upwards<T>(T);
+
+    #[device]
+    impl<T: Integer> Iterator for Upwards<T> {
+        type Item = T;
+
+        fn next(&mut self) -> Option<T> {
+            self.0 += T::ONE;
+            Some(self.0)
+        }
+    }
+
+    #[kernel]
+    fn total(_: Item<1>, from: Upwards<u32>, out: &mut [u32]) {
+        out[0] = from.take(3).sum();
+    }
+    let mut out = [0];
+    total(Upwards(10), &mut out).range(1).run()?;
+    assert_eq!(out, [36]);
+    Ok(())
+}

@@ -17,15 +17,16 @@ use crate::version::no_lints;
 pub const HOOK: &str = "__is_hidden";
 
 /// The methods of `Iterator` that need more of it than to be one.
-const NEEDS_ORDER_OR_ENDS: &[&str] = &["flatten", "rev", "min", "max"];
+const NEEDS_ORDER_OR_ENDS: &[&str] = &["rev", "min", "max"];
 const NEEDS_REFERENCES: &[&str] = &["copied", "cloned"];
 
-/// The methods that are asked about by name alone, since naming an instance of one takes bounds of its own.
+/// The methods that are asked about by name alone, since naming an instance of one takes bounds of its own, or is
+/// ambiguous with another trait's method.
 #[rustfmt::skip]
 const BY_NAME_ALONE: &[(&str, &[&str])] = &[
     ("Iterator", &[
         "cycle", "try_fold", "try_for_each", "rposition", "is_sorted", "is_sorted_by_key", "cmp", "partial_cmp", "eq",
-        "ne", "lt", "le", "gt", "ge",
+        "ne", "lt", "le", "gt", "ge", "flatten",
     ]),
     ("DoubleEndedIterator", &["rfold", "try_rfold", "rfind"]),
 ];
@@ -227,7 +228,7 @@ impl Asker<'_> {
     fn refuse_conditional_adapters(&self) -> TokenStream {
         let ordered = quote! {
             Self: ::core::iter::DoubleEndedIterator,
-            <Self as ::core::iter::Iterator>::Item: ::core::cmp::Ord + ::core::iter::IntoIterator,
+            <Self as ::core::iter::Iterator>::Item: ::core::cmp::Ord,
         };
         let mut with_referent = self.generics.clone();
         with_referent.params.push(syn::parse_quote!(__Referent: ::core::marker::Copy));

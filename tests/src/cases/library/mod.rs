@@ -14,29 +14,24 @@ macro_rules! rows {
             const ROWS: &[&str] = &[$(stringify!($row)),*];
 
             #[device]
-            fn evaluate(input: &$ty, results: &mut [$out]) {
-                let $input = *input;
+            fn evaluate($input: $ty) -> [$out; ROWS.len()] {
                 $($setup)*
-                let mut at = 0;
-                $(
-                    results[at] = $result($row);
-                    at += 1;
-                )*
+                [$($result($row)),*]
             }
 
+            /// It stores in a loop, since a debug build adds a check for races to each store that it sees.
             #[kernel]
-            fn $case(item: Item<1>, inputs: &[$ty], results: &mut [[$out; ROWS.len()]]) {
+            fn $case(item: Item<1>, rows: usize, inputs: &[$ty], results: &mut [$out]) {
                 let [i] = item.id();
-                evaluate(&inputs[i], &mut results[i]);
+                results[i * rows..][..rows].copy_from_slice(&evaluate(inputs[i])[..rows]);
             }
 
             let inputs: Vec<$ty> = Vec::from_iter($inputs);
-            let mut results = on.queue.zeros::<[$out; ROWS.len()]>(inputs.len())?;
-            $case(&on.queue.upload(&inputs)?, &mut results).range(inputs.len()).run()?;
+            let mut results = on.queue.zeros::<$out>(inputs.len() * ROWS.len())?;
+            $case(ROWS.len(), &on.queue.upload(&inputs)?, &mut results).range(inputs.len()).run()?;
             let mut wrong = std::collections::BTreeMap::new();
-            for (input, got) in inputs.iter().zip(results.to_vec()?) {
-                let mut expected = got.map(|_| bytemuck::Zeroable::zeroed());
-                evaluate(input, &mut expected);
+            for (input, got) in inputs.iter().zip(results.to_vec()?.chunks(ROWS.len())) {
+                let expected = evaluate(*input);
                 for (row, (got, expected)) in ROWS.iter().zip(got.iter().zip(&expected)) {
                     if !$agree(got, expected) {
                         wrong.entry(row).or_insert_with(|| format!("`{row}` is {got:?}, not {expected:?}, of {input:?}"));
