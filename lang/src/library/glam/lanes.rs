@@ -132,6 +132,25 @@ pub(super) fn regroup<A, U: DeviceType>(parts: A) -> U {
     )
 }
 
+/// As [`regroup`], but a mask that becomes an array of `u32` has every bit of a true lane set.
+#[device(foreign)]
+pub(super) fn into_array<V, A: DeviceType>(value: V) -> A {
+    native!(
+        |cx, args| {
+            let mut numbers = Vec::new();
+            list(cx, &args[0], &mut numbers)?;
+            for number in &mut numbers {
+                if cx.b.ty(*number) == ir::Scalar::Bool {
+                    let [set, clear] = [u32::MAX, 0].map(|bits| cx.b.constant(bits));
+                    *number = cx.b.select(*number, set, clear);
+                }
+            }
+            fill(cx, &A::describe(), &mut numbers.into_iter())
+        },
+        value
+    )
+}
+
 #[device(foreign)]
 pub(super) fn equal<V>(left: &V, right: &V) -> bool {
     native!(

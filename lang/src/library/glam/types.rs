@@ -4,7 +4,7 @@ use ::glam::*;
 use falx_macros::device;
 
 use super::Real;
-use super::lanes::{LANEWISE, OF_MATRICES, OF_SIMD, equal, lane, lane_mut, of_quaternions, regroup};
+use super::lanes::{LANEWISE, OF_MATRICES, OF_SIMD, equal, into_array, lane, lane_mut, of_quaternions, regroup};
 use super::matrices::{Matrix, Matrix2, Matrix3, Matrix4, Rotation};
 use super::quaternions::Quaternion;
 use super::vectors::{
@@ -38,7 +38,7 @@ macro_rules! numbers {
         $(impl Numbers for $scalar {})*
         $(
             impl<$($field: Numbers),*> Numbers for ($($field,)*) {}
-            conversion!([V: Glam, $($field: DeviceType + Numbers),*] V => ($($field,)*));
+            conversion!([V: Glam, $($field: DeviceType + Numbers),*] V => ($($field,)*), regroup);
         )*
     };
 }
@@ -46,20 +46,20 @@ macro_rules! numbers {
 // The device versions of traits are written out here, since one that only names another function costs little to compile.
 
 macro_rules! conversion {
-    ([$($generics:tt)*] $from:ty => $to:ty) => {
+    ([$($generics:tt)*] $from:ty => $to:ty, $function:ident) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> DeviceFrom<$from> for $to
         where
             Self: From<$from>,
         {
             fn __device_version_of_from(value: $from) -> __Call<Self, impl __Define> {
-                regroup::__device_version(value)
+                $function::__device_version(value)
             }
         }
     };
 }
 numbers!(bool f32 f64 i32 u32; (A B) (A B C) (A B C D));
-conversion!([V: Glam, A: DeviceType + Numbers, const N: usize] V => [A; N]);
+conversion!([V: Glam, A: DeviceType + Numbers, const N: usize] V => [A; N], into_array);
 
 /// `$lanes` gives the value's lanes on the host, and each takes the room of a `$room`.
 macro_rules! glam_type {
@@ -102,7 +102,7 @@ macro_rules! glam_type {
             }
         }
 
-        conversion!([A: Numbers] A => $ty);
+        conversion!([A: Numbers] A => $ty, regroup);
     };
 }
 

@@ -150,6 +150,7 @@ glam_rows! {
     u.wrapping_sub(UVec3::splat(9)) % 1000 + u.saturating_sub(uvec3(9, 9, 9)) + 2 * u;
     u.truncate().extend(3).extend(4).as_vec4();
     a.xz().perp().rotate(IVec2::ONE);
+    UVec3::from(<[u32; 3]>::from(a.cmpgt(b))) % 1000 + UVec3::from(a.cmplt(b));
     { let mut mask = a.cmpgt(b); mask.set(1, mask.test(0)); (mask ^ BVec3::new(true, false, true)).bitmask() };
 }
 
