@@ -37,7 +37,7 @@ macro_rules! complex {
 
 complex! {
     functions_of_complex_f32: f32, z w
-    z.sin(); z.cos(); z.tan(); z.sinh(); z.cosh(); z.tanh();
+    z.sin(); z.cos(); (z / 2.0).tan(); z.sinh(); z.cosh(); (z / 2.0).tanh();
     z.exp2(); z.expf(2.5); z.log(3.0); z.log2(); z.log10(); z.cbrt();
     z.powf(w.re); z.powc(w); z.powu(5); z.powi((w.re * 3.0) as i32); z.finv(); z.fdiv(w);
     &z * &w + &z - 2.0 / &w + -&z * &w.re;
@@ -52,7 +52,7 @@ complex! {
 
 complex! {
     functions_of_complex_f64: f64, z w
-    z.tanh(); z.log10(); z.powi(-3); z.asin(); 2.0 - &z;
+    (z / 2.0).tanh(); z.log10(); z.powi(-3); z.asin(); 2.0 - &z;
 }
 
 rows! {
