@@ -79,6 +79,7 @@ pub mod prelude {
 #[doc = include_str!("../../docs/library.md")]
 #[doc = include_str!("../../docs/memory-and-events.md")]
 #[doc = include_str!("../../docs/language.md")]
+#[doc = include_str!("../../docs/debugging.md")]
 struct Manual;
 
 #[cfg(all(doctest, feature = "glam"))]

@@ -90,3 +90,24 @@ fn a_rust_kernel_has_local_memory_past_48_kib_and_tells_what_it_uses() -> falx::
     assert_eq!(out.to_vec()?, [11, 10]);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_bound_on_registers_trades_them_for_spills_and_occupancy() -> falx::Result<()> {
+    let queue = gpu();
+    let mut results = Vec::new();
+    let mut kernels = Vec::new();
+    for (group, bound) in [(256, 255), (256, 32), (1024, 255)] {
+        let mut values = queue.filled([0.25; 48], 1024)?;
+        let launch = crate::offline::crowded(3, &mut values).range(NdRange::new([1024], [group])).max_registers(bound);
+        kernels.push(launch.cuda_kernel()?);
+        launch.run()?;
+        results.push(values.to_vec()?);
+    }
+    let [loose, tight, large] = [0, 1, 2].map(|at| kernels[at].attributes());
+    assert!(loose.registers > 48 && tight.registers <= 32 && large.registers <= 64, "{kernels:#?}");
+    assert!(tight.local_bytes > loose.local_bytes, "{kernels:#?}");
+    assert!(kernels[1].resident_groups(256, 0)? > kernels[0].resident_groups(256, 0)?);
+    assert!(results.iter().all(|result| *result == results[0]));
+    Ok(())
+}

@@ -49,7 +49,7 @@ fn triple(item: Item<1>, turns: u32, values: &mut [f32]) {
 
 /// Keeps more values at once than a tight bound has registers for.
 #[kernel]
-fn crowded(item: Item<1>, turns: u32, values: &mut [[f32; 48]]) {
+pub fn crowded(item: Item<1>, turns: u32, values: &mut [[f32; 48]]) {
     let [i] = item.id();
     let mut all = values[i];
     for _ in 0..turns {
