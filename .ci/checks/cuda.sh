@@ -11,4 +11,4 @@ export FALX_CACHE_SIZE=0
 
 passes some workspace_test --lib -- --ignored build::tests:: toolkit::check:: compiler::
 passes some workspace_test --test cuda -- --ignored nvrtc
-passes some workspace_test --test compilers -- --ignored nvrtc ptx::
+passes some workspace_test --test compilers -- --ignored nvrtc ptx:: matrix_units::

@@ -29,21 +29,6 @@ impl<T> Accumulator<T, T> for OwnType {
     }
 }
 
-/// For a [`Number`] that accumulates in `f32`.
-#[derive(Clone, Copy, DeviceType)]
-pub(crate) struct NumberInF32;
-
-#[device]
-impl<T: Number> Accumulator<T, f32> for NumberInF32 {
-    fn widen(self, element: T) -> f32 {
-        T::widen_to_accumulator(element)
-    }
-
-    fn narrow(self, result: f32) -> T {
-        T::round_from_accumulator(result)
-    }
-}
-
 /// For an [`Operator`] that is a sum in `f32`.
 #[derive(Clone, Copy, DeviceType)]
 pub(crate) struct SumInF32<O>(pub O);

@@ -23,8 +23,10 @@
 #![allow(clippy::needless_range_loop, reason = "a counted loop unrolls into constant indices, and so into registers")]
 
 mod accumulator;
+mod attention;
 mod carry;
 mod function;
+mod gemm;
 mod histogram;
 mod key;
 mod map;
@@ -45,7 +47,9 @@ mod tile;
 
 use falx::{DeviceType, Error, ErrorKind, Pod, Result};
 
+pub use crate::attention::{Mask, attention};
 pub use crate::function::{Map, Zip};
+pub use crate::gemm::{FromSum, Multiplicand, gemm, gemm_map, gemm_zip};
 pub use crate::histogram::histogram;
 pub use crate::key::Key;
 pub use crate::map::{map, zip};

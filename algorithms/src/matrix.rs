@@ -1,9 +1,12 @@
 //! Dense matrices, in row-major order.
 
+use std::marker::PhantomData;
+
 use falx::prelude::*;
 use falx::{AsView, AsViewMut, Error, Result};
 
-use crate::accumulator::{Accumulator, NumberInF32, OwnType};
+use crate::function::Same;
+use crate::gemm::{ByFactor, InF32, Operands, Total, multiply};
 use crate::tile::{GROUP, groups_to_fill};
 use crate::{Element, check_len};
 
@@ -78,17 +81,10 @@ fn turn_squares<T: Element>(
     }
 }
 
-/// The side of the square of the product that a group computes.
-const SIDE: usize = 128;
-/// How much of the inner dimension a group has in local memory at once.
-const DEPTH: usize = 8;
-/// The elements of each factor that an item fetches for that.
-const FETCHES: usize = SIDE * DEPTH / GROUP;
-
 /// Sets the `m`×`n` matrix `out` to the product of the `m`×`k` matrix `a` and the `k`×`n` matrix `b`.
 ///
-/// Each element is summed in order; multiplications and additions may be fused. `f16` and `bf16` are multiplied and
-/// summed in `f32` and rounded once, and all else in its own type. It needs no scratch memory.
+/// It is [`gemm`](crate::gemm) for whole buffers, and for any [`Number`]. `f16` and `bf16` are multiplied and summed in
+/// `f32` and rounded once, and all else in its own type.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -110,91 +106,12 @@ pub fn matmul<T: Number + Element>(
     check_shape("a", a.len(), [m, k])?;
     check_shape("b", b.len(), [k, n])?;
     check_shape("out", out.len(), [m, n])?;
-    let grid = squares([m, n], SIDE);
-    if T::ACCUMULATES_IN_F32 {
-        multiply_squares::<T, f32, _>(NumberInF32, [m, k, n], &a, &b, &mut out).range(grid).submit()
+    let [a, b] = [a.shaped([1, m, k])?, b.shaped([1, k, n])?];
+    let operands = Operands::without_addend(a, b, out.shaped_mut([1, m, n])?);
+    if const { T::ACCUMULATES_IN_F32 } {
+        let in_f32 = InF32::<T>(PhantomData);
+        multiply::<_, f32, _, _, _, _>(in_f32, Total(in_f32), operands)
     } else {
-        multiply_squares::<T, T, _>(OwnType, [m, k, n], &a, &b, &mut out).range(grid).submit()
-    }
-}
-
-/// Where the `nth` of an item's eight rows or columns lies in the square. They come as two runs of four, which
-/// local memory can give at once and without a conflict between items.
-#[device]
-fn spread(position: usize, nth: usize) -> usize {
-    nth / 4 * (SIDE / 2) + position * 4 + nth % 4
-}
-
-/// Each item keeps 8×8 sums in registers, and fetches the next slab of the factors while it multiplies this one.
-#[kernel(fma)]
-fn multiply_squares<T: Number + Element, A: Number + Element, C: Accumulator<T, A>>(
-    item: NdItem<1>,
-    accumulator: C,
-    shape: [usize; 3],
-    a: &[T],
-    b: &[T],
-    out: &mut [T],
-) {
-    let [lane] = item.local_id();
-    let [m, k, n] = shape;
-    let [top, left] = corner(item, n, SIDE);
-    // The first is transposed as it is stored, and padded so that those stores do not conflict.
-    let a_slab = item.local::<[[A; SIDE + 4]; DEPTH]>();
-    let b_slab = item.local::<[[A; SIDE]; DEPTH]>();
-    let in_a = |nth: usize| [nth * (GROUP / DEPTH) + lane / DEPTH, lane % DEPTH];
-    let in_b = |nth: usize| [nth * (GROUP / SIDE) + lane / SIDE, lane % SIDE];
-    let fetch = |first: usize| {
-        let mut fetched = [[T::ZERO; 2]; FETCHES];
-        #[unroll]
-        for nth in 0..FETCHES {
-            let [y, a_depth] = in_a(nth);
-            let [b_depth, x] = in_b(nth);
-            if top + y < m && first + a_depth < k {
-                // SAFETY: the row and column are within the shape, which `matmul` checked against the length.
-                fetched[nth][0] = unsafe { *a.get_unchecked((top + y) * k + first + a_depth) };
-            }
-            if first + b_depth < k && left + x < n {
-                // SAFETY: likewise.
-                fetched[nth][1] = unsafe { *b.get_unchecked((first + b_depth) * n + left + x) };
-            }
-        }
-        fetched
-    };
-
-    let mut sums = [[A::ZERO; 8]; 8];
-    let mut next = fetch(0);
-    for slab in 0..k.div_ceil(DEPTH) {
-        item.barrier();
-        #[unroll]
-        for nth in 0..FETCHES {
-            let [y, a_depth] = in_a(nth);
-            let [b_depth, x] = in_b(nth);
-            a_slab[a_depth][y] = accumulator.widen(next[nth][0]);
-            b_slab[b_depth][x] = accumulator.widen(next[nth][1]);
-        }
-        item.barrier();
-        next = fetch((slab + 1) * DEPTH);
-        #[unroll]
-        for depth in 0..DEPTH {
-            #[unroll]
-            for y in 0..8 {
-                #[unroll]
-                for x in 0..8 {
-                    sums[y][x] += a_slab[depth][spread(lane / 16, y)] * b_slab[depth][spread(lane % 16, x)];
-                }
-            }
-        }
-    }
-
-    #[unroll]
-    for y in 0..8 {
-        #[unroll]
-        for x in 0..8 {
-            let row = top + spread(lane / 16, y);
-            let column = left + spread(lane % 16, x);
-            if row < m && column < n {
-                out[row * n + column] = accumulator.narrow(sums[y][x]);
-            }
-        }
+        multiply::<_, T, _, _, _, _>(ByFactor, Total(Same), operands)
     }
 }

@@ -40,7 +40,9 @@ unsafe impl Adapter for Found {
     }
 
     fn target(&self) -> falx_ir::Target {
-        crate::target::target(&self.info)
+        let mut target = crate::target::target(&self.info);
+        crate::matrices::offer(&mut target, self.gpu.target.architecture.capability);
+        target
     }
 
     fn check_compiler(&self) -> Result<()> {

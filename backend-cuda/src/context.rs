@@ -85,11 +85,14 @@ unsafe impl backend::Context for Context {
     }
 
     fn compile_with(&self, kernel: &Kernel, build: &Build) -> Result<Box<dyn Program>> {
+        crate::matrices::check_setting()?;
         let compiler = build::compiler(build, &self.primary)?;
         let function = self.function(kernel, build, compiler)?;
         let used = function.attributes();
         let tighter = TighterLimit::worth_trying(compiler, kernel.group().iter().product(), used.registers);
-        if let Some(limit) = tighter.filter(|_| build.max_registers.or(kernel.max_registers).is_none()) {
+        if let Some(limit) =
+            tighter.filter(|_| build.max_registers.or(kernel.max_registers).is_none() && !kernel.has_matrices())
+        {
             let mut build = build.clone();
             build.max_registers = Some(limit.registers);
             if let Some(lean) = unless_refused(self.function(kernel, &build, compiler))?

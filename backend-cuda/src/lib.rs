@@ -18,6 +18,7 @@ mod graph;
 mod jit;
 mod launch;
 mod mark;
+mod matrices;
 mod memory;
 mod module;
 mod nvtx;

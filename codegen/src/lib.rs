@@ -7,6 +7,8 @@
 
 #[cfg(feature = "c")]
 pub mod c;
+#[cfg(feature = "c")]
+pub mod matrix;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 mod pairs;
 #[cfg(feature = "ptx")]

@@ -177,6 +177,12 @@ impl Op {
                 feature: Some(Feature::ExternalFunctions),
                 ..none
             },
+            Self::Tile(_) | Self::Matrix(_) => Effects {
+                reads: Some(Storage::Unknown),
+                writes: Some(Storage::Unknown),
+                convergent: Some(Level::Group),
+                ..none
+            },
             Self::Print(_) => Effects { writes: Some(Storage::Unknown), ..none },
             Self::Check(..) => Effects { flow: Flow::MayFault, ..none },
             Self::Cold => none,

@@ -73,8 +73,14 @@ fn unary(op: UnaryOp, a: Const) -> Const {
         UnaryOp::TrailingZeros => same(bits.trailing_zeros().min(ty.bits()).into()),
         UnaryOp::ReverseBits => same(bits.reverse_bits() >> spare),
         UnaryOp::FromF16 => from_f16(bits as u32).into(),
+        UnaryOp::ToBf16 => to_bf16(f32::from_bits(bits as u32)).into(),
         UnaryOp::ToF16 => to_f16(f32::from_bits(bits as u32)).into(),
     }
+}
+
+fn to_bf16(value: f32) -> u32 {
+    let bits = value.to_bits();
+    if value.is_nan() { bits >> 16 | 0x40 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 }
 }
 
 /// What an `f32` is scaled by to have the exponent field of the `f16` of the same value, subnormal or not.

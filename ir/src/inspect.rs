@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Block, Expr, Inst, Message, Op, Place, Value, Var};
+use crate::{Block, Expr, Inst, Matrix, Message, Op, Place, TileOp, Value, Var, Window};
 
 /// Defines the walks over the operands of an expression and of an operation, by shared or by mutable reference.
 macro_rules! operand_walks {
@@ -43,6 +43,19 @@ macro_rules! operand_walks {
                     rest.into_iter().for_each(visit);
                 }
                 Op::Call { args: all, .. } | Op::Print(Message { operands: all, .. }) => all.into_iter().for_each(visit),
+                Op::Tile(tile) => match &$($mut)? tile.op {
+                    TileOp::Load(Window { corner: Place { index, .. }, strides, room }, value)
+                    | TileOp::Store(Window { corner: Place { index, .. }, strides, room }, value) => {
+                        [index, value].into_iter().chain(strides).chain(room).for_each(visit)
+                    }
+                    TileOp::Map(tiles, _) | TileOp::Reduce(_, tiles, _) => tiles.into_iter().for_each(visit),
+                    TileOp::Transpose(tile) | TileOp::Broadcast(tile) => visit(tile),
+                    TileOp::Mma { sum, factors: [left, right], .. } => [sum, left, right].into_iter().flatten().for_each(visit),
+                },
+                Op::Matrix(matrix) => {
+                    let Matrix { places, args, .. } = &$($mut)? **matrix;
+                    places.into_iter().map(|Place { index, .. }| index).chain(args).for_each(visit)
+                }
                 Op::Barrier | Op::Fence(_) | Op::Cold | Op::Block(..) | Op::Loop(..) => {}
                 Op::Break(_) | Op::Continue(_) | Op::Return => {}
             }
@@ -100,6 +113,8 @@ impl Op {
             Self::Let(value, _) => std::slice::from_ref(value),
             Self::LoadWide(values, _) => values,
             Self::Call { result, .. } => result.as_slice(),
+            Self::Tile(tile) => &tile.results,
+            Self::Matrix(matrix) => &matrix.results,
             leaves_without_results!() | Self::If(..) | Self::Block(..) | Self::Loop(..) => &[],
         }
     }
@@ -110,6 +125,8 @@ impl Op {
             Self::Let(value, _) => std::slice::from_mut(value),
             Self::LoadWide(values, _) => values,
             Self::Call { result, .. } => result.as_mut_slice(),
+            Self::Tile(tile) => &mut tile.results,
+            Self::Matrix(matrix) => &mut matrix.results,
             leaves_without_results!() | Self::If(..) | Self::Block(..) | Self::Loop(..) => &mut [],
         }
     }
@@ -119,7 +136,10 @@ impl Op {
         let blocks = match self {
             Self::If(_, then, otherwise) => [Some(then), Some(otherwise)],
             Self::Block(_, body) | Self::Loop(_, body, _) => [Some(body), None],
-            leaves_without_results!() | Self::Let(..) | Self::LoadWide(..) | Self::Call { .. } => [None, None],
+            Self::Tile(tile) => [tile.op.formula().map(|formula| &formula.body), None],
+            leaves_without_results!() | Self::Let(..) | Self::LoadWide(..) | Self::Call { .. } | Self::Matrix(_) => {
+                [None, None]
+            }
         };
         blocks.into_iter().flatten()
     }
@@ -129,7 +149,10 @@ impl Op {
         let blocks = match self {
             Self::If(_, then, otherwise) => [Some(then), Some(otherwise)],
             Self::Block(_, body) | Self::Loop(_, body, _) => [Some(body), None],
-            leaves_without_results!() | Self::Let(..) | Self::LoadWide(..) | Self::Call { .. } => [None, None],
+            Self::Tile(tile) => [tile.op.formula_mut().map(|formula| &mut formula.body), None],
+            leaves_without_results!() | Self::Let(..) | Self::LoadWide(..) | Self::Call { .. } | Self::Matrix(_) => {
+                [None, None]
+            }
         };
         blocks.into_iter().flatten()
     }

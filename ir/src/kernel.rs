@@ -82,6 +82,8 @@ pub enum Grid {
     Range(u8),
     /// Source form: an `NdRange` of this many dimensions, 1 to 3.
     NdRange(u8),
+    /// Source form: a range of this many dimensions, 1 to 3, with a whole group for each point. An id is the group's.
+    Tiles(u8),
     /// Device form: groups of this size on the axes x, y and z. Axis x varies fastest.
     Groups([u32; 3]),
 }
@@ -235,7 +237,9 @@ impl Kernel {
     pub fn group(&self) -> [u32; 3] {
         match self.grid {
             Grid::Groups(size) => size,
-            Grid::Range(_) | Grid::NdRange(_) => panic!("kernel `{}` has not been prepared", self.name),
+            Grid::Range(_) | Grid::NdRange(_) | Grid::Tiles(_) => {
+                panic!("kernel `{}` has not been prepared", self.name)
+            }
         }
     }
 
@@ -300,6 +304,19 @@ impl Kernel {
     /// Whether any operation, however deeply nested, satisfies `test`.
     pub fn contains(&self, mut test: impl FnMut(&Op) -> bool) -> bool {
         any_contains(&self.body, &mut test)
+    }
+
+    /// Whether it has any [`Op::Matrix`].
+    pub fn has_matrices(&self) -> bool {
+        self.contains(|op| matches!(op, Op::Matrix(_)))
+    }
+
+    /// Whether it uses an atomic among its arguments, through which groups could wait for each other.
+    pub(crate) fn has_atomic_arguments(&self) -> bool {
+        let is_argument = |root: Root| {
+            matches!(self[root], RootInfo { space: Space::Global(Global { source: Source::Argument, .. }), .. })
+        };
+        self.contains(|op| op.is_atomic() && op.access().is_some_and(|(place, _)| is_argument(place.root)))
     }
 
     /// The expression that defines each value, indexed by [`Value`].

@@ -3,7 +3,7 @@
 //! A [`Kernel`] is scalar code with structured control flow and no pointers. It has two forms:
 //!
 //! - **Source form** is what the kernel language lowers to, through a [`Builder`]. It speaks of ranges, checks,
-//!   printing and a heap.
+//!   printing and a heap. Any [`Tile`]s in it are for [`lower_tiles`] to remove first.
 //! - **Device form** is what [`prepare`] makes of that. It has a fixed group size and only hardware ids. Faults,
 //!   printing and the heap have become ordinary memory accesses, so a back end knows nothing of them.
 //!
@@ -18,6 +18,7 @@ mod feature;
 mod inspect;
 mod kernel;
 pub mod legalize;
+mod matrix;
 mod message;
 mod op;
 mod optimize;
@@ -26,6 +27,8 @@ mod print;
 mod races;
 mod rewrite;
 mod target;
+mod tile;
+mod tiles;
 mod verify;
 
 pub use builder::Builder;
@@ -37,6 +40,7 @@ pub use kernel::{
     Value, Var, VarInfo,
 };
 pub use legalize::pipeline::{Expansions, legalize};
+pub use matrix::{Factors, LocalFactor, Matrices, Matrix, MatrixOp, Panels, TeamProduct};
 pub use message::{Message, MessageError};
 pub use op::{
     AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Inst, MathOp, Op, Place, Scope, UnaryOp, Unroll, is_cold,
@@ -49,4 +53,6 @@ pub use races::{CertainRace, Shadow, ShadowLayout};
 pub use target::{
     Capabilities, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning, Workarounds,
 };
+pub use tile::{Formula, Tile, TileOp, Window};
+pub use tiles::{TileOptions, lower_tiles};
 pub use verify::VerifyError;

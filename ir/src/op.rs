@@ -2,7 +2,7 @@
 //!
 //! Every operation means what it does in a release build of Rust, unless it says otherwise.
 
-use crate::{Const, Label, Message, Root, Scalar, Span, Value, Var};
+use crate::{Const, Label, Matrix, Message, Root, Scalar, Span, Tile, Value, Var};
 
 /// Instructions that run in order. Nothing follows a jump in its block.
 pub type Block = Vec<Inst>;
@@ -42,7 +42,7 @@ pub enum Op {
     Store(Place, Value),
     /// Writes to memory as a relaxed atomic.
     AtomicStore(Place, Value),
-    /// Defines values of one type from consecutive places of a global root. Together they are 8 or 16 bytes, and the
+    /// Defines values of one type from consecutive places of a global or local root. Together they are 8 or 16 bytes, and the
     /// address of the first is a multiple of that.
     LoadWide(Vec<Value>, Place),
     /// The store that matches [`Op::LoadWide`].
@@ -65,6 +65,10 @@ pub enum Op {
     Check(Value, Message),
     /// Source form only: writes the message to the host's standard output.
     Print(Message),
+    /// Only until [`lower_tiles`](crate::lower_tiles) has run: an operation on tiles.
+    Tile(Box<Tile>),
+    /// An operation of matrix units. Legalising leaves none for a target that does not offer them.
+    Matrix(Box<Matrix>),
     /// Does nothing, but hints that control seldom gets here, as `std::hint::cold_path` does. Each block that only a
     /// fault leads to starts with it; see [`is_cold`].
     Cold,
@@ -151,7 +155,7 @@ pub enum Builtin {
     /// otherwise 1. It needs no [`Feature`](crate::Feature), and nor does code that it rules out; see
     /// [`Kernel::fix_subgroups`](crate::Kernel::fix_subgroups).
     OrderedLanes,
-    /// Device form: the item's `u32` id on an axis of its group.
+    /// Device form, and axis x of `Tiles`: the item's `u32` id on an axis of its group.
     LocalId(u8),
     /// Device form: the group's `u32` id on an axis of the dispatch.
     GroupId(u8),
@@ -183,7 +187,7 @@ impl Builtin {
     }
 }
 
-/// An operation on one value. The result has the operand's type, except in the `f16` conversions.
+/// An operation on one value. The result has the operand's type, except in the conversions of halves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UnaryOp {
     /// Negates a float, or an integer with wrapping.
@@ -214,6 +218,9 @@ pub enum UnaryOp {
     FromF16,
     /// A `u32` that holds the `f16` nearest to an `f32`, ties to even.
     ToF16,
+    /// The same for `bf16`. Legalising leaves it only where the target has
+    /// [`bfloat_conversions`](crate::Target::bfloat_conversions).
+    ToBf16,
 }
 
 /// An operation on two values of one type. Integers wrap.

@@ -115,6 +115,18 @@ impl Kernel {
             }
             Op::Check(holds, message) => write!(f, "check {holds}, {message}"),
             Op::Print(message) => write!(f, "print {message}"),
+            Op::Tile(tile) => {
+                let mut operands = Vec::new();
+                op.operands(|operand| operands.push(operand));
+                write!(f, "tile {} {:?} {}", tile.op.name(), tile.shape, list(operands))?;
+                let Some(formula) = tile.op.formula() else { return Ok(()) };
+                write!(f, " |{}| -> {} ", list(&formula.inputs), list(&formula.outputs))?;
+                self.write_block(f, &formula.body, indent)
+            }
+            Op::Matrix(matrix) => {
+                let args = matrix.args.iter().map(Value::to_string);
+                write!(f, "{} {}", lower(matrix.op), list(matrix.places.iter().map(Place::to_string).chain(args)))
+            }
             Op::Cold => write!(f, "cold"),
             Op::If(condition, then, otherwise) => {
                 write!(f, "if {condition} ")?;

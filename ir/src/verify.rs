@@ -84,7 +84,9 @@ impl Verifier<'_> {
             end = param.offset + size;
         }
         match self.kernel.grid {
-            Grid::Range(dims) | Grid::NdRange(dims) => ensure!((1..=3).contains(&dims), "it has {dims} dimensions"),
+            Grid::Range(dims) | Grid::NdRange(dims) | Grid::Tiles(dims) => {
+                ensure!((1..=3).contains(&dims), "it has {dims} dimensions")
+            }
             Grid::Groups(size) => ensure!(!size.contains(&0), "its groups are empty"),
         }
     }
@@ -149,6 +151,16 @@ impl Verifier<'_> {
                 ensure!(message.operands.len() <= Message::MAX_FAULT_OPERANDS, "a check has too many operands")?;
                 self.expect(*holds, Scalar::Bool)
             }
+            Op::Tile(tile) => {
+                ensure!(matches!(self.kernel.grid, Grid::Tiles(_)), "a tile is in a kernel of items")?;
+                ensure!(!tile.shape.contains(&0), "a tile is empty")?;
+                op.blocks().try_for_each(|body| self.block(body))
+            }
+            Op::Matrix(matrix) => {
+                matrix.places.iter().try_for_each(|place| self.expect(place.index, Scalar::U64))?;
+                let is_word = |&value: &Value| self.kernel.ty(value).bits() == 32;
+                ensure!(matrix.args.iter().chain(&matrix.results).all(is_word), "a matrix unit takes only words")
+            }
             Op::Print(_) => ensure!(self.in_source_form(), "a print is left in device form"),
             Op::If(condition, then, otherwise) => {
                 self.expect(*condition, Scalar::Bool)?;
@@ -195,7 +207,10 @@ impl Verifier<'_> {
     fn wide(&self, place: Place, values: &[Value]) -> Checked {
         let ty = self.kernel.ty(*values.first().ok_or("a wide access is empty")?);
         values.iter().try_for_each(|&value| self.expect(value, ty))?;
-        ensure!(matches!(self.kernel[place.root].space, Space::Global(_)), "a wide access is not global")?;
+        ensure!(
+            matches!(self.kernel[place.root].space, Space::Global(_) | Space::Local(_)),
+            "a wide access is neither global nor local"
+        )?;
         ensure!(matches!(values.len() * ty.size() as usize, 8 | 16), "a wide access is not of 8 or 16 bytes")
     }
 
@@ -209,7 +224,7 @@ impl Verifier<'_> {
             Expr::Builtin(builtin) => builtin.ty() == ty && self.has(builtin),
             Expr::Get(var) => self.var(var)? == ty,
             Expr::Unary(UnaryOp::FromF16, a) => (of(a), ty) == (U32, F32),
-            Expr::Unary(UnaryOp::ToF16, a) => (of(a), ty) == (F32, U32),
+            Expr::Unary(UnaryOp::ToF16 | UnaryOp::ToBf16, a) => (of(a), ty) == (F32, U32),
             Expr::Unary(op, a) => of(a) == ty && unary_applies(op, ty),
             Expr::Binary(op, a, b) => of(a) == ty && of(b) == ty && binary_applies(op, ty),
             Expr::Math(_, a) => of(a) == ty && ty.is_float(),
@@ -233,9 +248,10 @@ impl Verifier<'_> {
     fn has(&self, builtin: Builtin) -> bool {
         use Builtin::{Group, GroupCount, GroupId, GroupSize, Id, IdInGroup, LocalId, Range};
         match (builtin, self.kernel.grid) {
-            (Id(dim) | Range(dim), Grid::Range(dims) | Grid::NdRange(dims))
+            (Id(dim) | Range(dim), Grid::Range(dims) | Grid::NdRange(dims) | Grid::Tiles(dims))
             | (IdInGroup(dim) | GroupSize(dim) | Group(dim) | GroupCount(dim), Grid::NdRange(dims)) => dim < dims,
             (LocalId(axis) | GroupId(axis), Grid::Groups(_)) => axis < 3,
+            (LocalId(axis), Grid::Tiles(_)) => axis == 0,
             (Builtin::SubgroupSize | Builtin::SubgroupLane | Builtin::SubgroupId, _) => true,
             (Builtin::OrderedLanes, _) => self.in_source_form(),
             _ => false,
@@ -271,7 +287,8 @@ fn unary_applies(op: UnaryOp, ty: Scalar) -> bool {
         | UnaryOp::Trunc
         | UnaryOp::RoundEven
         | UnaryOp::FromF16
-        | UnaryOp::ToF16 => ty.is_float(),
+        | UnaryOp::ToF16
+        | UnaryOp::ToBf16 => ty.is_float(),
     }
 }
 

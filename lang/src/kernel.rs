@@ -10,7 +10,7 @@ use falx_ir::Location;
 /// The IR that [`Kernel::lower`] gives must declare the parameters and buffers of [`Kernel::Params`], in order, and
 /// must keep every access within its root.
 pub unsafe trait Kernel: 'static {
-    /// [`Item`](crate::Item) or [`NdItem`](crate::NdItem).
+    /// [`Item`](crate::Item), [`NdItem`](crate::NdItem) or [`Group`](crate::Group).
     type Item;
     /// A tuple of the types of the parameters, as the kernel sees them.
     type Params;

@@ -80,6 +80,7 @@ pub mod prelude {
 #[doc = include_str!("../../docs/memory-and-events.md")]
 #[doc = include_str!("../../docs/language.md")]
 #[doc = include_str!("../../docs/debugging.md")]
+#[doc = include_str!("../../docs/tiles.md")]
 struct Manual;
 
 #[cfg(all(doctest, feature = "glam"))]

@@ -112,7 +112,10 @@ fn parameters(signature: &syn::Signature) -> Result<(&Type, Vec<Param>)> {
     });
     let typed = typed.collect::<Result<Vec<_>>>()?;
     let Some((item, others)) = typed.split_first() else {
-        return Err(Error::new_spanned(signature, "a kernel's first parameter is an `Item<D>` or an `NdItem<D>`"));
+        return Err(Error::new_spanned(
+            signature,
+            "a kernel's first parameter is an `Item<D>`, an `NdItem<D>` or a `Group<D>`",
+        ));
     };
     let others = others.iter().enumerate().map(|(position, typed)| Param::new(position, typed, &signature.generics));
     Ok((&item.ty, others.collect::<Result<_>>()?))

@@ -24,7 +24,7 @@ use proc_macro::TokenStream;
 
 /// Makes a function a kernel, which runs once for each work-item of a launch.
 ///
-/// The first parameter is an `Item<D>` or an `NdItem<D>`. On the host, the function takes the other arguments and
+/// The first parameter is an `Item<D>`, an `NdItem<D>` or a `Group<D>`. On the host, the function takes the other arguments and
 /// gives a `Launch`.
 ///
 /// | option | effect |

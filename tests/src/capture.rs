@@ -6,9 +6,12 @@ use std::time::Duration;
 use falx::backend::ir;
 use falx::{Device, DeviceKind};
 
+use crate::Case;
+use crate::cases::tiles;
 use crate::harness::child::Role;
 use crate::harness::report::Cell;
 use crate::harness::worker::in_parallel;
+use crate::relay::{Controls, relay_with_units};
 
 /// Every kernel that the cases launch, in device form, as prepared for a GPU. They are sorted by name, and a name
 /// occurs once for each instance and group size.
@@ -31,14 +34,30 @@ pub fn kernels() -> &'static [ir::Kernel] {
             limits.group_count = [65_535; 3];
             limits.local_memory = 32 << 10;
         });
-        let cases: Vec<_> = crate::cases::all().filter(|case| !case.alone).collect();
-        in_parallel(&cases, std::thread::available_parallelism().map_or(1, usize::from), |case| {
-            if let Cell::Fail(why) = case.run(&device, Role::Parent { timeout: Duration::MAX }) {
-                panic!("{} fails on the CPU: {why}", case.name());
-            }
-        });
-        let mut kernels = std::mem::take(&mut *controls.compiled.lock().expect("no thread is left"));
-        kernels.sort_by(|a, b| a.name.cmp(&b.name));
-        kernels
+        compiled_by(crate::cases::all().filter(|case| !case.alone), &device, &controls)
     })
+}
+
+/// The same for the cases of tiles, as prepared for a GPU with these matrix units. The CPU runs their expansions.
+pub fn kernels_for_matrix_units(units: ir::Matrices) -> Vec<ir::Kernel> {
+    let cpu = Device::select("cpu").expect("the CPU back end is always there");
+    let (device, controls) = relay_with_units(&cpu, Some(units), |info| {
+        info.kind = DeviceKind::Gpu;
+        info.software = true;
+        info.limits.local_memory = 227 << 10;
+    });
+    let cases = [tiles::tile_products::CASES, tiles::tile_values::CASES, tiles::tile_algorithms::CASES].concat();
+    compiled_by(cases.into_iter(), &device, &controls)
+}
+
+fn compiled_by(cases: impl Iterator<Item = Case>, device: &Device, controls: &Controls) -> Vec<ir::Kernel> {
+    let cases: Vec<_> = cases.collect();
+    in_parallel(&cases, std::thread::available_parallelism().map_or(1, usize::from), |case| {
+        if let Cell::Fail(why) = case.run(device, Role::Parent { timeout: Duration::MAX }) {
+            panic!("{} fails on the CPU: {why}", case.name());
+        }
+    });
+    let mut kernels = std::mem::take(&mut *controls.compiled.lock().expect("no thread is left"));
+    kernels.sort_by(|a, b| a.name.cmp(&b.name));
+    kernels
 }

@@ -212,7 +212,9 @@ impl<'k> Cutter<'k> {
                 | Op::Fence(_)
                 | Op::Call { .. }
                 | Op::Check(..)
-                | Op::Print(_) => self.append(&inst.op),
+                | Op::Print(_)
+                | Op::Tile(_)
+                | Op::Matrix(_) => self.append(&inst.op),
             }
         }
         self.node().end = last;

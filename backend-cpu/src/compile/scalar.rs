@@ -43,7 +43,7 @@ pub(super) fn unary(b: &mut FunctionBuilder<'_>, op: UnaryOp, ty: Scalar, x: Val
         UnaryOp::LeadingZeros => b.ins().clz(x),
         UnaryOp::TrailingZeros => b.ins().ctz(x),
         UnaryOp::ReverseBits => b.ins().bitrev(x),
-        UnaryOp::FromF16 | UnaryOp::ToF16 => unreachable!("{op:?} has been expanded"),
+        UnaryOp::FromF16 | UnaryOp::ToF16 | UnaryOp::ToBf16 => unreachable!("{op:?} has been expanded"),
     }
 }
 

@@ -15,7 +15,7 @@ pub use artifacts::Artifacts;
 pub(crate) use containers::variables;
 pub use export::DeviceFunction;
 use falx_codegen::c::{self, Dialect, TranslationUnit};
-use falx_codegen::ptx;
+use falx_codegen::{matrix, ptx};
 use falx_core::cache::{DiskCache, Key};
 use falx_core::dump::Dump;
 use falx_core::native::{Build, Format, Input};
@@ -64,7 +64,10 @@ pub(crate) fn kernel(
     site: Site<'_>,
     compiler: Compiler,
 ) -> Result<(TranslationUnit, Artifacts)> {
-    let target = target(build, site)?;
+    let mut target = target(build, site)?;
+    if matrix::is_architecture_specific(kernel) {
+        target.architecture.suffix = Some('a');
+    }
     let mut build = with_settings(build);
     build.max_registers = crate::registers::bound(&build, kernel);
     let source = emit(kernel, &build, target, compiler)?;
@@ -102,6 +105,7 @@ fn emit(kernel: &Kernel, build: &Build, target: BuildTarget, compiler: Compiler)
             options.line_info = line_info;
             options.launch_bounds = build.max_registers.is_none();
             options.chain = chain;
+            matrix::equip(&mut options.target, capability);
             c::emit(kernel, &options).map_err(|error| Error::new(ErrorKind::Compile, error.to_string()))
         }
         Compiler::Ptx => {

@@ -1,10 +1,9 @@
-//! `falx-algorithms` against NVIDIA's own libraries, CUB and cuBLAS.
+//! `falx-algorithms` against NVIDIA's own library, CUB.
 
 use std::cell::RefCell;
 use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow, ensure};
-use cudarc::driver::sys::CUstream;
 use falx::prelude::*;
 use falx_algorithms::{self as algorithms, Sum, function};
 use libloading::Library;
@@ -12,13 +11,10 @@ use rayon::prelude::*;
 
 use crate::cuda::{CubCall, Cuda, nvcc};
 use crate::harness::Goal::AtLeast;
-use crate::harness::{Baseline, Bench, Case, Race, Row, bits, generate, near, unit, verify};
+use crate::harness::{Baseline, Bench, Case, Race, Row, bits, generate, verify};
 
-pub const CASES: &[Case] = &[
-    Case::new("algorithms/matmul", &["cuda"], matmul),
-    Case::new("algorithms/words", &["cuda"], words),
-    Case::new("algorithms/histogram", &["cuda"], histogram),
-];
+pub const CASES: &[Case] =
+    &[Case::new("algorithms/words", &["cuda"], words), Case::new("algorithms/histogram", &["cuda"], histogram)];
 
 /// Builds the CUB baselines, once. That takes long, so `main` starts it ahead on a thread.
 pub fn cub(cuda: &Cuda) -> Result<&'static Library> {
@@ -132,37 +128,4 @@ fn histogram(bench: &Bench) -> Result<Vec<Row>> {
         verify("the baseline", &raw.download()?, |bin, count: u32| count as usize == expected[bin])?;
     }
     Ok(vec![row(bench, race, "histogram", TIMES, 0.9)])
-}
-
-fn matmul(bench: &Bench) -> Result<Vec<Row>> {
-    type Sgemm = unsafe extern "C" fn(u64, u64, u64, i32, CUstream) -> i32;
-    let n = bench.size(4096, 40);
-    let [x, y] = [1, 2].map(|seed| generate(n * n, |i| unit(seed, i) - 0.5));
-    let a = bench.input(&x)?;
-    let b = bench.input(&y)?;
-    let mut c = bench.output::<f32>(n * n)?;
-    let [at_a, at_b, at_c] = [a.address(), b.address(), c.address()];
-    let baseline = bench.cuda.map(|cuda| {
-        // Never unloaded, since it holds a cuBLAS handle.
-        let library = Box::leak(Box::new(nvcc::library(include_str!("cublas.cu"), &cuda.architecture, &["-lcublas"])?));
-        // SAFETY: that is the function's signature.
-        let sgemm = *unsafe { library.get::<Sgemm>("sgemm")? };
-        anyhow::Ok(Baseline::new("cuBLAS without TF32", move || {
-            // SAFETY: all three matrices have that size, and outlive the wait.
-            let status = unsafe { sgemm(at_a, at_b, at_c, n as i32, cuda.stream.0) };
-            ensure!(status == 0, "cuBLAS failed with status {status}");
-            cuda.stream.wait()
-        }))
-    });
-    let multiply = bench.batch(1, || algorithms::matmul([n; 3], &a.falx, &b.falx, &mut c.falx));
-    let race = bench.race(multiply, baseline.transpose()?)?;
-    // TF32 would miss this tolerance.
-    let product = |at: usize| (0..n).map(|k| f64::from(x[at / n * n + k]) * f64::from(y[k * n + at % n])).sum();
-    c.verify(|at, value| if at.is_multiple_of(1021) { near(value, product(at), 3e-4) } else { value.is_finite() })?;
-    Ok(vec![race.rate(
-        "algorithms/matmul",
-        "TFLOP/s",
-        2.0 * (n as f64).powi(3) / 1e12,
-        bench.target(&[("cuda", AtLeast(0.7))]),
-    )])
 }

@@ -1,14 +1,19 @@
-// cuBLAS's product of two square row-major matrices, in its default math mode, which does not use TF32.
+// cuBLAS's product of row-major matrices, with sums in f32. Its default math mode does not use TF32.
 
 #include <cublas_v2.h>
 
-extern "C" int sgemm(const float* a, const float* b, float* c, int n, cudaStream_t stream) {
+// `format` is 0 for f32, 1 for f16 and 2 for bf16. With `transposed`, `b` is stored by columns.
+extern "C" int gemm(const void* a, const void* b, void* c, int m, int k, int n, int format, int transposed,
+                    cudaStream_t stream) {
     static cublasHandle_t handle = nullptr;
     if (!handle) {
         if (int status = cublasCreate(&handle)) return status;
-        if (int status = cublasSetStream(handle, stream)) return status;
     }
+    if (int status = cublasSetStream(handle, stream)) return status;
+    const cudaDataType types[] = {CUDA_R_32F, CUDA_R_16F, CUDA_R_16BF};
+    const cudaDataType type = types[format];
     const float one = 1, zero = 0;
     // cuBLAS is column-major, so it sees each matrix transposed.
-    return cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, b, n, a, n, &zero, c, n);
+    return cublasGemmEx(handle, transposed ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &one, b, type,
+                        transposed ? k : n, a, type, k, &zero, c, type, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }

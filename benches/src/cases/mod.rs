@@ -13,6 +13,7 @@ pub mod ptx;
 mod soak;
 pub mod solvers;
 mod stream;
+mod tiles;
 mod transfer;
 mod vectors;
 #[cfg(feature = "vulkan")]
@@ -34,6 +35,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         solvers::CASES,
         transfer::CASES,
         algorithms::CASES,
+        tiles::CASES,
         cpu_algorithms::CASES,
         ptx::CASES,
         cpu::CASES,

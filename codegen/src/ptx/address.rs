@@ -53,6 +53,8 @@ impl Emitter<'_> {
             if let Some((place, _)) = inst.op.access() {
                 used[place.root.index()] = true;
                 written[place.root.index()] |= inst.op.writes();
+            } else if let Op::Matrix(matrix) = &inst.op {
+                matrix.places.iter().for_each(|place| used[place.root.index()] = true);
             } else if let Op::Call { function, .. } = inst.op {
                 for root in kernel.externals[function as usize].pointers.iter().flatten() {
                     used[root.index()] = true;
@@ -111,6 +113,13 @@ impl Emitter<'_> {
         let (index, offset) = self.split_offset(place, ty.size());
         let register = index.map_or(self.base(root), |index| self.element(index, (root, ty.size())));
         Address { space: self.space(root).0, register, offset }
+    }
+
+    /// A register that holds the address of a place that counts bytes.
+    pub(super) fn byte_address(&mut self, place: Place) -> Operand {
+        let Address { register, offset, .. } = self.address(place, Scalar::U8);
+        let pointer = self.space(place.root).1.signed();
+        self.on_numbers("add", pointer, &[register, Operand::int(pointer, offset.into())])
     }
 
     /// PTX's name for a root's memory, and the type of its addresses.

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use falx_ir::Scalar::{Bool, U8, U32};
-use falx_ir::{Inst, Label, Op, Root, Scope, Span, Unroll, Value, is_cold};
+use falx_ir::{Expr, Inst, Label, Op, Root, Scope, Span, Unroll, Value, is_cold};
 
 use super::declaration::passed;
 use super::operand::{Class, Operand, widened};
@@ -49,6 +49,10 @@ impl Emitter<'_> {
 
     fn statement(&mut self, op: &Op) {
         match *op {
+            Op::Let(value, Expr::Get(var)) if self.running_sums.contains(&value) => {
+                self.values[value.index()] = Some(self.vars[var.index()]);
+            }
+            Op::Set(var, value) if self.value(value) == self.vars[var.index()] => {}
             Op::Let(value, expr) => self.values[value.index()] = Some(self.expression(self.kernel.ty(value), expr)),
             Op::Set(var, value) => {
                 let bits = Class::of(self.kernel[var].ty).untyped();
@@ -70,7 +74,8 @@ impl Emitter<'_> {
             }
             Op::Loop(label, ref body, unroll) => self.repeat(label, body, unroll),
             Op::Break(_) | Op::Continue(_) | Op::Return => jump(op).into_iter().for_each(|jump| self.line(jump)),
-            Op::Check(..) | Op::Print(_) => unreachable!("device form has no {op:?}"),
+            Op::Matrix(ref matrix) => self.matrix(matrix),
+            Op::Check(..) | Op::Print(_) | Op::Tile(_) => unreachable!("device form has no {op:?}"),
         }
     }
 

@@ -35,7 +35,9 @@ impl Emitter<'_> {
         let kernel = self.kernel;
         let parameter_bytes = 8 * kernel.bindings().count() + kernel.param_bytes() as usize;
         let version = if parameter_bytes > SMALL_PARAMETER_BYTES { "8.1" } else { "8.0" };
-        let mut text = format!(".version {version}\n.target sm_{}\n.address_size 64\n\n", self.options.architecture());
+        let suffix = if crate::matrix::is_architecture_specific(kernel) { "a" } else { "" };
+        let architecture = self.options.architecture();
+        let mut text = format!(".version {version}\n.target sm_{architecture}{suffix}\n.address_size 64\n\n");
         for (number, file) in (1..).zip(&self.files) {
             let _ = writeln!(text, ".file {number} \"{}\"", printable(file));
         }
@@ -43,7 +45,7 @@ impl Emitter<'_> {
         text.extend(kernel.externals.iter().filter(|external| declared.insert(&external.name)).map(prototype));
         text += &self.tables();
         if cuda::dynamic_local_bytes(kernel) > 0 {
-            let _ = writeln!(text, ".extern .shared .align 16 .b8 {DYNAMIC_MEMORY}[];");
+            let _ = writeln!(text, ".extern .shared .align {} .b8 {DYNAMIC_MEMORY}[];", cuda::local_alignment(kernel));
         }
 
         let _ = writeln!(text, ".visible .entry {entry}({})", self.parameters());

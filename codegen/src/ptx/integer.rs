@@ -34,6 +34,7 @@ impl Emitter<'_> {
                 self.line(format_args!("cvt.u16.u32 {half}, {a}"));
                 self.compute(F32, "cvt.f32.f16", &[half])
             }
+            UnaryOp::ToBf16 => self.compute(U32, "cvt.rn.bf16x2.f32", &[Operand::literal(0_f32), a]),
             UnaryOp::ToF16 => {
                 let half = self.registers.fresh(Class::Half);
                 self.line(format_args!("cvt.rn.f16.f32 {half}, {a}"));

@@ -11,12 +11,14 @@ mod declaration;
 mod expression;
 mod float;
 mod integer;
+mod matrix;
 mod memory;
 mod operand;
 mod pointers;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
 use falx_ir::{Capabilities, Expr, Kernel, LatePasses, Scalar, Span, Target, Value, legalize};
@@ -68,6 +70,7 @@ impl Options {
         target.capabilities -= Capabilities::CONTRACTION;
         target.capabilities -= Capabilities::MATH_LIBRARY | Capabilities::QUICK_ANGLES;
         target.capabilities -= Capabilities::BIT_COUNTS | Capabilities::MASKED_SHIFTS;
+        crate::matrix::equip(&mut target, self.capability);
         if self.capability < PASCAL {
             target.capabilities -= Capabilities::FLOAT_ATOMICS | Capabilities::ATOMIC_ADD_F64;
         }
@@ -103,6 +106,8 @@ struct Emitter<'k> {
     /// Indexed by [`Root`](falx_ir::Root).
     roots: Vec<address::Base>,
     pointers: Pointers,
+    /// See [`matrix::running_sums`].
+    running_sums: HashSet<Value>,
     /// The instructions so far.
     body: String,
     /// The cold blocks so far, which go after all the rest.
@@ -127,6 +132,7 @@ impl<'k> Emitter<'k> {
             vars: Vec::new(),
             roots: Vec::new(),
             pointers: Pointers::default(),
+            running_sums: matrix::running_sums(kernel),
             body: String::new(),
             cold: String::new(),
             branches: 0,

@@ -37,7 +37,8 @@ impl<F: Flavour> Function<'_, F> {
             | UnaryOp::LeadingZeros
             | UnaryOp::TrailingZeros
             | UnaryOp::FromF16
-            | UnaryOp::ToF16 => unreachable!("{op:?} was neither legalized nor translated by the flavour"),
+            | UnaryOp::ToF16
+            | UnaryOp::ToBf16 => unreachable!("{op:?} was neither legalized nor translated by the flavour"),
         };
         self.w.op(op, ty, &[self.id(a)])
     }

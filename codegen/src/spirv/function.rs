@@ -135,7 +135,7 @@ impl<F: Flavour> Function<'_, F> {
             ir::Op::Continue(label) => self.jump(self.labels[&label][1]),
             ir::Op::Return => self.w.close(Op::Return, &[]),
             ir::Op::Cold => {}
-            ir::Op::Call { .. } | ir::Op::Check(..) | ir::Op::Print(_) => {
+            ir::Op::Call { .. } | ir::Op::Check(..) | ir::Op::Print(_) | ir::Op::Tile(_) | ir::Op::Matrix(_) => {
                 unreachable!("{op:?} is refused, or not in device form")
             }
         }

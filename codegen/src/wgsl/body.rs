@@ -75,7 +75,13 @@ impl Body<'_> {
             Op::Continue(_) => self.source.line("continue;"),
             Op::Return => self.source.line("return;"),
             Op::Cold => {}
-            Op::Fence(_) | Op::Call { .. } | Op::Block(..) | Op::Check(..) | Op::Print(_) => {
+            Op::Fence(_)
+            | Op::Call { .. }
+            | Op::Block(..)
+            | Op::Check(..)
+            | Op::Print(_)
+            | Op::Tile(_)
+            | Op::Matrix(_) => {
                 unreachable!("{op:?} is refused or expanded, or not in device form")
             }
         }

@@ -205,7 +205,7 @@ fn unary(op: UnaryOp, ty: Scalar, a: u32) -> String {
         UnaryOp::LeadingZeros => "countLeadingZeros",
         UnaryOp::TrailingZeros => "countTrailingZeros",
         UnaryOp::ReverseBits => "reverseBits",
-        UnaryOp::FromF16 | UnaryOp::ToF16 => unreachable!("{op:?} is expanded"),
+        UnaryOp::FromF16 | UnaryOp::ToF16 | UnaryOp::ToBf16 => unreachable!("{op:?} is expanded"),
     };
     format!("{function}(v{a})")
 }

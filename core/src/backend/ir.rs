@@ -21,3 +21,6 @@ pub use falx_ir::{
     Capabilities, Expansions, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning,
     Workarounds,
 };
+pub use falx_ir::{
+    Factors, Formula, LocalFactor, Matrices, Matrix, MatrixOp, Panels, TeamProduct, Tile, TileOp, Window,
+};

@@ -87,7 +87,7 @@ impl Interval {
             (Builtin::LocalId(axis), _) => Some(Self::below(shape.group[usize::from(axis)])),
             (
                 Builtin::Id(dim) | Builtin::Range(dim) | Builtin::Group(dim) | Builtin::GroupCount(dim),
-                Grid::Range(dims) | Grid::NdRange(dims),
+                Grid::Range(dims) | Grid::NdRange(dims) | Grid::Tiles(dims),
             ) => {
                 // An empty range runs nothing.
                 let most = shape.range.most(dims - 1 - dim)?.max(1);

@@ -89,7 +89,7 @@ impl Builder {
     pub fn unary(&mut self, op: UnaryOp, a: Value) -> Value {
         let ty = match op {
             UnaryOp::FromF16 => Scalar::F32,
-            UnaryOp::ToF16 => Scalar::U32,
+            UnaryOp::ToF16 | UnaryOp::ToBf16 => Scalar::U32,
             _ => self.ty(a),
         };
         self.emit(ty, Expr::Unary(op, a))

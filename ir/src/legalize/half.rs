@@ -1,4 +1,4 @@
-//! `f16` conversions in integer operations. A shading language's own may round either way and flush subnormals.
+//! The conversions of halves in integer operations. A shading language's own may round either way and flush subnormals.
 
 use super::term::Term;
 use crate::{Expr, Kernel, Scalar, UnaryOp};
@@ -14,6 +14,19 @@ pub fn half(kernel: &mut Kernel) {
         Expr::Unary(UnaryOp::FromF16, bits) => Some(b.formula([bits], |[bits]| widen(bits))),
         Expr::Unary(UnaryOp::ToF16, float) => Some(b.formula([float], |[float]| shorten(float))),
         _ => None,
+    });
+}
+
+/// Expands [`UnaryOp::ToBf16`].
+pub fn bfloat(kernel: &mut Kernel) {
+    kernel.replace_exprs(|b, _, expr| {
+        let Expr::Unary(UnaryOp::ToBf16, float) = expr else { return None };
+        Some(b.formula([float], |[float]| {
+            let bits = float.bitcast(Scalar::U32);
+            // The carry rounds to the nearest, and the kept part's last bit breaks a tie.
+            let rounded = bits + 0x7fff + ((bits >> 16) & 1);
+            rounded.unless((bits & 0x7fff_ffff).gt(INFINITY), bits | QUIET) >> 16
+        }))
     });
 }
 

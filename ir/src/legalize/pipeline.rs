@@ -3,7 +3,7 @@
 //! [The late passes](crate::optimize_late) come first, since they would undo what the workarounds hide. After them, a
 //! pass may produce what another removes, so each stage uses only what the stages after it provide:
 //!
-//! 1. Floats, whose expansions use casts, bit counts, remainders and loops.
+//! 1. Matrix units, and then floats, whose expansions use casts, bit counts, remainders and loops.
 //! 2. Single operations on integers, which may be of any width.
 //! 3. Memory, and then narrow integers, which can go only once no access has one.
 //! 4. Workarounds, which must see all the arithmetic that the stages before have made.
@@ -51,6 +51,12 @@ fn expand(kernel: &mut Kernel, target: &Target) {
         }
     };
 
+    if target.matrices.is_none() {
+        super::matrices(kernel);
+    }
+    if !target.bfloat_conversions {
+        super::bfloat(kernel);
+    }
     division(kernel, target);
     math(kernel, target);
     f64_precision(kernel, target);

@@ -113,6 +113,8 @@ impl Access {
             | Op::Call { .. }
             | Op::Check(..)
             | Op::Print(_)
+            | Op::Tile(_)
+            | Op::Matrix(_)
             | Op::Cold
             | Op::If(..)
             | Op::Block(..)

@@ -13,11 +13,13 @@
 
 use super::record::{Recorder, Site};
 use super::{Fields, lockstep, polls};
-use crate::{Block, Builder, Inst, Kernel, Message, Op, Shape, Span, Var};
+use crate::{Block, Builder, Grid, Inst, Kernel, Message, Op, Shape, Span, Var};
 
 /// Replaces every check. `item` says which of a thread's items is running, where it does several.
 pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, shape: &Shape, item: Option<Var>) -> Vec<Site> {
-    if kernel.contains(Op::is_collective) {
+    // Tiles leave no check before a barrier. But a group that waits for another must be stopped if that one faults.
+    let checks_come_last = matches!(kernel.grid, Grid::Tiles(_)) && !kernel.has_atomic_arguments();
+    if kernel.contains(Op::is_collective) && !checks_come_last {
         return lockstep::lower(kernel, fields, shape);
     }
     if !kernel.contains(Op::may_fault) {

@@ -8,7 +8,7 @@ use crate::{
 /// How many dimensions a kernel in source form has.
 pub(super) fn dimensions(kernel: &Kernel) -> Result<usize, VerifyError> {
     match kernel.grid {
-        Grid::Range(dims) | Grid::NdRange(dims) => Ok(dims.into()),
+        Grid::Range(dims) | Grid::NdRange(dims) | Grid::Tiles(dims) => Ok(dims.into()),
         Grid::Groups(_) => Err(VerifyError {
             kernel: kernel.name.clone(),
             location: Location::default(),
@@ -19,7 +19,7 @@ pub(super) fn dimensions(kernel: &Kernel) -> Result<usize, VerifyError> {
 
 /// Makes constants of the size of the groups, and of the range if that is known, for the optimiser's sake.
 pub(crate) fn fix_sizes(kernel: &mut Kernel, shape: &Shape) {
-    let (Grid::Range(dims) | Grid::NdRange(dims)) = kernel.grid else { return };
+    let (Grid::Range(dims) | Grid::NdRange(dims) | Grid::Tiles(dims)) = kernel.grid else { return };
     let along = |sizes: [u32; 3], dim: u8| sizes[usize::from(dims - 1 - dim)];
     kernel.replace_exprs(|b, ty, expr| {
         let Expr::Builtin(builtin) = expr else { return None };
@@ -37,12 +37,18 @@ pub(crate) fn fix_sizes(kernel: &mut Kernel, shape: &Shape) {
 ///
 /// Where a thread does several items, its id is that of the first.
 pub(super) fn lower(kernel: &mut Kernel, fields: &mut Fields, shape: &Shape, items_per_thread: u32) {
-    let (Grid::Range(dims) | Grid::NdRange(dims)) = kernel.grid else { return };
+    let (Grid::Range(dims) | Grid::NdRange(dims) | Grid::Tiles(dims)) = kernel.grid else { return };
     let padded = matches!(kernel.grid, Grid::Range(_));
+    let of_groups = matches!(kernel.grid, Grid::Tiles(_));
+    let in_bands = of_groups && dims > 1 && kernel.has_matrices();
     kernel.grid = Grid::Groups(shape.group);
     kernel.rebuild(|b, body| {
         let mut axes = Axes { fields, shape, items_per_thread };
-        let ids: Vec<_> = (0..dims).map(|axis| axes.id(b, axis)).collect();
+        let mut ids: Vec<_> =
+            (0..dims).map(|axis| if of_groups { axes.group(b, axis) } else { axes.id(b, axis) }).collect();
+        if in_bands {
+            axes.visit_in_bands(b, &mut ids);
+        }
         if padded {
             let mut outside = b.constant(false);
             for (axis, &id) in (0..).zip(&ids) {
@@ -107,6 +113,25 @@ impl Axes<'_> {
         let first = self.fit(b, first);
         let in_dispatch = self.fit(b, in_dispatch);
         b.add(first, in_dispatch)
+    }
+
+    /// Has the groups that run at one time cover a patch of the range, and not a few whole rows. A product's groups then
+    /// share their factors in the cache.
+    fn visit_in_bands(&mut self, b: &mut Builder, ids: &mut [Value]) {
+        const BAND: u32 = 16;
+        if self.shape.range.most(0).is_none_or(|most| most > u32::MAX / BAND) {
+            return;
+        }
+        let [width, height] = [0, 1].map(|axis| self.range(b, axis));
+        let top = b.binary_imm(BinaryOp::And, ids[1], !(BAND - 1));
+        let below = b.sub(height, top);
+        let rows = b.binary_imm(BinaryOp::Min, below, BAND);
+        let row = b.sub(ids[1], top);
+        let before = b.mul(row, width);
+        let position = b.add(before, ids[0]);
+        let row = b.binary(BinaryOp::Rem, position, rows);
+        ids[0] = b.div(position, rows);
+        ids[1] = b.add(top, row);
     }
 
     fn id(&mut self, b: &mut Builder, axis: u8) -> Value {

@@ -20,7 +20,7 @@ pub use record::FaultReport;
 
 use self::dispatch::{Field, Fields};
 use self::record::Site;
-use crate::{Kernel, Simd, Subgroups, Tuning, VerifyError, optimize};
+use crate::{Grid, Kernel, Simd, Subgroups, Tuning, VerifyError, optimize};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -225,7 +225,7 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
     optimize::device_form(&mut kernel, shape, options);
     kernel.verify()?;
 
-    let mut tile = shape.group.map(u64::from);
+    let mut tile = if matches!(source.grid, Grid::Tiles(_)) { [1; 3] } else { shape.group.map(u64::from) };
     tile[0] *= u64::from(items.per_thread);
     Ok(Prepared { kernel, checks, tile, dimensions, fields: fields.offsets(), faults, prints })
 }

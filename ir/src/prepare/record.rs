@@ -134,7 +134,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn write(&mut self, b: &mut Builder, site: Value, item: Option<Var>) {
-        let (Grid::Range(dims) | Grid::NdRange(dims)) = b.kernel().grid else { return };
+        let (Grid::Range(dims) | Grid::NdRange(dims) | Grid::Tiles(dims)) = b.kernel().grid else { return };
         let root = b.implicit_root("fault_records", Source::FaultRecords);
         let slot = self.fields.read(b, Field::FaultSlot);
         let start = b.binary_imm(BinaryOp::Mul, slot, Prepared::FAULT_WORDS as u64);

@@ -377,7 +377,7 @@ impl<'a> Instrumenter<'a> {
 fn group_builtins(grid: Grid) -> [fn(u8) -> Builtin; 2] {
     match grid {
         Grid::NdRange(_) => [Builtin::Group, Builtin::GroupCount],
-        Grid::Range(_) | Grid::Groups(_) => [Builtin::Id, Builtin::Range],
+        Grid::Range(_) | Grid::Tiles(_) | Grid::Groups(_) => [Builtin::Id, Builtin::Range],
     }
 }
 

@@ -173,7 +173,7 @@ impl Shadow {
         let group = match kernel.grid {
             Grid::Range(dimensions) => vec![1; dimensions.into()],
             Grid::NdRange(dimensions) => group[..dimensions.into()].iter().rev().copied().collect(),
-            Grid::Groups(_) => return None,
+            Grid::Tiles(_) | Grid::Groups(_) => return None,
         };
         let has_fences = kernel.contains(|op| matches!(op, Op::Fence(_)));
         let has_subgroups = kernel.contains(Op::is_subgroup);

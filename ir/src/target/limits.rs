@@ -121,6 +121,8 @@ pub enum Resource {
     },
     /// [`KernelLimits::tables`].
     Tables,
+    /// The elements of one tile that a group can hold.
+    TileElements,
 }
 
 /// A kernel is past one of the [`KernelLimits`]. It displays with the numbers, the line and the cure.
@@ -133,12 +135,12 @@ pub struct LimitError {
     pub used: u64,
     /// How much the device allows.
     pub limit: u64,
-    /// The deepest construct, the first use of the largest array or table, or the first barrier.
+    /// The deepest construct, the first use of the largest array or table, the first barrier, or the tile.
     pub location: Option<Location>,
 }
 
 impl LimitError {
-    fn if_over(resource: Resource, used: u64, limit: u64, kernel: &Kernel, span: Span) -> Result<(), Self> {
+    pub(crate) fn if_over(resource: Resource, used: u64, limit: u64, kernel: &Kernel, span: Span) -> Result<(), Self> {
         let location = (span != Span::NONE).then(|| kernel[span]);
         if used > limit { Err(Self { resource, used, limit, location }) } else { Ok(()) }
     }
@@ -172,6 +174,9 @@ impl fmt::Display for LimitError {
                  {items}, but the limit is {limit}; use smaller groups",
                 used / u64::from(items)
             ),
+            Resource::TileElements => {
+                write!(f, "the tile{at} takes room for {used} elements, but the limit is {limit}; use a smaller tile")
+            }
             Resource::Tables => write!(
                 f,
                 "its constant tables take {used} bytes, the largest{at}, but the limit is {limit}; pass them in a buffer \

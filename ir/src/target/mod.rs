@@ -13,6 +13,8 @@ pub use limits::{KernelLimits, LimitError, Resource};
 pub use tuning::{LatePasses, Tuning};
 pub use workarounds::Workarounds;
 
+use crate::Matrices;
+
 /// A device, as the compiler sees it. A back end starts from [`Target::new`] and sets what it knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -29,6 +31,10 @@ pub struct Target {
     pub long_integers: bool,
     /// Its subgroups, if it has any and the compiler may rely on their size.
     pub subgroups: Option<Subgroups>,
+    /// Whether it rounds an `f32` to a `bf16` in one operation.
+    pub bfloat_conversions: bool,
+    /// Its matrix units, which [`lower_tiles`](crate::lower_tiles) then uses.
+    pub matrices: Option<Matrices>,
     /// The bugs of its driver's compiler that [`legalize`](fn@crate::legalize) steers around.
     pub workarounds: Workarounds,
     /// The largest kernel that it runs correctly.
@@ -49,6 +55,8 @@ impl Target {
             capabilities,
             long_integers: true,
             subgroups: None,
+            bfloat_conversions: false,
+            matrices: None,
             workarounds: Workarounds::empty(),
             limits: KernelLimits::LOOSEST,
             tuning: Tuning::GPU,

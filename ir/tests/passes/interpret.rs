@@ -119,7 +119,7 @@ impl<'a> Launch<'a> {
     /// How many dimensions the range has, in source form.
     fn dimensions(&self) -> Option<u8> {
         match self.kernel.grid {
-            Grid::Range(dimensions) | Grid::NdRange(dimensions) => Some(dimensions),
+            Grid::Range(dimensions) | Grid::NdRange(dimensions) | Grid::Tiles(dimensions) => Some(dimensions),
             Grid::Groups(_) => None,
         }
     }
@@ -197,7 +197,9 @@ impl<'a> Launch<'a> {
                 item.frames.last_mut().unwrap().next = usize::MAX;
             }
             Op::Return => item.frames.clear(),
-            op @ (Op::Barrier | Op::Call { .. } | Op::Print(_)) => panic!("{op:?} is not interpreted here"),
+            op @ (Op::Barrier | Op::Call { .. } | Op::Print(_) | Op::Tile(_) | Op::Matrix(_)) => {
+                panic!("{op:?} is not interpreted here")
+            }
         }
     }
 

@@ -4,14 +4,14 @@ use std::cmp::Ordering;
 use std::num::FpCategory;
 use std::ops::Neg;
 
-use falx_ir::{BinaryOp, MathOp, UnaryOp};
+use falx_ir::{BinaryOp, MathOp, Scalar, UnaryOp};
 use falx_macros::device;
 
 use super::cmp::{Fieldless, compare_fieldless};
 use super::integer::Integer;
 use super::number::{Number, cast, power};
 use super::signs::ByteMethods;
-use crate::types::{Adt, Composite, Literal, Primitive, Variant, adts};
+use crate::types::{Adt, Composite, Literal, Variant, adts};
 
 /// The bits of a float's absolute value. Tests of its class use these, which no driver takes liberties with.
 #[device]
@@ -19,11 +19,17 @@ fn magnitude<T: Float>(value: T) -> T::Bits {
     value.to_bits() << 1u32 >> 1u32
 }
 
+/// Keeps other types from being a [`Float`].
+pub trait Sealed {}
+
+impl Sealed for f32 {}
+impl Sealed for f64 {}
+
 shared_methods! {
-    /// `f32` or `f64`, for kernels that work on both. Each method that they have too is their own.
+    /// `f32`, `f64`, `f16` or `bf16`, for kernels that work on any. Each method that they have too is their own.
     ///
     /// No other type can implement it.
-    pub trait Float [Number + Primitive + Neg<Output = Self>] implemented by implement_float {
+    pub trait Float [Number + Sealed + Neg<Output = Self>] implemented by implement_float {
         /// The distance from 1 to the next value.
         const EPSILON: Self;
         /// The least normal value above zero.
@@ -76,11 +82,11 @@ shared_methods! {
     fn tanh(self) -> Self { scalar!(|b, v| b.math(MathOp::Tanh, v[0]), self) }
 
     fn to_bits(self) -> Self::Bits {
-        scalar!(|b, v| b.bitcast(Self::SCALAR.unsigned(), v[0]), self)
+        scalar!(|b, v| b.bitcast(b.ty(v[0]).unsigned(), v[0]), self)
     }
 
     fn from_bits(bits: Self::Bits) -> Self {
-        scalar!(|b, v| b.bitcast(Self::SCALAR, v[0]), bits)
+        scalar!(|b, v| b.bitcast(if size_of::<Self>() == 8 { Scalar::F64 } else { Scalar::F32 }, v[0]), bits)
     }
 
     fn mul_add(self, factor: Self, addend: Self) -> Self {

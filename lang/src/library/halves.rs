@@ -2,63 +2,23 @@
 
 use std::cmp::Ordering;
 
-use falx_ir::UnaryOp;
+use falx_ir::{Factors, UnaryOp};
 use falx_macros::device;
 use half::{bf16, f16};
 
-use super::disguise;
 use super::number::Number;
 use crate::types::{Adt, Composite, Kind, Variant, adts, device_type};
 
 const SIGN: u16 = 0x8000;
 
+/// The methods that are not those of [`Float`](super::float::Float).
 #[device(foreign)]
 #[doc(hidden)]
 pub trait HalfMethods: Copy {
-    const INFINITY_BITS: u16;
-
-    fn from_bits(bits: u16) -> Self;
-    fn from_f32(value: f32) -> Self;
     fn to_f32(self) -> f32;
-
-    fn to_bits(self) -> u16 {
-        disguise::<_, (u16,)>(self).0
-    }
 
     fn to_f64(self) -> f64 {
         self.to_f32() as f64
-    }
-
-    fn is_nan(self) -> bool {
-        self.to_bits() & !SIGN > Self::INFINITY_BITS
-    }
-
-    fn is_infinite(self) -> bool {
-        self.to_bits() & !SIGN == Self::INFINITY_BITS
-    }
-
-    fn is_finite(self) -> bool {
-        self.to_bits() & !SIGN < Self::INFINITY_BITS
-    }
-
-    fn is_sign_negative(self) -> bool {
-        self.to_bits() >= SIGN
-    }
-
-    fn is_sign_positive(self) -> bool {
-        self.to_bits() < SIGN
-    }
-
-    fn copysign(self, sign: Self) -> Self {
-        Self::from_bits(self.to_bits() & !SIGN | sign.to_bits() & SIGN)
-    }
-
-    fn min(self, other: Self) -> Self {
-        if self.is_nan() || other.to_f32() < self.to_f32() { other } else { self }
-    }
-
-    fn max(self, other: Self) -> Self {
-        if self.is_nan() || other.to_f32() > self.to_f32() { other } else { self }
     }
 }
 
@@ -69,17 +29,6 @@ adts! {
 
 #[device(foreign)]
 impl HalfMethods for f16 {
-    const INFINITY_BITS: u16 = Self::INFINITY.to_bits();
-
-    fn from_bits(bits: u16) -> Self {
-        native!(|cx, args| Ok(cx.variant(F16, 0, args.to_vec())), bits)
-    }
-
-    fn from_f32(value: f32) -> Self {
-        let bits: u32 = scalar!(|b, v| b.unary(UnaryOp::ToF16, v[0]), value);
-        Self::from_bits(bits as u16)
-    }
-
     fn to_f32(self) -> f32 {
         scalar!(|b, v| b.unary(UnaryOp::FromF16, v[0]), self.to_bits() as u32)
     }
@@ -87,20 +36,6 @@ impl HalfMethods for f16 {
 
 #[device(foreign)]
 impl HalfMethods for bf16 {
-    const INFINITY_BITS: u16 = Self::INFINITY.to_bits();
-
-    fn from_bits(bits: u16) -> Self {
-        native!(|cx, args| Ok(cx.variant(BF16, 0, args.to_vec())), bits)
-    }
-
-    fn from_f32(value: f32) -> Self {
-        const QUIET: u32 = 1 << 22;
-        let bits: u32 = value.to_bits();
-        // The carry rounds to the nearest, and the kept part's last bit breaks a tie.
-        let rounded = if value.is_nan() { bits | QUIET } else { bits + 0x7FFF + (bits >> 16 & 1) };
-        Self::from_bits((rounded >> 16) as u16)
-    }
-
     fn to_f32(self) -> f32 {
         f32::from_bits((self.to_bits() as u32) << 16)
     }
@@ -125,7 +60,7 @@ macro_rules! arithmetic {
 }
 
 macro_rules! halves {
-    ($($ty:ident $adt:ident),*) => {$(
+    ($($ty:ident $adt:ident $format:ident),*) => {$(
         device_type! {
             [] $ty, borrows: false, Kind::Record(Some($adt), vec![(0, u16::describe())]),
             |value, sink| value.to_bits().flatten(sink), blank: u16::blank(sink),
@@ -136,6 +71,7 @@ macro_rules! halves {
             const ZERO: Self = Self::ZERO;
             const ONE: Self = Self::ONE;
             const ACCUMULATES_IN_F32: bool = true;
+            const FACTORS: Option<Factors> = Some(Factors::$format);
 
             fn widen_to_accumulator(value: Self) -> f32 {
                 value.to_f32()
@@ -215,4 +151,4 @@ macro_rules! halves {
         }
     )*};
 }
-halves!(f16 F16, bf16 BF16);
+halves!(f16 F16 F16, bf16 BF16 Bf16);

@@ -21,7 +21,7 @@ pub struct NdItem<const D: usize> {}
 
 /// The first parameter of a kernel.
 #[diagnostic::on_unimplemented(
-    message = "a kernel's first parameter is an `Item<D>` or an `NdItem<D>` with `D` from 1 to 3, not a `{Self}`"
+    message = "a kernel's first parameter is an `Item<D>`, an `NdItem<D>` or a `Group<D>` with `D` from 1 to 3, not a `{Self}`"
 )]
 pub trait WorkItem {
     /// What such a kernel is launched over.
@@ -41,7 +41,7 @@ macro_rules! work_items {
 }
 work_items!(1 2 3);
 
-fn each_dimension(cx: &mut Lowering, dimensions: usize, builtin: fn(u8) -> Builtin) -> Flow<Value> {
+pub(super) fn each_dimension(cx: &mut Lowering, dimensions: usize, builtin: fn(u8) -> Builtin) -> Flow<Value> {
     Ok(Value::Array((0..dimensions as u8).map(|dimension| cx.b.builtin(builtin(dimension)).into()).collect()))
 }
 

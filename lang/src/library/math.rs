@@ -89,18 +89,27 @@ fn polynomial<T: Float, const S: usize, const D: usize>(x: T, (single, double): 
 /// `1 / x.sqrt()`.
 #[device]
 pub fn rsqrt<T: Float>(x: T) -> T {
+    if T::ACCUMULATES_IN_F32 {
+        return T::from_f32(rsqrt(T::widen_to_accumulator(x)));
+    }
     x.sqrt().recip()
 }
 
 /// The error function.
 #[device]
 pub fn erf<T: Float>(x: T) -> T {
+    if T::ACCUMULATES_IN_F32 {
+        return T::from_f32(erf(T::widen_to_accumulator(x)));
+    }
     if x.abs() < T::ONE { erf_near_zero(x) } else { (T::ONE - erfc_of_tail(x.abs())).copysign(x) }
 }
 
 /// `1 - erf(x)`, which keeps its precision where that is small.
 #[device]
 pub fn erfc<T: Float>(x: T) -> T {
+    if T::ACCUMULATES_IN_F32 {
+        return T::from_f32(erfc(T::widen_to_accumulator(x)));
+    }
     if x.abs() < T::from_f32(0.5) {
         return T::ONE - erf_near_zero(x);
     }
@@ -129,6 +138,9 @@ fn erfc_of_tail<T: Float>(x: T) -> T {
 /// It takes a multiplication for each unit of `x`, up to 200.
 #[device]
 pub fn gamma<T: Float>(x: T) -> T {
+    if T::ACCUMULATES_IN_F32 {
+        return T::from_f32(gamma(T::widen_to_accumulator(x)));
+    }
     let whole = x.round_ties_even();
     let offset = if x == whole { T::ZERO } else { x - whole };
     let near_one = (T::ONE + offset * (T::from_f32(0.5) + polynomial(offset, GAMMA))).recip();
@@ -150,6 +162,9 @@ pub fn gamma<T: Float>(x: T) -> T {
 /// The logarithm of the absolute value of [`gamma`], which stays finite long after that does not.
 #[device]
 pub fn ln_gamma<T: Float>(x: T) -> T {
+    if T::ACCUMULATES_IN_F32 {
+        return T::from_f32(ln_gamma(T::widen_to_accumulator(x)));
+    }
     let half = T::from_f32(0.5);
     let whole = x.round_ties_even();
     let offset = x - whole;

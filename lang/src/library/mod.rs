@@ -95,6 +95,8 @@ mod functions;
 #[cfg(feature = "glam")]
 mod glam;
 #[cfg(feature = "half")]
+mod half_floats;
+#[cfg(feature = "half")]
 mod halves;
 mod heap;
 mod integer;
@@ -111,6 +113,7 @@ mod slice;
 mod strict;
 mod subgroup;
 pub(crate) mod text;
+mod tile;
 pub(crate) mod wide;
 mod wrappers;
 
@@ -134,6 +137,7 @@ pub mod public {
     pub use super::number::Number;
     pub use super::parameters::{Const, Local, Shaped};
     pub use super::subgroup::Subgroup;
+    pub use super::tile::{Factor, Group, Tile};
     #[cfg(feature = "glam")]
     pub use ::glam;
     #[cfg(feature = "half")]

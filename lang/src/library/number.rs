@@ -47,6 +47,10 @@ pub trait Number:
     #[doc(hidden)]
     const ACCUMULATES_IN_F32: bool = false;
 
+    /// What matrix units that sum in `f32` call it.
+    #[doc(hidden)]
+    const FACTORS: Option<falx_ir::Factors> = None;
+
     #[doc(hidden)]
     fn widen_to_accumulator(_value: Self) -> f32 {
         unreachable!()

@@ -162,7 +162,7 @@ pub(crate) fn divide(a: Words, b: Words, signed: bool, wants_quotient: bool) -> 
 
 /// Rounds once: the top 64 bits, with the last of them set if any below is, round as the whole would.
 #[device]
-pub(crate) fn to_float<F: Float>(a: Words, signed: bool) -> F {
+pub(crate) fn to_float<F: Float + Primitive>(a: Words, signed: bool) -> F {
     let negative = is_negative(a, signed);
     let magnitude = negated_if(negative, a);
     let dropped = 64 - magnitude.1.leading_zeros() as u64;
@@ -174,7 +174,7 @@ pub(crate) fn to_float<F: Float>(a: Words, signed: bool) -> F {
 }
 
 #[device]
-pub(crate) fn from_float<F: Float>(value: F, signed: bool) -> Words {
+pub(crate) fn from_float<F: Float + Primitive>(value: F, signed: bool) -> Words {
     const WORD: f32 = (1u128 << 64) as f32;
     let negative = signed & (value < F::ZERO);
     let magnitude = if negative { -value } else { value };

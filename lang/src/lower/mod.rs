@@ -23,6 +23,7 @@ mod pattern;
 mod place;
 mod reinterpret;
 mod shaped;
+mod tile;
 mod value;
 mod wide;
 

@@ -221,6 +221,7 @@ pub(crate) enum Kind {
     Reference(Type),
     Text,
     Local(Type),
+    Tile,
     /// A value that is fixed when the kernel is lowered.
     Const(Type),
 }

@@ -298,3 +298,27 @@ impl crate::Queue {
         self.upload(array.as_standard_layout().as_slice().expect("the standard layout is contiguous"))
     }
 }
+
+impl<'a, const D: usize> Window<'a, D> {
+    /// The same elements, with a new first axis of length 1. `MORE` is `D + 1`.
+    fn with_first_axis<const MORE: usize>(self) -> Window<'a, MORE> {
+        let after =
+            |first, axes: [usize; D]| std::array::from_fn(|axis| if axis == 0 { first } else { axes[axis - 1] });
+        Window { span: self.span, shape: after(1, self.shape), strides: after(0, self.strides) }
+    }
+}
+
+macro_rules! batches_of_one {
+    ($($view:ident: $($from:literal => $to:literal),*;)*) => {$($(
+        /// A batch of one: the new first axis has length 1.
+        impl<'a, T> From<$view<'a, T, $from>> for $view<'a, T, $to> {
+            fn from(view: $view<'a, T, $from>) -> Self {
+                Self(view.0.with_first_axis(), PhantomData)
+            }
+        }
+    )*)*};
+}
+batches_of_one! {
+    ShapedView: 1 => 2, 2 => 3, 3 => 4;
+    ShapedViewMut: 1 => 2, 2 => 3, 3 => 4;
+}

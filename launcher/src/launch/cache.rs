@@ -26,7 +26,7 @@ const MOST_BYTES: u64 = 256 << 20;
 pub(super) struct ProgramKey {
     pub kernel: TypeId,
     pub constants: Constants,
-    /// Empty unless the launch is specialised.
+    /// All if the launch is specialised. Otherwise those that are 1 if it has tiles, or else none.
     pub sizes: Sizes,
     pub shape: ir::Shape,
     /// Whether it is to look for races, if it can.

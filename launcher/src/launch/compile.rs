@@ -13,7 +13,7 @@ use falx_lang::{Kernel, LowerError};
 
 use super::args::{Constants, Sizes};
 use super::cache::{DeviceEntry, DeviceKernels, ProgramKey};
-use super::{Compiled, group, races, requirements};
+use super::{Compiled, group, races, requirements, tiles};
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
 use crate::profile::{HostActivity, HostSpan};
@@ -136,7 +136,9 @@ impl Compilation {
         self.guarded(|| {
             let source = self.lower(None)?;
             let proven = self.proof(&source).is_some_and(|proof| proof.holds(self.range, &self.scalars));
-            Ok(self.prepare(&source, &self.key.shape, proven, None)?.kernel)
+            let mut shape = self.key.shape;
+            let source = tiles::lower(&source, &mut shape, None)?;
+            Ok(self.prepare(&source, &shape, proven, None)?.kernel)
         })
     }
 
@@ -148,7 +150,8 @@ impl Compilation {
     /// Linked code gets none, since a second program would have a second copy of its variables.
     fn proof(&self, source: &ir::Kernel) -> Option<ir::Proof> {
         let wanted = self.compiler.is_none() && settings::get().passes.as_ref().is_ok_and(|passes| passes.prove);
-        (wanted && source.verify().is_ok()).then(|| ir::Proof::of(source, &self.key.shape))?
+        let has_tiles = matches!(source.grid, ir::Grid::Tiles(_));
+        (wanted && !has_tiles && source.verify().is_ok()).then(|| ir::Proof::of(source, &self.key.shape))?
     }
 
     /// Runs a step of the compiler on a stack that any kernel fits, and takes a panic for a bug of falx's.
@@ -210,7 +213,8 @@ impl Compilation {
         requirements::check(source, device)?;
         let mut shape = self.key.shape;
         loop {
-            let prepared = self.prepare(source, &shape, proven, shadow)?;
+            let scalar = tiles::lower(source, &mut shape, Some(device))?;
+            let prepared = self.prepare(&scalar, &shape, proven, shadow)?;
             let kernel = &prepared.kernel;
             if self.may_shrink && group::shrink(&mut shape, group::most_items(kernel, device.target())) {
                 continue;

@@ -3,10 +3,10 @@
 //! The first choice is made at every launch, from the range alone. The size may then shrink, once, when the kernel
 //! is compiled and its needs are known.
 
-use falx_ir::{Kernel, Shape, Target, Tuning};
+use falx_ir::{Kernel, Shape, Target, TileOptions, Tuning};
 
 use super::Geometry;
-use crate::DeviceInfo;
+use crate::{DeviceInfo, Limits};
 
 /// A range of one dimension is long from this many items on.
 const LONG_RANGE: u64 = 1 << 20;
@@ -35,6 +35,11 @@ pub(super) fn choose(geometry: &Geometry, items: u64, device: &DeviceInfo, tunin
     let y = fit(1, size / row);
     let z = fit(2, size / (row * y));
     [(size / (y * z)).min(longest(0)), y, z]
+}
+
+/// The largest group that a kernel's tiles may be spread over.
+pub(super) fn most_for_tiles(limits: &Limits) -> [u32; 3] {
+    [1 << TileOptions::MOST_ITEMS.min(limits.group_items).min(limits.group_size[0]).ilog2(), 1, 1]
 }
 
 /// The most items that a group of this kernel should have, as far as its IR tells.

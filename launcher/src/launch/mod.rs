@@ -13,6 +13,7 @@ mod requirements;
 mod scratch;
 mod space;
 mod submit;
+mod tiles;
 mod tune;
 
 use std::fmt;

@@ -151,9 +151,10 @@ impl<'a> Plan<'a> {
         let named = std::fmt::from_fn(|f| write!(f, "{device} ({})", info.name));
         let mut shape =
             ir::Shape::new(geometry.group_on(info, tuning, &named).map_err(|problem| self.invalid(&problem))?);
-        let most = |axis: usize| u64::from(info.limits.group_count[axis]) * u64::from(shape.group[axis]);
+        let covered = geometry.covered_by(shape.group);
+        let most = |axis: usize| u64::from(info.limits.group_count[axis]) * u64::from(covered[axis]);
         shape.split = (0..3).any(|axis| geometry.range[axis] > most(axis));
-        let few = u64::from(tuning.few_groups) * u64::from(shape.group.iter().product::<u32>());
+        let few = u64::from(tuning.few_groups) * u64::from(covered.iter().product::<u32>());
         shape.few_groups = geometry.range.iter().product::<u64>() <= few;
         shape.aligned = tuning.vectorize && self.spans().all(|(span, _)| span.address().is_multiple_of(16));
         shape.small_buffers = tuning.narrow_addresses && self.args.has_small_slices();
@@ -170,12 +171,13 @@ impl<'a> Plan<'a> {
 
     #[inline]
     fn key(&self, source: &RustKernel, checked: &Checked) -> ProgramKey {
-        source.key(
-            &self.args.constants,
-            if self.specialized { self.args.sizes() } else { Default::default() },
-            checked.shape,
-            checked.watched,
-        )
+        let sizes = match (self.specialized, checked.geometry.of_groups) {
+            (true, _) => self.args.sizes(),
+            // How a tile is best loaded depends on which stride is 1.
+            (false, true) => self.args.sizes().into_iter().filter(|&(_, size)| size == 1).collect(),
+            (false, false) => Default::default(),
+        };
+        source.key(&self.args.constants, sizes, checked.shape, checked.watched)
     }
 
     /// A kernel that is linked with native code is kept by that code, not by the queue.

@@ -76,7 +76,7 @@ pub(super) fn unwatched<T>(kernel: &str, why: impl fmt::Display) -> Option<T> {
 }
 
 impl Plan<'_> {
-    /// Whether to ask for the program that watches for races.
+    /// Whether to ask for the program that watches for races. A kernel of tiles has none.
     #[inline]
     pub(super) fn is_watched(&self, geometry: &Geometry) -> Result<bool> {
         let Code::Rust(source) = &self.code else { return Ok(false) };
@@ -86,7 +86,11 @@ impl Plan<'_> {
             Ok(Checking::NoLaunch | Checking::AsRelease) => false,
             Err(message) => return Err(Error::new(ErrorKind::InvalidArgument, message)),
         };
-        Ok(is_wanted && !self.is_trial && self.has_anything_to_find(geometry) && self.can_be_watched())
+        Ok(is_wanted
+            && !self.is_trial
+            && !geometry.of_groups
+            && self.has_anything_to_find(geometry)
+            && self.can_be_watched())
     }
 
     fn is_small(&self, geometry: &Geometry) -> bool {

@@ -20,7 +20,7 @@ pub(super) fn check_depth(source: &ir::Kernel, device: Option<&Device>) -> Resul
     })
 }
 
-fn too_large(kernel: &ir::Kernel, device: Option<&Device>, error: ir::LimitError) -> Error {
+pub(super) fn too_large(kernel: &ir::Kernel, device: Option<&Device>, error: ir::LimitError) -> Error {
     let device = device.map_or_else(|| "any device".to_owned(), Device::describe);
     Error::new(ErrorKind::Compile, format!("kernel `{}` is too large for {device}: {error}", kernel.name))
 }

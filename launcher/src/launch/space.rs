@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use falx_ir::Tuning;
-use falx_lang::{Item, NdItem};
+use falx_lang::{Group, Item, NdItem};
 
 use super::group;
 use crate::{DeviceInfo, Limits, NdRange, Range};
@@ -12,7 +12,8 @@ use crate::{DeviceInfo, Limits, NdRange, Range};
 /// What a kernel whose first parameter is `I` can be launched over.
 ///
 /// For an [`Item`], that is a [`Range`], a `usize` or an array of them, or an [`NdRange`] to choose the group size
-/// oneself. For an [`NdItem`] it is an [`NdRange`]. Implement it by calling that of one of those.
+/// oneself. For an [`NdItem`] it is an [`NdRange`]. For a [`Group`] it is a [`Range`], a `usize` or an array of them,
+/// which counts groups. Implement it by calling that of one of those.
 #[diagnostic::on_unimplemented(
     message = "a kernel that takes `{I}` cannot be launched over `{Self}`",
     note = "the dimensions must agree, and an `NdItem` needs `NdRange::new(global, local)`"
@@ -33,13 +34,15 @@ pub(crate) struct Geometry {
     pub range: [u64; 3],
     /// The group size, if the program chose it.
     pub group: Option<[u64; 3]>,
+    /// Whether the range counts groups, whose size follows from the kernel's tiles.
+    pub of_groups: bool,
 }
 
 impl<I> Extent<I> {
     #[inline]
     fn new<const D: usize>(range: [usize; D], group: Option<[usize; D]>) -> Self {
         let axes = |size: [usize; D]| std::array::from_fn(|axis| if axis < D { size[D - 1 - axis] as u64 } else { 1 });
-        Self(Geometry { dimensions: D, range: axes(range), group: group.map(axes) }, PhantomData)
+        Self(Geometry { dimensions: D, range: axes(range), group: group.map(axes), of_groups: false }, PhantomData)
     }
 }
 
@@ -74,7 +77,33 @@ impl<const D: usize> IndexSpace<NdItem<D>> for NdRange<D> {
     }
 }
 
+impl<const D: usize> IndexSpace<Group<D>> for Range<D> {
+    fn extent(self) -> Extent<Group<D>> {
+        let mut extent = Extent::new(self.size(), None);
+        extent.0.of_groups = true;
+        extent
+    }
+}
+
+impl<const D: usize> IndexSpace<Group<D>> for [usize; D] {
+    fn extent(self) -> Extent<Group<D>> {
+        Range::new(self).extent()
+    }
+}
+
+impl IndexSpace<Group<1>> for usize {
+    fn extent(self) -> Extent<Group<1>> {
+        [self].extent()
+    }
+}
+
 impl Geometry {
+    /// How much of the range one group of this size covers on each axis.
+    #[inline]
+    pub fn covered_by(&self, group: [u32; 3]) -> [u32; 3] {
+        if self.of_groups { [1; 3] } else { group }
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.range.contains(&0)
@@ -98,6 +127,7 @@ impl Geometry {
             ));
         };
         match self.group {
+            None if self.of_groups => Ok(group::most_for_tiles(&device.limits)),
             None => Ok(group::choose(self, items, device, tuning)),
             Some(group) => self.check_group(group, &device.limits, name),
         }

@@ -5,4 +5,6 @@ mod checking;
 mod faults;
 mod language;
 mod launching;
+#[cfg(feature = "half")]
+mod tiles;
 mod work_groups;

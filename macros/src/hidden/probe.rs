@@ -138,7 +138,8 @@ pub fn by_name(types: &[TokenStream], methods: &[Ident], foreign: Foreign) -> To
 pub fn look_up(types: &[TokenStream], methods: &[Ident], method: &TokenStream) -> TokenStream {
     let probe = by_name(types, methods, Foreign::Hides);
     let labels = methods.iter().map(Ident::to_string);
-    quote!(({ #probe match #method { #(#labels => __probe::#methods,)* _ => [false; _] } }))
+    let count = types.len();
+    quote!(({ #probe match #method { #(#labels => __probe::#methods,)* _ => [false; #count] } }))
 }
 
 /// An item that fails the build if [`by_name`] finds any of the methods hidden.

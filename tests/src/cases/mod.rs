@@ -30,6 +30,7 @@ mod refusals;
 mod reports;
 mod scalars;
 mod sizes;
+pub(crate) mod tiles;
 mod tuning;
 mod waiting;
 
@@ -58,6 +59,9 @@ const GROUPS: &[&[Case]] = &[
     language::names::CASES,
     language::references::CASES,
     language::traits::CASES,
+    tiles::tile_products::CASES,
+    tiles::tile_values::CASES,
+    tiles::tile_algorithms::CASES,
     large::CASES,
     limits::CASES,
     collectives::CASES,

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cuda")]
 mod cuda;
+mod matrix_units;
 mod ocloc;
 #[cfg(feature = "opencl")]
 mod opencl;

@@ -31,6 +31,8 @@ impl Writer<'_, '_> {
             | Op::Call { .. }
             | Op::Check(..)
             | Op::Print(_)
+            | Op::Tile(_)
+            | Op::Matrix(_)
             | Op::If(..)
             | Op::Block(..)
             | Op::Loop(..)

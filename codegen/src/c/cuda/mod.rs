@@ -1,9 +1,10 @@
 //! CUDA C++, for NVRTC: the translation unit around a kernel's statements.
 
 mod function;
+mod matrix;
 mod syntax;
 
-use falx_ir::{External, Kernel, Op, Scalar, Source as Bound, Space, Subgroups};
+use falx_ir::{External, Kernel, Op, Panels, Scalar, Source as Bound, Space, Subgroups};
 
 pub(crate) use super::shared::entry_name;
 use super::shared::{Emitter, WARP};
@@ -64,7 +65,7 @@ impl Emitter<'_, Cuda> {
     /// With `dynamic`, local memory is what the launch asks for.
     fn cuda_body(&mut self, dynamic: bool) {
         if dynamic {
-            self.line("extern __shared__ __align__(16) u8 shared[];");
+            self.line(format!("extern __shared__ __align__({}) u8 shared[];", local_alignment(self.kernel)));
         }
         let mut offset = 0;
         self.function_body(|emitter, root| {
@@ -94,9 +95,14 @@ fn declare_external(External { name, params, pointers, result, .. }: &External) 
     format!("extern \"C\" __device__ {} {name}({});\n", result.map_or("void", Scalar::name), parameters.join(", "))
 }
 
-/// The local memory that a launch must ask for: none, or all if there is too much to declare.
+/// The local memory that a launch must ask for: none, or all if there is too much to declare or matrix units use it.
 pub(crate) fn dynamic_local_bytes(kernel: &Kernel) -> u64 {
-    Some(kernel.local_bytes()).filter(|&bytes| bytes > STATIC_LOCAL_BYTES).unwrap_or(0)
+    Some(kernel.local_bytes()).filter(|&bytes| bytes > STATIC_LOCAL_BYTES || kernel.has_matrices()).unwrap_or(0)
+}
+
+/// What that memory's address is a multiple of.
+pub(crate) fn local_alignment(kernel: &Kernel) -> u32 {
+    if kernel.has_matrices() { Panels::ALIGNMENT } else { 16 }
 }
 
 /// Whether the kernel gains more from starting early than from `restrict`, which that rules out.

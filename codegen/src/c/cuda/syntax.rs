@@ -1,7 +1,7 @@
 //! How CUDA spells what C does not have.
 
 use falx_ir::Scalar::{F32, F64, I32, I64, U32, U64};
-use falx_ir::{AtomicOp, BinaryOp, Place, Scalar, Scope, Space, Value};
+use falx_ir::{AtomicOp, BinaryOp, Matrix, Place, Scalar, Scope, Space, Value};
 
 use super::Cuda;
 use crate::c::shared::{Emitter, Prelude, Syntax, Text, atomic_type};
@@ -83,6 +83,16 @@ impl Syntax for Cuda {
     fn to_f16(prelude: &mut Prelude<Self>, value: &Text) -> Text {
         let body = "u16 bits;\nasm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(bits) : \"f\"(x));\nreturn bits;";
         Text::call(prelude.function("u32", "f32_to_f16", "f32 x", body), &[value])
+    }
+
+    fn to_bf16(prelude: &mut Prelude<Self>, value: &Text) -> Text {
+        let body =
+            "u32 bits;\nasm(\"cvt.rn.bf16x2.f32 %0, %1, %2;\" : \"=r\"(bits) : \"f\"(0.0f), \"f\"(x));\nreturn bits;";
+        Text::call(prelude.function("u32", "f32_to_bf16", "f32 x", body), &[value])
+    }
+
+    fn matrix(emitter: &mut Emitter<'_, Self>, matrix: &Matrix) {
+        emitter.matrix(matrix);
     }
 
     fn opaque(word: Scalar) -> String {

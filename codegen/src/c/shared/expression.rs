@@ -121,6 +121,7 @@ impl<D: Syntax> Emitter<'_, D> {
                 without_padding(D::reverse_bits(&mut self.prelude, word(ty), &a.convert(ty, word(ty))), ">>", ty)
             }
             UnaryOp::FromF16 => D::from_f16(&mut self.prelude, &a.convert(Scalar::U32, Scalar::U16)),
+            UnaryOp::ToBf16 => D::to_bf16(&mut self.prelude, a),
             UnaryOp::ToF16 => D::to_f16(&mut self.prelude, a),
         }
     }

@@ -57,6 +57,14 @@ impl<D: Syntax> Emitter<'_, D> {
         self.values[value.index()] = Some(Text::tight(format!("v{}", value.0)));
     }
 
+    /// Gives `value` a variable that a later statement sets, and gives its name.
+    pub fn declare(&mut self, value: Value, initial: Option<Value>) -> Text {
+        let name = Text::tight(format!("v{}", value.0));
+        let initial = initial.map(|initial| format!(" = {}", self.value(initial).bare)).unwrap_or_default();
+        self.line(format!("{} {name}{initial};", self.kernel.ty(value)));
+        self.values[value.index()].insert(name).clone()
+    }
+
     pub(super) fn statements(&mut self, block: &[Inst]) {
         for Inst { op, span } in block {
             if *span != Span::NONE {
@@ -99,7 +107,8 @@ impl<D: Syntax> Emitter<'_, D> {
             // Only an exported function has these.
             Op::Check(holds, _) => self.line(format!("if (!{}) {};", self.value(holds), D::trap())),
             Op::Cold => {}
-            Op::Print(_) => unreachable!("device form has no {op:?}"),
+            Op::Matrix(ref matrix) => D::matrix(self, matrix),
+            Op::Print(_) | Op::Tile(_) => unreachable!("device form has no {op:?}"),
         }
     }
 

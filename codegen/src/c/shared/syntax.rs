@@ -44,6 +44,14 @@ pub trait Syntax: Sized {
     fn from_f16(prelude: &mut Prelude<Self>, bits: &Text) -> Text;
     /// A `u32` that holds the nearest `f16`.
     fn to_f16(prelude: &mut Prelude<Self>, value: &Text) -> Text;
+    /// The same for `bf16`, in a dialect whose targets may have that.
+    fn to_bf16(_prelude: &mut Prelude<Self>, _value: &Text) -> Text {
+        unreachable!("the conversion has been expanded")
+    }
+    /// Appends an operation of matrix units, likewise.
+    fn matrix(_emitter: &mut Emitter<'_, Self>, matrix: &falx_ir::Matrix) {
+        unreachable!("{matrix:?} has been expanded")
+    }
     /// The body of a function that gives its argument `n` back, where the compiler cannot see that it does.
     fn opaque(word: Scalar) -> String;
 

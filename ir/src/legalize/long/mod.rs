@@ -191,7 +191,8 @@ fn unary(op: UnaryOp, x: Long<'_>) -> Long<'_> {
         | UnaryOp::Trunc
         | UnaryOp::RoundEven
         | UnaryOp::FromF16
-        | UnaryOp::ToF16 => unreachable!("{op:?} is on words by now, or is of floats"),
+        | UnaryOp::ToF16
+        | UnaryOp::ToBf16 => unreachable!("{op:?} is on words by now, or is of floats"),
     }
 }
 

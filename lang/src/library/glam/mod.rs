@@ -37,7 +37,7 @@ pub trait Lane: Number + Literal + Operand {}
 impl<T: Number + Literal + Operand> Lane for T {}
 
 /// A float, with the types that are made of it.
-pub trait Real: Float + Operand {
+pub trait Real: Float + Literal + Operand {
     type Vec2: FloatVector<Self, 2>;
     type Vec3: FloatVector3<Self>;
     type Vec4: FloatVector<Self, 4>;

@@ -1,13 +1,14 @@
-//! Sums of `f16` and `bf16`, which are kept in `f32` and rounded once.
+//! `f16` and `bf16`: their functions, and their sums, which are kept in `f32` and rounded once.
 
 use falx::Feature::Subgroups;
-use falx::bf16;
 use falx::prelude::*;
+use falx::{bf16, f16};
 
 use crate::compare::same;
 use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
+    case!(halves_are_floats_to_generic_code),
     case!(an_iterator_sums_halves_as_the_host_does),
     case!(a_group_sums_halves_in_f32),
     case!(a_subgroup_sums_halves_in_f32).needs(&[Subgroups]),
@@ -22,6 +23,28 @@ fn values(len: usize) -> Vec<bf16> {
 fn sums(values: &[bf16]) -> Vec<[bf16; 3]> {
     let sum = |values: &[bf16]| bf16::from_f32(values.iter().fold(0.0, |sum, value| sum + value.to_f32()));
     (0..values.len()).map(|at| [sum(values), sum(&values[..=at]), sum(&values[..at])]).collect()
+}
+
+fn halves_are_floats_to_generic_code(on: &Target) -> Result {
+    #[kernel]
+    fn functions<T: Float>(item: Item<1>, values: &[T], out: &mut [[T; 6]]) {
+        let [i] = item.id();
+        let x = values[i];
+        out[i] = [x.exp(), x.abs().sqrt(), x.powi(3), x.max(T::ONE).next_up(), x.signum(), falx::math::erf(x)];
+    }
+    fn check<T: Float + Into<f32>>(on: &Target) -> Result {
+        let mut out = [[T::ZERO; 6]; 2];
+        functions::<T>(&[-2.25, 4.0].map(T::from_f32), &mut out).range(2).on(&on.queue).run()?;
+        let step: f32 = T::EPSILON.into();
+        let expected = [
+            [0.105_399_22, 1.5, -11.390_625, 1.0 + step, -1.0, -0.998_537_3],
+            [54.598_15, 2.0, 64.0, 4.0 + 4.0 * step, 1.0, 1.0],
+        ];
+        same("functions", &out, &expected.map(|results| results.map(T::from_f32)));
+        Ok(())
+    }
+    check::<f16>(on)?;
+    check::<bf16>(on)
 }
 
 fn an_iterator_sums_halves_as_the_host_does(on: &Target) -> Result {

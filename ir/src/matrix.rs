@@ -1,0 +1,179 @@
+//! The operations of matrix units, and of the copies that feed them.
+//!
+//! Only [`lower_tiles`](crate::lower_tiles) makes these, for a target that [offers](crate::Target::matrices) them. A
+//! kernel that has any has groups of one dimension, and each of its local roots starts at a multiple of
+//! [`Panels::ALIGNMENT`]. A *subgroup* here is 32 items with consecutive ids, and a *team* is four such subgroups.
+//!
+//! A *fragment* is a block of 8 lines of 16 bytes that a subgroup holds in one word each: lane `n` has word `n % 4` of
+//! line `n / 4`. Sums are held in blocks of 16 × 8, of which lane `n` has columns `2 * (n % 4)` and the next, of row
+//! `n / 4` and then of the row 8 below.
+
+use crate::{Place, Scalar, Value};
+
+/// The matrix units that a target has. Each kind includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Matrices {
+    /// A subgroup multiplies fragments. This is every operation but the three that name teams.
+    Subgroups,
+    /// A team multiplies matrices in local memory, while its items go on.
+    Teams,
+}
+
+/// A format of the factors of a product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Factors {
+    /// The bits of `f16`s, summed in `f32`.
+    F16,
+    /// The bits of `bf16`s, summed in `f32`.
+    Bf16,
+    /// `f32`s of which only the first 10 bits of the fraction count, summed in `f32`.
+    Tf32,
+    /// `i8`s, summed in `i32` with wrapping.
+    I8,
+}
+
+impl Factors {
+    /// The bytes of each factor that one step of a product takes, along its inner dimension.
+    pub const STEP_BYTES: u32 = 32;
+
+    /// The size of one in bytes.
+    pub const fn size(self) -> u32 {
+        match self {
+            Self::I8 => 1,
+            Self::F16 | Self::Bf16 => 2,
+            Self::Tf32 => 4,
+        }
+    }
+
+    /// The type of the sums.
+    pub const fn sum(self) -> Scalar {
+        match self {
+            Self::I8 => Scalar::I32,
+            Self::F16 | Self::Bf16 | Self::Tf32 => Scalar::F32,
+        }
+    }
+}
+
+/// An operation of matrix units, with its operands.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Matrix {
+    /// What it does.
+    pub op: MatrixOp,
+    /// The memory that it names. Each index counts bytes, and is a multiple of 16.
+    pub places: Vec<Place>,
+    /// Its other operands, each of 32 bits.
+    pub args: Vec<Value>,
+    /// The values that it defines.
+    pub results: Vec<Value>,
+}
+
+/// What a [`Matrix`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatrixOp {
+    /// Starts a copy of 16 bytes to the first place, which is local, from the second, which is global. If there is an
+    /// argument, only that many bytes are read, and the rest are zero.
+    Copy,
+    /// Makes a batch of the item's copies since the last batch.
+    CommitCopies,
+    /// Waits for all of the item's batches of copies but the last so many.
+    AwaitCopies(u32),
+    /// Gives a `u32` as the lane has it whose id differs from this one's in these bits.
+    Exchange(u32),
+    /// Rounds two `f32`s to a format of 16 bits, and gives a `u32` with the first in its low half.
+    Pack(Factors),
+    /// Gives four fragments from local memory. Lane `8 * n + m` names line `m` of the `n`th.
+    LoadFragments {
+        /// Whether each is transposed, as a matrix of 8 × 8 halves.
+        transposed: bool,
+    },
+    /// Takes a block of sums, four fragments of the left factor and two of the right, and gives the sums one step on.
+    ///
+    /// The left's are its upper and lower rows for the first half of the step, and then for the second. The right's
+    /// lines are its columns, for the first half and the second.
+    Multiply(Factors),
+    /// Lets teams' products see what the item has written to local memory, once a barrier has followed.
+    PublishToTeams,
+    /// Takes a team's sums, and starts adding a product to them. Subgroup `n` has rows `16 * n` on, in blocks from left
+    /// to right. The results may only be assigned, or go into another product, until they have been awaited.
+    ///
+    /// Each factor in local memory has a place, the left's first. A left factor that is not there is four more arguments
+    /// for each step.
+    StartTeamProduct(TeamProduct),
+    /// Waits for all of the team's products but the last so many, and gives back its arguments.
+    AwaitTeamProducts(u32),
+}
+
+/// A product of 64 rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TeamProduct {
+    /// The format of its factors.
+    pub format: Factors,
+    /// A multiple of 16, up to 256.
+    pub columns: u32,
+    /// Its inner dimension, in steps.
+    pub steps: u32,
+    /// The left factor, if it is in local memory.
+    pub left: Option<LocalFactor>,
+    /// The right factor.
+    pub right: LocalFactor,
+}
+
+/// How a factor lies in local memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LocalFactor {
+    /// Its arrangement.
+    pub panels: Panels,
+    /// Whether its lines run across the inner dimension, and not along it. Only those of halves may.
+    pub transposed: bool,
+}
+
+impl LocalFactor {
+    /// How many bytes after the first step's part of it another step's starts.
+    pub const fn step_offset(self, step: u32) -> u32 {
+        if self.transposed {
+            self.panels.offset(step * Factors::STEP_BYTES / 2, 0)
+        } else {
+            self.panels.offset(0, step * Factors::STEP_BYTES)
+        }
+    }
+}
+
+/// An arrangement of lines in local memory, in which neither a line nor a column of 16-byte pieces meets a bank twice.
+///
+/// The lines are cut into panels of one width, which follow each other. Within a panel the pieces of each line are
+/// *swizzled*: some bits of the line's number flip those of the piece's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Panels {
+    /// In bytes: 32, 64 or 128.
+    pub width: u32,
+    /// A multiple of 8.
+    pub lines: u32,
+}
+
+impl Panels {
+    /// The bytes after which every swizzle repeats.
+    pub const ALIGNMENT: u32 = 1024;
+
+    /// Where a byte of a line would be with no swizzle.
+    pub const fn offset(self, line: u32, byte: u32) -> u32 {
+        (byte / self.width * self.lines + line) * self.width + byte % self.width
+    }
+
+    /// The bits of an offset that are flipped by those three places above them.
+    pub const fn flipped_bits(self) -> u32 {
+        self.width - 16
+    }
+
+    /// Where the byte at such an offset really is.
+    pub const fn swizzle(self, offset: u32) -> u32 {
+        offset ^ (offset >> 3 & self.flipped_bits())
+    }
+}
+
+impl MatrixOp {
+    /// Whether it needs [`Matrices::Teams`].
+    pub const fn needs_teams(self) -> bool {
+        matches!(self, Self::PublishToTeams | Self::StartTeamProduct(_) | Self::AwaitTeamProducts(_))
+    }
+}

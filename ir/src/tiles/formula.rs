@@ -1,0 +1,87 @@
+//! Runs formulas on an item's slots.
+
+use std::collections::HashMap;
+
+use super::layout::crossings;
+use super::{Held, Lowering};
+use crate::inspect::any_contains;
+use crate::{BinaryOp, Builder, Capabilities, Expr, Formula, Op, Scalar, Value};
+
+impl Lowering<'_> {
+    pub(super) fn map(&mut self, shape: [u32; 2], tiles: &[Value], formula: &Formula) -> Vec<Held> {
+        let elements = self.elements(tiles, shape);
+        let [rows, columns] = [0, 1].map(|axis| self.lines(axis, shape[axis]));
+        let results = crossings(&rows, &columns).zip(elements).map(|([row, column], mut args)| {
+            args.extend([row, column].map(|line| self.b.cast(Scalar::U64, line.index)));
+            let exists = self.b.and(row.exists, column.exists);
+            self.apply(formula, &args, exists)
+        });
+        by_field(&results.collect::<Vec<_>>())
+    }
+
+    /// For each slot, its value in each of some tiles of this shape.
+    pub(super) fn elements(&self, tiles: &[Value], shape: [u32; 2]) -> Vec<Vec<Value>> {
+        let fields: Vec<_> = tiles.iter().map(|&tile| self.slots(tile)).collect();
+        (0..self.layout.slots(shape) as usize).map(|slot| fields.iter().map(|field| field[slot]).collect()).collect()
+    }
+
+    /// The results of a formula. They are unspecified unless the slot `exists`, or if it faults.
+    pub(super) fn apply(&mut self, formula: &Formula, args: &[Value], exists: Value) -> Vec<Value> {
+        self.instantiate(formula, args, exists, false)
+    }
+
+    /// The same for a step of a product.
+    pub(super) fn apply_fused(&mut self, formula: &Formula, args: &[Value], exists: Value) -> Vec<Value> {
+        self.instantiate(formula, args, exists, self.options.target.has(Capabilities::FUSED_MUL_ADD))
+    }
+
+    fn instantiate(&mut self, formula: &Formula, args: &[Value], exists: Value, fuses: bool) -> Vec<Value> {
+        let is_harmless = !any_contains(&formula.body, &mut |op| {
+            op.may_fault() || op.access().is_some() || matches!(op, Op::Loop(..) | Op::Return)
+        });
+        let span = self.b.span();
+        let done = self.b.label();
+        let copy = self.b.duplicate(&formula.body);
+        let mut results = HashMap::new();
+        let append = |this: &mut Self| {
+            this.b.rewrite(copy, &mut |b, op| match op {
+                Op::Let(old, Expr::Get(var)) if let Some(at) = formula.inputs.iter().position(|&it| it == var) => {
+                    b.alias(old, args[at]);
+                }
+                Op::Let(old, expr) => {
+                    let expr = if fuses { fused(b, expr) } else { expr };
+                    let new = b.emit(b.ty(old), expr);
+                    b.alias(old, new);
+                }
+                Op::Set(var, value) if is_harmless && formula.outputs.contains(&var) => _ = results.insert(var, value),
+                Op::Check(holds, message) => this.faults.check(b, holds, &message, done),
+                Op::Return => b.push(Op::Break(done)),
+                op => b.push(op),
+            });
+        };
+        if is_harmless {
+            append(self);
+        } else {
+            let body = self.nested(|this| this.when(exists, append));
+            self.b.push(Op::Block(done, body));
+        }
+        self.b.set_span(span);
+        formula.outputs.iter().map(|var| results.get(var).copied().unwrap_or_else(|| self.b.get(*var))).collect()
+    }
+}
+
+/// The tile of each field, given the fields in each slot.
+pub(super) fn by_field(elements: &[Vec<Value>]) -> Vec<Held> {
+    (0..elements[0].len()).map(|field| Held::Slots(elements.iter().map(|element| element[field]).collect())).collect()
+}
+
+/// `sum + x * y` of floats as one operation, and any other expression as it is.
+fn fused(b: &Builder, expr: Expr) -> Expr {
+    match expr {
+        Expr::Binary(BinaryOp::Add, sum, product) if b.ty(sum).is_float() => match b.definition(product) {
+            Some(Expr::Binary(BinaryOp::Mul, x, y)) => Expr::Fma(x, y, sum),
+            _ => expr,
+        },
+        _ => expr,
+    }
+}
