@@ -14,6 +14,7 @@ pub const CASES: &[Case] = &[
     case!(glam_vec3a),
     case!(glam_vec4),
     case!(glam_dvec3).needs(&[F64]),
+    case!(glam_angles_and_exponentials),
     case!(glam_integer_vectors),
     case!(glam_mat2),
     case!(glam_mat3),
@@ -92,8 +93,6 @@ macro_rules! vectors {
             $a.min_position() + 4 * $a.max_position() + 16 * $a.is_negative_bitmask() as usize;
             $a.clamp(-$b.abs(), $b.abs()) + $a.signum().copysign($b) + $c.saturate();
             $a.round() + $b.floor() * 8.0 + $c.ceil() * 64.0 + $a.trunc() + $b.fract() + $c.fract_gl();
-            $a.div_euclid($b) + $a.rem_euclid($b) + $a.step($b);
-            $a.exp() + $b.exp2() + $c.abs().sqrt().recip() + $a.abs().ln() + $a.sin_cos().1;
             $a.length() + $a.distance($b) * $c.length_recip() + $a.dot($b) + $a.distance_squared($c);
             $a.normalize_or_zero() + $vector::ZERO.normalize_or($b) + $c.normalize_and_length().0;
             $a.project_onto($b) + 2.0 * $a.reject_from($c) + $c.reject_from_normalized(unit);
@@ -110,8 +109,8 @@ macro_rules! vectors {
 
 vectors! {
     glam_vec2: Vec2 of f32, a b c s
-    a.perp() + a.rotate(b) + c.rotate_angle(s) + vec2(s, 1.0).yx() + Vec2::from((s, 2.0));
-    a.perp_dot(b) + a.to_angle() + a.angle_to(c);
+    a.perp() + a.rotate(b) + vec2(s, 1.0).yx() + Vec2::from((s, a.perp_dot(b)));
+    a.div_euclid(b) + a.rem_euclid(b) + a.step(b);
     a.extend(s); (a * 9.0).as_ivec2(); (a * 9.0).as_uvec2();
 }
 
@@ -120,8 +119,6 @@ macro_rules! of_three {
         vectors! {
             $case: $vector of $ty, a b c s
             a.cross(b) + $vector::new(s, 1.0, a.z) + $vector::from([s, 2.0, 3.0]) + a.zxy() + b.zyx().with_z(s);
-            a.angle_between(b) + a.angle_to(b, c.normalize());
-            a.rotate_x(s).rotate_y(0.5).rotate_z(-s) + a.rotate_axis(b.normalize(), s);
             a.any_orthogonal_vector() + b.normalize().any_orthonormal_vector() + c.normalize().any_orthonormal_pair().0;
             a.extend(s) + b.to_homogeneous(); a.truncate() + b.zy(); $vector::from_homogeneous(a.extend(s));
             { let (x, _, z) = a.into(); let lanes: [$ty; 3] = b.into(); x * z + lanes[1] };
@@ -136,6 +133,19 @@ vectors! {
     glam_vec4: Vec4 of f32, a b c s
     a.truncate() + b.project() + c.yzw() + Vec3::from(Vec3A::from_vec4(a)) + Vec3 { x: s, ..Vec3::Z };
     Vec4::from((a.xy(), b.zw())) + Vec4::from((s, c.xyz())) + vec4(1.0, 2.0, s, a.w).wzyx() + Vec4::from(a.cmplt(b));
+}
+
+// These are costly to compile, and are the same code for every type of vector.
+glam_rows! {
+    glam_angles_and_exponentials: f32, x {
+        let [a, b, c] = [0, 3, 6].map(|at| Vec3A::from_slice(&x[at..]));
+        let [u, v] = [a.xy(), b.xy()];
+    }
+    u.exp() + v.exp2() + u.abs().sqrt().recip() + v.abs().ln();
+    u.rotate_angle(x[9]) + v.cos();
+    u.to_angle() + u.angle_to(v);
+    a.angle_between(b) + a.angle_to(b, c.normalize());
+    a.rotate_x(x[9]).rotate_y(x[9]).rotate_z(x[9]) + a.rotate_axis(b.normalize(), x[10]);
 }
 
 glam_rows! {
