@@ -67,7 +67,7 @@ fn parts_are_written_read_and_copied() -> falx::Result<()> {
     let mut host = [9; 4];
     buffer.slice(3..).read_into(&mut host)?;
     assert_eq!(host, [3, 1, 2, 3]);
-    assert_eq!(queue.upload::<u16>(&[])?.to_vec()?, []);
+    assert!(queue.upload::<u16>(&[])?.to_vec()?.is_empty());
     Ok(())
 }
 
