@@ -83,7 +83,7 @@ fn fitted(kernel: &Kernel, isa: &dyn TargetIsa) -> Kernel {
         }
     }
     legalize(&mut kernel, &crate::target::target());
-    subgroups::replace_ids(&mut kernel);
+    legalize::locate_in_subgroups(&mut kernel, crate::SUBGROUP_SIZE);
     rows::gather_invariant_terms(&mut kernel);
     kernel
 }

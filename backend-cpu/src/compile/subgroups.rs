@@ -3,38 +3,10 @@
 //! Vector code has whole subgroups in its lanes. Where a kernel cannot have that, its lanes pass values through local
 //! memory, and wait for each other in a loop.
 
-use falx_ir::{AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Expr, Kernel, Op, Place, Root, Scalar, Value, Var};
+use falx_ir::legalize::position_in_group;
+use falx_ir::{AtomicOp, BinaryOp, Builder, CompareOp, Expr, Kernel, Op, Place, Root, Scalar, Value, Var};
 
 use crate::SUBGROUP_SIZE;
-
-/// Computes the ids of subgroups and lanes from those of the items.
-pub(super) fn replace_ids(kernel: &mut Kernel) {
-    use Builtin::{SubgroupId, SubgroupLane, SubgroupSize};
-    if !kernel.contains(|op| matches!(op, Op::Let(_, Expr::Builtin(SubgroupId | SubgroupLane | SubgroupSize)))) {
-        return;
-    }
-    kernel.replace_exprs(|b, _, expr| {
-        let op = match expr {
-            Expr::Builtin(SubgroupSize) => return Some(b.constant(SUBGROUP_SIZE)),
-            Expr::Builtin(SubgroupLane) => BinaryOp::Rem,
-            Expr::Builtin(SubgroupId) => BinaryOp::Div,
-            _ => return None,
-        };
-        let position = position(b);
-        Some(b.binary_imm(op, position, SUBGROUP_SIZE))
-    });
-}
-
-/// The item's `u32` position in its group.
-fn position(b: &mut Builder) -> Value {
-    let group = b.kernel().group();
-    let zero = b.constant(0u32);
-    (0..3).rev().filter(|&axis| group[usize::from(axis)] > 1).fold(zero, |outer, axis: u8| {
-        let start = b.binary_imm(BinaryOp::Mul, outer, group[usize::from(axis)]);
-        let id = b.builtin(Builtin::LocalId(axis));
-        b.add(start, id)
-    })
-}
 
 /// Replaces every shuffle and ballot.
 pub(super) fn emulate(kernel: &mut Kernel) {
@@ -72,7 +44,7 @@ impl Exchange {
     fn new(b: &mut Builder) -> Self {
         let items: u32 = b.kernel().group().iter().product();
         let subgroups = u64::from(items.div_ceil(SUBGROUP_SIZE));
-        let position = position(b);
+        let position = position_in_group(b);
         let subgroup = b.binary_imm(BinaryOp::Div, position, SUBGROUP_SIZE);
         let lane = b.binary_imm(BinaryOp::Rem, position, SUBGROUP_SIZE);
         let first = b.sub(position, lane);

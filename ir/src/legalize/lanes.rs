@@ -2,8 +2,8 @@
 
 use crate::{BinaryOp, Builder, Builtin, Expr, Kernel, Value};
 
-/// Works them out from the ids in a group, where the optimiser can use them.
-pub(super) fn locate_in_subgroups(kernel: &mut Kernel, size: u32) {
+/// Works the ids in and of a subgroup out from the ids in a group, where the optimiser can use them.
+pub fn locate_in_subgroups(kernel: &mut Kernel, size: u32) {
     kernel.replace_exprs(|b, _, expr| {
         let parts =
             [(Builtin::SubgroupLane, BinaryOp::And, size - 1), (Builtin::SubgroupId, BinaryOp::Shr, size.ilog2())];
@@ -15,7 +15,8 @@ pub(super) fn locate_in_subgroups(kernel: &mut Kernel, size: u32) {
     });
 }
 
-fn position_in_group(b: &mut Builder) -> Value {
+/// Appends the item's `u32` position in its group, with axis x fastest.
+pub fn position_in_group(b: &mut Builder) -> Value {
     let sizes = b.kernel().group();
     let mut position = b.constant(0_u32);
     for (axis, size) in (0..3).zip(sizes).rev().filter(|&(_, size)| size > 1) {
