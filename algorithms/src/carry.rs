@@ -9,7 +9,7 @@ use falx::prelude::*;
 
 use crate::reduce::{Read, reduce_each_tile};
 use crate::tile::{GROUP, groups, scan_bytes, scan_group};
-use crate::{Element, Operator, exclusive_scan};
+use crate::{Element, Function, Operator, exclusive_scan};
 
 /// A link of the chain is one word: a flag above an encoded total. So it needs no fence, which takes microseconds.
 pub(crate) const TOTAL: u64 = (1 << 62) - 1;
@@ -38,7 +38,7 @@ impl<T: Element> Carries<T> {
 
     pub(crate) fn new<A: Element, O: Operator<T>>(
         queue: &Queue,
-        read: impl Read<A, T>,
+        read: impl Function<OnDevice: Read<A, T>>,
         operator: O,
         tile: usize,
         input: View<'_, A>,

@@ -1,9 +1,10 @@
 //! How a user's function reaches a kernel: as a value whose type has a `#[device]` method.
 
+use falx::__lang::closure::{Body, Closure};
 use falx::prelude::*;
 
-/// A function of one element. [`function!`](crate::function) makes one of a `#[device]` function. Implement it
-/// yourself for one that carries values, which travel as a launch's arguments:
+/// A function of one element. [`function!`](crate::function) makes one of a closure or of a `#[device]` function.
+/// Implement it yourself for one that has a name. Its fields travel as a launch's arguments:
 ///
 /// ```
 /// use falx::prelude::*;
@@ -46,7 +47,21 @@ pub trait Zip<A, B>: Copy + DeviceType + 'static {
     fn apply(self, a: A, b: B) -> Self::Output;
 }
 
-/// Makes a [`Map`] or a [`Zip`] of a `#[device]` function, given its signature.
+/// Makes a [`Map`] or a [`Zip`] of a closure, or of a `#[device]` function and its signature.
+///
+/// A closure's parameters that have a type are the function's. Each other one names a variable from around it: `name`
+/// captures a value, and `&name` a buffer, view or shaped view to read.
+///
+/// ```
+/// use falx::prelude::*;
+/// use falx_algorithms::{function, map};
+///
+/// let queue = Device::best()?.queue()?;
+/// let (prices, tax, mut costs) = (queue.upload(&[10u32, 25])?, 2u32, queue.zeros(3)?);
+/// map(function!(|ware: usize, &prices, tax| prices[ware] + tax), &queue.upload(&[1, 0, 1])?, &mut costs)?;
+/// assert_eq!(costs.to_vec()?, [27, 12, 27]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 ///
 /// ```
 /// use falx::prelude::*;
@@ -87,7 +102,32 @@ macro_rules! function {
         }
         __Function
     }};
+    ($($closure:tt)+) => {
+        ::falx::__lang::device_closure!($($closure)+)
+    };
 }
+
+#[device]
+impl<A, C: Copy + DeviceType + 'static, B: Body<C, (A,)>> Map<A> for Closure<C, B> {
+    type Output = B::Output;
+
+    fn apply(self, a: A) -> B::Output {
+        self.call((a,))
+    }
+}
+
+#[device]
+impl<X, Y, C: Copy + DeviceType + 'static, B: Body<C, (X, Y)>> Zip<X, Y> for Closure<C, B> {
+    type Output = B::Output;
+
+    fn apply(self, a: X, b: Y) -> B::Output {
+        self.call((a, b))
+    }
+}
+
+/// A kernel's parameter that is a function. The lifetime makes the host pass it as an argument that may borrow buffers:
+/// a [`Lent`](falx::__lang::Lent).
+pub(crate) type Borrowed<'a, F> = F;
 
 /// Gives back its argument.
 #[derive(Clone, Copy, DeviceType)]

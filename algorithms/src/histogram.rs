@@ -1,10 +1,12 @@
 //! Histograms.
 
+use falx::__lang::Lent;
 use falx::prelude::*;
 use falx::{AsView, AsViewMut, Result};
 
+use crate::function::Borrowed;
 use crate::tile::{GROUP, groups, groups_to_fill, local_budget};
-use crate::{Element, Map, runs};
+use crate::{Element, Function, Map, runs};
 
 /// The elements that one launch counts, so that 32-bit atomics, which every device has, cannot overflow.
 const BATCH: usize = 1 << 31;
@@ -37,7 +39,7 @@ const LOCAL_BINS: usize = 4000;
 /// # }
 /// ```
 pub fn histogram<T: Element>(
-    bin: impl Map<T, Output = usize>,
+    bin: impl Function<OnDevice: Map<T, Output = usize>>,
     input: &impl AsView<T>,
     counts: &mut impl AsViewMut<usize>,
 ) -> Result<Event> {
@@ -49,11 +51,11 @@ pub fn histogram<T: Element>(
         let batch = input.slice(start..input.len().min(start + BATCH));
         let mut more = counts.queue().zeros::<u32>(bins)?;
         if runs::histogram::suits(counts.queue(), bins) {
-            runs::histogram::count(bin, batch, &mut more)?;
+            runs::histogram::count(&bin, batch, &mut more)?;
         } else if bins <= LOCAL_BINS {
             let Shares { each, strips, copies } = Shares::new(counts.queue(), batch.len(), bins + 1);
             count_in_groups(
-                bin,
+                Lent(&bin),
                 &batch,
                 &mut more,
                 Const(each),
@@ -64,7 +66,7 @@ pub fn histogram<T: Element>(
             .range(groups(batch.len(), strips * each * GROUP).1)
             .submit()?;
         } else {
-            count_directly(bin, &batch, &mut more).range(batch.len()).submit()?;
+            count_directly(Lent(&bin), &batch, &mut more).range(batch.len()).submit()?;
         }
         let event = accumulate(start == 0, &more, &mut counts).range(bins).submit()?;
         start += BATCH;
@@ -100,7 +102,7 @@ impl Shares {
 #[kernel]
 fn count_in_groups<T: Element, F: Map<T, Output = usize>>(
     item: NdItem<1>,
-    bin: F,
+    bin: Borrowed<'_, F>,
     input: &[T],
     totals: &[Atomic<u32>],
     each: Const<usize>,
@@ -153,7 +155,12 @@ fn count_in_groups<T: Element, F: Map<T, Output = usize>>(
 }
 
 #[kernel]
-fn count_directly<T: Element, F: Map<T, Output = usize>>(item: Item<1>, bin: F, input: &[T], totals: &[Atomic<u32>]) {
+fn count_directly<T: Element, F: Map<T, Output = usize>>(
+    item: Item<1>,
+    bin: Borrowed<'_, F>,
+    input: &[T],
+    totals: &[Atomic<u32>],
+) {
     let [i] = item.id();
     let bin = bin.apply(input[i]);
     if bin < totals.len() {

@@ -45,7 +45,10 @@ mod stream;
 mod team;
 mod tile;
 
+#[doc(inline)]
+pub use falx::__lang::Function;
 use falx::{DeviceType, Error, ErrorKind, Pod, Result};
+pub use falx::{Max, Min, Operator, Sum};
 
 pub use crate::attention::{Mask, attention};
 pub use crate::function::{Map, Zip};
@@ -54,7 +57,6 @@ pub use crate::histogram::histogram;
 pub use crate::key::Key;
 pub use crate::map::{map, zip};
 pub use crate::matrix::{matmul, transpose};
-pub use crate::operator::{Max, Min, Operator, Sum};
 pub use crate::random::{Random, philox, random};
 pub use crate::reduce::{arg_max, arg_min, map_reduce, max, min, reduce, sum};
 pub use crate::rows::reduce_rows;

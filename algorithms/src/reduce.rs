@@ -1,19 +1,17 @@
-//! Reductions. Each group reduces a tile, and those results are reduced in turn, so the grouping of the operands
-//! depends on the length alone.
+//! Reductions: of a whole input, by [`Launch::reduce`], and of each tile, for the algorithms that carry totals on.
 
+use falx::__lang::Lent;
 use falx::prelude::*;
 use falx::{AsView, AsViewMut, Result};
 
-use crate::accumulator::{Accumulator, SumInF32};
-use crate::function::Same;
+use crate::accumulator::Accumulator;
+use crate::function::{Borrowed, Same};
 use crate::tile::{GROUP, groups, part, scan_group, striped};
-use crate::{Element, Key, Map, Max, Min, Operator, Sum, check_len};
-
-const TILE: usize = 32 * GROUP;
+use crate::{Element, Function, Key, Map, Max, Min, Operator, Sum, check_len};
 
 /// Combines all elements, in order, into the one element of `out`. With no input, that is the operator's identity.
 ///
-/// The result is the same from run to run, even for a sum of floats. Scratch memory is 1/8192 of the input.
+/// The result is the same from run to run on one device, even for a sum of floats.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -53,34 +51,21 @@ pub fn reduce<T: Element>(
 /// # }
 /// ```
 pub fn map_reduce<A: Element, T: Element>(
-    function: impl Map<A, Output = T>,
+    function: impl Function<OnDevice: Map<A, Output = T>>,
     operator: impl Operator<T>,
     input: &impl AsView<A>,
     out: &mut impl AsViewMut<T>,
 ) -> Result<Event> {
     check_len("a reduction", "out", out.as_view().len(), 1)?;
-    accumulate(function, operator, input.as_view(), out.as_view_mut())
-}
-
-/// Reduces in the operator's accumulator.
-fn accumulate<A: Element, T: Element, O: Operator<T>>(
-    function: impl Map<A, Output = T>,
-    operator: O,
-    input: View<'_, A>,
-    mut out: ViewMut<'_, T>,
-) -> Result<Event> {
-    if O::SUMS_IN_F32 {
-        let mut total = out.queue().allocate::<f32>(1)?;
-        reduce_all(Widened(function, SumInF32(operator)), Sum, input, total.view_mut())?;
-        narrow_total(SumInF32(operator), &total, &mut out).range(1).submit()
-    } else {
-        reduce_all(Mapped(function), operator, input, out)
-    }
+    let input = input.as_view();
+    let queue = out.as_view().queue().clone();
+    map_reduce_each(Lent(&function), &input).range(input.len()).on(&queue).reduce(operator).submit_to(out)
 }
 
 #[kernel]
-fn narrow_total<T: Element, C: Accumulator<T, f32>>(_item: Item<1>, accumulator: C, total: &[f32], out: &mut [T]) {
-    out[0] = accumulator.narrow(total[0]);
+fn map_reduce_each<A: Element, T, F: Map<A, Output = T>>(item: Item<1>, function: Borrowed<'_, F>, input: &[A]) -> T {
+    let [i] = item.id();
+    function.apply(input[i])
 }
 
 /// [`reduce`] with [`Sum`].
@@ -108,7 +93,7 @@ where
 }
 
 /// Sets the one element of `out` to the index of the first least element, in the order of [`Key`], or to
-/// `usize::MAX` if there is none. Scratch memory is 16 bytes for each 8192 elements.
+/// `usize::MAX` if there is none.
 ///
 /// Unlike [`min`], it does not pass over a NaN, which in that order is beyond the infinity of its sign.
 ///
@@ -121,50 +106,42 @@ where
 /// # Ok::<(), falx::Error>(())
 /// ```
 pub fn arg_min<K: Key>(input: &impl AsView<K>, out: &mut impl AsViewMut<usize>) -> Result<Event> {
-    find_extreme(Ranked { invert: 0 }, input.as_view(), out.as_view_mut())
+    find_extreme(0, input.as_view(), out.as_view_mut())
 }
 
 /// As [`arg_min`], for the first greatest element.
 pub fn arg_max<K: Key>(input: &impl AsView<K>, out: &mut impl AsViewMut<usize>) -> Result<Event> {
-    find_extreme(Ranked { invert: u64::MAX }, input.as_view(), out.as_view_mut())
+    find_extreme(u64::MAX, input.as_view(), out.as_view_mut())
 }
 
-fn find_extreme<K: Key>(ranked: Ranked, input: View<'_, K>, mut out: ViewMut<'_, usize>) -> Result<Event> {
+/// Finds the least rank, once the bits of `invert` are inverted in each.
+fn find_extreme<K: Key>(invert: u64, input: View<'_, K>, mut out: ViewMut<'_, usize>) -> Result<Event> {
     check_len("a reduction", "out", out.len(), 1)?;
-    let mut least = out.queue().allocate::<[u64; 2]>(1)?;
-    reduce_all(ranked, Least, input, least.view_mut())?;
-    out.copy_from(&least.cast::<usize>()?.slice(1..))
+    let mut rank = out.queue().allocate::<u64>(1)?;
+    ranks(invert, &input).range(input.len()).reduce(Least).submit_to((&mut rank, &mut out))
 }
 
-fn reduce_all<A: Element, T: Element>(
-    read: impl Read<A, T>,
-    operator: impl Operator<T>,
-    input: View<'_, A>,
-    mut out: ViewMut<'_, T>,
-) -> Result<Event> {
-    if input.len() <= TILE {
-        return reduce_each_tile(read, operator, TILE, input, &mut out);
-    }
-    let mut partial = out.queue().allocate::<T>(input.len().div_ceil(TILE))?;
-    reduce_each_tile(read, operator, TILE, input, &mut partial.view_mut())?;
-    reduce_all(Mapped(Same), operator, partial.view(), out)
+#[kernel]
+fn ranks<K: Key>(item: Item<1>, invert: u64, input: &[K]) -> (u64, usize) {
+    let [i] = item.id();
+    (input[i].rank() ^ invert, i)
 }
 
 /// Sets each element of `out` to the result for one tile, whose length is a multiple of [`GROUP`].
 pub(crate) fn reduce_each_tile<A: Element, T: Element>(
-    read: impl Read<A, T>,
+    read: impl Function<OnDevice: Read<A, T>>,
     operator: impl Operator<T>,
     tile: usize,
     input: View<'_, A>,
     out: &mut ViewMut<'_, T>,
 ) -> Result<Event> {
-    reduce_tiles(read, operator, Const(tile), &input, out).range(groups(input.len(), tile).1).submit()
+    reduce_tiles(Lent(&read), operator, Const(tile), &input, out).range(groups(input.len(), tile).1).submit()
 }
 
 #[kernel]
 fn reduce_tiles<A: Element, T: Element, R: Read<A, T>, O: Operator<T>>(
     item: NdItem<1>,
-    read: R,
+    read: Borrowed<'_, R>,
     operator: O,
     tile: Const<usize>,
     input: &[A],
@@ -196,16 +173,6 @@ pub(crate) trait Read<A, T>: Copy + DeviceType + 'static {
     fn read(self, index: usize, element: A) -> T;
 }
 
-#[derive(Clone, Copy, DeviceType)]
-pub(crate) struct Mapped<F>(pub F);
-
-#[device]
-impl<A, T, F: Map<A, Output = T>> Read<A, T> for Mapped<F> {
-    fn read(self, _: usize, element: A) -> T {
-        self.0.apply(element)
-    }
-}
-
 /// Reads a function of an element, widened by an [`Accumulator`].
 #[derive(Clone, Copy, DeviceType)]
 pub(crate) struct Widened<F, C>(pub F, pub C);
@@ -217,32 +184,19 @@ impl<A, T, F: Map<A>, C: Accumulator<F::Output, T>> Read<A, T> for Widened<F, C>
     }
 }
 
-/// Reads an element as its rank, with some bits inverted, and its index.
-#[derive(Clone, Copy, DeviceType)]
-struct Ranked {
-    invert: u64,
-}
-
-#[device]
-impl<K: Key> Read<K, [u64; 2]> for Ranked {
-    fn read(self, index: usize, element: K) -> [u64; 2] {
-        [element.rank() ^ self.invert, index as u64]
-    }
-}
-
 /// Takes the lesser rank, and of two equal ones the lesser index.
 #[derive(Clone, Copy, DeviceType)]
 struct Least;
 
 #[device]
-impl Operator<[u64; 2]> for Least {
+impl Operator<(u64, usize)> for Least {
     const COMMUTATIVE: bool = true;
 
-    fn identity(self) -> [u64; 2] {
-        [u64::MAX; 2]
+    fn identity(self) -> (u64, usize) {
+        (u64::MAX, usize::MAX)
     }
 
-    fn combine(self, a: [u64; 2], b: [u64; 2]) -> [u64; 2] {
-        if b[0] < a[0] || b[0] == a[0] && b[1] < a[1] { b } else { a }
+    fn combine(self, a: (u64, usize), b: (u64, usize)) -> (u64, usize) {
+        if b.0 < a.0 || b.0 == a.0 && b.1 < a.1 { b } else { a }
     }
 }

@@ -1,13 +1,15 @@
 //! Keeps the elements that pass a test.
 
+use falx::__lang::Lent;
 use falx::prelude::*;
-use falx::{AsView, AsViewMut, Result};
+use falx::{AsView, AsViewMut, Packer, Result};
 
 use crate::carry::{Carries, carry_into, claim_tile};
+use crate::function::Borrowed;
 use crate::operator::Count;
 use crate::reduce::Read;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
-use crate::{Element, Map, Sum, check_len, runs};
+use crate::{Element, Function, Map, Sum, check_len, runs};
 
 /// The most elements that an item holds. It notes which it keeps in the bits of a `u64`.
 const MOST: usize = 43;
@@ -35,7 +37,7 @@ const MOST: usize = 43;
 /// # }
 /// ```
 pub fn select<T: Element>(
-    keep: impl Map<T, Output = bool>,
+    keep: impl Function<OnDevice: Map<T, Output = bool>>,
     input: &impl AsView<T>,
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
@@ -49,15 +51,15 @@ pub fn select<T: Element>(
     }
     let len =
         tile_len(out.queue(), input.len(), size_of::<T>(), scan_bytes::<u32>() + Carries::<usize>::LOCAL_BYTES, MOST);
-    let Carries { chained, mut links, totals } = Carries::new(out.queue(), Kept(keep), Count, len, input)?;
-    select_tiles(keep, &input, &mut out, &mut count, Const(chained), &mut links, &totals, Local::new(len))
+    let Carries { chained, mut links, totals } = Carries::new(out.queue(), KeptBy(&keep), Count, len, input)?;
+    select_tiles(Lent(&keep), &input, &mut out, &mut count, Const(chained), &mut links, &totals, Local::new(len))
         .range(groups(input.len(), len).1)
         .submit()
 }
 
 /// Reads an element as 1 if it is kept, and else as 0.
 #[derive(Clone, Copy, DeviceType)]
-pub(crate) struct Kept<F>(pub F);
+pub(crate) struct Kept<F>(F);
 
 #[device]
 impl<T, F: Map<T, Output = bool>> Read<T, usize> for Kept<F> {
@@ -66,11 +68,23 @@ impl<T, F: Map<T, Output = bool>> Read<T, usize> for Kept<F> {
     }
 }
 
+/// What the host passes for a [`Kept`].
+pub(crate) struct KeptBy<'a, F>(pub &'a F);
+
+// SAFETY: a `Kept` flattens to its one field.
+unsafe impl<F: Function> Function for KeptBy<'_, F> {
+    type OnDevice = Kept<F::OnDevice>;
+
+    fn lend<'a>(&'a self, packer: &mut Packer<'a>) {
+        self.0.lend(packer);
+    }
+}
+
 /// Packs the kept elements at the start of the tile, so that neighbouring items write neighbouring ones.
 #[kernel]
 fn select_tiles<T: Element, F: Map<T, Output = bool>>(
     item: NdItem<1>,
-    keep: F,
+    keep: Borrowed<'_, F>,
     input: &[T],
     out: &mut [T],
     count: &mut [usize],

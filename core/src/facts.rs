@@ -67,6 +67,10 @@ impl DeviceInfo {
         base.tuning = if self.kind == DeviceKind::Cpu { Tuning::CPU } else { Tuning::GPU };
         base.tuning.late = late;
         base.subgroups = base.subgroups.or(self.subgroup_size.map(|size| Subgroups { size, in_order: false }));
+        if self.software {
+            // It imitates a GPU, whose threads are its vector lanes.
+            base.tuning.reducing_group = Tuning::GPU.reducing_group;
+        }
         base.rank = match self.kind {
             DeviceKind::Gpu if !self.software => Rank::DiscreteGpu,
             DeviceKind::IntegratedGpu if !self.software => Rank::IntegratedGpu,

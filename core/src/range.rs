@@ -1,21 +1,42 @@
 //! The index spaces that a kernel is launched over.
 
+use std::ops;
+
 /// A grid of independent work-items in 1 to 3 dimensions, of any size. The last dimension varies fastest.
 ///
-/// A `usize` or an array of them serves wherever a `Range` does.
+/// A `usize`, a range of them such as `1..n`, or an array of either serves wherever a `Range` does.
+///
+/// ```
+/// # use falx_core::Range;
+/// assert_eq!(Range::from([1..3, 2..7]), Range::new([2, 5]).starting_at([1, 2]));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Range<const D: usize>([usize; D]);
+pub struct Range<const D: usize> {
+    start: [usize; D],
+    size: [usize; D],
+}
 
 impl<const D: usize> Range<D> {
     /// A grid with `size[d]` items along dimension `d`.
     pub const fn new(size: [usize; D]) -> Self {
         const { assert!(D >= 1 && D <= 3, "a range has 1, 2 or 3 dimensions") };
-        Self(size)
+        Self { start: [0; D], size }
+    }
+
+    /// A grid of the same size, whose first item has the id `start`.
+    #[must_use]
+    pub const fn starting_at(self, start: [usize; D]) -> Self {
+        Self { start, ..self }
+    }
+
+    /// The id of its first item.
+    pub const fn start(&self) -> [usize; D] {
+        self.start
     }
 
     /// The number of items along each dimension.
     pub const fn size(&self) -> [usize; D] {
-        self.0
+        self.size
     }
 }
 
@@ -28,6 +49,33 @@ impl From<usize> for Range<1> {
 impl<const D: usize> From<[usize; D]> for Range<D> {
     fn from(size: [usize; D]) -> Self {
         Self::new(size)
+    }
+}
+
+impl<const D: usize> From<[ops::Range<usize>; D]> for Range<D> {
+    fn from(ids: [ops::Range<usize>; D]) -> Self {
+        Self::new(ids.each_ref().map(ExactSizeIterator::len)).starting_at(ids.map(|ids| ids.start))
+    }
+}
+
+impl<const D: usize> From<[ops::RangeInclusive<usize>; D]> for Range<D> {
+    fn from(ids: [ops::RangeInclusive<usize>; D]) -> Self {
+        // A launch refuses a size that has saturated.
+        let size =
+            ids.each_ref().map(|ids| if ids.is_empty() { 0 } else { (ids.end() - ids.start()).saturating_add(1) });
+        Self::new(size).starting_at(ids.map(|ids| *ids.start()))
+    }
+}
+
+impl From<ops::Range<usize>> for Range<1> {
+    fn from(ids: ops::Range<usize>) -> Self {
+        [ids].into()
+    }
+}
+
+impl From<ops::RangeInclusive<usize>> for Range<1> {
+    fn from(ids: ops::RangeInclusive<usize>) -> Self {
+        [ids].into()
     }
 }
 

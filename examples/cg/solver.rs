@@ -4,14 +4,12 @@
 //! The device also decides when to stop. Past the solution the residual is only rounding error, and on a singular
 //! matrix one more step along that can be of any length.
 
-use falx::Graph;
 use falx::prelude::*;
+use falx::{Graph, Sum};
 
 use crate::sparse::{Sparse, length};
 
-const GROUP: usize = 128;
-
-/// Iterations in one replay. It is even, so that the two buffers that take turns end as they began.
+/// Iterations in one replay. It is even, so that the buffers that take turns end as they began.
 pub const REPLAY: usize = 16;
 
 /// A residual this much smaller than what it was computed from is rounding error.
@@ -26,87 +24,10 @@ pub enum Equations {
     Normal,
 }
 
-#[kernel]
-fn multiply(item: Item<1>, starts: &[usize], columns: &[u32], values: &[f64], x: &[f64], y: &mut [f64]) {
-    let [row] = item.id();
-    y[row] = (starts[row]..starts[row + 1]).map(|at| values[at] * x[columns[at] as usize]).sum();
-}
-
-/// The elements that fall to one item.
-#[device]
-fn share(item: NdItem<1>, len: usize) -> std::iter::StepBy<std::ops::Range<usize>> {
-    (item.id()[0]..len).step_by(item.range()[0])
-}
-
-/// Leaves a sum over all items in parts, one for each group.
-#[device]
-fn store_part(item: NdItem<1>, own: f64, parts: &mut [f64]) {
-    let sum = item.reduce(own, |a, b| a + b);
-    if item.local_id()[0] == 0 {
-        parts[item.group_id()[0]] = sum;
-    }
-}
-
-/// The sum that was left in these parts. Each group adds it up for itself.
-#[device]
-fn total(item: NdItem<1>, parts: &[f64]) -> f64 {
-    let [lane] = item.local_id();
-    item.reduce(if lane < parts.len() { parts[lane] } else { 0.0 }, |a, b| a + b)
-}
-
-#[kernel]
-fn dot(item: NdItem<1>, a: &[f64], b: &[f64], parts: &mut [f64]) {
-    store_part(item, share(item, a.len()).map(|i| a[i] * b[i]).sum(), parts);
-}
-
-/// Scales the gradient `g` into `z`, and takes their dot product.
-#[kernel]
-fn precondition(item: NdItem<1>, scale: &[f64], g: &[f64], z: &mut [f64], gz: &mut [f64]) {
-    let mut own = 0.0;
-    for i in share(item, g.len()) {
-        z[i] = scale[i] * g[i];
-        own += g[i] * z[i];
-    }
-    store_part(item, own, gz);
-}
-
-/// Chooses the next direction `p`, conjugate to all before it.
-#[kernel]
-fn steer(item: NdItem<1>, gz: &[f64], gz_before: &[f64], z: &[f64], p: &mut [f64]) {
-    let now = total(item, gz);
-    let before = total(item, gz_before);
-    let keep = if before == 0.0 { 0.0 } else { now / before };
-    for i in share(item, p.len()) {
-        p[i] = z[i] + keep * p[i];
-    }
-}
-
-/// Goes along `p`, whose image is `q`, to where the error is least, and counts the step. It stays where it is once the
-/// squared residual `rr` is within `goal`, or no direction can lower it.
-#[kernel]
-fn advance(
-    item: NdItem<1>,
-    goal: f64,
-    (rr, gz, curvature): (&[f64], &[f64], &[f64]),
-    (p, q): (&[f64], &[f64]),
-    x: &mut [f64],
-    r: &mut [f64],
-    steps: &mut [usize],
-) {
-    let rr = total(item, rr);
-    let gz = total(item, gz);
-    let step = gz / total(item, curvature);
-    if rr > goal && gz > NOISE * NOISE * rr && step.is_finite() {
-        for i in share(item, x.len()) {
-            x[i] += step * p[i];
-        }
-        for i in share(item, r.len()) {
-            r[i] -= step * q[i];
-        }
-        if item.id()[0] == 0 {
-            steps[0] += 1;
-        }
-    }
+/// Leaves the dot product of two vectors on the device.
+fn dot(a: &Buffer<f64>, b: &Buffer<f64>, product: &mut Buffer<f64>) -> falx::Result<Event> {
+    let terms = launch!(|item: Item<1>, &a, &b| a[item.linear_id()] * b[item.linear_id()]);
+    terms.range(a.len()).reduce(Sum).submit_to(product)
 }
 
 /// A matrix on the device.
@@ -126,8 +47,13 @@ impl Matrix {
     }
 
     fn multiply(&self, x: &Buffer<f64>, y: &mut Buffer<f64>) -> falx::Result<Event> {
-        let rows = y.len();
-        multiply(&self.starts, &self.columns, &self.values, x, y).range(rows).submit()
+        let Self { starts, columns, values } = self;
+        launch!(|item: Item<1>, &starts, &columns, &values, &x, &mut y| {
+            let [row] = item.id();
+            y[row] = (starts[row]..starts[row + 1]).map(|at| values[at] * x[columns[at] as usize]).sum();
+        })
+        .range(starts.len() - 1)
+        .submit()
     }
 }
 
@@ -158,35 +84,67 @@ impl Solver {
         let goal = goal.max(NOISE * length(b.iter().copied())).powi(2);
 
         let mut r = queue.upload(b)?;
-        let mut q = queue.zeros(b.len())?;
-        let mut x = queue.zeros(a.width)?;
-        let mut p = queue.zeros(a.width)?;
-        let mut z = queue.zeros(a.width)?;
+        let mut q = queue.zeros::<f64>(b.len())?;
+        let mut x = queue.zeros::<f64>(a.width)?;
+        let mut p = queue.zeros::<f64>(a.width)?;
+        let mut z = queue.zeros::<f64>(a.width)?;
         let mut gradient = queue.zeros(a.width)?;
-        let mut steps = queue.zeros(1)?;
+        let mut steps = queue.zeros::<usize>(1)?;
 
-        let groups = a.width.max(b.len()).div_ceil(GROUP).min(GROUP);
-        let grid = NdRange::new([groups * GROUP], [GROUP]);
-        let parts = || queue.zeros::<f64>(groups);
-        let mut rr = parts()?;
-        let mut gz = parts()?;
-        let mut gz_before = parts()?;
-        let mut curvature = parts()?;
-        dot(&r, &r, &mut rr).range(grid).submit()?;
+        // Each of these is one dot product: `rr` of `r` with itself, and `gz` of `g` with `z`.
+        let scalar = || queue.zeros::<f64>(1);
+        let mut rr = scalar()?;
+        let mut rr_before = scalar()?;
+        let mut gz = scalar()?;
+        let mut gz_before = scalar()?;
+        let mut curvature = scalar()?;
+        dot(&r, &r, &mut rr)?;
 
         let replay = queue.record(|| {
             for _ in 0..REPLAY {
+                std::mem::swap(&mut rr, &mut rr_before);
+                std::mem::swap(&mut gz, &mut gz_before);
                 let g = match &transposed {
                     Some(transposed) => transposed.multiply(&r, &mut gradient).map(|_| &gradient)?,
                     None => &r,
                 };
-                std::mem::swap(&mut gz, &mut gz_before);
-                precondition(&scale, g, &mut z, &mut gz).range(grid).submit()?;
-                steer(&gz, &gz_before, &z, &mut p).range(grid).submit()?;
+                let precondition = launch!(|item: Item<1>, &scale, &g, &mut z| {
+                    let [i] = item.id();
+                    z[i] = scale[i] * g[i];
+                    g[i] * z[i]
+                });
+                precondition.range(a.width).reduce(Sum).submit_to(&mut gz)?;
+
+                // The next direction `p` is conjugate to all before it.
+                let steer = launch!(|item: Item<1>, &gz, &gz_before, &z, &mut p| {
+                    let [i] = item.id();
+                    let keep = if gz_before[0] == 0.0 { 0.0 } else { gz[0] / gz_before[0] };
+                    p[i] = z[i] + keep * p[i];
+                });
+                steer.range(a.width).submit()?;
                 matrix.multiply(&p, &mut q)?;
-                dot(if transposed.is_some() { &q } else { &p }, &q, &mut curvature).range(grid).submit()?;
-                advance(goal, (&rr, &gz, &curvature), (&p, &q), &mut x, &mut r, &mut steps).range(grid).submit()?;
-                dot(&r, &r, &mut rr).range(grid).submit()?;
+                dot(if transposed.is_some() { &q } else { &p }, &q, &mut curvature)?;
+
+                // Goes along `p`, whose image is `q`, to where the error is least. It stays where it is once the
+                // residual is within the goal, or no direction can lower it.
+                let advance =
+                    launch!(|item: Item<1>, goal, &rr_before, &gz, &curvature, &p, &q, &mut x, &mut r, &mut steps| {
+                        let [i] = item.id();
+                        let step = gz[0] / curvature[0];
+                        if rr_before[0] > goal && gz[0] > NOISE * NOISE * rr_before[0] && step.is_finite() {
+                            if i < x.len() {
+                                x[i] += step * p[i];
+                            }
+                            if i < r.len() {
+                                r[i] -= step * q[i];
+                            }
+                            if i == 0 {
+                                steps[0] += 1;
+                            }
+                        }
+                        r.get(i).map_or(0.0, |r| r * r)
+                    });
+                advance.range(a.width.max(b.len())).reduce(Sum).submit_to(&mut rr)?;
             }
             Ok(())
         })?;
@@ -197,7 +155,7 @@ impl Solver {
     /// Runs [`REPLAY`] more iterations, or fewer if it stops.
     pub fn iterate(&self) -> falx::Result<Progress> {
         self.replay.submit()?;
-        Ok(Progress { iterations: self.steps.to_vec()?[0], residual: self.rr.to_vec()?.iter().sum::<f64>().sqrt() })
+        Ok(Progress { iterations: self.steps.to_vec()?[0], residual: self.rr.to_vec()?[0].sqrt() })
     }
 
     pub fn solution(&self) -> falx::Result<Vec<f64>> {

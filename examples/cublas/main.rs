@@ -9,34 +9,29 @@ use falx::prelude::*;
 
 const N: usize = 512;
 
-/// Row `r` of `a` is all `r`, and `b` is all ones.
-#[kernel]
-fn set_up(item: Item<2>, a: &mut [f32], b: &mut [f32]) {
-    let [row, column] = item.id();
-    a[row * N + column] = row as f32;
-    b[row * N + column] = 1.0;
-}
-
-#[kernel]
-fn shift_and_clip(item: Item<1>, bias: f32, values: &mut [f32]) {
-    let [i] = item.id();
-    values[i] = (values[i] + bias).max(0.0);
-}
-
 fn main() -> Result<(), Box<dyn Error>> {
     let queue = Device::select("cuda")?.queue()?;
     let blas = Blas::load()?;
-    let mut a = queue.allocate(N * N)?;
-    let mut b = queue.allocate(N * N)?;
-    let mut product = queue.allocate(N * N)?;
+    let mut a = queue.allocate::<f32>(N * N)?;
+    let mut b = queue.allocate::<f32>(N * N)?;
+    let mut product = queue.allocate::<f32>(N * N)?;
 
-    set_up(&mut a, &mut b).range([N, N]).submit()?;
+    // Row `r` of `a` is all `r`, and `b` is all ones.
+    let set_up = launch!(|item: Item<2>, &mut a, &mut b| {
+        a[item.linear_id()] = item.id()[0] as f32;
+        b[item.linear_id()] = 1.0;
+    });
+    set_up.range([N, N]).submit()?;
     // SAFETY: cuBLAS reads two N × N matrices and writes the third, on the stream that it is given.
     unsafe {
         queue.native((&a, &b, &mut product), move |stream, (a, b, product)| blas.multiply(stream, a, b, product))
     }?;
     drop((a, b)); // the queue keeps them until cuBLAS has finished
-    shift_and_clip(-1000.0, &mut product).range(N * N).submit()?;
+    let shift_and_clip = launch!(|item: Item<1>, &mut product| {
+        let [i] = item.id();
+        product[i] = (product[i] - 1000.0).max(0.0);
+    });
+    shift_and_clip.range(N * N).submit()?;
 
     let expected = (0..N * N).map(|at| ((at / N * N) as f32 - 1000.0).max(0.0));
     if !product.to_vec()?.into_iter().eq(expected) {

@@ -24,12 +24,6 @@ pub fn nearest(catalogue: &[Vector], query: Vector) -> u32 {
     best
 }
 
-#[kernel]
-fn search(item: Item<1>, catalogue: &[Vector], queries: &[Vector], answers: &mut [u32]) {
-    let [i] = item.id();
-    answers[i] = nearest(catalogue, queries[i]);
-}
-
 struct Request {
     query: Vector,
     reply: oneshot::Sender<falx::Result<u32>>,
@@ -73,8 +67,12 @@ pub fn start(catalogue: Buffer<Vector>) -> (Client, JoinHandle<Vec<usize>>) {
 /// If this is dropped half way, the queue keeps the buffers until the device has finished with them.
 async fn answer(catalogue: &Buffer<Vector>, queries: Vec<Vector>) -> falx::Result<Vec<u32>> {
     let queue = catalogue.queue();
-    let on_device = queue.upload(&queries)?;
-    let mut answers = queue.allocate(queries.len())?;
-    search(catalogue, &on_device, &mut answers).range(queries.len()).await?;
+    let queries = queue.upload(&queries)?;
+    let mut answers = queue.allocate::<u32>(queries.len())?;
+    let search = launch!(|item: Item<1>, &catalogue, &queries, &mut answers| {
+        let [i] = item.id();
+        answers[i] = nearest(catalogue, queries[i]);
+    });
+    search.range(queries.len()).await?;
     answers.download().await
 }

@@ -38,9 +38,13 @@ macro_rules! operand_walks {
                 Op::Store(Place { index, .. }, a) | Op::AtomicStore(Place { index, .. }, a) => {
                     [index, a].into_iter().for_each(visit)
                 }
-                Op::StoreWide(Place { index: first, .. }, rest) | Op::Check(first, Message { operands: rest, .. }) => {
+                Op::StoreWide(Place { index: first, .. }, rest) => {
                     visit(first);
                     rest.into_iter().for_each(visit);
+                }
+                Op::Check(holds, Message { operands, item, .. }) => {
+                    visit(holds);
+                    operands.into_iter().chain(item).for_each(visit);
                 }
                 Op::Call { args: all, .. } | Op::Print(Message { operands: all, .. }) => all.into_iter().for_each(visit),
                 Op::Tile(tile) => match &$($mut)? tile.op {

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use crate::inspect::any_contains;
-use crate::{Block, Const, Expr, Inst, Op, Scalar};
+use crate::{Block, Const, Expr, Inst, Op, Reduction, Scalar};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -71,6 +71,11 @@ pub struct Kernel {
     pub locations: Vec<Location>,
     /// The functions that [`Op::Call`] names.
     pub externals: Vec<External>,
+    /// If the range does not start at zero: for each dimension, the position of the parameter that holds its start.
+    /// [`Builtin::Id`](crate::Builtin::Id) still counts from zero, and a fault reports the sum.
+    pub start: Vec<u32>,
+    /// Source form only: what runs the items, if their values are combined.
+    pub reduction: Option<Reduction>,
     /// The code. Its end is a return.
     pub body: Block,
 }

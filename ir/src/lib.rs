@@ -25,6 +25,7 @@ mod optimize;
 mod prepare;
 mod print;
 mod races;
+mod reduction;
 mod rewrite;
 mod target;
 mod tile;
@@ -50,6 +51,7 @@ pub use prepare::{
     Dispatch, FaultReport, Frequency, KeptCheck, KnownRange, Options, Prepared, Printed, Shape, prepare,
 };
 pub use races::{CertainRace, Shadow, ShadowLayout};
+pub use reduction::Reduction;
 pub use target::{
     Capabilities, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning, Workarounds,
 };

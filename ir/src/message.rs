@@ -16,6 +16,8 @@ pub struct Message {
     finding: Option<Finding>,
     /// Whether printing it writes to standard error.
     pub is_error: bool,
+    /// The id of the item that a check is made for, where a thread runs items of any id. Otherwise it is empty.
+    pub(crate) item: Vec<Value>,
 }
 
 /// A format string that falx cannot apply.
@@ -41,29 +43,28 @@ impl Message {
     /// `:>+8.2e`. Names, `$` and `*` must have been resolved. The styles `c` and `c?` show a `u32` as a `char`.
     pub fn new(template: &str, operands: Vec<Value>) -> Result<Self, MessageError> {
         match expand(template, |position, _| (position < operands.len()).then(String::new)) {
-            Some(_) => Ok(Self { template: template.into(), operands, finding: None, is_error: false }),
+            Some(_) => Ok(Self::plain(template, operands)),
             None => Err(MessageError { template: template.into() }),
         }
     }
 
     /// A message with no operands, in which braces are ordinary characters.
     pub fn text(text: &str) -> Self {
-        Self {
-            template: text.replace('{', "{{").replace('}', "}}").into(),
-            operands: Vec::new(),
-            finding: None,
-            is_error: false,
-        }
+        Self::plain(&text.replace('{', "{{").replace('}', "}}"), Vec::new())
     }
 
     /// What Rust says of an index past the end of a slice.
     pub fn out_of_bounds(len: Value, index: Value) -> Self {
-        let template = "index out of bounds: the len is {} but the index is {}".into();
-        Self { template, operands: vec![len, index], finding: None, is_error: false }
+        Self::plain("index out of bounds: the len is {} but the index is {}", vec![len, index])
+    }
+
+    fn plain(template: &str, operands: Vec<Value>) -> Self {
+        Self { template: template.into(), operands, finding: None, is_error: false, item: Vec::new() }
     }
 
     pub(crate) fn finding(finding: Finding, operands: Vec<Value>) -> Self {
-        Self { template: finding.summary().into(), operands, finding: Some(finding), is_error: false }
+        let plain = Self::plain(finding.summary(), operands);
+        Self { finding: Some(finding), ..plain }
     }
 
     /// The text of a fault, and where it is, given the value of each operand and where the check is.

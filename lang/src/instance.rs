@@ -25,8 +25,8 @@ pub struct Callee {
 
 impl Callee {
     /// A kernel's function, given the closure that a device version would have.
-    pub fn of<A, F: Fn(&mut Queries, __Signature<A, ()>) -> Encoded>(_: &F) -> Self {
-        __Body::<F, A, ()>::CALLEE
+    pub fn of<A, R, F: Fn(&mut Queries, __Signature<A, R>) -> Encoded>(_: &F) -> Self {
+        __Body::<F, A, R>::CALLEE
     }
 
     pub(crate) fn open(self) -> Instance {

@@ -7,6 +7,7 @@
 extern crate self as falx;
 
 mod checking;
+mod closure;
 mod hiding;
 mod indexing;
 mod indirection;
@@ -15,11 +16,12 @@ mod kernel;
 mod library;
 mod lower;
 mod queries;
+mod reducer;
 mod resolve;
 mod shadow;
 mod types;
 
-pub use falx_macros::{Arg, DeviceType, device, kernel};
+pub use falx_macros::{Arg, DeviceType, device, kernel, launch};
 
 #[doc(hidden)]
 pub use self::checking::Checking;
@@ -31,12 +33,14 @@ pub use self::types::{DeviceType, Storable};
 #[doc(hidden)]
 pub mod __lang {
     pub use falx_ir::FloatMode;
-    pub use falx_macros::expansion;
+    pub use falx_macros::{device_closure, expansion};
 
     pub use crate::instance::Callee;
-    pub use crate::library::{Fieldless, WorkItem, compare_fieldless};
+    pub use crate::library::reduction::ITEMS_PER_TURN;
+    pub use crate::library::{Fieldless, Reducible, WorkItem, compare_fieldless};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
-    pub use crate::lower::{KernelDefinition, lower};
+    pub use crate::lower::{KernelDefinition, Usage, lower};
+    pub use crate::reducer::{Destination, Reducer, Step};
     pub use crate::shadow::{__Call as Call, __Define as Define, __define as define, HasDeviceMethod};
     pub use crate::types::{
         Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Repair, Sink,
@@ -46,6 +50,11 @@ pub mod __lang {
 
     /// What [`lower`] gives.
     pub type Lowered = Result<falx_ir::Kernel, crate::LowerError>;
+
+    /// [`Kernel::lower`], for a kernel that has a definition.
+    pub fn lower_defined<K: Kernel<R>, R>(constants: &[u64]) -> Lowered {
+        lower(constants, K::DEFINITION.expect("`#[kernel]` gives one")(), &Usage::default())
+    }
 
     /// The type `!`.
     pub type Never = <fn() -> ! as Returns>::Output;
@@ -68,9 +77,15 @@ pub mod __lang {
         pub use crate::shadow::DeviceFunction as _;
         pub use crate::shadow::{
             __Callee, __Declared, __Undeclared, __Variable, __any, __arguments, __beside, __branch, __call, __declared,
-            __function, __infer, __left, __left_compared, __left_place, __made_by, __operand, __place, __reading,
-            __recording, __residual, __return, __right, __right_compared, __slot_of, __undeclared,
+            __function, __infer, __left, __left_compared, __left_place, __listed, __made_by, __operand, __place,
+            __reading, __recording, __residual, __return, __right, __right_compared, __slot_of, __undeclared,
         };
+    }
+
+    /// What the expansions of `launch!` and `function!` name.
+    pub mod closure {
+        pub use crate::closure::*;
+        pub use crate::shadow::Slot;
     }
 
     /// What a probe for a hidden method names.

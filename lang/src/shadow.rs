@@ -174,6 +174,17 @@ versions_by_arity! {
     (A0 A1 A2 A3 A4 A5 A6 A7)
 }
 
+/// What a name in a closure must be, unless it is a parameter or is declared inside: a function that takes `A`.
+#[diagnostic::on_unimplemented(
+    message = "this variable is used in device code, but is not listed among the closure's parameters",
+    label = "not listed",
+    note = "list it between the bars: a value as `name`, and a buffer as `&name` or `&mut name`"
+)]
+pub trait __Listed<A> {}
+
+#[diagnostic::do_not_recommend]
+impl<F: Takes<A>, A> __Listed<A> for F {}
+
 /// What `?` works on.
 #[diagnostic::on_unimplemented(message = "in device code, `?` works on an `Option` or a `Result`, not on `{Self}`")]
 pub trait __Try {
@@ -218,6 +229,8 @@ never_called! {
     fn __function[F: __VersionOf<G, A>, G, A](Slot<F::Define>, F, G) -> G;
     /// Fixes a slot to a function of the host, and gives its device version.
     fn __beside[F: __VersionOf<G, A>, G, A](Slot<G>, F, G) -> F;
+    /// Refuses a variable from outside a closure.
+    fn __listed[F: __Listed<A>, A](F) -> F;
     /// Fixes the left operand of an operator.
     fn __left[L, R](Slot<(L, R)>, L) -> L;
     /// Fixes the left operand of an operator that assigns.

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use falx_scheduler::Submission;
+use falx_scheduler::{FirstStep, Submission};
 use futures::future::FusedFuture;
 
 use crate::blocking::{Blocking, Completion};
@@ -43,6 +43,20 @@ impl Event {
     #[inline]
     pub(crate) fn submission(&self) -> Result<&Submission> {
         self.0.as_ref().ok_or_else(recorder::recorded_event)
+    }
+
+    /// What a later command's event needs of this one, to [stand for both](Self::since).
+    #[inline]
+    pub(crate) fn into_first_step(self) -> Option<FirstStep> {
+        self.0.map(Submission::into_first_step)
+    }
+
+    #[inline]
+    pub(crate) fn since(self, first_step: Option<FirstStep>) -> Self {
+        match (self.0, first_step) {
+            (Some(last), Some(first_step)) => Self(Some(last.since(first_step))),
+            (last, _) => Self(last),
+        }
     }
 
     /// Whether the work has ended, well or badly, and let go of its arguments. Never blocks.

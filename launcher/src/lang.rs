@@ -4,6 +4,7 @@ use falx_core::backend::ir;
 pub use falx_lang::__lang::*;
 use falx_lang::{Atomic, Const, Local};
 
+pub use crate::closure::{Borrowing, Capture, Function, Lend, Lent, capture, launch};
 pub use crate::pass_by_value;
 use crate::{Arg, AsSliceMut, Packer};
 
@@ -119,6 +120,31 @@ pub mod exports {
     #[doc(inline)]
     pub use falx_lang::NdItem;
     /// ```
+    /// use falx::Operator;
+    /// use falx::prelude::*;
+    ///
+    /// /// The last value that is not zero.
+    /// #[derive(Clone, Copy, DeviceType)]
+    /// struct Latest;
+    ///
+    /// #[device]
+    /// impl Operator<u32> for Latest {
+    ///     fn identity(self) -> u32 {
+    ///         0
+    ///     }
+    ///
+    ///     fn combine(self, earlier: u32, later: u32) -> u32 {
+    ///         if later == 0 { earlier } else { later }
+    ///     }
+    /// }
+    ///
+    /// let values = [4u32, 0, 9, 0];
+    /// assert_eq!(launch!(|item: Item<1>, &values| values[item.linear_id()]).range(4).reduce(Latest).run()?, 9);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::Operator;
+    /// ```
     /// use falx::prelude::*;
     ///
     /// #[kernel]
@@ -135,6 +161,16 @@ pub mod exports {
     /// ```
     #[doc(inline)]
     pub use falx_lang::Shaped;
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// let (a, x, mut y) = (2.0f32, [1.0f32, 2.0], [10.0f32, 20.0]);
+    /// launch!(|item: Item<1>, a, &x, &mut y| y[item.linear_id()] += a * x[item.linear_id()]).range(2).run()?;
+    /// assert_eq!(y, [12.0, 24.0]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    #[doc(inline)]
+    pub use falx_lang::launch;
     pub use falx_lang::*;
     /// ```
     /// use falx::prelude::*;
@@ -162,7 +198,7 @@ pub mod exports {
 /// What `falx::prelude` re-exports.
 pub mod prelude {
     pub use falx_lang::{
-        Atomic, Const, DeviceType, Float, Integer, Item, Local, NdItem, Number, Shaped, device, kernel,
+        Atomic, Const, DeviceType, Float, Integer, Item, Local, NdItem, Number, Shaped, device, kernel, launch,
     };
 }
 
@@ -184,6 +220,7 @@ impl Sink for Packer<'_> {
 }
 
 /// An argument whose type on the host is its type in the kernel.
+#[derive(Clone, Copy)]
 pub struct Plain<T>(pub T);
 
 // SAFETY: with no reference in it, a value flattens to what lowering declares for its type.
@@ -206,6 +243,9 @@ unsafe impl<T: DeviceType> Arg<'_, T> for Plain<T> {
 #[macro_export]
 macro_rules! pass_by_value {
     ([$($generics:tt)*] $ty:ty $([$($bounds:tt)*])?) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $crate::__lang::Capture<$ty> for $ty $($($bounds)*)? {}
+
         // SAFETY: it packs as `Plain` does.
         unsafe impl<'__host, $($generics)*> $crate::Arg<'__host, $ty> for $ty $($($bounds)*)? {
             #[inline]
@@ -223,6 +263,9 @@ pass_by_value!([T: DeviceType] Local<T>);
 pass_by_value!([T: DeviceType] Const<T>);
 #[cfg(feature = "num-complex")]
 pass_by_value!([T: DeviceType] falx_lang::Complex<T>);
+pass_by_value!([] falx_lang::Sum);
+pass_by_value!([] falx_lang::Min);
+pass_by_value!([] falx_lang::Max);
 pass_by_value!([] i128);
 pass_by_value!([] u128);
 pass_by_value!([T: DeviceType] std::num::Wrapping<T>);

@@ -32,6 +32,7 @@ extern crate self as falx;
 pub mod __lang;
 mod blocking;
 mod buffer;
+mod closure;
 #[cfg(feature = "falx-backend-cuda")]
 pub mod cuda;
 mod device;
@@ -64,7 +65,10 @@ pub use falx_memory::{Allocator, MemInfo, MemoryStats, WeakMemInfo};
 pub use falx_scheduler::Times;
 use falx_scheduler::{process, unwind};
 pub use graph::Graph;
-pub use launch::{Arg, AsSlice, AsSliceMut, Candidate, Extent, IndexSpace, Launch, LaunchFuture, Packer, tune};
+pub use launch::{
+    Arg, AsSlice, AsSliceMut, Candidate, Destination, Extent, IndexSpace, Launch, LaunchFuture, Packer, Reduction,
+    ReductionFuture, tune,
+};
 pub use queue::Queue;
 
 /// What nearly every program uses.

@@ -13,13 +13,13 @@ use crate::{body, names, std_traits, version};
 /// The longest tuple that is an argument. More parameters than this travel in a tuple of tuples.
 const WIDEST_TUPLE: usize = 12;
 
-struct Options {
+pub struct Options {
     floats: &'static str,
     name: Option<Ident>,
 }
 
 impl Options {
-    fn parse(tokens: TokenStream) -> Result<Self> {
+    pub fn parse(tokens: TokenStream) -> Result<Self> {
         let mut options = Self { floats: "Exact", name: None };
         let parser = syn::meta::parser(|option| {
             match names::last(&option.path).to_string().as_str() {
@@ -94,7 +94,7 @@ impl Param {
     }
 }
 
-fn tuple(fields: Vec<TokenStream>) -> TokenStream {
+pub fn tuple(fields: Vec<TokenStream>) -> TokenStream {
     match fields.len() {
         ..=WIDEST_TUPLE => quote!((#(#fields,)*)),
         _ => tuple(fields.chunks(WIDEST_TUPLE).map(|chunk| tuple(chunk.to_vec())).collect()),
@@ -103,9 +103,6 @@ fn tuple(fields: Vec<TokenStream>) -> TokenStream {
 
 /// The type of the item, and the other parameters.
 fn parameters(signature: &syn::Signature) -> Result<(&Type, Vec<Param>)> {
-    if let syn::ReturnType::Type(_, ty) = &signature.output {
-        return Err(Error::new_spanned(ty, "a kernel returns nothing; write its result to a `&mut [T]` parameter"));
-    }
     let typed = signature.inputs.iter().map(|input| match input {
         FnArg::Typed(typed) => Ok(typed),
         FnArg::Receiver(receiver) => Err(Error::new_spanned(receiver, "a kernel is a free function, with no `self`")),
@@ -119,6 +116,32 @@ fn parameters(signature: &syn::Signature) -> Result<(&Type, Vec<Param>)> {
     };
     let others = others.iter().enumerate().map(|(position, typed)| Param::new(position, typed, &signature.generics));
     Ok((&item.ty, others.collect::<Result<_>>()?))
+}
+
+/// The type that each item returns.
+fn result(signature: &syn::Signature) -> Result<Type> {
+    let syn::ReturnType::Type(_, ty) = &signature.output else { return Ok(syn::parse_quote!(())) };
+    let mut result = (**ty).clone();
+    if make_static(&mut result) || matches!(ungrouped(ty), Type::ImplTrait(_) | Type::Never(_)) {
+        return Err(Error::new_spanned(ty, "a kernel returns a number, or an array, tuple or struct of numbers"));
+    }
+    Ok(result)
+}
+
+/// An expression for what lowering needs of a kernel. Each of `params` is a name and the function that describes a type.
+pub fn definition(options: &Options, item: &Type, params: &[(&Ident, TokenStream)], body: &TokenStream) -> TokenStream {
+    let grid = quote_spanned!(item.span()=> <#item as ::falx::__lang::WorkItem>::GRID);
+    let floats = format_ident!("{}", options.floats);
+    let names = params.iter().map(|(name, _)| name.unraw().to_string());
+    let describers = params.iter().map(|(_, describer)| describer);
+    quote! {
+        ::falx::__lang::KernelDefinition {
+            grid: #grid,
+            floats: ::falx::__lang::FloatMode::#floats,
+            params: ::std::vec![#((#names, #describers as fn() -> ::falx::__lang::Type)),*],
+            body: #body,
+        }
+    }
 }
 
 /// The generic parameters that name an instance, with every bound that lowering and launching need.
@@ -163,6 +186,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     let function = syn::parse2::<syn::ItemFn>(tokens.clone())?;
     let syn::ItemFn { attrs, vis, sig, block, .. } = &function;
     let (item, params) = parameters(sig)?;
+    let result = result(sig)?;
     let closure = body::translate(sig, block, None);
     let generics = instance_generics(sig, &params);
     let (declared, arguments, bounds) = generics.split_for_impl();
@@ -170,32 +194,28 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     let kernel = options.name.clone().unwrap_or_else(|| format_ident!("__Kernel"));
     let (declaration, value) = declare_type(&kernel, &function, &generics);
     let name = &sig.ident;
-    let floats = format_ident!("{}", options.floats);
     let types: Vec<_> = params.iter().map(|param| &param.on_device).collect();
     let described = params.iter().map(|Param { name, on_device, .. }| {
-        let name = name.unraw().to_string();
-        quote_spanned!(on_device.span()=> (#name, <#on_device as ::falx::__lang::DeviceType>::describe))
+        (name, quote_spanned!(on_device.span()=> <#on_device as ::falx::__lang::DeviceType>::describe))
     });
+    let body = quote!(::falx::__lang::Callee::of::<(#item, #(#types,)*), #result, _>(&#closure));
+    let definition = definition(&options, item, &described.collect::<Vec<_>>(), &body);
     let all_types = tuple(types.iter().map(|ty| quote!(#ty)).collect());
     let label = name.unraw().to_string();
     let no_lints = version::no_lints();
-    let grid = quote_spanned!(item.span()=> <#item as ::falx::__lang::WorkItem>::GRID);
     let implementation = quote! {
         #declaration
         #no_lints
-        unsafe impl #declared ::falx::__lang::Kernel for #kernel #arguments #bounds {
+        unsafe impl #declared ::falx::__lang::Kernel<#result> for #kernel #arguments #bounds {
             type Item = #item;
             type Params = #all_types;
             const NAME: &'static str = #label;
             const DEBUG_ASSERTIONS: bool = ::core::cfg!(debug_assertions);
+            const DEFINITION: ::core::option::Option<fn() -> ::falx::__lang::KernelDefinition> =
+                ::core::option::Option::Some(|| #definition);
 
             fn lower(__constants: &[u64]) -> ::falx::__lang::Lowered {
-                ::falx::__lang::lower(__constants, ::falx::__lang::KernelDefinition {
-                    grid: #grid,
-                    floats: ::falx::__lang::FloatMode::#floats,
-                    params: &[#(#described),*],
-                    body: ::falx::__lang::Callee::of::<(#item, #(#types,)*), _>(&#closure),
-                })
+                ::falx::__lang::lower_defined::<Self, #result>(__constants)
             }
         }
     };
@@ -214,7 +234,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         #(#attrs)*
         #[allow(nonstandard_style, clippy::too_many_arguments, clippy::multiple_bound_locations)]
         #[allow(clippy::used_underscore_binding)]
-        #vis #safety fn #name<'__host, #host_generics>(#(#host_params),*) -> ::falx::Launch<'__host, #item> #bounds {
+        #vis #safety fn #name<'__host, #host_generics>(#(#host_params),*) -> ::falx::Launch<'__host, #item, #result> #bounds {
             // Nothing calls this. It gets the user rustc's own errors and lints.
             {
                 #[allow(dead_code, unreachable_pub)]

@@ -5,6 +5,7 @@
 //! code may call, and guess from spelling what each other name is. rustc checks each guess.
 
 mod body;
+mod closure;
 mod derive;
 mod device;
 mod external;
@@ -25,7 +26,7 @@ use proc_macro::TokenStream;
 /// Makes a function a kernel, which runs once for each work-item of a launch.
 ///
 /// The first parameter is an `Item<D>`, an `NdItem<D>` or a `Group<D>`. On the host, the function takes the other arguments and
-/// gives a `Launch`.
+/// gives a `Launch`. If it returns a value, `Launch::reduce` combines those of all its items.
 ///
 /// | option | effect |
 /// |---|---|
@@ -45,6 +46,38 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     expand_attribute(options, item, device::expand)
+}
+
+/// Makes a kernel of a closure, and gives its `Launch`.
+///
+/// The first parameter is the item. Each other one names a variable from around the closure, and says how it is passed:
+///
+/// | parameter | the kernel has |
+/// |---|---|
+/// | `a`, `mut a` | Its value, or what it stands for if it is a shaped view, a `Local`, or a tuple or struct of arguments. |
+/// | `&x`, `&mut y` | The slice of a buffer, a view or host data, or a `Shaped`. |
+/// | `&mut counts: &[Atomic<u32>]` | That type, which the argument must suit. |
+/// | `Const(n)` | `n` as a constant, for which it is compiled. |
+///
+/// `fma` or `fast_math` may come before the closure, as in `launch!(fma, |item: Item<1>| ..)`.
+#[proc_macro]
+pub fn launch(input: TokenStream) -> TokenStream {
+    expand_closure(input, closure::launch)
+}
+
+/// Makes a function of a closure, for `function!`. Parameters with a type are the function's, and the others are captured.
+#[doc(hidden)]
+#[proc_macro]
+pub fn device_closure(input: TokenStream) -> TokenStream {
+    expand_closure(input, closure::function)
+}
+
+fn expand_closure(
+    input: TokenStream,
+    expand: fn(proc_macro2::TokenStream) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
+    let expanded = nesting::check(input.clone()).and_then(|()| expand(input.into()));
+    expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Lets kernels use a struct or an enum: as a value, an argument, a constant, or the element of a buffer.

@@ -1,10 +1,12 @@
 //! A histogram by runs, each of which has counters of its own and so needs atomics only at its end.
 
+use falx::__lang::Lent;
 use falx::Result;
 use falx::prelude::*;
 
 use super::{each_element, one_each, share, suit};
-use crate::{Element, Map};
+use crate::function::Borrowed;
+use crate::{Element, Function, Map};
 
 /// Whether the device of `queue` takes runs, and has room for the counters of one.
 pub(crate) fn suits(queue: &Queue, bins: usize) -> bool {
@@ -13,19 +15,19 @@ pub(crate) fn suits(queue: &Queue, bins: usize) -> bool {
 
 /// Adds to `totals`. The input has fewer than 2^32 elements.
 pub(crate) fn count<T: Element>(
-    bin: impl Map<T, Output = usize>,
+    bin: &impl Function<OnDevice: Map<T, Output = usize>>,
     input: View<'_, T>,
     totals: &mut Buffer<u32>,
 ) -> Result<Event> {
     let run = share(totals.queue(), input.len(), (4 * totals.len()).max(8192));
     let counts = Local::new(totals.len() + 1);
-    count_runs(bin, run, &input, totals, counts).range(one_each(input.len(), run).1).submit()
+    count_runs(Lent(bin), run, &input, totals, counts).range(one_each(input.len(), run).1).submit()
 }
 
 #[kernel]
 fn count_runs<T: Element, F: Map<T, Output = usize>>(
     item: NdItem<1>,
-    bin: F,
+    bin: Borrowed<'_, F>,
     run: usize,
     input: &[T],
     totals: &[Atomic<u32>],

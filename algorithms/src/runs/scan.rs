@@ -5,13 +5,14 @@
 
 use std::ops;
 
+use falx::__lang::Lent;
 use falx::Result;
 use falx::prelude::*;
 
 use super::{UNROLLED, each_position, one_each, positions};
 use crate::accumulator::Accumulator;
 use crate::carry::{OWN, RUNNING, TOTAL, can_chain};
-use crate::function::Same;
+use crate::function::{Borrowed, Same};
 use crate::reduce::{Read, Widened};
 use crate::{Element, Operator, exclusive_scan_in_place};
 
@@ -35,7 +36,7 @@ pub(crate) fn scan<T: Element, A: Element, O: Operator<A>>(
     let mut carries = queue.allocate(if chained { 0 } else { runs })?;
     if carries.len() > 1 {
         let read = Widened(Same, accumulator);
-        total_runs(read, operator, &input.unwrap_or(out.view()), &mut carries).range(space).submit()?;
+        total_runs(Lent(&read), operator, &input.unwrap_or(out.view()), &mut carries).range(space).submit()?;
         exclusive_scan_in_place(operator, &mut carries)?;
     }
     let nothing = queue.allocate(0)?;
@@ -72,7 +73,7 @@ fn total_of<A: Copy, O: Operator<A>>(operator: O, run: ops::Range<usize>, operan
 #[kernel]
 pub(super) fn total_runs<T: Element, A: Element, R: Read<T, A>, O: Operator<A>>(
     item: NdItem<1>,
-    read: R,
+    read: Borrowed<'_, R>,
     operator: O,
     input: &[T],
     totals: &mut [A],

@@ -1,31 +1,33 @@
 //! Selection by runs: one pass counts what each keeps, and a second copies that to its place.
 
+use falx::__lang::Lent;
 use falx::Result;
 use falx::prelude::*;
 
 use super::scan::{RUN, total_runs};
 use super::{each_element, one_each};
+use crate::function::Borrowed;
 use crate::operator::Count;
-use crate::select::Kept;
-use crate::{Element, Map, inclusive_scan_in_place};
+use crate::select::KeptBy;
+use crate::{Element, Function, Map, inclusive_scan_in_place};
 
 pub(crate) fn select<T: Element>(
-    keep: impl Map<T, Output = bool>,
+    keep: impl Function<OnDevice: Map<T, Output = bool>>,
     input: View<'_, T>,
     mut out: ViewMut<'_, T>,
     mut count: ViewMut<'_, usize>,
 ) -> Result<Event> {
     let (runs, space) = one_each(input.len(), RUN);
     let mut ends = out.queue().allocate::<usize>(runs)?;
-    total_runs(Kept(keep), Count, &input, &mut ends).range(space).submit()?;
+    total_runs(Lent(&KeptBy(&keep)), Count, &input, &mut ends).range(space).submit()?;
     inclusive_scan_in_place(Count, &mut ends)?;
-    select_runs(keep, &input, &ends, &mut out, &mut count).range(space).submit()
+    select_runs(Lent(&keep), &input, &ends, &mut out, &mut count).range(space).submit()
 }
 
 #[kernel]
 fn select_runs<T: Element, F: Map<T, Output = bool>>(
     item: NdItem<1>,
-    keep: F,
+    keep: Borrowed<'_, F>,
     input: &[T],
     ends: &[usize],
     out: &mut [T],

@@ -1,6 +1,8 @@
 // CUB's device-wide algorithms, behind one C signature. As in CUB, a call with no scratch only says how much it needs.
 
 #include <cub/cub.cuh>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
 
 #define ALGORITHM(name) \
     extern "C" int name(void* scratch, size_t& bytes, const unsigned* in, unsigned* out, int len, cudaStream_t stream)
@@ -23,3 +25,16 @@ ALGORITHM(histogram) {
 }
 
 ALGORITHM(sort) { return cub::DeviceRadixSort::SortKeys(scratch, bytes, in, out, len, 0, 32, stream); }
+
+struct Product {
+    const float* a;
+    const float* b;
+    __host__ __device__ float operator()(int i) const { return a[i] * b[i]; }
+};
+
+extern "C" int dot_product(
+    void* scratch, size_t& bytes, const float* a, const float* b, float* out, int len, cudaStream_t stream
+) {
+    auto products = thrust::make_transform_iterator(thrust::counting_iterator<int>(0), Product{a, b});
+    return cub::DeviceReduce::Sum(scratch, bytes, products, out, len, stream);
+}

@@ -10,6 +10,7 @@ mod launch;
 #[cfg(feature = "opencl")]
 mod opencl;
 pub mod ptx;
+mod reductions;
 mod soak;
 pub mod solvers;
 mod stream;
@@ -37,6 +38,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         algorithms::CASES,
         tiles::CASES,
         cpu_algorithms::CASES,
+        reductions::CASES,
         ptx::CASES,
         cpu::CASES,
         vectors::CASES,

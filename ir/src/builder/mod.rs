@@ -60,6 +60,8 @@ impl Builder {
             labels: 0,
             locations: vec![Location::default()],
             externals: Vec::new(),
+            start: Vec::new(),
+            reduction: None,
             body: Block::new(),
         })
     }

@@ -20,7 +20,7 @@ pub use record::FaultReport;
 
 use self::dispatch::{Field, Fields};
 use self::record::Site;
-use crate::{Grid, Kernel, Simd, Subgroups, Tuning, VerifyError, optimize};
+use crate::{Grid, Kernel, Simd, Subgroups, Tuning, VerifyError, optimize, reduction};
 
 /// What a kernel is specialised for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -211,6 +211,7 @@ pub fn prepare(source: &Kernel, shape: &Shape, options: &Options) -> Result<Prep
     };
     let fields = &mut Fields::default();
 
+    run(&mut kernel, reduction::inline_items);
     run(&mut kernel, |kernel| kernel.fix_subgroups(shape));
     run(&mut kernel, |kernel| grid::fix_sizes(kernel, shape));
     run(&mut kernel, |kernel| subgroups::recognize_ids(kernel, shape));

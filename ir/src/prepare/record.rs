@@ -4,8 +4,8 @@
 
 use super::{Field, Fields};
 use crate::{
-    AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Const, Grid, Location, Message, Place, Prepared, Scalar, Source,
-    Value, Var,
+    AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Const, Expr, Grid, Location, Message, Place, Prepared, Scalar,
+    Source, Value, Var,
 };
 
 const ID: usize = 2;
@@ -84,12 +84,15 @@ pub(super) struct Recorder<'a> {
     /// The site plus one; zero if this item has nothing to record.
     site: Var,
     operands: Vec<Var>,
+    /// The item's id, if checks give one.
+    id: Vec<Var>,
     when: Claim,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(b: &mut Builder, fields: &'a mut Fields, when: Claim) -> Self {
-        Self { fields, sites: Vec::new(), site: b.var("fault_site", Scalar::U32), operands: Vec::new(), when }
+        let site = b.var("fault_site", Scalar::U32);
+        Self { fields, sites: Vec::new(), site, operands: Vec::new(), id: Vec::new(), when }
     }
 
     /// Notes that the item has faulted here. It must do so at most once.
@@ -100,6 +103,12 @@ impl<'a> Recorder<'a> {
             }
             let bits = to_bits(b, operand);
             b.set(self.operands[at], bits);
+        }
+        for (dim, &id) in message.item.iter().enumerate() {
+            if dim == self.id.len() {
+                self.id.push(b.var("fault_id", Scalar::U64));
+            }
+            b.set(self.id[dim], id);
         }
         self.sites.push(Site::new(b, message));
         let mut site = b.constant(self.sites.len() as u32);
@@ -142,8 +151,15 @@ impl<'a> Recorder<'a> {
             let index = b.binary_imm(BinaryOp::Add, start, word as u64);
             store_wide(b, Place { root, index }, value);
         };
-        for dim in 0..dims {
-            let mut id = b.builtin(Builtin::Id(dim));
+        for dim in 0..dims.max(self.id.len() as u8) {
+            let mut id = match self.id.get(usize::from(dim)) {
+                Some(&id) => b.get(id),
+                None => b.builtin(Builtin::Id(dim)),
+            };
+            if let Some(&position) = b.kernel().start.get(usize::from(dim)) {
+                let start = b.emit(Scalar::U64, Expr::Param(position));
+                id = b.add(id, start);
+            }
             if let Some(item) = item.filter(|_| dim + 1 == dims) {
                 let item = b.get(item);
                 id = b.add(id, item);

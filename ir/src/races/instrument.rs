@@ -299,6 +299,8 @@ impl<'a> Instrumenter<'a> {
         let mut operands = vec![access.index, mine, theirs];
         let [_, count] = group_builtins(b.kernel().grid);
         operands.extend((1..self.shadow.group.len() as u8).map(|dimension| b.builtin(count(dimension))));
+        let start = b.kernel().start.clone();
+        operands.extend(start.into_iter().map(|position| b.emit(Scalar::U64, Expr::Param(position))));
         b.check(is_ordered, Message::finding(Finding::Race(self.shadow.clone(), access.position), operands));
     }
 

@@ -9,8 +9,8 @@ use crate::{Const, Location};
 /// What a check of shadow memory finds. Its first operand is the index of the cell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Finding {
-    /// On the watched root at this position. The other operands are the two stamps, less their intervals, and then the
-    /// count of groups in each dimension but the first.
+    /// On the watched root at this position. The other operands are the two stamps, less their intervals, the count
+    /// of groups in each dimension but the first, and the start of the range if it has one.
     Race(Arc<Shadow>, usize),
     /// The other operand is the position of the root, above the site.
     Unwritten(Arc<Shadow>),
@@ -30,8 +30,9 @@ impl Finding {
     pub fn describe(&self, operands: &[Const]) -> Option<(String, Location)> {
         let operands: Vec<_> = operands.iter().map(|operand| operand.bits()).collect();
         match (self, &operands[..]) {
-            (Self::Race(shadow, position), &[index, mine, theirs, ref counts @ ..]) => {
-                race(shadow, &shadow.watched[*position], index, [mine, theirs], counts)
+            (Self::Race(shadow, position), &[index, mine, theirs, ref range @ ..]) => {
+                let (counts, start) = range.split_at_checked(shadow.group.len() - 1)?;
+                race(shadow, &shadow.watched[*position], index, [mine, theirs], counts, start)
             }
             (Self::Unwritten(shadow), &[index, site]) => {
                 let watched = shadow.watched.get((site >> shadow.site_bits()) as usize)?;
@@ -50,12 +51,14 @@ fn race(
     index: u64,
     stamps: [u64; 2],
     counts: &[u64],
+    start: &[u64],
 ) -> Option<(String, Location)> {
     let own = shadow.site(watched, stamps[0])?;
     let mut accesses = Vec::new();
     for stamp in stamps {
         let Site { location: Location { file, line, column }, writes, .. } = shadow.site(watched, stamp)?;
-        let id = shadow.id(stamp >> shadow.site_bits(), counts);
+        let mut id = shadow.id(stamp >> shadow.site_bits(), counts);
+        id.iter_mut().zip(start).for_each(|(id, start)| *id = id.wrapping_add(*start));
         let text = format!("work-item {id:?} {} it at {file}:{line}:{column}", if writes { "writes" } else { "reads" });
         accesses.push((id, text));
     }

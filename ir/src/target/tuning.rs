@@ -18,6 +18,8 @@ pub struct Tuning {
     pub light_instructions: u32,
     /// A launch of up to this many groups is compiled with [`few_groups`](crate::Kernel::few_groups) set.
     pub few_groups: u32,
+    /// The threads in a group that reduces the items of a range.
+    pub reducing_group: u32,
     /// Whether it pays for one thread to do several neighbouring items, with wide loads and stores.
     pub vectorize: bool,
     /// The most checks that are gathered ahead of their accesses. All their indices are then in registers at once.
@@ -58,6 +60,7 @@ impl Tuning {
         row: 64,
         light_instructions: 400,
         few_groups: 0,
+        reducing_group: 256,
         vectorize: true,
         gathered_checks: 128,
         narrow_addresses: true,
@@ -66,6 +69,7 @@ impl Tuning {
 
     /// A core runs a group as a loop, which should be long, and a small range should still reach every core.
     pub const CPU: Self = Self {
+        reducing_group: 1,
         streaming_group: 256,
         medium_group: 16,
         small_group: 16,

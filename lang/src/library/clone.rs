@@ -11,7 +11,8 @@ use crate::types::Primitive;
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "device code cannot clone a `{Self}`",
-    note = "put `#[device]` above the type's `#[derive(Clone)]`, or on its `impl Clone`"
+    note = "put `#[device]` above the type's `#[derive(Clone)]`, or on its `impl Clone`",
+    note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DeviceClone: Clone {
     const __IS_COPY: bool = false;
@@ -44,7 +45,8 @@ pub trait CloneMethods: Clone {
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "device code cannot clone a `{Self}`",
-    note = "put `#[device]` above the type's `#[derive(Clone)]`, or on its `impl Clone`"
+    note = "put `#[device]` above the type's `#[derive(Clone)]`, or on its `impl Clone`",
+    note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait Cloned<How>: Sized {
     fn cloned(&self) -> __Call<Self, impl __Define> {
@@ -93,7 +95,8 @@ impl<T: Clone> CloneMethods for T {}
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "device code has no default for a `{Self}`",
-    note = "put `#[device]` above the type's `#[derive(Default)]`, or on its `impl Default`"
+    note = "put `#[device]` above the type's `#[derive(Default)]`, or on its `impl Default`",
+    note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DeviceDefault: Default {
     fn default() -> Self;

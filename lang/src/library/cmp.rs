@@ -22,7 +22,8 @@ fn compare(cx: &mut Lowering, op: CompareOp, args: &[Value]) -> Flow<Value> {
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "device code cannot compare a `{Self}` with a `{R}`",
-    note = "put `#[device]` above the type's `#[derive(PartialEq)]`, or on its `impl PartialEq`"
+    note = "put `#[device]` above the type's `#[derive(PartialEq)]`, or on its `impl PartialEq`",
+    note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DevicePartialEq<R: ?Sized = Self>: PartialEq<R> {
     const BUILT_IN: bool = false;
@@ -40,7 +41,8 @@ pub trait DevicePartialEq<R: ?Sized = Self>: PartialEq<R> {
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "device code cannot order a `{Self}` and a `{R}`",
-    note = "put `#[device]` above the type's `#[derive(PartialOrd)]`, or on its `impl PartialOrd`"
+    note = "put `#[device]` above the type's `#[derive(PartialOrd)]`, or on its `impl PartialOrd`",
+    note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DevicePartialOrd<R: ?Sized = Self>: PartialOrd<R> + DevicePartialEq<R> {
     const BUILT_IN_ORDER: bool = false;

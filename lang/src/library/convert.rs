@@ -11,7 +11,8 @@ use crate::types::Primitive;
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "device code cannot convert a `{T}` to a `{Self}`",
-    note = "put `#[device]` on the `impl From`"
+    note = "put `#[device]` on the `impl From`",
+    note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DeviceFrom<T>: From<T> {
     fn from(value: T) -> Self;

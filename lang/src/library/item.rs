@@ -1,9 +1,12 @@
 //! The work-item that a kernel is given: its ids, its group's barrier, and its group's memory.
 
-use falx_ir::{Builtin, Grid, Op};
+use falx_ir::{Builtin, Expr, Grid, Op, Scalar};
 use falx_macros::device;
 
+use super::combine::Operator;
+use super::reduction::over_groups;
 use crate::DeviceType;
+use crate::instance::{Callee, callee_of};
 use crate::lower::{Flow, Lowering, Value};
 use crate::types::Type;
 
@@ -28,14 +31,33 @@ pub trait WorkItem {
     const GRID: Grid;
 }
 
+/// The first parameter of a kernel whose values can be reduced.
+#[diagnostic::on_unimplemented(message = "only a kernel that takes an `Item` or an `NdItem` can be reduced")]
+pub trait Reducible {
+    /// What reduces the values of such items over an `NdRange`.
+    fn reduce_groups<T: Copy + DeviceType, O: Operator<T>>() -> Callee;
+}
+
 macro_rules! work_items {
     ($($dimensions:literal)*) => {$(
         impl WorkItem for Item<$dimensions> {
             const GRID: Grid = Grid::Range($dimensions);
         }
 
+        impl Reducible for Item<$dimensions> {
+            fn reduce_groups<T: Copy + DeviceType, O: Operator<T>>() -> Callee {
+                NdItem::<$dimensions>::reduce_groups::<T, O>()
+            }
+        }
+
         impl WorkItem for NdItem<$dimensions> {
             const GRID: Grid = Grid::NdRange($dimensions);
+        }
+
+        impl Reducible for NdItem<$dimensions> {
+            fn reduce_groups<T: Copy + DeviceType, O: Operator<T>>() -> Callee {
+                callee_of(|(item, operator)| over_groups::__device_version::<T, O, $dimensions>(item, operator))
+            }
         }
     )*};
 }
@@ -43,6 +65,16 @@ work_items!(1 2 3);
 
 pub(super) fn each_dimension(cx: &mut Lowering, dimensions: usize, builtin: fn(u8) -> Builtin) -> Flow<Value> {
     Ok(Value::Array((0..dimensions as u8).map(|dimension| cx.b.builtin(builtin(dimension)).into()).collect()))
+}
+
+fn absolute_id(cx: &mut Lowering, dimensions: usize) -> Value {
+    let id = |dimension: usize| {
+        let offset = cx.b.builtin(Builtin::Id(dimension as u8));
+        let Some(&position) = cx.b.kernel().start.get(dimension) else { return offset.into() };
+        let start = cx.b.emit(Scalar::U64, Expr::Param(position));
+        cx.b.add(offset, start).into()
+    };
+    Value::Array((0..dimensions).map(id).collect())
 }
 
 fn local(cx: &mut Lowering, ty: &Type) -> Flow<Value> {
@@ -53,19 +85,19 @@ fn local(cx: &mut Lowering, ty: &Type) -> Flow<Value> {
 
 #[device]
 impl<const D: usize> Item<D> {
-    /// Its position in the range. The last dimension varies fastest.
+    /// Its id: over `3..5`, that is 3 or 4. The last dimension varies fastest.
     pub fn id(self) -> [usize; D] {
-        native!(|cx, _| each_dimension(cx, D, Builtin::Id))
+        native!(|cx, _| Ok(absolute_id(cx, D)))
     }
 
-    /// The size of the range.
+    /// The number of items in each dimension of the range.
     pub fn range(self) -> [usize; D] {
         native!(|cx, _| each_dimension(cx, D, Builtin::Range))
     }
 
-    /// Its position when the range is laid out in a line.
+    /// Its position when the range is laid out in a line. The first item's is 0, wherever the range starts.
     pub fn linear_id(self) -> usize {
-        linear(self.id(), self.range())
+        linear(native!(|cx, _| each_dimension(cx, D, Builtin::Id)), self.range())
     }
 }
 

@@ -85,10 +85,12 @@ mod casting;
 mod clone;
 mod cmp;
 mod collectives;
+pub(crate) mod combine;
 #[cfg(feature = "num-complex")]
 mod complex;
 mod compound;
 mod convert;
+mod elementwise;
 mod external;
 mod float;
 mod functions;
@@ -107,6 +109,7 @@ mod number;
 mod operators;
 mod option;
 mod parameters;
+pub(crate) mod reduction;
 mod reinterpret;
 mod signs;
 mod slice;
@@ -121,7 +124,7 @@ use falx_macros::device;
 
 pub use self::cmp::{Fieldless, compare_fieldless};
 pub use self::external::{call_external, passes_to_c, returns_from_c};
-pub use self::item::WorkItem;
+pub use self::item::{Reducible, WorkItem};
 pub(crate) use self::iter::{DeviceIntoIterator, DeviceIterator, End};
 pub(crate) use self::parameters::{CONST, SHAPED};
 
@@ -129,6 +132,7 @@ pub(crate) use self::parameters::{CONST, SHAPED};
 pub mod public {
     pub use super::atomic::{Atomic, AtomicValue, Ordered};
     pub use super::casting::cast;
+    pub use super::combine::{Max, Min, Operator, Sum};
     pub use super::external::Heap;
     pub use super::float::Float;
     pub use super::integer::Integer;

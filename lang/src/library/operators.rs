@@ -74,7 +74,8 @@ macro_rules! binary {
         #[doc(hidden)]
         #[diagnostic::on_unimplemented(
             message = "device code cannot use this operator on a `{Self}` and a `{R}`",
-            note = "put `#[device]` on the operator's `impl`"
+            note = "put `#[device]` on the operator's `impl`",
+            note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
         )]
         pub trait $version<R = Self>: ops::$host<R> {
             const BUILT_IN: bool = false;
@@ -94,7 +95,8 @@ macro_rules! binary {
         #[doc(hidden)]
         #[diagnostic::on_unimplemented(
             message = "device code cannot use this operator on a `{Self}` and a `{R}`",
-            note = "put `#[device]` on the operator's `impl`"
+            note = "put `#[device]` on the operator's `impl`",
+            note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
         )]
         pub trait $version_assign<R = Self>: ops::$host_assign<R> {
             const BUILT_IN: bool = false;
@@ -146,7 +148,8 @@ macro_rules! unary {
         #[doc(hidden)]
         #[diagnostic::on_unimplemented(
             message = "device code cannot use this operator on a `{Self}`",
-            note = "put `#[device]` on the operator's `impl`"
+            note = "put `#[device]` on the operator's `impl`",
+            note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
         )]
         pub trait $version: ops::$host {
             const BUILT_IN: bool = false;

@@ -27,6 +27,9 @@ fn strides(ty: &Type) -> impl Iterator<Item = u64> {
     std::iter::successors(element(ty), |&outer| element(outer)).map(|element| element.size)
 }
 
+/// The launch-time constants that no parameter has taken yet.
+pub(super) type Constants<'a, 'b> = &'a mut std::slice::Iter<'b, u64>;
+
 /// Reads one input.
 struct Input<'a> {
     name: Name,
@@ -63,14 +66,16 @@ impl Input<'_> {
 }
 
 impl Lowering {
-    /// Declares the kernel's parameters and buffers, and gives its arguments, the item first.
-    pub(super) fn arguments(&mut self, params: &[Param], constants: &[u64]) -> Flow<Vec<Value>> {
-        let mut input = Input { name: "", words: constants.iter(), is_constant: false };
-        let others = params.iter().map(|(name, describe)| {
+    /// Declares the next of the kernel's parameters and buffers, and gives their values.
+    pub(super) fn parameters(&mut self, params: &[Param], constants: Constants<'_, '_>) -> Flow<Vec<Value>> {
+        let mut input = Input { name: "", words: constants.clone(), is_constant: false };
+        let values = params.iter().map(|(name, describe)| {
             input.name = name;
             self.input(&describe(), &mut input)
         });
-        std::iter::once(Ok(Value::unit())).chain(others).gather()
+        let values = values.gather();
+        *constants = input.words;
+        values
     }
 
     pub(super) fn constant(&mut self, query: Query) -> Flow<Value> {

@@ -21,6 +21,7 @@ mod operator;
 mod overflow;
 mod pattern;
 mod place;
+mod reduction;
 mod reinterpret;
 mod shaped;
 mod tile;
@@ -33,12 +34,14 @@ use std::rc::Rc;
 use falx_ir::{self as ir, Builder, FloatMode, Grid, Location, Message, Scalar};
 use falx_syntax::{Expr, Query, Variable};
 
+use self::inputs::Constants;
 pub(crate) use self::operator::Operator;
 pub(crate) use self::place::Place;
 pub(crate) use self::value::{Record, Static, Value};
 use crate::instance::{Callee, Instance};
 use crate::queries::Answer;
-use crate::types::Type;
+use crate::reducer::Step;
+use crate::types::{DeviceType, Type};
 use crate::{Checking, LowerError};
 
 /// How many expressions a kernel may have once every call is inlined and every loop unrolled.
@@ -57,22 +60,31 @@ type Name = &'static str;
 type Param = (Name, fn() -> Type);
 
 /// What `#[kernel]` knows of a kernel.
-pub struct KernelDefinition<'a> {
+pub struct KernelDefinition {
     /// What it is launched over.
     pub grid: Grid,
     /// How freely its floats may be treated.
     pub floats: FloatMode,
     /// The parameters after the item.
-    pub params: &'a [Param],
+    pub params: Vec<Param>,
     /// The function.
     pub body: Callee,
 }
 
+/// What a launch asks of a kernel, besides running it once for each item of a range that starts at zero.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// Whether the start of the range follows its arguments, on axes x, y and z.
+    pub has_start: bool,
+    /// How the values of its items are combined.
+    pub step: Option<Step>,
+}
+
 /// Lowers a kernel, given the launch-time constants among its arguments.
-pub fn lower(constants: &[u64], kernel: KernelDefinition<'_>) -> Result<ir::Kernel, LowerError> {
+pub fn lower(constants: &[u64], kernel: KernelDefinition, usage: &Usage) -> Result<ir::Kernel, LowerError> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("falx-lower".into()).stack_size(STACK_BYTES);
-        match thread.spawn_scoped(scope, || lower_here(constants, &kernel)) {
+        match thread.spawn_scoped(scope, || lower_here(constants, &kernel, usage)) {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => Err(LowerError {
                 location: Location::default(),
@@ -82,14 +94,13 @@ pub fn lower(constants: &[u64], kernel: KernelDefinition<'_>) -> Result<ir::Kern
     })
 }
 
-fn lower_here(constants: &[u64], kernel: &KernelDefinition<'_>) -> Result<ir::Kernel, LowerError> {
+fn lower_here(constants: &[u64], kernel: &KernelDefinition, usage: &Usage) -> Result<ir::Kernel, LowerError> {
     let mut lowering = Lowering::new(kernel);
     let outcome = crate::indirection::check()
         .or_else(|message| lowering.error(message))
-        .and_then(|()| lowering.arguments(kernel.params, constants))
-        .and_then(|args| lowering.call(kernel.body, args));
+        .and_then(|()| lowering.kernel(kernel, usage, &mut constants.iter()));
     match outcome {
-        Ok(_) | Err(Stop::Diverged) => {
+        Ok(()) | Err(Stop::Diverged) => {
             let mut kernel = lowering.b.finish();
             doubles::drop_unused_constants(&mut kernel);
             Ok(kernel)
@@ -141,6 +152,7 @@ pub(crate) struct Lowering {
     /// What a jump can leave, outermost first, across all of those.
     scopes: Vec<control::Scope>,
     loops: loops::Loops,
+    reducing: Option<reduction::Reducing>,
     location: Location,
     overflow: overflow::OverflowChecks,
     /// Whether to leave out overflow checks and debug assertions, whatever each crate's profile says.
@@ -151,7 +163,7 @@ pub(crate) struct Lowering {
 }
 
 impl Lowering {
-    fn new(kernel: &KernelDefinition<'_>) -> Self {
+    fn new(kernel: &KernelDefinition) -> Self {
         let instance = kernel.body.open();
         let mut b = Builder::new(&instance.function.name, kernel.grid);
         b.kernel_mut().floats = kernel.floats;
@@ -165,11 +177,30 @@ impl Lowering {
             calls: Vec::new(),
             scopes: Vec::new(),
             loops: loops::Loops::default(),
+            reducing: None,
             location,
             overflow: overflow::OverflowChecks::default(),
             as_release: Checking::chosen() == Ok(Checking::AsRelease),
             expressions: 0,
             nesting: 0,
+        }
+    }
+
+    fn kernel(&mut self, kernel: &KernelDefinition, usage: &Usage, constants: Constants<'_, '_>) -> Flow<()> {
+        let mut args = vec![Value::unit()];
+        args.extend(self.parameters(&kernel.params, constants)?);
+        if let Grid::Range(dimensions) = kernel.grid {
+            if usage.has_start {
+                let start = self.parameters(&[("start", <(usize, usize, usize)>::describe)], constants)?;
+                self.b.kernel_mut().start = self.positions(&start[0], dimensions.into())?;
+            }
+            if usage.step.is_some_and(|step| step.is_over_groups) {
+                self.b.kernel_mut().grid = Grid::NdRange(dimensions);
+            }
+        }
+        match &usage.step {
+            Some(step) => self.reduce(kernel.body, args, step, constants),
+            None => self.call(kernel.body, args).map(drop),
         }
     }
 

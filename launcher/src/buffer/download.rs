@@ -111,7 +111,7 @@ pub(super) async fn choose_queue(blocking: Blocking, from: Span<'_>) -> Result<&
     Ok(from.home)
 }
 
-fn fetch(from: Span<'_>, staging: &MemInfo) -> Command<'static> {
+pub(crate) fn fetch(from: Span<'_>, staging: &MemInfo) -> Command<'static> {
     copy::command(from.used(false), staging.used_part(0, from.len, true).overwriting())
 }
 
@@ -121,7 +121,7 @@ fn report(event: &Event, from: Span<'_>) -> Result<()> {
 }
 
 /// Fills `host` from a block whose copy has completed, and that nobody else has.
-fn unstage(staging: &MemInfo, host: &mut HostBytes<'_>) {
+pub(crate) fn unstage(staging: &MemInfo, host: &mut HostBytes<'_>) {
     assert!(host.len() <= staging.size());
     // SAFETY: the block is on the host, long enough, and not in use.
     host.copy_from(unsafe { std::slice::from_raw_parts(staging.host_bytes(), host.len()) });

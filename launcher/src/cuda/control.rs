@@ -13,7 +13,7 @@ use crate::native::{Code, Kernel};
 use crate::{Device, Feature, Launch, Result};
 
 /// CUDA's launch control. Other back ends ignore the two hints, and refuse the rest.
-impl<I> Launch<'_, I> {
+impl<I, R> Launch<'_, I, R> {
     /// Runs all groups at once, so that they can meet at a grid-wide barrier. Needs [`Feature::CooperativeLaunch`].
     ///
     /// More groups than fit are an error. [`CompiledKernel::resident_groups`] says how many do.

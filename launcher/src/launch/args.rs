@@ -62,6 +62,8 @@ pub struct Packer<'a> {
     /// The `usize`s that are arguments themselves.
     pub(super) counts: Words,
     pub(super) shaped: SmallVec<[ShapedSlice; 4]>,
+    /// The word of the scalars from which on they hold the start of the range, if that has ever been other than zero.
+    pub(super) start: Option<u32>,
 }
 
 /// Where a shaped view lies among the arguments.
@@ -160,6 +162,7 @@ impl<'a> Packer<'a> {
             sizes: Words::default(),
             counts: Words::default(),
             shaped: SmallVec::new(),
+            start: None,
         }
     }
 
@@ -180,6 +183,24 @@ impl<'a> Packer<'a> {
     pub(crate) fn size(&mut self, size: u64) {
         self.sizes.insert(self.scalars.words.len(), size);
         self.u64(size);
+    }
+
+    /// The id of the range's first item on axes x, y and z. It follows all of the kernel's own arguments.
+    #[inline]
+    pub(super) fn set_start(&mut self, start: [u64; 3]) {
+        if let Some(at) = self.start {
+            self.scalars.words[at as usize..].copy_from_slice(&start);
+            self.sizes.bits |= start[0] | start[1] | start[2];
+        } else if start != [0; 3] {
+            self.start = Some(self.scalars.words.len() as u32);
+            start.into_iter().for_each(|first| self.size(first));
+        }
+    }
+
+    /// That id, if the scalars hold one.
+    #[inline]
+    pub(super) fn start(&self) -> Option<&[u64; 3]> {
+        self.scalars.words[self.start? as usize..].first_chunk()
     }
 
     /// A `usize`.
@@ -262,6 +283,13 @@ impl<'a> Packer<'a> {
     #[inline]
     pub fn slice_mut<T: Storable>(&mut self, elements: &'a mut (impl AsSliceMut<T> + ?Sized)) {
         self.slice_of::<T>(elements.slice_memory_mut());
+    }
+
+    /// A slice of `len` elements of any type.
+    #[inline]
+    pub(super) fn span(&mut self, span: Span<'a>, len: usize, write: bool) {
+        self.slices.push(Slice::Device { span, write });
+        self.size(len as u64);
     }
 
     /// An empty slice, for [`Arg::pack_absent`].

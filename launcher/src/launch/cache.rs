@@ -7,6 +7,7 @@ use std::any::TypeId;
 use std::sync::{Arc, OnceLock};
 
 use falx_ir as ir;
+use falx_lang::__lang::Usage;
 use lru::LruCache;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
@@ -25,12 +26,28 @@ const MOST_BYTES: u64 = 256 << 20;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct ProgramKey {
     pub kernel: TypeId,
+    pub usage: UsageKey,
     pub constants: Constants,
     /// All if the launch is specialised. Otherwise those that are 1 if it has tiles, or else none.
     pub sizes: Sizes,
     pub shape: ir::Shape,
     /// Whether it is to look for races, if it can.
     pub watched: bool,
+}
+
+/// What tells one [`Usage`] of a kernel from another.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct UsageKey {
+    has_start: bool,
+    step: Option<(TypeId, bool, Option<TypeId>)>,
+}
+
+impl UsageKey {
+    #[inline]
+    pub fn of(Usage { has_start, step }: &Usage) -> Self {
+        let step = step.as_ref().map(|step| (step.reducer.id, step.is_over_groups, step.destination.map(|to| to.id)));
+        Self { has_start: *has_start, step }
+    }
 }
 
 /// A device's programs. Each is compiled by the first thread to want it, while others that do wait.
@@ -158,6 +175,7 @@ mod tests {
         let constants = Constants::from_slice(&[mebibytes]);
         let key = &ProgramKey {
             kernel: TypeId::of::<()>(),
+            usage: UsageKey::default(),
             constants,
             sizes: Sizes::default(),
             shape: ir::Shape::new([1; 3]),

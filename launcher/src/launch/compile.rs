@@ -9,10 +9,11 @@ use std::thread;
 use falx_core::dump::Dump;
 use falx_core::native::Build;
 use falx_ir as ir;
+use falx_lang::__lang::{self, KernelDefinition, Usage};
 use falx_lang::{Kernel, LowerError};
 
 use super::args::{Constants, Sizes};
-use super::cache::{DeviceEntry, DeviceKernels, ProgramKey};
+use super::cache::{DeviceEntry, DeviceKernels, ProgramKey, UsageKey};
 use super::{Compiled, group, races, requirements, tiles};
 use crate::backend::{Context, Program};
 use crate::native::Loaded;
@@ -28,7 +29,14 @@ pub(crate) struct RustKernel {
     pub name: &'static str,
     pub debug_assertions: bool,
     pub id: TypeId,
-    lower: fn(&[u64]) -> Result<ir::Kernel, LowerError>,
+    source: Source,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Defined(fn() -> KernelDefinition),
+    /// By an `impl Kernel` of the program's own, which has only the default [`Usage`].
+    Lowered(fn(&[u64]) -> Result<ir::Kernel, LowerError>),
 }
 
 /// Compiles a Rust kernel in place of its back end's usual way, as linking it with native code does.
@@ -49,6 +57,7 @@ pub(crate) trait Compiler: Send + Sync {
 /// All that it takes to compile one, owned so that a worker can do it.
 pub(super) struct Compilation {
     pub source: RustKernel,
+    pub usage: Usage,
     pub key: ProgramKey,
     pub compiler: Option<Arc<dyn Compiler>>,
     /// Whether the launcher chose the group size, and so may choose again.
@@ -61,13 +70,38 @@ pub(super) struct Compilation {
 
 impl RustKernel {
     #[inline]
-    pub fn of<K: Kernel>() -> Self {
-        Self { name: K::NAME, debug_assertions: K::DEBUG_ASSERTIONS, id: TypeId::of::<K>(), lower: K::lower }
+    pub fn of<K: Kernel<R>, R>() -> Self {
+        let source = const {
+            match K::DEFINITION {
+                Some(definition) => Source::Defined(definition),
+                None => Source::Lowered(K::lower),
+            }
+        };
+        Self { name: K::NAME, debug_assertions: K::DEBUG_ASSERTIONS, id: TypeId::of::<K>(), source }
+    }
+
+    /// No kernel with another definition may have this `id`.
+    #[inline]
+    pub fn defined(
+        name: &'static str,
+        debug_assertions: bool,
+        id: TypeId,
+        definition: fn() -> KernelDefinition,
+    ) -> Self {
+        Self { name, debug_assertions, id, source: Source::Defined(definition) }
     }
 
     #[inline]
-    pub(super) fn key(&self, constants: &Constants, sizes: Sizes, shape: ir::Shape, watched: bool) -> ProgramKey {
-        ProgramKey { kernel: self.id, constants: Constants::from_slice(constants), sizes, shape, watched }
+    pub(super) fn key(
+        &self,
+        usage: &Usage,
+        constants: &Constants,
+        sizes: Sizes,
+        shape: ir::Shape,
+        watched: bool,
+    ) -> ProgramKey {
+        let constants = Constants::from_slice(constants);
+        ProgramKey { kernel: self.id, usage: UsageKey::of(usage), constants, sizes, shape, watched }
     }
 }
 
@@ -255,7 +289,18 @@ impl Compilation {
 
     fn lower(&self, device: Option<&Device>) -> Result<ir::Kernel> {
         let name = self.source.name;
-        let mut kernel = (self.source.lower)(&self.key.constants)
+        let lowered = match self.source.source {
+            Source::Defined(definition) => __lang::lower(&self.key.constants, definition(), &self.usage),
+            Source::Lowered(lower) if self.key.usage == UsageKey::default() => lower(&self.key.constants),
+            Source::Lowered(_) => {
+                let message = format!(
+                    "kernel `{name}` implements `Kernel` by hand, so it cannot be reduced, and its range must start at \
+                     zero; write it with `#[kernel]`"
+                );
+                return Err(Error::new(ErrorKind::InvalidLaunch, message));
+            }
+        };
+        let mut kernel = lowered
             .map_err(|error| Error::new(ErrorKind::Compile, format!("kernel `{name}` cannot be compiled: {error}")))?;
         let bytes = self.scalars.len();
         let written = &self.written;

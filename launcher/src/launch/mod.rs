@@ -9,6 +9,7 @@ mod group;
 mod log;
 mod plan;
 mod races;
+mod reduce;
 mod requirements;
 mod scratch;
 mod space;
@@ -33,6 +34,7 @@ use falx_lang::Kernel;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 pub(crate) use plan::{Code, NativeCode, Plan};
+pub use reduce::{Destination, Reduction, ReductionFuture};
 pub(crate) use space::Geometry;
 pub use space::{Extent, IndexSpace};
 pub use tune::{Candidate, tune};
@@ -42,7 +44,8 @@ use crate::{Event, Events, Queue, Result, ir};
 /// A kernel with its arguments, ready to be given a range and run. Calling a `#[kernel]` function makes one.
 ///
 /// End it with [`submit`](Self::submit), [`run`](Self::run) or `.await`. The kernel is compiled at its first launch.
-/// `I` is the kernel's first parameter, which says what it can be launched over.
+/// `I` is the kernel's first parameter, which says what it can be launched over. `R` is what each item returns, which
+/// is dropped unless the launch ends with [`reduce`](Self::reduce).
 ///
 /// ```
 /// use falx::prelude::*;
@@ -61,16 +64,16 @@ use crate::{Event, Events, Queue, Result, ir};
 /// # Ok::<(), falx::Error>(())
 /// ```
 #[must_use = "a launch does nothing until it is submitted, run or awaited"]
-pub struct Launch<'a, I> {
+pub struct Launch<'a, I, R = ()> {
     pub(crate) plan: Plan<'a>,
-    item: PhantomData<fn() -> I>,
+    item: PhantomData<fn() -> (I, R)>,
 }
 
-impl<'a, I> Launch<'a, I> {
+impl<'a, I, R> Launch<'a, I, R> {
     /// A launch of a kernel value, with a tuple of its arguments. A `#[kernel]` function is sugar for this.
     #[inline(always)]
-    pub fn new<K: Kernel<Item = I>>(_kernel: K, args: impl Arg<'a, K::Params>) -> Self {
-        let mut launch = Self::of(Code::Rust(RustKernel::of::<K>()));
+    pub fn new<K: Kernel<R, Item = I>>(_kernel: K, args: impl Arg<'a, K::Params>) -> Self {
+        let mut launch = Self::of(Code::Rust(RustKernel::of::<K, R>()));
         args.pack(&mut launch.plan.args);
         launch
     }
@@ -81,10 +84,12 @@ impl<'a, I> Launch<'a, I> {
         Self { plan: Plan::new(code), item: PhantomData }
     }
 
-    /// Sets the work-items to run: a count, a [`Range`](crate::Range) or an [`NdRange`](crate::NdRange).
+    /// Sets the work-items to run: a count, ids such as `1..n`, a [`Range`](crate::Range) or an [`NdRange`](crate::NdRange).
     #[inline]
     pub fn range(mut self, space: impl IndexSpace<I>) -> Self {
-        self.plan.geometry = Some(space.extent().0);
+        let Extent(geometry, start, _) = space.extent();
+        self.plan.geometry = Some(geometry);
+        self.plan.args.set_start(start);
         self
     }
 
@@ -178,7 +183,7 @@ impl<'a, I> Launch<'a, I> {
 
 /// Awaiting a launch is [`run`](Launch::run) without blocking, on any executor. If the future is dropped after the
 /// launch has been queued, the kernel still runs, but host data is not written back.
-impl<'a, I> IntoFuture for Launch<'a, I> {
+impl<'a, I, R> IntoFuture for Launch<'a, I, R> {
     type Output = Result<()>;
     type IntoFuture = LaunchFuture<'a>;
 
@@ -187,7 +192,7 @@ impl<'a, I> IntoFuture for Launch<'a, I> {
     }
 }
 
-impl<I> fmt::Debug for Launch<'_, I> {
+impl<I, R> fmt::Debug for Launch<'_, I, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let range = self.plan.geometry.map(|geometry| geometry.sizes(geometry.range));
         f.debug_struct("Launch").field("kernel", &self.plan.name()).field("range", &range).finish_non_exhaustive()

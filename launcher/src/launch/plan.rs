@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use falx_core::native::Build;
 use falx_ir as ir;
+use falx_lang::__lang::{Step, Usage};
+use smallvec::SmallVec;
 
 use super::args::Slice;
 use super::cache::ProgramKey;
@@ -34,6 +36,10 @@ pub(crate) struct Plan<'a> {
     pub code: Code,
     pub args: Packer<'a>,
     pub geometry: Option<Geometry>,
+    /// Which step of a reduction it is.
+    pub(super) step: Option<Step>,
+    /// The range as the program wrote it, if a reduction has made `geometry` that of the threads which run its items.
+    pub(super) reduced_range: Option<Geometry>,
     pub queue: Option<Queue>,
     pub after: Vec<Event>,
     pub timed: bool,
@@ -72,6 +78,8 @@ impl<'a> Plan<'a> {
             code,
             args,
             geometry: None,
+            step: None,
+            reduced_range: None,
             queue: None,
             after: Vec::new(),
             timed: false,
@@ -82,6 +90,20 @@ impl<'a> Plan<'a> {
             options: None,
             compiler: None,
         }
+    }
+
+    /// The same plan, to which arguments that live less long can be added.
+    #[inline]
+    pub(super) fn shortened<'b>(self) -> Plan<'b>
+    where
+        'a: 'b,
+    {
+        // A `SmallVec` is invariant, so each slice has to move.
+        let mut slices = SmallVec::<[Slice<'b>; 4]>::new();
+        for slice in self.args.slices {
+            slices.push(slice);
+        }
+        Plan { args: Packer { slices, ..self.args }, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -102,6 +124,17 @@ impl<'a> Plan<'a> {
             Slice::Device { span, write } => Some((span, write)),
             Slice::Host(_) | Slice::HostMut(_) => None,
         })
+    }
+
+    /// The range of its items, given that of its threads.
+    #[inline]
+    pub(super) fn item_range<'s>(&'s self, threads: &'s Geometry) -> &'s Geometry {
+        self.reduced_range.as_ref().unwrap_or(threads)
+    }
+
+    /// The queue that was named, else that of the first written buffer.
+    pub(super) fn writing_queue(&self) -> Option<&Queue> {
+        self.queue.as_ref().or_else(|| self.spans().find(|(_, write)| *write).map(|(span, _)| span.home))
     }
 
     /// Compute follows data: the queue of the first written buffer, else of the first, unless one was named.
@@ -140,7 +173,7 @@ impl<'a> Plan<'a> {
     #[inline]
     pub(super) fn check_to_run(&self, queue: &Queue) -> Result<Checked> {
         let checked = self.check(queue)?;
-        Ok(Checked { watched: self.is_watched(&checked.geometry)?, ..checked })
+        Ok(Checked { watched: self.is_watched(self.item_range(&checked.geometry))?, ..checked })
     }
 
     #[inline(always)]
@@ -148,6 +181,15 @@ impl<'a> Plan<'a> {
         let tuning = &target.tuning;
         let geometry =
             self.geometry.ok_or_else(|| self.invalid("has no range; call `.range(..)` before submitting it"))?;
+        if geometry.of_groups && self.args.start().is_some() {
+            return Err(self.invalid("takes a `Group`, so its range must start at zero; pass the start as an argument"));
+        }
+        if let Some(start) = self.args.start()
+            && !geometry.is_empty()
+            && (0..3).any(|axis| start[axis].checked_add(geometry.range[axis] - 1).is_none())
+        {
+            return Err(self.invalid("has a range whose last id is past `usize::MAX`; start it lower"));
+        }
         let named = std::fmt::from_fn(|f| write!(f, "{device} ({})", info.name));
         let mut shape =
             ir::Shape::new(geometry.group_on(info, tuning, &named).map_err(|problem| self.invalid(&problem))?);
@@ -170,6 +212,11 @@ impl<'a> Plan<'a> {
     }
 
     #[inline]
+    fn usage(&self) -> Usage {
+        Usage { has_start: self.args.start().is_some(), step: self.step }
+    }
+
+    #[inline]
     fn key(&self, source: &RustKernel, checked: &Checked) -> ProgramKey {
         let sizes = match (self.specialized, checked.geometry.of_groups) {
             (true, _) => self.args.sizes(),
@@ -177,7 +224,7 @@ impl<'a> Plan<'a> {
             (false, true) => self.args.sizes().into_iter().filter(|&(_, size)| size == 1).collect(),
             (false, false) => Default::default(),
         };
-        source.key(&self.args.constants, sizes, checked.shape, checked.watched)
+        source.key(&self.usage(), &self.args.constants, sizes, checked.shape, checked.watched)
     }
 
     /// A kernel that is linked with native code is kept by that code, not by the queue.
@@ -196,9 +243,10 @@ impl<'a> Plan<'a> {
         });
         Compilation {
             source: *source,
+            usage: self.usage(),
             key: self.key(source, checked),
             compiler: self.compiler.clone(),
-            may_shrink: checked.geometry.group.is_none(),
+            may_shrink: self.item_range(&checked.geometry).group.is_none(),
             range: checked.geometry.range,
             scalars: self.args.scalars.bytes().to_vec(),
             written: written.collect(),
@@ -231,7 +279,6 @@ impl<'a> Plan<'a> {
     }
 
     /// The program that this launch would run, were it not watched for races.
-    #[cfg(feature = "falx-backend-cuda")]
     pub fn compile(&self) -> Result<Arc<Compiled>> {
         let queue = self.queue()?;
         self.kernel(queue, &self.check(queue)?)
@@ -258,7 +305,9 @@ impl<'a> Plan<'a> {
     pub(super) fn grid(&self, checked: &Checked, kernel: &Compiled) -> Result<([u64; 3], [u32; 3])> {
         let Checked { geometry: Geometry { range, .. }, shape, .. } = checked;
         if let Some(prepared) = &kernel.prepared {
-            return Ok((prepared.groups(*range), prepared.kernel.group()));
+            // A reduction's groups each have a share of its items, however few threads the kernel leaves them.
+            let sharing = self.reduced_range.map(|_| [range[0] / u64::from(shape.group[0]), 1, 1]);
+            return Ok((sharing.unwrap_or_else(|| prepared.groups(*range)), prepared.kernel.group()));
         }
         if shape.split {
             return Err(self.invalid("has more groups than the device launches at once; use fewer"));

@@ -122,7 +122,7 @@ impl Plan<'_> {
             Slice::HostMut(bytes) => bytes.len() as u64,
         });
         let heap = self.scratch.heap_with_header();
-        match shadow.lay_out(checked.geometry.items(), &Vec::from_iter(sizes), heap) {
+        match shadow.lay_out(self.item_range(&checked.geometry).items(), &Vec::from_iter(sizes), heap) {
             Some(layout)
                 if layout.watched_bytes <= MOST_BYTES + ir::Prepared::HEAP_HEADER || watches_every_launch() =>
             {

@@ -1,7 +1,7 @@
 //! From the range that a program asks for to the work-groups that a device runs.
 
-use std::fmt;
 use std::marker::PhantomData;
+use std::{fmt, ops};
 
 use falx_ir::Tuning;
 use falx_lang::{Group, Item, NdItem};
@@ -11,9 +11,9 @@ use crate::{DeviceInfo, Limits, NdRange, Range};
 
 /// What a kernel whose first parameter is `I` can be launched over.
 ///
-/// For an [`Item`], that is a [`Range`], a `usize` or an array of them, or an [`NdRange`] to choose the group size
-/// oneself. For an [`NdItem`] it is an [`NdRange`]. For a [`Group`] it is a [`Range`], a `usize` or an array of them,
-/// which counts groups. Implement it by calling that of one of those.
+/// For an [`Item`], that is a [`Range`], a `usize`, a range of them, an array of either, or an [`NdRange`] to choose the
+/// group size oneself. For an [`NdItem`] it is an [`NdRange`]. For a [`Group`] it is a [`Range`] from zero, a `usize` or
+/// an array of them, which counts groups. Implement it by calling that of one of those.
 #[diagnostic::on_unimplemented(
     message = "a kernel that takes `{I}` cannot be launched over `{Self}`",
     note = "the dimensions must agree, and an `NdItem` needs `NdRange::new(global, local)`"
@@ -23,9 +23,9 @@ pub trait IndexSpace<I> {
     fn extent(self) -> Extent<I>;
 }
 
-/// The size of an [`IndexSpace`].
+/// The size of an [`IndexSpace`], and where it starts.
 #[derive(Debug)]
-pub struct Extent<I>(pub(crate) Geometry, PhantomData<fn() -> I>);
+pub struct Extent<I>(pub(crate) Geometry, pub(super) [u64; 3], pub(super) PhantomData<fn() -> I>);
 
 /// A range on the hardware's axes x, y and z. Its last dimension lies on x, and unused axes have size 1.
 #[derive(Clone, Copy, Debug)]
@@ -42,13 +42,18 @@ impl<I> Extent<I> {
     #[inline]
     fn new<const D: usize>(range: [usize; D], group: Option<[usize; D]>) -> Self {
         let axes = |size: [usize; D]| std::array::from_fn(|axis| if axis < D { size[D - 1 - axis] as u64 } else { 1 });
-        Self(Geometry { dimensions: D, range: axes(range), group: group.map(axes), of_groups: false }, PhantomData)
+        Self(
+            Geometry { dimensions: D, range: axes(range), group: group.map(axes), of_groups: false },
+            [0; 3],
+            PhantomData,
+        )
     }
 }
 
 impl<const D: usize> IndexSpace<Item<D>> for Range<D> {
     fn extent(self) -> Extent<Item<D>> {
-        Extent::new(self.size(), None)
+        let start = std::array::from_fn(|axis| if axis < D { self.start()[D - 1 - axis] as u64 } else { 0 });
+        Extent(Extent::<Item<D>>::new(self.size(), None).0, start, PhantomData)
     }
 }
 
@@ -57,6 +62,24 @@ impl<const D: usize> IndexSpace<Item<D>> for [usize; D] {
         Range::new(self).extent()
     }
 }
+
+macro_rules! ids {
+    ($($ids:ty),*) => {$(
+        impl<const D: usize> IndexSpace<Item<D>> for [$ids; D] {
+            fn extent(self) -> Extent<Item<D>> {
+                Range::from(self).extent()
+            }
+        }
+
+        impl IndexSpace<Item<1>> for $ids {
+            #[inline]
+            fn extent(self) -> Extent<Item<1>> {
+                [self].extent()
+            }
+        }
+    )*};
+}
+ids!(ops::Range<usize>, ops::RangeInclusive<usize>);
 
 impl IndexSpace<Item<1>> for usize {
     #[inline]
@@ -79,9 +102,8 @@ impl<const D: usize> IndexSpace<NdItem<D>> for NdRange<D> {
 
 impl<const D: usize> IndexSpace<Group<D>> for Range<D> {
     fn extent(self) -> Extent<Group<D>> {
-        let mut extent = Extent::new(self.size(), None);
-        extent.0.of_groups = true;
-        extent
+        let Extent(geometry, start, _) = IndexSpace::<Item<D>>::extent(self);
+        Extent(Geometry { of_groups: true, ..geometry }, start, PhantomData)
     }
 }
 

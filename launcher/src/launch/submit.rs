@@ -17,7 +17,7 @@ use crate::queue::{Action, Command};
 use crate::{Buffer, Error, ErrorKind, Event, Queue, Result, settings};
 
 /// Where futures wait for the default queue to be made, which starts a driver.
-static STARTUP: LazyLock<Lane> = LazyLock::new(|| Lane::new(Pool::Chores, 1));
+pub(super) static STARTUP: LazyLock<Lane> = LazyLock::new(|| Lane::new(Pool::Chores, 1));
 
 /// What some launches need made for them, all of which can block. Most need none of it.
 struct Provisions {
@@ -47,12 +47,22 @@ impl Provisions {
 
 impl Plan<'_> {
     pub(super) fn submit(&self) -> Result<Event> {
-        if self.args.slices.iter().any(|slice| matches!(slice, Slice::HostMut(_))) {
+        if self.writes_host_data() {
             let name = self.name();
             let message = format!("kernel `{name}` writes host data, so end its launch with `.run()` or `.await`");
             return Err(Error::new(ErrorKind::InvalidLaunch, message));
         }
         self.start(&mut None)
+    }
+
+    /// As [`submit`](Self::submit), without blocking, for a launch that writes no host data.
+    pub(super) async fn submit_async(&self) -> Result<Event> {
+        self.start_async(&mut None).await
+    }
+
+    #[inline]
+    pub(super) fn writes_host_data(&self) -> bool {
+        self.args.slices.iter().any(|slice| matches!(slice, Slice::HostMut(_)))
     }
 
     pub(super) fn run(&mut self) -> Result<()> {
@@ -157,7 +167,7 @@ impl Plan<'_> {
     ) -> Result<Event> {
         let _span = tracing::debug_span!("launch", kernel = self.name(), device = %queue.device()).entered();
         let (groups, group_size) = self.grid(checked, &kernel)?;
-        self.refuse_race(&kernel, &checked.geometry, group_size)?;
+        self.refuse_race(&kernel, self.item_range(&checked.geometry), group_size)?;
         if let Some(options) = &self.options {
             options
                 .check(&kernel, queue.device(), groups, group_size)

@@ -201,7 +201,7 @@ impl Compiler for Shared {
     }
 }
 
-impl<I> Launch<'_, I> {
+impl<I, R> Launch<'_, I, R> {
     /// Compiles this Rust kernel with the options of `code`, and links it with the external functions there.
     ///
     /// The compiled kernel is kept by `code`, so keep that from one launch to the next. It keeps the 1,024 that were

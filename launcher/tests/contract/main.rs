@@ -2,6 +2,7 @@
 
 #[cfg(debug_assertions)]
 mod checking;
+mod closures;
 mod faults;
 mod language;
 mod launching;

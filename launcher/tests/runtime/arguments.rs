@@ -170,3 +170,18 @@ fn the_builder_takes_a_kernel_value_and_a_programs_own_arguments_and_index_space
     assert_eq!(out.to_vec()?, [101, 102, 100]);
     Ok(())
 }
+
+#[test]
+fn a_launch_over_the_interior_is_proven_and_one_past_it_is_not() -> falx::Result<()> {
+    #[kernel]
+    fn differences(item: Item<1>, from: &[f32], to: &mut [f32]) {
+        let [i] = item.id();
+        to[i] = from[i + 1] - from[i - 1];
+    }
+    // A program with checks also binds the two parts of the fault table.
+    let bindings = |ids: std::ops::Range<usize>| {
+        differences(&[0.0; 5], &mut [0.0; 5]).range(ids).ir().map(|kernel| kernel.bindings().count())
+    };
+    assert_eq!([bindings(1..4)?, bindings(2..5)?, bindings(0..3)?], [2, 4, 4]);
+    Ok(())
+}

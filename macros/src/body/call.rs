@@ -132,7 +132,12 @@ impl Translator {
         let span = names::last(&function.path).span();
         let (lookup, version) = self.look_up(function);
         let (query, slot) = self.ask("callee", span);
-        let shadow = quote_spanned!(span=> __function(#slot, #version, #function));
+        let mut value = function.to_token_stream();
+        if let (Some(outer_names), Some(name)) = (&mut self.outer_names, function.path.get_ident()) {
+            outer_names.push(name.clone());
+            value = quote_spanned!(span=> __listed(#value));
+        }
+        let shadow = quote_spanned!(span=> __function(#slot, #version, #value));
         (tree::Expr::Function(tree::Callee { version: query, lookup }), shadow)
     }
 

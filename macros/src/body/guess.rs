@@ -9,7 +9,7 @@ use crate::names;
 
 /// Methods of `std` that give a scalar when they are called on one.
 #[rustfmt::skip]
-const SCALAR_METHODS: &[&str] = &[
+pub const SCALAR_METHODS: &[&str] = &[
     "abs", "abs_diff", "ceil", "clamp", "cos", "count_ones", "div_ceil", "exp", "floor", "leading_zeros", "ln", "log2",
     "max", "min", "mul_add", "pow", "powf", "powi", "recip", "rem_euclid", "rotate_left", "rotate_right", "round",
     "saturating_add", "saturating_sub", "sin", "sqrt", "tanh", "to_bits", "trailing_zeros", "wrapping_add",

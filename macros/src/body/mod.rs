@@ -15,6 +15,7 @@ mod macros;
 mod operator;
 mod pattern;
 mod scope;
+mod unlisted;
 mod variant;
 
 use std::collections::BTreeSet;
@@ -53,13 +54,25 @@ pub fn translate(signature: &syn::Signature, block: &syn::Block, caveat: Option<
 fn closure(signature: &syn::Signature, block: &syn::Block, caveat: Option<Caveat>) -> Result<TokenStream> {
     let mut translator = Translator::new();
     let (function, shadow) = translator.function(signature, block, caveat)?;
+    Ok(define(translator, &function, &shadow))
+}
+
+/// Likewise for the closure of `launch!` or `function!`, written as a function, which must use no outer variable.
+pub fn translate_closure(name: String, signature: &syn::Signature, block: &syn::Block) -> Result<TokenStream> {
+    let mut translator = Translator { outer_names: Some(Vec::new()), ..Translator::new() };
+    let (function, shadow) = translator.function(signature, block, None)?;
+    unlisted::refuse_variables(block, translator.outer_names.as_deref().unwrap_or_default())?;
+    Ok(define(translator, &tree::Function { name, ..function }, &shadow))
+}
+
+fn define(translator: Translator, function: &tree::Function, shadow: &TokenStream) -> TokenStream {
     let function = Literal::byte_string(&function.to_bytes());
     let recorder = private("__queries");
     let absent = call::absent_versions(&translator.methods);
     let Translator { signature, queries, .. } = translator;
     let slots = Vec::from_iter((0..queries.len()).map(|position| slot(tree::Query(position))));
     // The queries come last, since rustc goes over each bound that it cannot yet check again and again until it can.
-    Ok(quote! {
+    quote! {
         |#recorder, #signature| {
             use ::falx::__lang::shadow::*;
             #absent
@@ -71,7 +84,7 @@ fn closure(signature: &syn::Signature, block: &syn::Block, caveat: Option<Caveat
             #(#slots = #queries;)*
             #function
         }
-    })
+    }
 }
 
 fn refuse_signature(signature: &syn::Signature) -> Result<()> {
@@ -138,6 +151,8 @@ struct Translator {
     /// How many parts of the pattern being translated have been reached.
     parts_reached: usize,
     unsettled: Vec<variant::Unsettled>,
+    /// In a closure that is written among host code: each name that has been taken for a function's, and is not called.
+    outer_names: Option<Vec<Ident>>,
     in_library: bool,
     /// The shadow's variable for the function's signature.
     signature: Ident,
@@ -159,6 +174,7 @@ impl Translator {
             checked_casts: Vec::new(),
             parts_reached: 0,
             unsettled: Vec::new(),
+            outer_names: None,
             in_library: names::in_library(),
             signature: private("__signature"),
             methods: BTreeSet::new(),

@@ -40,15 +40,23 @@ fn host_struct(item: &DeriveInput, fields: &Fields) -> TokenStream {
     let (members, types): (Vec<_>, Vec<_>) =
         fields.members().zip(fields.iter().map(|field| as_static(field.ty.clone()))).unzip();
     let params = generics.params.iter().filter(|param| !matches!(param, GenericParam::Lifetime(_)));
-    let params = params.map(super::without_default);
-    let type_params = generics.type_params().map(|param| &param.ident);
-    let bounds = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let params = Vec::from_iter(params.map(super::without_default));
+    let type_params = Vec::from_iter(generics.type_params().map(|param| &param.ident));
+    let bounds = Vec::from_iter(generics.where_clause.iter().flat_map(|clause| &clause.predicates));
     let no_lints = version::no_lints();
     let doc = format!("What the host passes for a [`{}`]: the same fields, with buffers for slices.", name.unraw());
     quote! {
         #[doc = #doc]
         #no_lints
         #vis struct #host<#(#arguments),*> #body
+
+        #no_lints
+        impl<'__host, #(#params,)* #(#arguments),*> ::falx::__lang::Capture<#on_device> for #host<#(#arguments),*>
+        where
+            #(#type_params: 'static,)*
+            #(#arguments: ::falx::Arg<'__host, #types>,)*
+            #(#bounds,)*
+        {}
 
         #no_lints
         unsafe impl<'__host, #(#params,)* #(#arguments),*> ::falx::Arg<'__host, #on_device> for #host<#(#arguments),*>

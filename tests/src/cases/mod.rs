@@ -7,6 +7,7 @@ mod arguments;
 mod atomics;
 mod batches;
 mod checks;
+mod closures;
 mod collectives;
 mod drivers;
 mod events;
@@ -26,6 +27,7 @@ mod optimiser;
 mod pressure;
 mod profiles;
 mod ranges;
+mod reductions;
 mod refusals;
 mod reports;
 mod scalars;
@@ -78,6 +80,8 @@ const GROUPS: &[&[Case]] = &[
     algorithms::CASES,
     batches::CASES,
     halos::CASES,
+    reductions::CASES,
+    closures::CASES,
     groups::CASES,
     ranges::CASES,
     sizes::CASES,

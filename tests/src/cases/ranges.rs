@@ -9,6 +9,8 @@ pub const CASES: &[Case] = &[
     case!(each_item_of_a_line_runs_once),
     case!(each_item_of_a_plane_runs_once),
     case!(each_item_of_a_volume_runs_once),
+    case!(a_range_may_start_anywhere),
+    case!(a_range_with_a_start_is_checked_by_its_ids),
     case!(groups_in_a_line_know_their_place),
     case!(groups_in_a_plane_know_their_place),
     case!(groups_in_a_volume_know_their_place),
@@ -46,6 +48,38 @@ fn volume(item: Item<3>, out: &mut [u32]) {
 fn ids<const D: usize>(size: [usize; D]) -> impl Iterator<Item = [usize; D]> {
     let stride = move |d: usize| size[d + 1..].iter().product::<usize>();
     (0..size.iter().product()).map(move |n: usize| std::array::from_fn(|d| n / stride(d) % size[d]))
+}
+
+fn a_range_may_start_anywhere(on: &Target) -> Result {
+    #[kernel]
+    fn describe(item: Item<2>, out: &mut [[[usize; 2]; 2]]) {
+        out[item.linear_id()] = [item.id(), item.range()];
+    }
+    let mut out = on.queue.zeros(6)?;
+    for [top, left] in [[1, 0], [0, 7], [5 << 32, usize::MAX - 2]] {
+        // Only the last range counts.
+        describe(&mut out).range([9..10, 9..10]).range([top..=top + 1, left..=left + 2]).run()?;
+        let expected: Vec<_> = ids([2, 3]).map(|[y, x]| [[top + y, left + x], [2, 3]]).collect();
+        same(format_args!("from {top}, {left}"), &out.to_vec()?, &expected);
+    }
+    let past_the_end = describe(&mut out).range(Range::new([2, 3]).starting_at([0, usize::MAX - 1])).run();
+    assert_eq!(past_the_end.unwrap_err().kind(), ErrorKind::InvalidLaunch);
+    Ok(())
+}
+
+fn a_range_with_a_start_is_checked_by_its_ids(on: &Target) -> Result {
+    #[kernel]
+    fn differences(item: Item<1>, from: &[u32], to: &mut [u32]) {
+        let [i] = item.id();
+        to[i] = from[i + 1] - from[i - 1];
+    }
+    let from = on.queue.upload(&[1, 2, 4, 8, 16])?;
+    let mut to = on.queue.zeros(5)?;
+    differences(&from, &mut to).range(1..4).run()?;
+    assert_eq!(to.to_vec()?, [0, 3, 6, 12, 0]);
+    // As many items, so only their start tells this launch from one that is proven.
+    assert_eq!(differences(&from, &mut to).range(2..5).run().unwrap_err().fault().unwrap().id(), [4]);
+    Ok(())
 }
 
 fn each_item_of_a_line_runs_once(on: &Target) -> Result {

@@ -190,6 +190,9 @@ impl Deriver<'_> {
         let (Grid::Range(dims) | Grid::NdRange(dims)) = self.kernel.grid else { return None };
         let axis = |dim: u8| usize::from(dims - 1 - dim);
         let step = match builtin {
+            Builtin::Range(dim) if let Some(range) = self.kernel.reduced_range() => {
+                Step::Param(self.kernel.params[range[usize::from(dim)] as usize])
+            }
             Builtin::Range(dim) => Step::Range(axis(dim)),
             Builtin::GroupSize(dim) => Step::Fixed(Interval::only(self.shape.group[axis(dim)].into())),
             Builtin::GroupCount(dim) => {

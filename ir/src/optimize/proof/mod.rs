@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 use self::survey::Survey;
 use super::unroll::{self, Appetite, Growth};
 use crate::analysis::Interval;
-use crate::{BinaryOp, CompareOp, Const, Kernel, Op, Param, Scalar, Shape};
+use crate::{BinaryOp, CompareOp, Const, Kernel, KnownRange, Op, Param, Scalar, Shape};
 
 /// A kernel of more work is hardly ever proven whole, and is not tried.
 const MAX_WORK: usize = 10_000;
@@ -79,6 +79,9 @@ impl Proof {
         if source.body.iter().map(unroll::work).sum::<usize>() > MAX_WORK || !source.contains(Op::may_fault) {
             return None;
         }
+        // What is known of a reduction's threads says nothing of its items.
+        let range = if source.reduced_range().is_some() { KnownRange::Any } else { shape.range };
+        let shape = &Shape { range, ..*shape };
         let mut kernel = source.clone();
         kernel.fix_subgroups(shape);
         crate::prepare::fix_sizes(&mut kernel, shape);

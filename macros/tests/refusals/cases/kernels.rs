@@ -7,8 +7,8 @@ fn no_item() {}
 fn wrong_item(_: usize, _: &mut [u32]) {}
 
 #[kernel]
-fn returns(_: Item<1>) -> u32 {
-    1
+fn returns(_: Item<1>, x: &[u32]) -> &[u32] {
+    x
 }
 
 #[kernel(fast)]

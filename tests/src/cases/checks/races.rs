@@ -16,6 +16,7 @@ pub const CASES: &[Case] = &[
     case!(fields_of_any_size_are_told_apart).alone(),
     case!(more_barriers_than_stamps_count_invent_no_race).alone(),
     case!(graphs_and_futures_are_watched).alone(),
+    case!(items_that_one_thread_reduces_race_too).alone(),
     case!(a_release_and_an_acquire_order_accesses).alone().needs(&[Fences]),
     case!(a_subgroup_operation_orders_only_its_own_lanes).alone().needs(&[Subgroups]),
     case!(the_setting_and_the_size_say_what_is_watched).alone(),
@@ -324,4 +325,19 @@ fn watching_takes_nothing_that_a_launch_needs(on: &Target) -> Result {
     assert_eq!(printed.out, "Ok Fault ");
     assert!(printed.err.contains("kernel `shift` runs without the check for races"), "{}", printed.err);
     Ok(())
+}
+
+fn items_that_one_thread_reduces_race_too(on: &Target) -> Result {
+    watched(on, || {
+        let mut slots = on.queue.zeros::<u32>(6000)?;
+        let clash = launch!(|item: Item<1>, &mut slots| {
+            let [i] = item.id();
+            slots[if i == 5001 { 5000 } else { i }] = i as u32;
+            1u32
+        });
+        let error = clash.range(10..6000).reduce(falx::Sum).run().unwrap_err();
+        let names = |id: u32| error.message().contains(&format!("work-item [{id}] writes"));
+        assert!(names(5000) && names(5001), "{error}");
+        Ok(())
+    })
 }
