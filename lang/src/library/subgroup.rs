@@ -1,5 +1,7 @@
 //! Subgroups: the items that a GPU runs in step, which trade values with no memory and no barrier.
 
+use std::collections::BTreeMap;
+
 use falx_ir::{self as ir, Builder, Builtin, Expr, Scalar};
 use falx_macros::{DeviceType, device};
 
@@ -52,6 +54,13 @@ fn shuffle(cx: &mut Lowering, value: &Value, lane: ir::Value) -> Flow<Value> {
         Value::Array(elements) => Value::Array(each(elements)?),
         Value::Repeat(element, len) => Value::Repeat(shuffle(cx, element, lane)?.into(), *len),
         Value::Scalar(scalar) => shuffle_scalar(&mut cx.b, *scalar, lane).into(),
+        &Value::Enum(adt, tag, _) if adt.variants.iter().all(|variant| variant.fields.is_empty()) => {
+            let count = adt.variants.len();
+            let moved = shuffle_scalar(&mut cx.b, tag, lane);
+            // A lane that does not exist may give any word, which must still be a variant.
+            let tag = cx.b.binary_imm(ir::BinaryOp::Min, moved, count as u64 - 1);
+            Value::Enum(adt, tag, BTreeMap::from_iter((0..count).map(|position| (position, [].into()))).into())
+        }
         Value::Stored(first, len) => {
             let element = |position| {
                 let position = cx.size(position);
@@ -60,7 +69,7 @@ fn shuffle(cx: &mut Lowering, value: &Value, lane: ir::Value) -> Flow<Value> {
             };
             Value::Array((0..*len).map(element).gather()?)
         }
-        _ => return cx.error("a subgroup can trade numbers, and structs, tuples and arrays of them, but nothing else"),
+        _ => return cx.error("a subgroup can trade numbers, enums with no fields, and structs, tuples and arrays of them, but nothing else"),
     })
 }
 
