@@ -2,7 +2,7 @@
 
 use ash::vk;
 use falx_codegen::spirv::ShaderOptions;
-use falx_core::backend::ir::{Capabilities, Format, Subgroups, Target, Workarounds};
+use falx_core::backend::ir::{Capabilities, Format, LatePasses, Subgroups, Target, Workarounds};
 
 use crate::physical::{Features, Physical, on};
 
@@ -39,6 +39,8 @@ pub(crate) fn target(physical: &Physical, enabled: &Features, minimal: bool) -> 
     target.limits.private_memory = 512 << 10;
     if nvidia {
         target.subgroups = Some(Subgroups { size: physical.v11.subgroup_size, in_order: true });
+        // Its compiler keeps too few loads in flight by itself.
+        target.tuning.late = LatePasses::all();
         // Its compiler fails once arrays and spilled registers near 16 KiB.
         target.limits.private_memory = 12 << 10;
     }
