@@ -189,7 +189,7 @@ mod tests {
     fn large_programs_evict_the_least_recently_used_but_never_themselves() {
         let cache = &mut Bounded::default();
         for mebibytes in [100, 101, 100, 55] {
-            assert_eq!(add(cache, mebibytes), []);
+            assert_eq!(add(cache, mebibytes), [0_u64; 0]);
         }
         assert_eq!(add(cache, 1), [101]);
         assert_eq!(add(cache, 999), [100, 55, 1]);
