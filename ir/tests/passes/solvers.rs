@@ -1,8 +1,8 @@
 //! What the passes make of the loops and indices that solvers are written with.
 
 use falx_ir::{
-    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, KnownRange, Op, Options, Place, Proof, Scalar, Shape,
-    Space, Subgroups, Unroll, prepare,
+    BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, KnownRange, LatePasses, Op, Options, Place, Proof,
+    Scalar, Shape, Space, Subgroups, Unroll, optimize_late, prepare,
 };
 
 use crate::launch::{Arguments, at, check_below, count, for_each, read, slice};
@@ -131,4 +131,39 @@ fn a_loop_over_a_list_of_indices_asks_to_be_unrolled() {
         read(b, atoms, neighbour);
     });
     assert!(prepared(b).contains(|op| matches!(op, Op::Loop(_, _, Unroll::By(4)))));
+}
+
+#[test]
+fn a_loop_along_a_row_loads_it_wide_and_still_steps_down_a_column() {
+    let mut b = Builder::new("product", Grid::Range(1));
+    let matrix = b.argument("matrix", false);
+    let out = b.argument("out", true);
+    let n = b.param(Scalar::U64);
+    let id = b.builtin(Builtin::Id(0));
+    let start = b.mul(id, n);
+    let sum = b.var("sum", Scalar::U32);
+    for_each(&mut b, n, |b, k| {
+        let down = b.mul(k, n);
+        let indices = [b.add(start, k), b.add(down, id)];
+        let [x, y] = indices.map(|index| b.load(Scalar::U32, Place { root: matrix, index }));
+        let product = b.mul(x, y);
+        let before = b.get(sum);
+        let after = b.add(before, product);
+        b.set(sum, after);
+    });
+    let sum = b.get(sum);
+    b.store(Place { root: out, index: id }, sum);
+    let mut shape = shape();
+    shape.aligned = true;
+    let mut kernel = prepare(&b.finish(), &shape, &Options::ALL).unwrap().kernel;
+    optimize_late(&mut kernel, LatePasses::all());
+
+    let is_long_product =
+        |op: &Op| matches!(*op, Op::Let(it, Expr::Binary(BinaryOp::Mul, ..)) if kernel.ty(it) == Scalar::U64);
+    let is_wanted_loop = |op: &Op| {
+        let Op::Loop(_, body, _) = op else { return false };
+        body.iter().any(|inst| matches!(inst.op, Op::LoadWide(..)))
+            && !body.iter().any(|inst| is_long_product(&inst.op))
+    };
+    assert!(kernel.contains(is_wanted_loop), "{kernel}");
 }

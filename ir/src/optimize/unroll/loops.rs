@@ -155,11 +155,11 @@ pub(super) fn is_small_and_straight(label: Label, body: &[Inst], most_work: usiz
 pub(super) struct Guard {
     factor: u32,
     pub test: usize,
-    counter: Var,
+    pub counter: Var,
     limit: Value,
     /// What the counter starts from, and what each turn adds.
     first: Value,
-    step: i128,
+    pub step: i128,
     last_turn: Value,
     /// Whether the counter is to be worked out from a count of the rounds.
     by_multiples: bool,

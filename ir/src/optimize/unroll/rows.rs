@@ -110,10 +110,22 @@ fn append_wide_loop(b: &mut Builder, label: Label, body: &[Inst], guard: &Guard,
         }
     }
     turn.remove(guard.test);
+    // The turns count in a variable of their own. The loop's counter then takes one step, as other passes expect.
+    let in_turn = b.var("turn", b.kernel()[guard.counter].ty);
+    for inst in &mut turn {
+        inst.walk_mut(&mut |inst| match &mut inst.op {
+            Op::Set(var, _) | Op::Let(_, Expr::Get(var)) if *var == guard.counter => *var = in_turn,
+            _ => {}
+        });
+    }
 
     let indices: Vec<Var> = rows.iter().map(|row| b.var_from("along", row.start.index)).collect();
     b.repeat(|b, together| {
         guard.leave_if_near(b, together);
+        let first = b.get(guard.counter);
+        let next = b.binary_imm(BinaryOp::Add, first, guard.step * i128::from(TURNS));
+        b.set(guard.counter, next);
+        b.set(in_turn, first);
         let loaded: Vec<_> = rows.iter().zip(&indices).map(|(row, &index)| load_ahead(b, row, index)).collect();
         for at in 0..TURNS as usize {
             elements.iter().zip(&loaded).for_each(|(&element, values)| b.set(element, values[at]));
