@@ -71,6 +71,7 @@ const STIRLING: ([f32; 2], [f64; 7]) = (
 );
 
 #[device]
+#[allow(clippy::needless_range_loop, reason = "only a counted loop is unrolled on every device")]
 fn horner<T: Float, C: Float, const N: usize>(x: T, coefficients: [C; N]) -> T {
     let mut sum: T = cast(coefficients[0]);
     #[unroll]
@@ -190,7 +191,7 @@ pub fn ln_gamma<T: Float>(x: T) -> T {
 #[device]
 fn stirling<T: Float>(x: T) -> T {
     /// `(ln(2π) - 1) / 2`.
-    const OFFSET: f64 = 0.418_938_533_204_672_74;
+    const OFFSET: f64 = 0.418_938_533_204_672_7;
     let inverse = x.recip();
     let small = cast::<T>(OFFSET) + inverse * polynomial(inverse * inverse, STIRLING);
     (x - T::from_f32(0.5)) * (x.ln() - T::ONE) + small

@@ -88,17 +88,17 @@ iterators! {
     [T, const N: usize] std::array::IntoIter<T, N>, false: |array: [T; N], at| *array.get_unchecked(at);
 }
 
-#[device]
+#[device(foreign)]
 fn unvisited<'a, T>((slice, left): (&'a [T], Range<usize>)) -> &'a [T] {
     &slice[left]
 }
 
-#[device]
+#[device(foreign)]
 fn after_chunks<'a, T>(((slice, size), _): ((&'a [T], usize), Range<usize>)) -> &'a [T] {
     &slice[slice.len() - slice.len() % size..]
 }
 
-#[device]
+#[device(foreign)]
 fn before_chunks<'a, T>(((slice, size), _): ((&'a [T], usize), Range<usize>)) -> &'a [T] {
     &slice[..slice.len() % size]
 }
