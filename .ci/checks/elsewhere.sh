@@ -10,7 +10,7 @@ sysroot=${FALX_DRIVERS:-$PWD/target/drivers}/$windows-$(rustc --version | cut -d
 if [[ ! -d $sysroot/lib/rustlib/$windows ]]; then
     micromamba create -q -y -p "$sysroot" -c conda-forge --no-deps "rust-std-$windows=${sysroot##*-}" >&2
 fi
-CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS="--sysroot $sysroot -D warnings" \
+PYO3_CROSS_PYTHON_VERSION=3.11 CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS="--sysroot $sysroot -D warnings" \
     cargo check --quiet --locked -p falx -p falx-cli -p falx-algorithms --all-features --target $windows
 
 cargo fmt --manifest-path benches/peers/Cargo.toml --check
