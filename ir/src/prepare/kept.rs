@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Inst, Kernel, Location, Op};
+use crate::{Inst, Kernel, Location, Op, Span};
 
 /// A check that a kernel makes on the device.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,11 +40,13 @@ impl fmt::Display for KeptCheck {
     }
 }
 
-/// The checks of a kernel in source form, by line.
+/// The checks of a kernel in source form, by line. Those that no line gave rise to are left out.
 pub(super) fn list(kernel: &Kernel) -> Vec<KeptCheck> {
     let mut found = BTreeMap::new();
     visit(&kernel.body, Frequency::Once, &mut |inst, frequency| {
-        if let Op::Check(_, message) = &inst.op {
+        if let Op::Check(_, message) = &inst.op
+            && inst.span != Span::NONE
+        {
             let Location { file, line, column } = kernel[inst.span];
             let most = found.entry((file, line, column, message.template())).or_insert(frequency);
             *most = frequency.max(*most);

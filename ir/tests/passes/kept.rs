@@ -34,3 +34,15 @@ fn each_kept_check_is_listed_once_by_line_with_how_often_it_is_made() {
     let expected = [(1, "once"), (3, "before its loop"), (4, "in each turn")];
     assert_eq!(listed, expected.map(|(line, frequency)| format!("sum.rs:{line}:5: {frequency}: {message}")));
 }
+
+/// The watch for unwritten reads ends a kernel with one.
+#[test]
+fn a_check_that_has_no_line_is_not_listed() {
+    let mut b = Builder::new("clear", Grid::Range(1));
+    let out = slice(&mut b, "out", true);
+    let i = b.builtin(Builtin::Id(0));
+    let place = at(&mut b, out, i);
+    let zero = b.constant(0u32);
+    b.store(place, zero);
+    assert!(optimised(b).checks.is_empty());
+}

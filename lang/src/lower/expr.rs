@@ -47,9 +47,7 @@ impl Lowering {
             Expr::Update(update) => self.update(update),
             Expr::And(parts) => self.all(parts),
             Expr::Or(parts) => self.any(parts),
-            Expr::Assign(target, value) => {
-                self.eval(value).and_then(|value| self.bind(target, &Place::Fixed(value))).map(|()| Value::unit())
-            }
+            Expr::Assign(target, value) => self.assign_parts(target, value).map(|()| Value::unit()),
             Expr::Call(callee, args) => self.function_call(*callee, args),
             Expr::Method { callee, receiver, args } => self.method(*callee, receiver, args),
             Expr::Apply(function, args) => {

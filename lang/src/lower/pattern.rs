@@ -208,6 +208,34 @@ impl Lowering {
         Ok(())
     }
 
+    /// An assignment. One that destructures reads only the parts that it takes, as a `let` does, and then assigns them.
+    pub(super) fn assign_parts(&mut self, target: &'static Pat, value: &'static Expr) -> Flow<()> {
+        let source = match (target, value) {
+            (Pat::Place(_), _) => Place::Fixed(self.eval(value)?),
+            // Nothing is coerced to a pattern.
+            (_, Expr::Coerce(value, _)) => self.place(value, false)?,
+            _ => self.place(value, false)?,
+        };
+        let mut taken = Parts::new();
+        self.read_parts(target, source, &mut taken)?;
+        taken.iter().try_for_each(|(part, value)| self.bind(part, value))
+    }
+
+    /// Adds each place on the left of an assignment, with the value that it gets.
+    fn read_parts(&mut self, target: &'static Pat, source: Place, taken: &mut Parts) -> Flow<()> {
+        match target {
+            Pat::Place(_) => taken.push((target, Place::Fixed(self.load(&source)?))),
+            Pat::Positional(..) | Pat::Named(..) | Pat::Slice(_) => {
+                let source = self.peel(source)?;
+                for (part, source) in self.parts(target, &source)? {
+                    self.read_parts(part, source, taken)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// Declares the variables of a pattern, to be assigned to later.
     pub(super) fn declare(&mut self, pattern: &'static Pat) {
         for Binding { id, name, .. } in bindings(pattern) {

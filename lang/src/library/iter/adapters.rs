@@ -105,7 +105,8 @@ impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for SkipWhile<I, P> {
 macro_rules! transparent {
     ($(
         [$($generics:tt)*] [$($item:tt)*] $adapter:ty, $forwards:ident $free:literal $indexed:literal,
-        $pull:ident $advance:ident, $pull_back:ident $retreat:ident, |$inner_item:ident| $result:expr;
+        $pull:ident $advance:ident, $pull_back:ident $retreat:ident, |$inner_item:ident| $result:expr,
+        { $($more:tt)* };
     )*) => {$(
         #[device(foreign)]
         impl<$($generics)* I: $forwards $($item)*> Iterator for $adapter {
@@ -130,6 +131,8 @@ macro_rules! transparent {
                     self.pull(end);
                 }
             }
+
+            $($more)*
         }
 
         #[device(foreign)]
@@ -158,9 +161,23 @@ macro_rules! transparent {
     )*};
 }
 transparent! {
-    [] [] Rev<I>, DoubleEndedIterator true false, pull_back retreat, pull advance, |item| item;
-    ['a, T: Copy + 'a,] [<Item = &'a T>] Copied<I>, Iterator true true, pull advance, pull_back retreat, |item| *item;
-    ['a, T: Clone + 'a,] [<Item = &'a T>] Cloned<I>, Iterator false true, pull advance, pull_back retreat, |item| T::clone(item);
+    [] [] Rev<I>, DoubleEndedIterator true false, pull_back retreat, pull advance, |item| item, {
+        const COPIES: bool = I::COPIES;
+    };
+    ['a, T: Copy + 'a,] [<Item = &'a T>] Copied<I>, Iterator true true, pull advance, pull_back retreat, |item| *item, {
+        const COPIES: bool = true;
+
+        fn count(self) -> usize {
+            let inner: I = disguise(self);
+            inner.count()
+        }
+
+        fn last(self) -> Option<Self::Item> {
+            let inner: I = disguise(self);
+            Some(*inner.last()?)
+        }
+    };
+    ['a, T: Clone + 'a,] [<Item = &'a T>] Cloned<I>, Iterator false true, pull advance, pull_back retreat, |item| T::clone(item), {};
 }
 
 #[device(foreign)]

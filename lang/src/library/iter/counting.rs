@@ -10,6 +10,7 @@ use super::{End, disguise};
 #[device(foreign)]
 impl<I: Iterator> Iterator for Enumerate<I> {
     const SKIPS_FREELY: bool = I::SKIPS_FREELY;
+    const COPIES: bool = I::COPIES;
     const TRUSTED_LEN: bool = I::TRUSTED_LEN;
     const RANDOM_ACCESS: bool = I::RANDOM_ACCESS;
 
@@ -107,6 +108,7 @@ impl<I: ExactSizeIterator> ExactSizeIterator for Take<I> {
 #[device(foreign)]
 impl<I: Iterator> Iterator for Skip<I> {
     const SKIPS_FREELY: bool = I::SKIPS_FREELY;
+    const COPIES: bool = I::COPIES;
     const TRUSTED_LEN: bool = I::RANDOM_ACCESS;
     const RANDOM_ACCESS: bool = I::RANDOM_ACCESS;
 

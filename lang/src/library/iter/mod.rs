@@ -70,6 +70,8 @@ impl End {
 pub trait DeviceIterator: Iterator + Sized {
     /// Whether `advance` runs no code of the user's and never jumps, so that it may be done early.
     const SKIPS_FREELY: bool = false;
+    /// Whether, though it skips freely, `pull` reads memory. An item too many might then race with a store.
+    const COPIES: bool = false;
     /// Whether `std` trusts its length, which `trusted_len` then gives.
     const TRUSTED_LEN: bool = false;
     /// Whether `std` also reaches its items by index.

@@ -1,7 +1,8 @@
 //! `zip`, which runs the closures of its two sides as often as `std`'s does.
 //!
 //! When the second side is the shorter, a plain `zip` takes one item too many from the first. `std`'s does not if it
-//! reaches both by index, or if it folds two of trusted length. That item's closure may panic, so the difference shows.
+//! reaches both by index, or if it folds two of trusted length. That item's closure may panic, or its copy may race,
+//! so the difference shows.
 
 use std::iter::Zip;
 
@@ -20,7 +21,7 @@ impl<A: Iterator, B: Iterator> Iterator for Zip<A, B> {
     }
 
     fn pull(&mut self, end: End) -> Self::Item {
-        if Self::RANDOM_ACCESS && !A::SKIPS_FREELY {
+        if Self::RANDOM_ACCESS && (A::COPIES || !A::SKIPS_FREELY) {
             end.unless(Self::trusted_len(self) != 0);
         }
         let (a, b): &mut (A, B) = disguise(self);
@@ -28,7 +29,7 @@ impl<A: Iterator, B: Iterator> Iterator for Zip<A, B> {
     }
 
     fn fold<T, F: FnMut(T, Self::Item) -> T>(mut self, mut total: T, mut combine: F) -> T {
-        if Self::TRUSTED_LEN && !A::SKIPS_FREELY {
+        if Self::TRUSTED_LEN && (A::COPIES || !A::SKIPS_FREELY) {
             while self.trusted_len() != 0
                 && let Some(pair) = self.next()
             {

@@ -14,6 +14,7 @@ pub const CASES: &[Case] = &[
     case!(a_race_names_its_element_lines_and_items).alone(),
     case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
     case!(fields_of_any_size_are_told_apart).alone(),
+    case!(an_iterator_copies_only_what_it_gives).alone(),
     case!(more_barriers_than_stamps_count_invent_no_race).alone(),
     case!(graphs_and_futures_are_watched).alone(),
     case!(items_that_one_thread_reduces_race_too).alone(),
@@ -21,6 +22,7 @@ pub const CASES: &[Case] = &[
     case!(a_subgroup_operation_orders_only_its_own_lanes).alone().needs(&[Subgroups]),
     case!(the_setting_and_the_size_say_what_is_watched).alone(),
     case!(watching_takes_nothing_that_a_launch_needs).alone(),
+    case!(an_assignment_reads_only_the_parts_that_it_takes).alone(),
 ];
 
 const UPDATE_LINE: u32 = line!() + 5;
@@ -179,6 +181,26 @@ fn fields_of_any_size_are_told_apart(on: &Target) -> Result {
     })
 }
 
+/// Each item writes the first of its own four elements. It reads those four, and the very last, which nothing writes.
+#[kernel]
+fn weigh_rows(item: Item<1>, weights: &[u32], rows: &mut [u32]) {
+    let [i] = item.id();
+    let mut sum: u32 = rows[4 * i..].iter().copied().zip(weights).map(|(x, weight)| x * weight).sum();
+    for ((_, x), weight) in rows.iter().copied().enumerate().skip(4 * i).zip(weights) {
+        sum += x * weight;
+    }
+    rows[4 * i] = sum + rows.iter().copied().last().unwrap_or(0) + rows.iter().copied().count() as u32;
+}
+
+fn an_iterator_copies_only_what_it_gives(on: &Target) -> Result {
+    watched(on, || {
+        let mut rows = [1; 8];
+        weigh_rows(&[2; 4], &mut rows).range(2).on(&on.queue).run()?;
+        assert_eq!(rows, [25, 1, 1, 1, 25, 1, 1, 1]);
+        Ok(())
+    })
+}
+
 /// The two items of each group take turns with its element. In the end, if `strays`, one reads the next group's.
 #[kernel]
 fn take_turns(item: NdItem<1>, turns: usize, strays: bool, counts: &mut [u32]) {
@@ -272,6 +294,27 @@ fn a_subgroup_operation_orders_only_its_own_lanes(on: &Target) -> Result {
     launch(false)?;
     watched(on, || {
         refused(launch(true), ErrorKind::Fault, &["data race on `cells` at index 0"]);
+        Ok(())
+    })
+}
+
+/// Each item reads the other's first field, and writes its own second.
+#[kernel]
+fn trade_fields(item: Item<1>, pairs: &mut [[u32; 2]]) {
+    let [i] = item.id();
+    let mut own = [0, 100];
+    _ = pairs[1 - i];
+    [own[0], _] = pairs[1 - i];
+    // Both are read before either is assigned.
+    [own[1], own[0]] = own;
+    pairs[i][1] = own[0] + 2 * own[1];
+}
+
+fn an_assignment_reads_only_the_parts_that_it_takes(on: &Target) -> Result {
+    watched(on, || {
+        let mut pairs = [[1, 0], [2, 0]];
+        trade_fields(&mut pairs).range(2).on(&on.queue).run()?;
+        assert_eq!(pairs, [[1, 104], [2, 102]]);
         Ok(())
     })
 }
