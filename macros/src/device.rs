@@ -9,7 +9,7 @@ use crate::hidden::{of_std, of_users};
 use crate::std_traits::{self, StdTrait};
 use crate::syntax::mentions;
 use crate::version::{DeviceVersion, no_lints};
-use crate::{body, derive, foreign, forward, hidden, names, rules};
+use crate::{body, derive, foreign, forward, hidden, kernel, names, rules};
 
 /// The option of `#[device]`, which users do not give.
 enum Mode {
@@ -125,6 +125,8 @@ fn stands_for(function: &syn::ImplItemFn) -> Option<Caveat> {
 }
 
 fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
+    let kernels = take_kernels(&mut block)?;
+    let tokens = if kernels.is_empty() { tokens } else { block.to_token_stream() };
     std_traits::add_to_generics(&mut block.generics);
     let ty = &block.self_ty;
     let (generics, arguments, bounds) = block.generics.split_for_impl();
@@ -142,13 +144,30 @@ fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> 
     let original = body::without_unroll(tokens);
     let versions = versions(&block, |_| None)?;
     let markers = functions(&block).map(hidden::marker);
+    let kernels = (!kernels.is_empty()).then(|| quote!(impl #generics #ty #bounds { #kernels }));
     let no_lints = no_lints();
     Ok(quote! {
         #[allow(dead_code)]
         #original
         #no_lints
         impl #generics #ty #bounds { #versions #(#markers)* }
+        #kernels
     })
+}
+
+/// Takes each function with `#[kernel]` out of an `impl`, and expands it.
+fn take_kernels(block: &mut syn::ItemImpl) -> Result<TokenStream> {
+    let is_kernel = |attribute: &syn::Attribute| names::last(attribute.path()) == "kernel";
+    let taken = block.items.extract_if(.., |item| matches!(item, ImplItem::Fn(it) if it.attrs.iter().any(is_kernel)));
+    let mut kernels = TokenStream::new();
+    for item in taken {
+        let ImplItem::Fn(mut function) = item else { unreachable!("only functions are taken") };
+        let attributes = function.attrs.extract_if(.., |attribute| is_kernel(attribute));
+        let options = attributes.flat_map(|attribute| attribute.meta.require_list().map(|list| list.tokens.clone()));
+        let options = options.collect();
+        kernels.extend(kernel::expand_in(Some(&block.generics), options, function.into_token_stream())?);
+    }
+    Ok(kernels)
 }
 
 pub fn trait_of(block: &syn::ItemImpl) -> &syn::Path {

@@ -7,7 +7,7 @@ use syn::parse::Parser;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericParam, Generics, Pat, Result, Type};
 
-use crate::syntax::{make_static, mentions, ungrouped};
+use crate::syntax::{make_static, mentions, ungrouped, words};
 use crate::{body, names, std_traits, version};
 
 /// The longest tuple that is an argument. More parameters than this travel in a tuple of tuples.
@@ -102,10 +102,12 @@ pub fn tuple(fields: Vec<TokenStream>) -> TokenStream {
 }
 
 /// The type of the item, and the other parameters.
-fn parameters(signature: &syn::Signature) -> Result<(&Type, Vec<Param>)> {
+fn parameters<'a>(signature: &'a syn::Signature, in_scope: &Generics) -> Result<(&'a Type, Vec<Param>)> {
     let typed = signature.inputs.iter().map(|input| match input {
         FnArg::Typed(typed) => Ok(typed),
-        FnArg::Receiver(receiver) => Err(Error::new_spanned(receiver, "a kernel is a free function, with no `self`")),
+        FnArg::Receiver(receiver) => {
+            Err(Error::new_spanned(receiver, "a kernel takes no `self`; take a `Self` after the item"))
+        }
     });
     let typed = typed.collect::<Result<Vec<_>>>()?;
     let Some((item, others)) = typed.split_first() else {
@@ -114,7 +116,7 @@ fn parameters(signature: &syn::Signature) -> Result<(&Type, Vec<Param>)> {
             "a kernel's first parameter is an `Item<D>`, an `NdItem<D>` or a `Group<D>`",
         ));
     };
-    let others = others.iter().enumerate().map(|(position, typed)| Param::new(position, typed, &signature.generics));
+    let others = others.iter().enumerate().map(|(position, typed)| Param::new(position, typed, in_scope));
     Ok((&item.ty, others.collect::<Result<_>>()?))
 }
 
@@ -145,11 +147,11 @@ pub fn definition(options: &Options, item: &Type, params: &[(&Ident, TokenStream
 }
 
 /// The generic parameters that name an instance, with every bound that lowering and launching need.
-fn instance_generics(signature: &syn::Signature, params: &[Param]) -> Generics {
+fn instance_generics(signature: &syn::Signature, in_scope: &Generics, params: &[Param]) -> Generics {
     let mut generics = signature.generics.clone();
     generics.params = generics.params.into_iter().filter(|param| !matches!(param, GenericParam::Lifetime(_))).collect();
     std_traits::add_to_generics(&mut generics);
-    let types = generics.type_params().map(|param| &param.ident);
+    let types = in_scope.type_params().map(|param| &param.ident);
     let needed = params.iter().map(|param| &param.bound);
     let added: syn::WhereClause = syn::parse_quote!(where #(#types: 'static,)* #(#needed)*);
     generics.make_where_clause().predicates.extend(added.predicates);
@@ -182,13 +184,20 @@ fn declare_type(name: &Ident, function: &syn::ItemFn, generics: &Generics) -> (T
 }
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+    expand_in(None, options, tokens)
+}
+
+/// `owner` is the generics of the kernel's `impl`, if `#[device]` on that has told of it.
+pub fn expand_in(owner: Option<&Generics>, options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
     let options = Options::parse(options)?;
     let function = syn::parse2::<syn::ItemFn>(tokens.clone())?;
     let syn::ItemFn { attrs, vis, sig, block, .. } = &function;
-    let (item, params) = parameters(sig)?;
+    let mut in_scope = sig.generics.clone();
+    in_scope.params.extend(owner.iter().flat_map(|owner| owner.params.clone()));
+    let (item, params) = parameters(sig, &in_scope)?;
     let result = result(sig)?;
     let closure = body::translate(sig, block, None);
-    let generics = instance_generics(sig, &params);
+    let generics = instance_generics(sig, &in_scope, &params);
     let (declared, arguments, bounds) = generics.split_for_impl();
 
     let kernel = options.name.clone().unwrap_or_else(|| format_ident!("__Kernel"));
@@ -219,29 +228,48 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
             }
         }
     };
-    let (outside, inside) =
-        if options.name.is_some() { (implementation, quote!()) } else { (quote!(), implementation) };
+    let all_arguments = tuple(params.iter().map(|param| param.argument.clone()).collect());
+    // Nothing calls the original. It gets the user rustc's own errors and lints.
+    let unused = quote!(#[allow(dead_code, unreachable_pub)]);
+    let is_associated = options.name.is_none() && (owner.is_some() || words(&tokens).contains("Self"));
+    let (outside, inside) = if is_associated {
+        // An item inside a function can name neither `Self` nor the parameters of an `impl`, but a closure can.
+        let mut original = function.clone();
+        original.vis = syn::Visibility::Inherited;
+        original.sig.ident = format_ident!("__kernel_{}", name.unraw(), span = name.span());
+        let original = body::without_unroll(quote!(#original));
+        let launch = quote! {
+            #no_lints
+            let __definition = || #definition;
+            ::falx::__lang::launch::<#item, (#item, #(#types,)*), #result, #all_types, _>(
+                #label,
+                ::core::cfg!(debug_assertions),
+                ::core::marker::PhantomData,
+                __definition,
+                || ::core::unreachable!(),
+                #all_arguments,
+            )
+        };
+        (quote!(#unused #original), launch)
+    } else {
+        let original = body::without_unroll(tokens);
+        let (outside, inside) =
+            if options.name.is_some() { (implementation, quote!()) } else { (quote!(), implementation) };
+        (outside, quote!({ #unused #original } #inside ::falx::Launch::new(#value, #all_arguments)))
+    };
 
-    let original = body::without_unroll(tokens);
     let on_both = ["doc", "allow", "deprecated", "cfg"];
     let attrs = attrs.iter().filter(|attr| on_both.iter().any(|name| attr.path().is_ident(name)));
     let safety = &sig.safety;
     let host_generics = &generics.params;
     let host_params = params.iter().map(|Param { name, on_host, .. }| quote!(#name: #on_host));
-    let all_arguments = tuple(params.iter().map(|param| param.argument.clone()).collect());
     Ok(quote! {
         #outside
         #(#attrs)*
         #[allow(nonstandard_style, clippy::too_many_arguments, clippy::multiple_bound_locations)]
         #[allow(clippy::used_underscore_binding)]
         #vis #safety fn #name<'__host, #host_generics>(#(#host_params),*) -> ::falx::Launch<'__host, #item, #result> #bounds {
-            // Nothing calls this. It gets the user rustc's own errors and lints.
-            {
-                #[allow(dead_code, unreachable_pub)]
-                #original
-            }
             #inside
-            ::falx::Launch::new(#value, #all_arguments)
         }
     })
 }

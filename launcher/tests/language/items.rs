@@ -212,3 +212,40 @@ mod halves {
         }
     }
 }
+
+#[derive(Clone, Copy, DeviceType)]
+struct Shift(u32);
+
+impl Shift {
+    const FACTOR: u32 = 10;
+
+    #[kernel]
+    fn apply(item: Item<1>, shift: Self, data: &mut [u32]) {
+        data[item.linear_id()] += shift.0 * Self::FACTOR;
+    }
+}
+
+#[derive(Clone, Copy, DeviceType)]
+struct Power<T, const N: usize>(T);
+
+#[device]
+impl<T: Number, const N: usize> Power<T, N> {
+    fn of(value: T) -> T {
+        [value; N].into_iter().product()
+    }
+
+    #[kernel(fma)]
+    fn apply(item: Item<1>, data: &mut [T]) {
+        data[item.linear_id()] = Self::of(data[item.linear_id()]);
+    }
+}
+
+#[test]
+fn a_kernel_can_be_an_associated_function() -> falx::Result<()> {
+    let mut data = [1, 2];
+    Shift::apply(Shift(1), &mut data).range(2).run()?;
+    Power::<u32, 2>::apply(&mut data).range(2).run()?;
+    Power::<u32, 3>::apply(&mut data).range(1).run()?;
+    assert_eq!(data, [1_771_561, 144]);
+    Ok(())
+}
