@@ -4,7 +4,7 @@ use anyhow::Result;
 use falx::prelude::*;
 use rayon::prelude::*;
 
-use super::kernels::{diffuse, stencil};
+use super::kernels::diffuse;
 use super::stream::triad;
 use crate::harness::Goal::AtMost;
 use crate::harness::{Baseline, Bench, Case, Row, generate, unit, verify};
@@ -37,6 +37,14 @@ fn streaming(bench: &Bench) -> Result<Vec<Row>> {
     let b = bench.queue.upload(&y)?;
     let host = |out: &mut [f64]| (out, &x, &y).into_par_iter().for_each(|(c, a, b)| *c = a + 0.4 * b);
     against_rayon(bench, ("rayon/triad", len), |c| triad(0.4, &a, &b, c).range(len).submit(), host)
+}
+
+/// rustc fuses nothing, so nor may this, if the two are to do the same work.
+#[kernel]
+fn stencil(item: Item<3>, from: &[f32], to: &mut [f32]) {
+    let [z, y, x] = item.id();
+    let [_, _, n] = item.range();
+    to[(z * n + y) * n + x] = diffuse(from, n, z, y, x);
 }
 
 fn seven_points(bench: &Bench) -> Result<Vec<Row>> {

@@ -10,7 +10,7 @@ fn the_selected_device_is_the_default() {
     let text = String::from_utf8(output.stdout).unwrap();
     let defaults: Vec<_> = text.lines().filter(|line| line.ends_with("(default)")).collect();
     assert!(output.status.success() && matches!(defaults[..], [line] if line.starts_with("cpu:0")), "{text}");
-    assert!(text.contains("up to 1024 items and 256 KiB of local memory, subgroups of 1"), "{text}");
+    assert!(text.contains("up to 1024 items and 256 KiB of local memory, subgroups of 4"), "{text}");
 }
 
 #[test]

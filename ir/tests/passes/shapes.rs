@@ -127,7 +127,8 @@ fn a_gather_in_a_loop_is_checked_without_a_branch_and_still_reports_its_index() 
         let column = b.cast(Scalar::U64, column);
         read(b, x, column)
     });
-    assert_eq!(branches_in_loops(&prepared.kernel), [1, 3]);
+    // The unrolled loop, the one for its last turns, and the checked one.
+    assert_eq!(branches_in_loops(&prepared.kernel), [1, 1, 3]);
     let launch = |x: [u32; 3]| Arguments::linear(vec![x.into(), vec![0]], vec![3, 1, 3], 1).launch(&prepared);
     assert_eq!(launch([2, 2, 1]).1[1], [4]);
     assert_eq!(launch([2, 9, 1]).0.unwrap().message, "index out of bounds: the len is 3 but the index is 9");
@@ -141,7 +142,7 @@ fn a_gather_by_signed_indices_is_checked_without_a_branch_and_refuses_a_negative
         let column = b.cast(Scalar::U64, column);
         read(b, x, column)
     });
-    assert_eq!(branches_in_loops(&prepared.kernel), [1, 3]);
+    assert_eq!(branches_in_loops(&prepared.kernel), [1, 1, 3]);
     let (fault, _) = Arguments::linear(vec![vec![1, u32::MAX], vec![0]], vec![2, 1, 2], 1).launch(&prepared);
     assert_eq!(fault.unwrap().message, "index out of bounds: the len is 2 but the index is 18446744073709551615");
 }

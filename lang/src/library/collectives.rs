@@ -144,7 +144,7 @@ impl<const D: usize> NdItem<D> {
         let len = self.group_len();
         // In a loop, others may still be reading the totals of the turn before.
         self.barrier();
-        let inclusive = subgroup.inclusive_scan(value, |a, b| combine(a, b));
+        let inclusive = subgroup.inclusive_scan(value, combine);
         let in_subgroup = if scanning { subgroup.shuffle_up(inclusive, 1) } else { inclusive };
         if (lane + 1 == lanes) | (!len.is_multiple_of(lanes) & (own * lanes + lane + 1 == len)) {
             totals[own / RUN % RUNS][own % RUN] = inclusive;

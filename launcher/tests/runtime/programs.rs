@@ -11,9 +11,10 @@ use crate::{Gate, eventually};
 /// As documented.
 const KEPT: u32 = 1024;
 
+/// It cannot fault, so a launch makes no object but its program.
 #[kernel]
 fn add(_item: Item<1>, Const(amount): Const<u32>, y: &mut [u32]) {
-    y[0] += amount;
+    y[0] = y[0].wrapping_add(amount);
 }
 
 #[test]
