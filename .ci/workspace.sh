@@ -11,6 +11,10 @@ checked() {
     FALX_CHECK='' "$@"
 }
 
+# These cases take minutes to compile on a software driver. `cargo test` has run them on the CPU back end, and
+# `slow/checked.sh` runs them on each driver.
+export FALX_SKIP=vectors::,numbers::,complex::,tile_algorithms::,batches::,overflow::,seeded::
+
 # `cargo test` on that build. Choose targets with `--test` or `--lib`, and tests with a filter.
 workspace_test() {
     cargo test --locked --workspace --all-features "$@"

@@ -7,7 +7,7 @@ source .ci/workspace.sh
 # shellcheck source=.ci/drivers/vulkan.sh
 source .ci/drivers/vulkan.sh
 
-FALX_REQUIRE=cpu "$MATRIX" --brief --device cpu --skip overflow::,races::,seeded::
+FALX_SKIP='' FALX_REQUIRE=cpu "$MATRIX" --brief --device cpu --skip overflow::,races::,seeded::
 FALX_REQUIRE=cpu FALX_DISABLE_PASSES=all "$MATRIX" --brief --device cpu
 # Without its cost model, the CPU back end vectorises whatever it can.
 FALX_REQUIRE=cpu FALX_DISABLE_PASSES=costs target/debug/random-programs --brief --device cpu programs::from

@@ -9,7 +9,7 @@ source .ci/drivers/vulkan.sh
 source .ci/drivers/level-zero.sh
 
 run_on() {
-    FALX_REQUIRE=$1 checked "$MATRIX" --brief --timeout 600 --device "$1"
+    FALX_SKIP='' FALX_REQUIRE=$1 checked "$MATRIX" --brief --timeout 600 --device "$1"
 }
 
 run_on vulkan

@@ -51,7 +51,7 @@ pub fn kernels_for_matrix_units(units: ir::Matrices) -> Vec<ir::Kernel> {
 }
 
 fn compiled_by(cases: impl Iterator<Item = Case>, device: &Device, controls: &Controls) -> Vec<ir::Kernel> {
-    let cases: Vec<_> = cases.collect();
+    let cases: Vec<_> = cases.filter(|case| !crate::harness::is_left_out(case)).collect();
     in_parallel(&cases, std::thread::available_parallelism().map_or(1, usize::from), |case| {
         if let Cell::Fail(why) = case.run(device, Role::Parent { timeout: Duration::MAX }) {
             panic!("{} fails on the CPU: {why}", case.name());

@@ -80,8 +80,20 @@ impl Options {
 
     fn chooses(&self, case: &Case) -> bool {
         let any = |parts: &[String]| parts.iter().any(|part| case.name().contains(part));
-        (self.filters.is_empty() || any(&self.filters)) && !any(&self.skip)
+        (self.filters.is_empty() || any(&self.filters)) && !any(&self.skip) && !is_left_out(case)
     }
+}
+
+/// Whether `FALX_SKIP` names a case. It is `--skip` for every run that a script starts, and for the captured kernels.
+pub(crate) fn is_left_out(case: &Case) -> bool {
+    static PARTS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let list = std::env::var("FALX_SKIP").unwrap_or_default();
+        if !list.is_empty() {
+            eprintln!("matrix: FALX_SKIP leaves out {list}");
+        }
+        list.split(',').filter(|part| !part.is_empty()).map(str::to_owned).collect()
+    });
+    PARTS.iter().any(|part| case.name().contains(part))
 }
 
 /// The matrix as a program. It starts itself again for each device, so call [`main`](Self::main) from the
