@@ -3,6 +3,8 @@
 # compile falx and the matrix all over again.
 
 export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
+# pyo3 would otherwise search PATH, and have everything built again whenever a script changes that.
+export PYO3_PYTHON=python3
 
 # `cargo test` has run every kernel with a debug build's checks, so these run what a release build does. `checked COMMAND…`
 # puts the checks back. The matrix's cases about the checks have them either way.

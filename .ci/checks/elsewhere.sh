@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Type-checks what no other check builds: the code for Windows, the rustdoc, and the benchmark beside falx's peers.
 set -euo pipefail
-export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
+export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0 PYO3_PYTHON=python3
 
 RUSTDOCFLAGS='-D warnings' cargo doc --quiet --locked --workspace --all-features --no-deps --lib
 

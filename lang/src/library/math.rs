@@ -120,7 +120,9 @@ pub fn erfc<T: Float>(x: T) -> T {
 
 #[device]
 fn erf_near_zero<T: Float>(x: T) -> T {
-    x + x * polynomial(x * x, ERF)
+    let excess = polynomial(x * x, ERF);
+    // The sum is more exact, but a device may flush its second term to zero.
+    if x.abs() < T::EPSILON { x * (T::ONE + excess) } else { x + x * excess }
 }
 
 #[device]
