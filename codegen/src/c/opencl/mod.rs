@@ -68,6 +68,10 @@ fn declare_root(emitter: &Emitter<'_, OpenCl>, root: Root) -> Option<String> {
             let pointer = emitter.pointer_type(root, emitter.element_type(root));
             Some(format!("{pointer} {name} = ({pointer})({name}base + {name}offset);"))
         }
+        // PoCL 5 aborts on a local array that nothing uses.
+        Space::Local(_) if !emitter.kernel.contains(|op| op.effects().place().is_some_and(|it| it.root == root)) => {
+            None
+        }
         // With this alignment the compiler can merge neighbouring loads.
         Space::Local(bytes) => Some(format!("local {} __attribute__((aligned(16)));", emitter.array(root, bytes))),
         Space::Private(bytes) => Some(format!("{};", emitter.array(root, bytes))),
