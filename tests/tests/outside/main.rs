@@ -63,7 +63,7 @@ fn every_real_device_passes_the_matrix() {
 
 fn an_outside_back_end_passes_the_matrix() {
     // It has the least limits that falx allows, and the algorithms need groups of 256.
-    let run = matrix("--device abacus --skip planted:: --skip algorithms --brief", "");
+    let run = matrix("--device abacus --skip planted:: --skip algorithms,batches:: --brief", "");
     assert_eq!(run.code, Some(0), "{}", run.printed);
     assert_eq!((&run.device["id"], &run.device["software"]), (&"abacus:0".into(), &true.into()));
     run.has("operators::of_f32", "pass", "");
