@@ -68,8 +68,8 @@ impl State {
             let addressable = large_buffers || bytes.len() <= 1 << 32;
             require(addressable, || format!("a buffer is over 4 GiB, and the module lacks {LARGE_BUFFERS}"))?;
             uses.push(bytes.start);
-            // How much of it the kernel touches is not known.
-            accesses.push(Access { bytes, writes });
+            // Work on other parts of the allocation may overlap this, and only the start of the kernel's part is known.
+            accesses.push(Access { bytes: address..bytes.end.min(address + 1), writes });
         }
         let work = Box::new(move || {
             code.run(&arguments, groups, size).inspect_err(|code| eprintln!("a kernel failed with {code}")).is_ok()

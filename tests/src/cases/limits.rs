@@ -234,6 +234,9 @@ fn many_scalars_across_a_barrier_run_or_are_refused(on: &Target) -> Result {
     let launched = mix(&mut y).range(NdRange::new([items], [items])).on(&on.queue).run();
     if 256 * 8 * items as u64 > limit {
         too_large(launched, "across its barriers", limit);
+    } else if launched.is_err() && items > 32 {
+        // Intel's runtime for CPUs has a limit of its own for each kernel, and tells it.
+        crate::compare::refused(launched, ErrorKind::InvalidLaunch, &["so many registers", "use smaller groups"]);
     } else {
         launched?;
         assert_eq!(y, (0..items as u64).map(|seed| through_scalars(seed, || ())).collect::<Vec<_>>());
