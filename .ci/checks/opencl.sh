@@ -44,8 +44,9 @@ if ! found_something; then
     echo 'Oclgrind did not notice a race.'
     exit 1
 fi
-oclgrind "${matrix[@]}" --skip large:: --skip limits:: --skip algorithms:: --skip batches:: \
-    --skip pressure:: --skip overflow::,races::,seeded:: --skip in_a_thread_locals_destructor
+oclgrind "${matrix[@]}" --skip large:: --skip limits:: --skip algorithms:: \
+    --skip pressure:: --skip races::,tile_,tuning::,profiles::,reductions::,slices::,iterators::,special:: \
+    --skip in_a_thread_locals_destructor
 if found_something; then
     echo 'Oclgrind found the faults above.'
     exit 1

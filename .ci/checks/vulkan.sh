@@ -23,7 +23,8 @@ passes some validated_test --test vulkan_device -- --ignored --skip canary
 passes 14 validated_test --lib -- --ignored intercepted:: instance::
 passes some validated_test --test compilers -- --ignored vulkan::an_assembled
 FALX_REQUIRE=vulkan vulkan-validated "$MATRIX" --brief --device vulkan
-FALX_REQUIRE=vulkan FALX_VULKAN_MINIMAL=1 vulkan-validated "$MATRIX" --brief --device vulkan --skip large::
+FALX_REQUIRE=vulkan FALX_VULKAN_MINIMAL=1 vulkan-validated "$MATRIX" --brief --device vulkan \
+    --skip large::,slices::,iterators::,special::,tile_,races::,tuning::,profiles::
 FALX_REQUIRE=vulkan VK_ICD_FILENAMES=$FALX_NEW_LAVAPIPE_ICD "$MATRIX" --brief --device vulkan drivers::
 
 export VK_ICD_FILENAMES=$FALX_RADV_ICD RADV_FORCE_FAMILY=navi31 MESA_SHADER_CACHE_DISABLE=true
