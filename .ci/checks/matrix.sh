@@ -8,7 +8,8 @@ source .ci/workspace.sh
 source .ci/drivers/vulkan.sh
 
 FALX_SKIP='' FALX_REQUIRE=cpu "$MATRIX" --brief --device cpu --skip overflow::,races::,seeded::
-FALX_REQUIRE=cpu FALX_DISABLE_PASSES=all "$MATRIX" --brief --device cpu
+# A profile's test expects checks to have been proven.
+FALX_REQUIRE=cpu FALX_DISABLE_PASSES=all "$MATRIX" --brief --device cpu --skip profiles::
 # Without its cost model, the CPU back end vectorises whatever it can.
 FALX_REQUIRE=cpu FALX_DISABLE_PASSES=costs target/debug/random-programs --brief --device cpu programs::from
 target/debug/random-programs --constructs
