@@ -234,7 +234,7 @@ fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenSt
             declaration.supertraits.push(syn::parse_quote!(::falx::__lang::DeviceType));
         }
         let hook = of_users::declare_hook();
-        added.extend(quote!(#hook;));
+        added.extend(quote!(#[cfg(not(doc))] #hook; #[cfg(doc)] #hook { false }));
         declaration.attrs.push(syn::parse_quote!(#[allow(dead_code)]));
     }
     let mut items = body::without_unroll(declaration.items.drain(..).map(ToTokens::into_token_stream).collect());
@@ -249,7 +249,16 @@ fn declare_versions(declaration: &syn::ItemTrait) -> Result<TokenStream> {
     let (_, arguments, _) = declaration.generics.split_for_impl();
     let version = |method: &syn::TraitItemFn| {
         let version = DeviceVersion::of(&method.attrs, &method.sig);
-        let Some(block) = &method.default else { return Ok(version.declare()) };
+        let Some(block) = &method.default else {
+            // For rustdoc, an `impl` in the trait's own crate has no device versions.
+            let optional = version.define(&Visibility::Inherited, &quote!(|_, _| b""));
+            let required = version.declare();
+            return Ok(if names::in_library() {
+                required
+            } else {
+                quote!(#[cfg(not(doc))] #required #[cfg(doc)] #optional)
+            });
+        };
         let caveat = match has_std_hook(declaration) {
             true => Some(of_std::caveat(&quote!(#name #arguments), &method.sig.ident)),
             false => of_users::caveat_of_default(declaration, method),

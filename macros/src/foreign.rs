@@ -70,9 +70,10 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
     let no_lints = no_lints();
     quote! {
         #original
-        #refusals
+        #[cfg(not(doc))]
         #no_lints
         const _: () = {
+            #refusals
             use #import as _;
             #[allow(private_interfaces, private_bounds)]
             impl #generics #ty #bounds { #(#versions)* #(#markers)* }

@@ -173,9 +173,8 @@ pub fn caveat_of_default(declaration: &syn::ItemTrait, method: &syn::TraitItemFn
 
 /// Has `#[device]` come back to an `impl`, and be told whether the trait has it too.
 pub fn ask_kind(path: &syn::Path, block: TokenStream) -> TokenStream {
-    let for_docs = crate::body::without_unroll(block.clone());
     let asked = ask_trait(path, &quote!(implement #block));
-    quote!(#[cfg(doc)] #for_docs #[cfg(not(doc))] const _: () = #asked;)
+    quote!(const _: () = #asked;)
 }
 
 /// Calls the macro that [`companion`] declares. If the inner `use` finds none, the outer one stays visible.
@@ -242,7 +241,7 @@ pub fn companion(declaration: &syn::ItemTrait) -> Option<TokenStream> {
             (by_type $method:ident $path:path) => { false #(|| #tests)* };
             (by_instance $method:ident) => { #by_instance };
         }
-        // A link to the trait in its documentation would be ambiguous.
+        // A link to the trait in its documentation would be ambiguous. So rustdoc takes it for another crate's trait.
         #[cfg(not(doc))]
         #[doc(hidden)]
         #no_lints
