@@ -5,7 +5,6 @@ use std::ops::Deref;
 
 use falx_lang::Storable;
 
-use super::staging::CHUNK;
 use crate::__lang::Repair;
 use crate::{Error, ErrorKind, Result};
 
@@ -79,7 +78,7 @@ fn prefer_huge_pages(memory: &mut [u8]) {
     let skipped = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
     let len = memory.len().saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     #[cfg(target_os = "linux")]
-    if len > CHUNK {
+    if len > super::staging::CHUNK {
         // SAFETY: the range lies in `memory`, and this advice changes no contents. If it is refused, no harm is done.
         unsafe { libc::madvise(memory[skipped..].as_mut_ptr().cast(), len, libc::MADV_HUGEPAGE) };
     }
