@@ -13,7 +13,7 @@ export VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER=VUID-StandaloneSpirv-None-10684
 
 passes some workspace_test --test wgpu --config "target.'cfg(unix)'.runner = 'vulkan-validated'" -- --ignored
 FALX_REQUIRE=wgpu vulkan-validated "$MATRIX" --brief --device wgpu
-FALX_REQUIRE=wgpu FALX_WGPU_MINIMAL=1 vulkan-validated "$MATRIX" --brief --device wgpu \
-    --skip large::,slices::,iterators::,special::,tile_,races::,tuning::,profiles::
+# `slow/checked.sh` runs the whole matrix on a device with no optional feature.
+FALX_REQUIRE=wgpu FALX_WGPU_MINIMAL=1 vulkan-validated "$MATRIX" --brief --device wgpu integers:: faults:: arguments::
 FALX_REQUIRE=wgpu VK_ICD_FILENAMES=$FALX_NEW_LAVAPIPE_ICD "$MATRIX" --brief --device wgpu drivers::
 passes 2 workspace_test --test compilers -- --ignored wgpu::
