@@ -125,6 +125,19 @@ pub struct Param {
     pub offset: u32,
 }
 
+impl Param {
+    /// Its value in a parameter block, unless that is too short.
+    #[inline]
+    pub(crate) fn read(self, block: &[u8]) -> Option<Const> {
+        let bytes = block.get(self.offset as usize..)?;
+        let bits = match self.ty.size() {
+            8 => u64::from_ne_bytes(*bytes.first_chunk()?),
+            _ => u32::from_ne_bytes(*bytes.first_chunk()?).into(),
+        };
+        Some(Const::from_bits(self.ty, bits))
+    }
+}
+
 /// The declaration of a [`Var`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -3,8 +3,10 @@
 //! A race is a fault at once. A read of unwritten local memory gives zero, and is a fault only after the next barrier. If
 //! a barrier is missing, the store that should have come first is made by then, and reports the race with both lines.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::phases::unopposed_loads;
 use super::stamp::{Identity, LAST_INTERVAL, Stamper};
 use super::{Finding, Kind, PIECE_BITS, Shadow, Site, Watched};
 use crate::analysis::{Dependence, Origin};
@@ -25,8 +27,9 @@ impl Shadow {
             .contains(reads_local)
             .then(|| Dependence::of(kernel, |op| if reads_local(op) { Origin::Source } else { Origin::Operands }));
         let has_barriers = kernel.contains(|op| *op == Op::Barrier);
+        let unopposed = unopposed_loads(kernel);
         kernel.rebuild(|b, body| {
-            let pass = Instrumenter::begin(b, self, from_local, has_barriers);
+            let pass = Instrumenter::begin(b, self, from_local, unopposed, has_barriers);
             if pass.from_local.is_none() {
                 return b.rewrite(body, &mut |b, op| pass.op(b, op));
             }
@@ -45,6 +48,8 @@ struct Instrumenter<'a> {
     memory: Root,
     /// What depends on a read of local memory, if there is any.
     from_local: Option<Dependence>,
+    /// The loads that cannot race.
+    unopposed: HashSet<Value>,
     has_barriers: bool,
     local: Stamper,
     global: Stamper,
@@ -85,7 +90,13 @@ enum Pair {
 
 impl<'a> Instrumenter<'a> {
     /// Declares the parameters, and appends what each item does first.
-    fn begin(b: &mut Builder, shadow: &'a Arc<Shadow>, from_local: Option<Dependence>, has_barriers: bool) -> Self {
+    fn begin(
+        b: &mut Builder,
+        shadow: &'a Arc<Shadow>,
+        from_local: Option<Dependence>,
+        unopposed: HashSet<Value>,
+        has_barriers: bool,
+    ) -> Self {
         let memory = b.implicit_root("shadow", Source::Shadow);
         let [shift, acquired, subgroups] = [(); 3].map(|()| b.param(Scalar::U32));
         let item = identity(b, shadow);
@@ -100,6 +111,7 @@ impl<'a> Instrumenter<'a> {
             shadow,
             memory,
             from_local,
+            unopposed,
             has_barriers,
             local: Stamper::new(b, item, None),
             global: Stamper::new(b, item, Some(shift)),
@@ -182,6 +194,7 @@ impl<'a> Instrumenter<'a> {
     }
 
     fn watch(&self, b: &mut Builder, accesses: &[Access<'_>], op: Op) {
+        let loaded = if let Op::Let(value, Expr::Load(_)) = op { Some(value) } else { None };
         let mut is_written = b.constant(true);
         for (nth, &access) in (0u64..).zip(accesses) {
             let Access { watched, .. } = access;
@@ -195,7 +208,7 @@ impl<'a> Instrumenter<'a> {
                     self.mark_written(b, access);
                 }
                 _ => {
-                    if watched.can_race && !op.is_atomic() {
+                    if watched.can_race && loaded.is_some_and(|value| !self.unopposed.contains(&value)) {
                         self.unless_acquired(b, |b| self.load(b, access), |_| {});
                     }
                     let this_is = self.check_written(b, access);
@@ -203,7 +216,6 @@ impl<'a> Instrumenter<'a> {
                 }
             }
         }
-        let loaded = if let Op::Let(value, Expr::Load(_)) = op { Some(value) } else { None };
         b.push(op);
         if let Some(value) = loaded {
             let zero = b.constant(Const::from_bits(b.ty(value), 0));

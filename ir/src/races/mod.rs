@@ -20,7 +20,7 @@
 //! | two | the [stamps](stamp) of two stores |
 //! | two | those of two loads |
 //!
-//! Stores are checked only against loads. A store that changes the value counts as a load as well, so it meets the other
+//! A load that [barriers keep from every store](phases) leaves no stamp. Stores are checked only against loads. A store that changes the value counts as a load as well, so it meets the other
 //! stores. That is exact, since among stores by several items and of several values, some two differ in both.
 //!
 //! **It invents no race**, because a stamp is one word, and so always that of an access which was made. What else can
@@ -34,6 +34,7 @@
 mod certain;
 mod instrument;
 mod ownership;
+mod phases;
 mod report;
 mod stamp;
 

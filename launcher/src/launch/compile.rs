@@ -210,7 +210,7 @@ impl Compilation {
             Some(watched) => watched,
             None => self.guarded(|| self.fit(source, proven, None, device, context))?,
         };
-        compiled.certain_race = self.guarded(|| Ok(ir::CertainRace::of(source)))?.map(Arc::new);
+        compiled.certain_races = self.guarded(|| Ok(ir::CertainRace::all(source)))?;
         let Some(compiler) = &self.compiler else { return Ok(compiled) };
         // This runs the program's own callbacks, so it stays on the program's thread.
         let set_up = || compiler.set_up(device, &*compiled.program);

@@ -24,7 +24,7 @@ pub(crate) struct Compiled {
     pub can_fault: bool,
     /// What it watches, if it looks for races.
     pub(super) shadow: Option<Arc<ir::Shadow>>,
-    pub(super) certain_race: Option<Arc<ir::CertainRace>>,
+    pub(super) certain_races: Vec<ir::CertainRace>,
     /// An estimate of the memory that it takes, in bytes.
     pub(super) footprint: u64,
     /// Whether its items know of their groups, so that a fault should name those too.
@@ -62,7 +62,7 @@ impl Compiled {
             added: SmallVec::new(),
             can_fault: false,
             shadow: None,
-            certain_race: None,
+            certain_races: Vec::new(),
             footprint: 0,
             in_groups: false,
             _unloader,
@@ -83,7 +83,7 @@ impl Compiled {
             can_fault: added.iter().any(|source| matches!(source, ir::Source::FaultClaims | ir::Source::FaultRecords)),
             added,
             shadow: None,
-            certain_race: None,
+            certain_races: Vec::new(),
             footprint,
             in_groups: matches!(grid, ir::Grid::NdRange(_)),
             prepared: Some(Arc::new(prepared)),

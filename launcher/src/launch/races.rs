@@ -135,18 +135,29 @@ impl Plan<'_> {
     /// Fails if the kernel has a certain race, and this launch the items for it.
     #[inline]
     pub(super) fn refuse_race(&self, kernel: &Compiled, geometry: &Geometry, group: [u32; 3]) -> Result<()> {
-        let Some(race) = &kernel.certain_race else { return Ok(()) };
-        let ir::CertainRace { name, location: ir::Location { file, line, column }, within_groups, .. } = &**race;
-        let (items, whose) = match within_groups {
-            true => (group.iter().product::<u32>().into(), "a work-group"),
-            false => (geometry.items(), "its launch"),
+        kernel.certain_races.iter().try_for_each(|race| self.refuse(race, kernel, geometry, group))
+    }
+
+    #[cold]
+    fn refuse(&self, race: &ir::CertainRace, kernel: &Compiled, geometry: &Geometry, group: [u32; 3]) -> Result<()> {
+        let ir::CertainRace { name, location: ir::Location { file, line, column }, within_groups, .. } = race;
+        let (count, who) = match (within_groups, geometry.of_groups) {
+            (true, _) => (group.iter().product::<u32>().into(), "items of a work-group"),
+            (false, false) => (geometry.items(), "items of its launch"),
+            (false, true) => (geometry.items(), "groups of its launch"),
         };
-        if items == 1 || geometry.is_empty() {
+        // Where it takes the arguments to say so, the fault of a watched launch is more telling.
+        let is_left_to_shadow = kernel.shadow.is_some() && !race.is_unconditional();
+        if count == 1
+            || geometry.is_empty()
+            || is_left_to_shadow
+            || !race.happens(geometry.range, self.args.scalars.bytes())
+        {
             return Ok(());
         }
         let message = format!(
-            "kernel `{}` has a data race at {file}:{line}:{column}: all {items} items of {whose} update the same element \
-             of `{name}`; make its elements `Atomic` and use a method such as `fetch_add`, or use a reduction",
+            "kernel `{}` has a data race at {file}:{line}:{column}: all {count} {who} update the same element of \
+             `{name}`; make its elements `Atomic` and use a method such as `fetch_add`, or use a reduction",
             self.name()
         );
         Err(Error::new(ErrorKind::InvalidLaunch, message))

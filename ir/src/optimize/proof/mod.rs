@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 use self::survey::Survey;
 use super::unroll::{self, Appetite, Growth};
 use crate::analysis::Interval;
-use crate::{BinaryOp, CompareOp, Const, Kernel, KnownRange, Op, Param, Scalar, Shape};
+use crate::{BinaryOp, CompareOp, Kernel, KnownRange, Op, Param, Scalar, Shape};
 
 /// A kernel of more work is hardly ever proven whole, and is not tried.
 const MAX_WORK: usize = 10_000;
@@ -100,12 +100,9 @@ impl Proof {
         for step in &self.steps {
             let bounds = match *step {
                 Step::Fixed(bounds) => bounds,
-                Step::Param(Param { ty, offset }) => {
-                    let bytes = &params[offset as usize..];
-                    let word = bytes.first_chunk().map(|word| u32::from_ne_bytes(*word).into());
-                    let long = bytes.first_chunk().map(|long| u64::from_ne_bytes(*long));
-                    let Some(bits) = (if ty.size() == 8 { long } else { word }) else { return false };
-                    Interval::only(Const::from_bits(ty, bits).as_int())
+                Step::Param(param) => {
+                    let Some(value) = param.read(params) else { return false };
+                    Interval::only(value.as_int())
                 }
                 Step::Range(axis) => Interval::only(range[axis].into()),
                 Step::Below(end) => Interval::below(known[end].high.max(1)),

@@ -11,8 +11,11 @@ use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
     case!(a_certain_race_is_refused),
+    case!(a_race_that_the_arguments_make_certain_is_refused).alone(),
+    case!(groups_that_all_update_one_tile_are_refused),
     case!(a_race_names_its_element_lines_and_items).alone(),
     case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
+    case!(any_way_around_a_barrier_is_a_race).alone(),
     case!(fields_of_any_size_are_told_apart).alone(),
     case!(an_iterator_copies_only_what_it_gives).alone(),
     case!(more_barriers_than_stamps_count_invent_no_race).alone(),
@@ -55,6 +58,53 @@ fn a_certain_race_is_refused(on: &Target) -> Result {
     launch(3, 4, 4)?;
     launch(4, 4, 4)?;
     assert_eq!(sums.to_vec()?, [4, 2, 1, 1]);
+    Ok(())
+}
+
+#[kernel]
+fn update_some(item: Item<1>, Const(form): Const<u32>, count: usize, sums: &mut [u32]) {
+    let [i] = item.id();
+    match form {
+        0 => (0..count).for_each(|k| sums[k] += 1),
+        1 => sums[..count].iter_mut().for_each(|sum| *sum += 1),
+        2 if let Some(sum) = sums[..count].first_mut() => *sum += 1,
+        3 if count == 0 => return,
+        3 => sums[count - 1] += 1,
+        4 if item.range()[0] < 4 * count => sums[0] += 1,
+        _ => sums[i] += 0,
+    }
+}
+
+fn a_race_that_the_arguments_make_certain_is_refused(on: &Target) -> Result {
+    let mut child = on.child(|| {
+        let mut sums = on.queue.zeros::<u32>(4)?;
+        for form in 0..5 {
+            let mut launch = |count, items| update_some(Const(form), count, &mut sums).range(items).run();
+            refused(launch(2, 4), ErrorKind::InvalidLaunch, &["all 4 items", "`sums`", "`Atomic`"]);
+            launch(0, 4)?;
+            launch(2, 1)?;
+        }
+        assert_eq!(sums.to_vec()?, [4, 3, 0, 0]);
+        Ok(())
+    })?;
+    child.env("FALX_CHECK", "0").run();
+    Ok(())
+}
+
+#[kernel]
+fn add_to_tile(group: falx::Group<1>, Const(apart): Const<bool>, sums: &mut Shaped<f32, 2>) {
+    let corner = [if apart { 2 * group.id()[0] } else { 0 }, 0];
+    let sum = sums.load::<2, 2>(corner);
+    sums.store(corner, sum + 1.0);
+}
+
+fn groups_that_all_update_one_tile_are_refused(on: &Target) -> Result {
+    let mut sums = on.queue.zeros::<f32>(8)?;
+    let mut launch = |apart, groups| add_to_tile(Const(apart), sums.shaped_mut([4, 2])?).range(groups).run();
+    refused(launch(false, 2), ErrorKind::InvalidLaunch, &["all 2 groups", "`sums`"]);
+    launch(false, 1)?;
+    launch(true, 2)?;
+    assert_eq!(sums.to_vec()?, [2.0, 2.0, 2.0, 2.0, 1.0, 1.0, 1.0, 1.0]);
     Ok(())
 }
 
@@ -315,6 +365,42 @@ fn an_assignment_reads_only_the_parts_that_it_takes(on: &Target) -> Result {
         let mut pairs = [[1, 0], [2, 0]];
         trade_fields(&mut pairs).range(2).on(&on.queue).run()?;
         assert_eq!(pairs, [[1, 104], [2, 102]]);
+        Ok(())
+    })
+}
+
+/// Each `gap` is a way from a store to a load, or back, with no barrier on it.
+#[kernel]
+fn exchange(item: NdItem<1>, Const(gap): Const<u32>, skips: bool, out: &mut [u32]) {
+    let [lane] = item.local_id();
+    let tile = item.local::<[u32; 2]>();
+    for turn in 0..2 {
+        tile[lane] = turn;
+        if !(gap == 0 && skips) {
+            item.barrier();
+        }
+        out[lane] += tile[1 - lane];
+        match gap {
+            1 if skips => continue,
+            2 if skips => break,
+            3 if skips => {}
+            _ => item.barrier(),
+        }
+    }
+    if gap == 2 {
+        tile[lane] = 7;
+    }
+}
+
+fn any_way_around_a_barrier_is_a_race(on: &Target) -> Result {
+    watched(on, || {
+        for gap in 0..4 {
+            let mut out = [0; 2];
+            let mut launch =
+                |skips| exchange(Const(gap), skips, &mut out).range(NdRange::new([2], [2])).on(&on.queue).run();
+            launch(false)?;
+            refused(launch(true), ErrorKind::Fault, &["data race on `tile`"]);
+        }
         Ok(())
     })
 }
