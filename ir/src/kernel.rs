@@ -158,6 +158,8 @@ pub struct RootInfo {
     pub space: Space,
     /// For messages only: the size of its elements if it is an array, then that of theirs, and so on.
     pub strides: Vec<u64>,
+    /// Whether only falx's own code accesses it, so that there is no race to look for.
+    pub is_trusted: bool,
 }
 
 /// Where a root lives. All but the global ones are aligned for the widest access made to them.

@@ -147,7 +147,7 @@ impl Shadow {
             };
             let ops = || insts.iter().map(|inst| &inst.op);
             let can_race = ops().any(|op| matches!(op, Op::Store(..))) && !ownership.is_exclusive(ops());
-            if insts.is_empty() || !can_race && matches!(kind, Kind::Argument(_)) {
+            if insts.is_empty() || info.is_trusted || !can_race && matches!(kind, Kind::Argument(_)) {
                 continue;
             }
             let mut sites = Vec::new();

@@ -89,7 +89,7 @@ impl<const D: usize> NdItem<D> {
     /// If the group has no such item.
     pub fn broadcast<T: Copy + DeviceType>(self, value: T, from: usize) -> T {
         assert!(from < self.group_len(), "there is no item {from} in a group of {}", self.group_len());
-        let shared = self.local::<T>();
+        let shared = self.trusted_local::<T>();
         if self.linear_local_id() == from {
             *shared = value;
         }
@@ -121,7 +121,7 @@ impl<const D: usize> NdItem<D> {
 
     /// Gives the combination of the values before this item's, if `scanning` and there are any, or else that of them all.
     fn combine_all<T: Copy + DeviceType>(self, value: T, scanning: bool, combine: &impl Fn(T, T) -> T) -> (T, T) {
-        let cells = self.local::<Cells<T>>();
+        let cells = self.trusted_local::<Cells<T>>();
         let lanes = ordered_lanes() as usize;
         if (lanes > 1) & (self.group_len() <= lanes * TILE) {
             self.combine_subgroups(&mut cells.0, lanes, value, scanning, combine)

@@ -77,8 +77,9 @@ fn absolute_id(cx: &mut Lowering, dimensions: usize) -> Value {
     Value::Array((0..dimensions).map(id).collect())
 }
 
-fn local(cx: &mut Lowering, ty: &Type) -> Flow<Value> {
+fn local(cx: &mut Lowering, ty: &Type, is_trusted: bool) -> Flow<Value> {
     let root = cx.unnamed_local(ty);
+    cx.b.kernel_mut()[root].is_trusted = is_trusted;
     let start = cx.size(0);
     cx.memory(root, ty, start).map(Value::reference)
 }
@@ -164,7 +165,12 @@ impl<const D: usize> NdItem<D> {
     /// `T` is made of numbers and [`Atomic`](crate::Atomic)s. For a length chosen at launch, take a
     /// [`Local`](crate::Local).
     pub fn local<'a, T: DeviceType>(self) -> &'a mut T {
-        native!(|cx, _| local(cx, &T::describe()))
+        native!(|cx, _| local(cx, &T::describe(), false))
+    }
+
+    /// The same, for a collective. Watching its many accesses would only crowd out those of the user's own code.
+    pub(super) fn trusted_local<'a, T: DeviceType>(self) -> &'a mut T {
+        native!(|cx, _| local(cx, &T::describe(), true))
     }
 }
 

@@ -10,7 +10,9 @@ use std::collections::HashMap;
 
 use self::terms::{Condition, Term, Terms, Varies};
 use crate::analysis::{Dependence, Origin};
-use crate::{Block, Builtin, Expr, Inst, Kernel, Label, Location, Op, Place, Root, Scalar, Space, TileOp, Value, Var};
+use crate::{
+    Block, Builtin, Const, Expr, Inst, Kernel, Label, Location, Op, Place, Root, Scalar, Space, TileOp, Value, Var,
+};
 
 /// The most branches of which both sides are taken. Each copies what is known of the variables.
 const MOST_FORKS: u32 = 64;
@@ -33,7 +35,9 @@ impl CertainRace {
     /// Those of a verified kernel in source form, in its order.
     pub fn all(kernel: &Kernel) -> Vec<Self> {
         let mut terms = Terms::default();
-        let start = Path { taken: terms.always(), vars: HashMap::new() };
+        let zeros = kernel.vars.iter().map(|var| terms.of_constant(Const::from_bits(var.ty, 0)));
+        let vars = (0..).map(Var).zip(zeros).collect();
+        let start = Path { taken: terms.always(), vars };
         let mut walk = Walk {
             kernel,
             terms,

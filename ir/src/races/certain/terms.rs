@@ -35,7 +35,7 @@ impl Terms {
         operand: impl Fn(Value) -> Option<Term>,
     ) -> Option<Term> {
         if let Some(constant) = expr.evaluate(ty, |value| self.constant(operand(value)?)) {
-            return Some(self.intern(ty, Expr::Const(constant), Varies::ByLaunch));
+            return Some(self.of_constant(constant));
         }
         let mut has_all = true;
         expr.operands_mut(|value| match operand(*value) {
@@ -46,6 +46,10 @@ impl Terms {
             None => has_all = false,
         });
         has_all.then(|| self.intern(ty, expr, varies))
+    }
+
+    pub fn of_constant(&mut self, constant: Const) -> Term {
+        self.intern(constant.ty(), Expr::Const(constant), Varies::ByLaunch)
     }
 
     fn intern(&mut self, ty: Scalar, expr: Expr, varies: Varies) -> Term {
@@ -61,7 +65,7 @@ impl Terms {
     }
 
     pub fn always(&mut self) -> Term {
-        self.combine(Scalar::Bool, Expr::Const(true.into()))
+        self.of_constant(true.into())
     }
 
     pub fn not(&mut self, a: Term) -> Term {
