@@ -76,7 +76,7 @@ pub(super) fn unwatched<T>(kernel: &str, why: impl fmt::Display) -> Option<T> {
 }
 
 impl Plan<'_> {
-    /// Whether to ask for the program that watches for races. A kernel of tiles has none.
+    /// Whether to ask for the program that watches for races.
     #[inline]
     pub(super) fn is_watched(&self, geometry: &Geometry) -> Result<bool> {
         let Code::Rust(source) = &self.code else { return Ok(false) };
@@ -88,9 +88,8 @@ impl Plan<'_> {
         };
         Ok(is_wanted
             && !self.is_trial
-            && !geometry.of_groups
             && self.has_anything_to_find(geometry)
-            && self.can_be_watched())
+            && self.can_be_watched(geometry))
     }
 
     fn is_small(&self, geometry: &Geometry) -> bool {
@@ -109,9 +108,15 @@ impl Plan<'_> {
     }
 
     /// Native code accesses memory unseen, and a back end's options may suit only the program that was written.
-    fn can_be_watched(&self) -> bool {
-        let is_plain = self.compiler.is_none() && self.options.is_none();
-        is_plain || unwatched(self.name(), "it has native code, or launch options of a back end").unwrap_or(false)
+    fn can_be_watched(&self, geometry: &Geometry) -> bool {
+        let why = if geometry.of_groups {
+            "it takes a `Group`"
+        } else if self.compiler.is_some() || self.options.is_some() {
+            "it has native code, or launch options of a back end"
+        } else {
+            return true;
+        };
+        unwatched(self.name(), why).unwrap_or(false)
     }
 
     /// For a launch of a program that watches.
