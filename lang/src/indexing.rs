@@ -15,6 +15,10 @@ use crate::shadow::Slot;
 
 #[device(foreign)]
 #[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot index a `{Self}`",
+    note = "put `#[device]` on the `impl Index`"
+)]
 pub trait DeviceIndex<I>: Index<I> {
     const BUILT_IN: bool = false;
 

@@ -37,7 +37,7 @@ impl Callee {
 }
 
 /// The instance that a call of a device version leads to.
-pub(crate) fn callee_of<A, R, D: __Define>(_: impl FnOnce(A) -> __Call<R, D>) -> Callee {
+pub(crate) const fn callee_of<A, R, D: __Define>(_: impl FnOnce(A) -> __Call<R, D> + Copy) -> Callee {
     D::CALLEE
 }
 

@@ -15,6 +15,7 @@ mod instance;
 mod kernel;
 mod library;
 mod lower;
+mod names;
 mod queries;
 mod reducer;
 mod resolve;
@@ -37,11 +38,15 @@ pub mod __lang {
 
     pub use crate::instance::Callee;
     pub use crate::library::reduction::ITEMS_PER_TURN;
+    pub use crate::library::std_functions;
     pub use crate::library::{Fieldless, Reducible, WorkItem, compare_fieldless};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{KernelDefinition, Usage, lower};
+    pub use crate::names::NoVersion;
     pub use crate::reducer::{Destination, Reducer, Step};
-    pub use crate::shadow::{__Call as Call, __Define as Define, __define as define, HasDeviceMethod};
+    pub use crate::shadow::{
+        __Call as Call, __Define as Define, __define as define, FunctionWithoutDeviceAttribute, HasDeviceMethod,
+    };
     pub use crate::types::{
         Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Repair, Sink,
         Storable, Type, Variant, bytes_of, repair_fieldless, type_of,
@@ -73,12 +78,14 @@ pub mod __lang {
     pub mod shadow {
         pub use crate::indexing::{Indexable as _, ReadOnly as _};
         pub use crate::library::methods::*;
-        pub use crate::resolve::{Behind as _, Converted as _};
+        pub use crate::names::Namesake as _;
+        pub use crate::resolve::{Behind as _, Converted as _, Unrelated as _};
         pub use crate::shadow::DeviceFunction as _;
         pub use crate::shadow::{
-            __Callee, __Declared, __Undeclared, __Variable, __any, __arguments, __beside, __branch, __call, __declared,
-            __function, __infer, __left, __left_compared, __left_place, __listed, __made_by, __operand, __place,
-            __reading, __recording, __residual, __return, __right, __right_compared, __slot_of, __undeclared,
+            __Declared, __Undeclared, __Variable, __any, __arguments, __branch, __call, __declared, __function,
+            __infer, __left, __left_compared, __left_place, __listed, __made_by, __named, __operand, __parameters,
+            __place, __read, __reading, __recording, __repeated, __residual, __results, __return, __right,
+            __right_compared, __slot_of, __undeclared, __version_or_constructor,
         };
     }
 

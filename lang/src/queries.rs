@@ -1,6 +1,6 @@
 //! The answers that rustc gives about one instance of a function. [`shadow`](crate::shadow) says how they are got.
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::marker::PhantomData;
 
 use falx_ir::{self as ir, Builder};
@@ -10,9 +10,10 @@ use crate::indirection::Indirection;
 use crate::instance::{Callee, callee_of};
 use crate::library::{DeviceIntoIterator, DeviceIterator, End};
 use crate::lower::{Flow, Lowering, Value};
+use crate::names::{Capitalised, LowerCase, Named};
 use crate::resolve::{Conversion, Takes};
 use crate::shadow::{__Define, __Variable, Conjured, Encoded, Slot};
-use crate::types::{Adt, Composite, DeviceType, Literal, Numeric, Primitive, Type, type_of};
+use crate::types::{Adt, Composite, DeviceType, Literal, Numeric, Type};
 
 /// The answer to one [`Query`](falx_syntax::Query).
 pub(crate) enum Answer {
@@ -40,8 +41,8 @@ pub(crate) enum Answer {
     Unit(&'static Adt, usize),
     /// The constructor of the struct or variant at this position, as a function.
     Constructor(&'static Adt, usize),
-    /// A function of the host: its type, and its name for a message.
-    HostFunction(TypeId, &'static str),
+    /// A function of the host: its path, and any generic arguments.
+    HostFunction(&'static str),
     /// Whether an inherent method that only the host has hides this one.
     Hidden(bool),
 }
@@ -49,53 +50,6 @@ pub(crate) enum Answer {
 /// Records the answers to a function's queries, in order. Each method is one kind of query.
 pub struct Queries {
     pub(crate) answers: Vec<Answer>,
-}
-
-/// What a name in camel case can stand for: a unit struct or variant, the constructor of one with fields, or a constant.
-/// rustc infers the parameter, which keeps the `impl`s apart.
-#[diagnostic::on_unimplemented(
-    message = "device code cannot make a `{Self}`",
-    note = "add `#[derive(DeviceType)]` to it, or name a constant of this type in capitals"
-)]
-pub trait Named<Which> {
-    /// Records which it is.
-    fn record(&self, queries: &mut Queries);
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Composite> Named<()> for T {
-    fn record(&self, queries: &mut Queries) {
-        queries.answers.push(Answer::Unit(T::ADT, self.__position()));
-    }
-}
-
-macro_rules! constructors {
-    ($(($($param:ident)*))*) => {$(
-        #[diagnostic::do_not_recommend]
-        impl<F: Fn($($param),*) -> T, T: Composite, $($param),*> Named<($($param,)*)> for F {
-            fn record(&self, queries: &mut Queries) {
-                queries.answers.push(match T::__made_by(typeid::of::<F>()) {
-                    Some(position) => Answer::Constructor(T::ADT, position),
-                    None => Answer::HostFunction(typeid::of::<F>(), type_name::<F>()),
-                });
-            }
-        }
-    )*};
-}
-constructors!((A0) (A0 A1) (A0 A1 A2) (A0 A1 A2 A3));
-
-#[diagnostic::do_not_recommend]
-impl<T: Primitive + DeviceType> Named<[T; 0]> for T {
-    fn record(&self, queries: &mut Queries) {
-        queries.constant(self);
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: DeviceType, const N: usize> Named<[T; 1]> for [T; N] {
-    fn record(&self, queries: &mut Queries) {
-        queries.constant(self);
-    }
 }
 
 impl Queries {
@@ -146,7 +100,7 @@ impl Queries {
     }
 
     /// The value of a constant that only the shadow can name.
-    pub fn thunk<F: Fn(&mut Self)>(&mut self) -> Slot<F> {
+    pub fn thunk<F: Fn(&mut Self) -> Slot<T>, T>(&mut self) -> Slot<F> {
         Conjured::<F>::CLOSURE(self);
         PhantomData
     }
@@ -159,12 +113,12 @@ impl Queries {
 
     /// The function that the host calls.
     pub fn function<F>(&mut self) -> Slot<F> {
-        self.record(Answer::HostFunction(typeid::of::<F>(), type_name::<F>()))
+        self.record(Answer::HostFunction(type_name::<F>()))
     }
 
     /// The function of `std` that this one is the device version of.
-    pub(crate) fn stands_for<F>(&mut self, function: F) -> Slot<()> {
-        self.record(Answer::HostFunction(type_of(function), type_name::<F>()))
+    pub(crate) fn stands_for<F>(&mut self, _function: F) -> Slot<()> {
+        self.record(Answer::HostFunction(type_name::<F>()))
     }
 
     /// Whether an inherent method that only the host has hides this one.
@@ -186,6 +140,18 @@ impl Queries {
     /// What a closure gives by a name in camel case.
     pub fn named<F: Fn() -> T, T: Named<Which>, Which>(&mut self) -> Slot<F> {
         Conjured::<F>::CLOSURE().record(self);
+        PhantomData
+    }
+
+    /// What a closure borrows by a name in lower case, whose device version is an `F`.
+    pub fn lower_case<'a, F: LowerCase<G, Which>, C: Fn() -> &'a G, G: 'a, Which>(&mut self) -> Slot<(F, C)> {
+        F::record(Conjured::<C>::CLOSURE(), self);
+        PhantomData
+    }
+
+    /// What is called by a name with a capital: a `G`, which gives a `T` and is defined by `D`.
+    pub fn capitalised<G, T, D: Capitalised<T>>(&mut self) -> Slot<(G, T, D)> {
+        D::record::<G>(self);
         PhantomData
     }
 

@@ -81,3 +81,18 @@ impl<T, E, F: DeviceFrom<E>> Conversion for Residual<Result<T, F>, Result<Infall
         Some(callee_of(F::__device_version_of_from))
     }
 }
+
+/// The results of a device version and of the host's function. They are of one type, unless that is an `impl Trait`.
+pub struct Results<R, S>(Slot<(R, S)>);
+
+impl<R> Results<R, R> {
+    /// Has rustc infer the one from the other.
+    pub fn __unify(self) {}
+}
+
+/// Results that differ.
+pub trait Unrelated: Sized {
+    /// There is nothing to infer.
+    fn __unify(self) {}
+}
+impl<R, S> Unrelated for Results<R, S> {}

@@ -35,7 +35,7 @@ use std::marker::PhantomData;
 
 use crate::instance::Callee;
 use crate::queries::Queries;
-use crate::resolve::{Residual, Takes};
+use crate::resolve::{Residual, Results, Takes};
 
 /// A syntax tree, as generated code holds it.
 pub type Encoded = &'static [u8];
@@ -125,9 +125,8 @@ impl IsVariable for __Declared {}
 pub trait IsNoVariable {}
 impl IsNoVariable for __Undeclared {}
 
-/// What a call to a function without `#[device]` resolves to. It has only the device versions of `std`'s functions.
+/// What a call to a function without `#[device]` resolves to.
 pub enum FunctionWithoutDeviceAttribute {}
-pub use FunctionWithoutDeviceAttribute as __Callee;
 
 /// Nothing has this. It is the bound that a call of a function without `#[device]` fails, and so words that error.
 #[diagnostic::on_unimplemented(
@@ -227,8 +226,14 @@ never_called! {
     fn __operand[T](Slot<T>, T) -> (T,);
     /// Fixes a slot to a function that is passed as a value.
     fn __function[F: __VersionOf<G, A>, G, A](Slot<F::Define>, F, G) -> G;
-    /// Fixes a slot to a function of the host, and gives its device version.
-    fn __beside[F: __VersionOf<G, A>, G, A](Slot<G>, F, G) -> F;
+    /// Sets the result of a device version beside that of the host's function.
+    fn __results[R, D, S](__Call<R, D>, S) -> Results<R, S>;
+    /// Fixes a slot to the device version of a name in lower case, and to a closure that borrows what it names.
+    fn __named['a, F, C: Fn() -> &'a G, G: 'a](Slot<(F, C)>, F, C, G) -> G;
+    /// Arguments for a function.
+    fn __parameters[G: Takes<A>, A](G) -> A;
+    /// Fixes a slot to a function with a capital, and to what defines it.
+    fn __version_or_constructor[G: Takes<A, Output = R>, A, R, D](Slot<(G, R, D)>, G, __Call<R, D>) -> G;
     /// Refuses a variable from outside a closure.
     fn __listed[F: __Listed<A>, A](F) -> F;
     /// Fixes the left operand of an operator.
@@ -256,7 +261,11 @@ never_called! {
     /// Fixes a slot to the closure that answers the queries of a macro's expansion.
     fn __recording[F: Fn(&mut Queries) -> Encoded](Slot<F>, F) -> ();
     /// Fixes a slot to a closure that answers one query.
-    fn __reading[F: Fn(&mut Queries)](Slot<F>, F) -> ();
+    fn __reading[F: Fn(&mut Queries) -> Slot<T>, T](Slot<F>, F) -> ();
+    /// Gives the constant in that closure the type that it has where it is used.
+    fn __read[F: Fn(&mut Queries) -> Slot<T>, T](Slot<F>, T) -> (T,);
+    /// `[value; N]`, for a value that need not be `Copy`, as a constant need not.
+    fn __repeated[T, const N: usize](T, [(); N]) -> [T; N];
     /// Lets a place that a macro gives be written.
     fn __place['a, T: ?Sized](&T) -> &'a mut T;
     /// Checks that a name is a variable.

@@ -227,14 +227,38 @@ pub struct Plain<T>(pub T);
 unsafe impl<T: DeviceType> Arg<'_, T> for Plain<T> {
     #[inline]
     fn pack(self, packer: &mut Packer<'_>) {
-        const {
-            assert!(!T::BORROWS, "a kernel's parameter has to show its `&` or its lifetime; do not hide it in an alias")
-        };
-        self.0.flatten(packer);
+        self.0.flatten_argument(packer);
     }
 
     fn pack_absent(packer: &mut Packer<'_>) {
         T::blank(packer);
+    }
+}
+
+/// A [`Plain`] that needs no bound, so that a kernel's parameter of the wrong type is one error.
+pub struct Flattened<T, F>(T, F);
+
+impl<T, F: FnOnce(&T, &mut Packer<'_>)> Flattened<T, F> {
+    /// The argument for `value`.
+    ///
+    /// # Safety
+    ///
+    /// `flatten` must only call `DeviceType::flatten_argument`.
+    #[inline(always)]
+    pub unsafe fn new(value: T, flatten: F) -> Self {
+        Self(value, flatten)
+    }
+}
+
+// SAFETY: it packs as `Plain` does.
+unsafe impl<'a, T, F: FnOnce(&T, &mut Packer<'_>)> Arg<'a, T> for Flattened<T, F> {
+    #[inline]
+    fn pack(self, packer: &mut Packer<'a>) {
+        self.1(&self.0, packer);
+    }
+
+    fn pack_absent(_: &mut Packer<'a>) {
+        unreachable!("it is a whole parameter, and never inside an `Option`")
     }
 }
 

@@ -7,12 +7,13 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, ExprClosure, Pat, Result, Token, Type};
 
 use crate::kernel::{self, Options};
 use crate::names::private;
 use crate::syntax::make_static;
-use crate::{body, version};
+use crate::{body, conditions, fragments, version};
 
 /// How a variable is taken from around the closure.
 #[derive(Clone, Copy, PartialEq)]
@@ -124,15 +125,19 @@ fn parse(input: ParseStream) -> Result<(TokenStream, ExprClosure)> {
         input.parse::<Ident>()?.to_tokens(&mut options);
         input.parse::<Token![,]>()?.to_tokens(&mut options);
     }
-    let Expr::Closure(closure) = body::bare(&input.parse()?).clone() else {
+    let Expr::Closure(mut closure) = body::bare(&input.parse()?).clone() else {
         return Err(Error::new(Span::call_site(), "this takes a closure, written out in place"));
     };
     input.parse::<Option<Token![,]>>()?;
+    fragments::parenthesise(|walk| walk.visit_expr_mut(&mut closure.body));
     Ok((options, closure))
 }
 
 pub fn launch(tokens: TokenStream) -> Result<TokenStream> {
     let (options, closure) = parse.parse2(tokens)?;
+    if let Some(choice) = conditions::choose(&closure, |closure| quote!(::falx::launch!(#options #closure))) {
+        return Ok(choice);
+    }
     let options = Options::parse(options)?;
     let Some(Pat::Type(item)) = closure.inputs.first() else {
         let message = "a kernel's first parameter is its item, with a type: `item: Item<D>` or `item: NdItem<D>`";
@@ -175,6 +180,9 @@ pub fn function(tokens: TokenStream) -> Result<TokenStream> {
     let (options, closure) = parse.parse2(tokens)?;
     if !options.is_empty() {
         return Err(Error::new_spanned(options, "`function!` takes no options"));
+    }
+    if let Some(choice) = conditions::choose(&closure, |closure| quote!(::falx::__lang::device_closure!(#closure))) {
+        return Ok(choice);
     }
     let mut own = Vec::new();
     let mut captures = Vec::new();

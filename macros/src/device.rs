@@ -2,14 +2,16 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
 use syn::{Error, ImplItem, Item, Result, TraitItem, Visibility};
 
 use crate::body::Caveat;
 use crate::hidden::{of_std, of_users};
+use crate::names::Case;
 use crate::std_traits::{self, StdTrait};
 use crate::syntax::mentions;
 use crate::version::{DeviceVersion, no_lints};
-use crate::{body, derive, foreign, forward, hidden, kernel, names, rules};
+use crate::{body, derive, foreign, forward, fragments, hidden, kernel, names, rules};
 
 /// The option of `#[device]`, which users do not give.
 enum Mode {
@@ -40,12 +42,22 @@ impl syn::parse::Parse for Mode {
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
     let mode = syn::parse2(options)?;
-    match syn::parse2(tokens.clone())? {
+    let mut item = syn::parse2(tokens.clone())?;
+    let is_changed = fragments::parenthesise(|walk| walk.visit_item_mut(&mut item));
+    let tokens = if is_changed { item.to_token_stream() } else { tokens };
+    match item {
         Item::Fn(function) => match function.sig.receiver() {
             Some(receiver) => Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait")),
             None => Ok(free_function(&function, matches!(mode, Mode::Plain).then_some(tokens))),
         },
-        Item::Macro(definition) => rules::expand(&definition),
+        Item::Macro(definition) => match &definition.ident {
+            Some(name) if body::is_macro_of_std(name) => Err(Error::new(
+                name.span(),
+                format!("device code takes `{name}!` for the macro of `std`; rename this one"),
+            )),
+            _ => rules::expand(&definition),
+        },
+        Item::Union(item) => Err(Error::new_spanned(item.union_token, derive::NO_UNIONS)),
         // Device code can read either as it is.
         Item::Const(_) | Item::Static(_) => Ok(tokens),
         Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, &mode),
@@ -53,10 +65,10 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
             (known, Mode::Foreign(_)) => foreign_impl(block, known),
             (Some(known), _) => std_impl(block, known, tokens),
             (None, Mode::Answered { is_device_trait: true }) => users_impl(block),
-            (None, Mode::Answered { is_device_trait: false }) => Ok(foreign::expand(block, tokens)),
+            (None, Mode::Answered { is_device_trait: false }) => foreign::expand(block, tokens),
             (None, Mode::Plain) if names::in_library() => users_impl(block),
             (None, Mode::Plain) => match foreign::by_spelling(&block) {
-                Some(true) => Ok(foreign::expand(block, tokens)),
+                Some(true) => foreign::expand(block, tokens),
                 Some(false) => users_impl(block),
                 None => Ok(of_users::ask_kind(trait_of(&block), tokens)),
             },
@@ -77,20 +89,20 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
 /// `original` is the function for the host, unless that has it from elsewhere.
 pub fn free_function(function: &syn::ItemFn, original: Option<TokenStream>) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, block, .. } = function;
-    let body = body::translate(sig, block, None);
+    let body = body::translate(sig, block, stands_for(attrs));
     let original = original.map(body::without_unroll).into_iter();
     let name = &sig.ident;
     let no_lints = no_lints();
-    let mut versions =
-        DeviceVersion::of(attrs, sig).named(names::renamed_device_version(name.span())).define(vis, &body);
-    versions.extend(names::is_std_function(name).then(|| DeviceVersion::of(attrs, sig).define(vis, &body)));
-    // An enum is only in the namespace of types, so whatever imports the function imports this too.
+    let version = DeviceVersion::of(attrs, sig).named(names::free_device_version(name.span()));
+    let as_method = (Case::of(name) != Case::Lower).then(|| version.as_method(vis));
+    let version = version.define(vis, &body);
+    // A struct with braces is only in the namespace of types, so whatever imports the function imports this too.
     quote! {
         #(#[allow(dead_code)] #original)*
         #[doc(hidden)]
         #no_lints
-        #vis enum #name {}
-        impl #name { #versions }
+        #vis struct #name {}
+        impl #name { #version #as_method }
     }
 }
 
@@ -119,8 +131,8 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
 }
 
 /// What `#[stands_for(function)]` says of a function in the library.
-fn stands_for(function: &syn::ImplItemFn) -> Option<Caveat> {
-    let attribute = function.attrs.iter().find(|attr| attr.path().is_ident("stands_for"))?;
+fn stands_for(attributes: &[syn::Attribute]) -> Option<Caveat> {
+    let attribute = attributes.iter().find(|attr| attr.path().is_ident("stands_for"))?;
     Some(Caveat::StandsFor(attribute.meta.require_list().ok()?.tokens.clone()))
 }
 
@@ -134,7 +146,7 @@ fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> 
         let declarations =
             functions(&block).map(|function| DeviceVersion::of(&function.attrs, &function.sig).declare());
         let sized = (!matches!(**ty, syn::Type::Slice(_)) && quote!(#ty).to_string() != "str").then(|| quote!(: Sized));
-        let versions = versions(&block, stands_for)?;
+        let versions = versions(&block, |_| None)?;
         return Ok(quote! {
             #[doc(hidden)]
             pub trait #name #generics #sized #bounds { #(#declarations)* }

@@ -5,10 +5,11 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
 use syn::{Error, FnArg, GenericParam, Generics, Pat, Result, Type};
 
 use crate::syntax::{make_static, mentions, ungrouped, words};
-use crate::{body, names, std_traits, version};
+use crate::{body, fragments, names, std_traits, version};
 
 /// The longest tuple that is an argument. More parameters than this travel in a tuple of tuples.
 const WIDEST_TUPLE: usize = 12;
@@ -56,6 +57,12 @@ fn atomic_element(ty: &Type) -> Option<&Type> {
     Some(element)
 }
 
+/// A function of `DeviceType`. If the type lacks that, each such path gives the same error, which rustc shows once.
+fn of_type(ty: &Type, function: &str) -> TokenStream {
+    let function = Ident::new(function, ty.span());
+    quote_spanned!(ty.span()=> <#ty as ::falx::__lang::DeviceType>::#function)
+}
+
 impl Param {
     fn new(position: usize, typed: &syn::PatType, generics: &Generics) -> Result<Self> {
         let name = match &*typed.pat {
@@ -88,7 +95,11 @@ impl Param {
                 (on_host, quote!(#name))
             }
             None if borrows => (quote_spanned!(span=> impl ::falx::Arg<'__host, #on_device>), quote!(#name)),
-            None => (quote!(#on_device), quote_spanned!(span=> ::falx::__lang::Plain(#name))),
+            None => {
+                let flatten = of_type(&on_device, "flatten_argument");
+                let flatten = quote!(|__value, __packer| #flatten(__value, __packer));
+                (quote!(#on_device), quote!(unsafe { ::falx::__lang::Flattened::new(#name, #flatten) }))
+            }
         };
         Ok(Self { name, on_device, on_host, argument, bound: is_generic.then_some(bound) })
     }
@@ -190,7 +201,9 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
 /// `owner` is the generics of the kernel's `impl`, if `#[device]` on that has told of it.
 pub fn expand_in(owner: Option<&Generics>, options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
     let options = Options::parse(options)?;
-    let function = syn::parse2::<syn::ItemFn>(tokens.clone())?;
+    let mut function = syn::parse2::<syn::ItemFn>(tokens.clone())?;
+    let is_changed = fragments::parenthesise(|walk| walk.visit_item_fn_mut(&mut function));
+    let tokens = if is_changed { quote!(#function) } else { tokens };
     let syn::ItemFn { attrs, vis, sig, block, .. } = &function;
     let mut in_scope = sig.generics.clone();
     in_scope.params.extend(owner.iter().flat_map(|owner| owner.params.clone()));
@@ -204,9 +217,7 @@ pub fn expand_in(owner: Option<&Generics>, options: TokenStream, tokens: TokenSt
     let (declaration, value) = declare_type(&kernel, &function, &generics);
     let name = &sig.ident;
     let types: Vec<_> = params.iter().map(|param| &param.on_device).collect();
-    let described = params.iter().map(|Param { name, on_device, .. }| {
-        (name, quote_spanned!(on_device.span()=> <#on_device as ::falx::__lang::DeviceType>::describe))
-    });
+    let described = params.iter().map(|param| (&param.name, of_type(&param.on_device, "describe")));
     let body = quote!(::falx::__lang::Callee::of::<(#item, #(#types,)*), #result, _>(&#closure));
     let definition = definition(&options, item, &described.collect::<Vec<_>>(), &body);
     let all_types = tuple(types.iter().map(|ty| quote!(#ty)).collect());

@@ -6,11 +6,13 @@
 
 mod body;
 mod closure;
+mod conditions;
 mod derive;
 mod device;
 mod external;
 mod foreign;
 mod forward;
+mod fragments;
 mod hidden;
 mod kernel;
 mod names;
@@ -22,6 +24,8 @@ mod syntax;
 mod version;
 
 use proc_macro::TokenStream;
+use quote::quote;
+use syn::visit_mut::VisitMut;
 
 /// Makes a function a kernel, which runs once for each work-item of a launch.
 ///
@@ -35,7 +39,7 @@ use proc_macro::TokenStream;
 /// | `type = Name` | Declares `Name`, a value that implements `Kernel`, for `Launch::new`. |
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand_attribute(options, item, kernel::expand)
+    expand_attribute(quote!(::falx::kernel), options, item, kernel::expand)
 }
 
 /// Lets kernels use a function, an `impl` block, a trait, a struct, an enum or a `macro_rules!`. The host can use it as
@@ -45,7 +49,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// `PartialOrd` and `Ord` that a `#[derive]` below it lists.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand_attribute(options, item, device::expand)
+    expand_attribute(quote!(::falx::device), options, item, device::expand)
 }
 
 /// Makes a kernel of a closure, and gives its `Launch`.
@@ -83,7 +87,7 @@ fn expand_closure(
 /// Lets kernels use a struct or an enum: as a value, an argument, a constant, or the element of a buffer.
 #[proc_macro_derive(DeviceType)]
 pub fn derive_device_type(item: TokenStream) -> TokenStream {
-    syn::parse(item).and_then(|item| derive::expand(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+    expand_derive(item, derive::expand)
 }
 
 /// Lets a kernel take a struct of slices and values. It implies `DeviceType`.
@@ -92,7 +96,18 @@ pub fn derive_device_type(item: TokenStream) -> TokenStream {
 /// which takes what a kernel's parameter of that type would.
 #[proc_macro_derive(Arg)]
 pub fn derive_arg(item: TokenStream) -> TokenStream {
-    syn::parse(item).and_then(|item| derive::arg::expand(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+    expand_derive(item, derive::arg::expand)
+}
+
+fn expand_derive(
+    item: TokenStream,
+    expand: fn(&syn::DeriveInput) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
+    let expanded = syn::parse(item).and_then(|mut item| {
+        fragments::parenthesise(|walk| walk.visit_derive_input_mut(&mut item));
+        expand(&item)
+    });
+    expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// What a `#[device]` macro expands to when device code calls it.
@@ -105,13 +120,19 @@ pub fn expansion(tokens: TokenStream) -> TokenStream {
 
 /// On an error the item is still emitted, so that editors and the rest of the crate keep working.
 fn expand_attribute(
+    path: proc_macro2::TokenStream,
     options: TokenStream,
     item: TokenStream,
     expand: fn(proc_macro2::TokenStream, proc_macro2::TokenStream) -> syn::Result<proc_macro2::TokenStream>,
 ) -> TokenStream {
     let fits = nesting::check(item.clone());
     let item = proc_macro2::TokenStream::from(item);
-    let expanded = fits.and_then(|()| expand(options.into(), item.clone())).unwrap_or_else(|error| {
+    let options = proc_macro2::TokenStream::from(options);
+    let expanded = fits.and_then(|()| match conditions::choose(&item, |item| quote!(#[#path(#options)] #item)) {
+        Some(choice) => Ok(choice),
+        None => expand(options, item.clone()),
+    });
+    let expanded = expanded.unwrap_or_else(|error| {
         let mut tokens = body::without_unroll(item);
         tokens.extend(error.into_compile_error());
         tokens

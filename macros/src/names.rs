@@ -10,7 +10,7 @@ use syn::ext::IdentExt;
 const STD_FUNCTIONS: &[&str] = &[
     "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "max_by", "max_by_key", "min", "min_by",
     "min_by_key", "once", "once_with", "repeat", "repeat_n", "repeat_with", "replace", "size_of", "spin_loop",
-    "successors", "swap", "take", "transmute", "zip",
+    "successors", "swap", "take", "transmute", "zip", "assert_unchecked", "read_volatile", "unreachable_unchecked",
     "dvec2", "dvec3", "dvec4", "ivec2", "ivec3", "ivec4", "uvec2", "uvec3", "uvec4", "vec2", "vec3", "vec3a", "vec4",
     "bytes_of", "cast", "cast_mut", "cast_ref", "cast_slice", "cast_slice_mut", "from_bytes", "pod_read_unaligned",
 ];
@@ -62,13 +62,8 @@ pub fn is_std_function(name: &Ident) -> bool {
 }
 
 /// The device version of a free function, whose name has to survive a `use .. as`.
-pub fn renamed_device_version(span: Span) -> Ident {
+pub fn free_device_version(span: Span) -> Ident {
     Ident::new("__device_version", span)
-}
-
-/// The device version that a call of a free function names. Those of `std`'s all belong to one type, so they differ in name.
-pub fn free_device_version(function: &Ident) -> Ident {
-    if is_std_function(function) { device_version(function) } else { renamed_device_version(function.span()) }
 }
 
 /// A variable of the generated code, which no name of the user's can hide.

@@ -35,6 +35,8 @@ const TRAITS: &[StdTrait] = traits! {
     cmp::PartialEq { fn eq; }
     cmp::PartialOrd { fn partial_cmp; }
     cmp::Ord { fn cmp; }
+    convert::AsRef { fn as_ref; }
+    convert::AsMut { fn as_mut; }
     convert::From { fn from; }
     convert::Into { fn into; }
     convert::TryFrom { type Error; fn try_from; }
@@ -57,6 +59,7 @@ const TRAITS: &[StdTrait] = traits! {
     ops::BitOr { type Output; fn bitor; }    ops::BitOrAssign { fn bitor_assign; }
     ops::BitXor { type Output; fn bitxor; }  ops::BitXorAssign { fn bitxor_assign; }
     ops::Index { type Output; fn index; }    ops::IndexMut { fn index_mut; }
+    ops::RangeBounds { fn start_bound; }
     ops::Neg { type Output; fn neg; }        ops::Not { type Output; fn not; }
 };
 

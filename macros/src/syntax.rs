@@ -5,11 +5,17 @@ use std::collections::BTreeSet;
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Lifetime, Pat, Signature, Type};
+use syn::{Attribute, Block, Expr, Item, Lifetime, Macro, Pat, Signature, Type};
 
 /// What a [`Walk`] stops at.
 pub enum Node<'a> {
+    Attributes(&'a mut Vec<Attribute>),
+    Block(&'a mut Block),
     Expr(&'a mut Expr),
+    Item(&'a mut Item),
+    Macro(&'a Macro),
+    Pattern(&'a mut Pat),
+    Signature(&'a mut Signature),
     Type(&'a mut Type),
     Lifetime(&'a mut Lifetime),
     Name(&'a Ident),
@@ -20,15 +26,28 @@ pub enum Node<'a> {
 /// It is this crate's only visitor, since each one compiles its own copy of `syn`'s whole traversal.
 pub struct Walk<'a>(pub &'a mut dyn FnMut(Node<'_>));
 
+macro_rules! stops {
+    ($($visit:ident: $node:ident($ty:ty),)*) => {$(
+        fn $visit(&mut self, node: &mut $ty) {
+            visit_mut::$visit(self, node);
+            self.0(Node::$node(node));
+        }
+    )*};
+}
+
 impl VisitMut for Walk<'_> {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        visit_mut::visit_expr_mut(self, expr);
-        self.0(Node::Expr(expr));
+    stops! {
+        visit_block_mut: Block(Block),
+        visit_expr_mut: Expr(Expr),
+        visit_item_mut: Item(Item),
+        visit_macro_mut: Macro(Macro),
+        visit_pat_mut: Pattern(Pat),
+        visit_signature_mut: Signature(Signature),
+        visit_type_mut: Type(Type),
     }
 
-    fn visit_type_mut(&mut self, ty: &mut Type) {
-        visit_mut::visit_type_mut(self, ty);
-        self.0(Node::Type(ty));
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        self.0(Node::Attributes(attributes));
     }
 
     fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {

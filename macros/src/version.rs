@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, FnArg, ReturnType, Signature, Type};
+use syn::{Attribute, FnArg, GenericParam, ReturnType, Signature, Type};
 
 use crate::names::{self, private};
 use crate::std_traits;
@@ -53,6 +53,22 @@ impl DeviceVersion {
         self
     }
 
+    /// For a free function with a capital: a method of its hidden type, which takes the arguments as a tuple.
+    pub fn as_method(&self, visibility: &syn::Visibility) -> TokenStream {
+        let Self { attributes, signature, arguments, .. } = self;
+        let Signature { ident, generics, inputs, output, .. } = signature;
+        let types = inputs.iter().filter_map(|input| if let FnArg::Typed(it) = input { Some(&it.ty) } else { None });
+        let generic_arguments = generic_arguments(signature);
+        let bounds = &generics.where_clause;
+        quote! {
+            #attributes
+            #[inline]
+            #visibility fn __version #generics(self, (#(#arguments,)*): (#(#types,)*)) #output #bounds {
+                Self::#ident::<#(#generic_arguments),*>(#(#arguments),*)
+            }
+        }
+    }
+
     pub fn declare(&self) -> TokenStream {
         let Self { attributes, signature, .. } = self;
         quote!(#attributes #signature;)
@@ -67,6 +83,16 @@ impl DeviceVersion {
             #visibility #signature { ::falx::__lang::define::<_, #result, _>((#(#arguments,)*), #closure) }
         }
     }
+}
+
+/// The type and const parameters of a function, as the arguments of a call.
+pub fn generic_arguments(signature: &Signature) -> impl Iterator<Item = &proc_macro2::Ident> {
+    signature.generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(syn::TypeParam { ident, .. }) | GenericParam::Const(syn::ConstParam { ident, .. }) => {
+            Some(ident)
+        }
+        GenericParam::Lifetime(_) => None,
+    })
 }
 
 /// Replaces an `impl Trait` with `_`.

@@ -4,7 +4,8 @@ use std::{iter, ops, slice};
 
 use falx_macros::device;
 
-use crate::shadow::{__Call, __Define};
+use crate::instance::{Callee, callee_of};
+use crate::shadow::{__Call, __Define, Slot};
 use crate::types::Primitive;
 
 #[device(foreign)]
@@ -32,12 +33,16 @@ impl<T: Copy> Clone for T {
 /// Whatever the host can clone has this, so that `reference.clone()` never falls back to copying the reference.
 #[doc(hidden)]
 pub trait CloneMethods: Clone {
-    fn __device_version_of_clone<How>(&self) -> __Call<Self, impl __Define>
-    where
-        Self: Cloned<How>,
-    {
-        Cloned::cloned(self)
+    fn __device_version_of_clone<How>(&self) -> __Call<Self, Cloning<Self, How>> {
+        unreachable!("a shadow never runs")
     }
+}
+
+/// Defines that method. The bound is here, where a type that lacks it is one error.
+pub struct Cloning<T, How>(Slot<(T, How)>);
+
+impl<T: Cloned<How>, How> __Define for Cloning<T, How> {
+    const CALLEE: Callee = callee_of(T::cloned);
 }
 
 /// `std` might make its iterators `Copy` one day, so they cannot implement [`DeviceClone`] beside every `Copy` type.

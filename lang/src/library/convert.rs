@@ -19,6 +19,7 @@ pub trait DeviceFrom<T>: From<T> {
 }
 
 #[device(foreign)]
+#[diagnostic::do_not_recommend]
 impl<T: Primitive, U: Primitive + ::core::convert::From<T>> From<T> for U {
     fn from(value: T) -> U {
         // A `bool` casts only to an integer.
@@ -99,4 +100,46 @@ impl<T, U: DeviceTryFrom<T>> DeviceTryInto<U> for T {
     fn try_into(self) -> Result<U, U::Error> {
         U::try_from(self)
     }
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot see a `{Self}` as a `{T}`",
+    note = "put `#[device]` on the `impl AsRef`"
+)]
+pub trait DeviceAsRef<T: ?Sized>: AsRef<T> {
+    fn as_ref(&self) -> &T;
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot see a `{Self}` as a `{T}`",
+    note = "put `#[device]` on the `impl AsMut`"
+)]
+pub trait DeviceAsMut<T: ?Sized>: AsMut<T> {
+    fn as_mut(&mut self) -> &mut T;
+}
+
+macro_rules! views {
+    ($($name:ident $method:ident($($borrow:tt)*): [$($generics:tt)*] $ty:ty => $target:ty, |$this:ident| $view:expr;)*) => {$(
+        #[device(foreign)]
+        impl<$($generics)*> $name<$target> for $ty {
+            fn $method($($borrow)* self) -> $($borrow)* $target {
+                let $this = self;
+                $view
+            }
+        }
+    )*};
+}
+views! {
+    AsRef as_ref(&): [T] [T] => [T], |slice| slice;
+    AsMut as_mut(&mut): [T] [T] => [T], |slice| slice;
+    AsRef as_ref(&): [T, const N: usize] [T; N] => [T], |array| array.as_slice();
+    AsMut as_mut(&mut): [T, const N: usize] [T; N] => [T], |array| array.as_mut_slice();
+    AsRef as_ref(&): [] str => [u8], |text| text.as_bytes();
+    AsRef as_ref(&): [T: ?Sized + AsRef<U>, U: ?Sized] &T => U, |borrowed| T::as_ref(borrowed);
+    AsRef as_ref(&): [T: ?Sized + AsRef<U>, U: ?Sized] &mut T => U, |borrowed| T::as_ref(borrowed);
+    AsMut as_mut(&mut): [T: ?Sized + AsMut<U>, U: ?Sized] &mut T => U, |borrowed| T::as_mut(borrowed);
 }

@@ -7,7 +7,6 @@ use falx_macros::device;
 
 use super::disguise;
 use crate::lower::{Flow, Gather, Lowering, Place, Value};
-use crate::shadow::FunctionWithoutDeviceAttribute;
 
 /// The array of a function's results for each position.
 fn tabulate(cx: &mut Lowering, len: usize, function: &Value) -> Flow<Value> {
@@ -18,129 +17,177 @@ fn tabulate(cx: &mut Lowering, len: usize, function: &Value) -> Flow<Value> {
     (0..len as u64).map(element).gather().map(Value::Array)
 }
 
-#[device(foreign = StdFunctions)]
-impl FunctionWithoutDeviceAttribute {
-    #[stands_for(std::cmp::min::<T>)]
-    fn min<T: Ord>(a: T, b: T) -> T {
-        a.min(b)
+/// Reads what no other item can write. A loop that waits for another's write would never see it.
+fn read_own(cx: &mut Lowering, reference: &Value) -> Flow<Value> {
+    let place = cx.deref(&Place::Fixed(reference.clone()))?;
+    match place {
+        Place::Fixed(_) | Place::Cell(..) => cx.load(&place),
+        _ => cx.error("device code can `read_volatile` only a variable or a temporary; to share a value, use `Atomic`"),
     }
+}
 
-    #[stands_for(std::cmp::max::<T>)]
-    fn max<T: Ord>(a: T, b: T) -> T {
-        a.max(b)
-    }
+#[device(foreign)]
+#[stands_for(std::cmp::min::<T>)]
+pub fn min<T: Ord>(a: T, b: T) -> T {
+    a.min(b)
+}
 
-    #[stands_for(std::cmp::min_by::<T, F>)]
-    fn min_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T {
-        if compare(&a, &b).is_le() { a } else { b }
-    }
+#[device(foreign)]
+#[stands_for(std::cmp::max::<T>)]
+pub fn max<T: Ord>(a: T, b: T) -> T {
+    a.max(b)
+}
 
-    #[stands_for(std::cmp::max_by::<T, F>)]
-    fn max_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T {
-        if compare(&a, &b).is_gt() { a } else { b }
-    }
+#[device(foreign)]
+#[stands_for(std::cmp::min_by::<T, F>)]
+pub fn min_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T {
+    if compare(&a, &b).is_le() { a } else { b }
+}
 
-    #[stands_for(std::cmp::min_by_key::<T, F, K>)]
-    fn min_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T {
-        if key(&b) < key(&a) { b } else { a }
-    }
+#[device(foreign)]
+#[stands_for(std::cmp::max_by::<T, F>)]
+pub fn max_by<T, F: FnOnce(&T, &T) -> Ordering>(a: T, b: T, compare: F) -> T {
+    if compare(&a, &b).is_gt() { a } else { b }
+}
 
-    #[stands_for(std::cmp::max_by_key::<T, F, K>)]
-    fn max_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T {
-        if key(&b) < key(&a) { a } else { b }
-    }
+#[device(foreign)]
+#[stands_for(std::cmp::min_by_key::<T, F, K>)]
+pub fn min_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T {
+    if key(&b) < key(&a) { b } else { a }
+}
 
-    #[stands_for(std::mem::replace::<T>)]
-    fn replace<T>(place: &mut T, value: T) -> T {
-        let old = *place;
-        *place = value;
-        old
-    }
+#[device(foreign)]
+#[stands_for(std::cmp::max_by_key::<T, F, K>)]
+pub fn max_by_key<T, F: FnMut(&T) -> K, K: Ord>(a: T, b: T, mut key: F) -> T {
+    if key(&b) < key(&a) { a } else { b }
+}
 
-    #[stands_for(std::mem::swap::<T>)]
-    fn swap<T>(a: &mut T, b: &mut T) {
-        (*a, *b) = (*b, *a);
-    }
+#[device(foreign)]
+#[stands_for(std::mem::replace::<T>)]
+pub fn replace<T>(place: &mut T, value: T) -> T {
+    let old = *place;
+    *place = value;
+    old
+}
 
-    #[stands_for(std::mem::take::<T>)]
-    fn take<T: Default>(place: &mut T) -> T {
-        std::mem::replace(place, T::default())
-    }
+#[device(foreign)]
+#[stands_for(std::mem::swap::<T>)]
+pub fn swap<T>(a: &mut T, b: &mut T) {
+    (*a, *b) = (*b, *a);
+}
 
-    #[stands_for(std::mem::drop::<T>)]
-    fn drop<T>(_: T) {}
+#[device(foreign)]
+#[stands_for(std::mem::take::<T>)]
+pub fn take<T: Default>(place: &mut T) -> T {
+    std::mem::replace(place, T::default())
+}
 
-    #[stands_for(std::convert::identity::<T>)]
-    fn identity<T>(value: T) -> T {
-        value
-    }
+#[device(foreign)]
+#[stands_for(std::mem::drop::<T>)]
+pub fn drop<T>(_: T) {}
 
-    #[stands_for(std::hint::black_box::<T>)]
-    fn black_box<T>(value: T) -> T {
-        value
-    }
+#[device(foreign)]
+#[stands_for(std::convert::identity::<T>)]
+pub fn identity<T>(value: T) -> T {
+    value
+}
 
-    #[stands_for(std::hint::spin_loop)]
-    fn spin_loop() {}
+#[device(foreign)]
+#[stands_for(std::hint::black_box::<T>)]
+pub fn black_box<T>(value: T) -> T {
+    value
+}
 
-    #[stands_for(std::mem::size_of::<T>)]
-    fn size_of<T>() -> usize {
-        scalar!(|b, _| b.int(Scalar::U64, size_of::<T>() as u64))
-    }
+#[device(foreign)]
+#[stands_for(std::hint::spin_loop)]
+pub fn spin_loop() {}
 
-    #[stands_for(std::mem::align_of::<T>)]
-    fn align_of<T>() -> usize {
-        scalar!(|b, _| b.int(Scalar::U64, align_of::<T>() as u64))
-    }
+#[device(foreign)]
+#[stands_for(std::hint::unreachable_unchecked)]
+pub fn unreachable_unchecked() -> ! {
+    panic!("`unreachable_unchecked` was reached")
+}
 
-    #[stands_for(std::array::from_fn::<T, N, F>)]
-    fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(mut f: F) -> [T; N] {
-        native!(|cx, args| tabulate(cx, N, &args[0]), &mut f)
-    }
+#[device(foreign)]
+#[stands_for(std::hint::assert_unchecked)]
+pub fn assert_unchecked(_: bool) {}
 
-    #[stands_for(std::iter::once::<T>)]
-    fn once<T>(item: T) -> std::iter::Once<T> {
-        disguise(Some(item))
-    }
+/// Numerical code uses this to keep a computation whose only effect is on the host's floating-point flags.
+#[device(foreign)]
+#[stands_for(std::ptr::read_volatile::<T>)]
+pub fn read_volatile<T>(value: &T) -> T {
+    native!(|cx, args| read_own(cx, &args[0]), value)
+}
 
-    #[stands_for(std::iter::repeat::<T>)]
-    fn repeat<T: Clone>(item: T) -> std::iter::Repeat<T> {
-        disguise(item)
-    }
+#[device(foreign)]
+#[stands_for(std::mem::size_of::<T>)]
+pub fn size_of<T>() -> usize {
+    scalar!(|b, _| b.int(Scalar::U64, size_of::<T>() as u64))
+}
 
-    #[stands_for(std::iter::repeat_n::<T>)]
-    fn repeat_n<T: Clone>(item: T, count: usize) -> std::iter::RepeatN<T> {
-        disguise((item, count))
-    }
+#[device(foreign)]
+#[stands_for(std::mem::align_of::<T>)]
+pub fn align_of<T>() -> usize {
+    scalar!(|b, _| b.int(Scalar::U64, align_of::<T>() as u64))
+}
 
-    #[stands_for(std::iter::repeat_with::<T, F>)]
-    fn repeat_with<T, F: FnMut() -> T>(make: F) -> std::iter::RepeatWith<F> {
-        disguise(make)
-    }
+#[device(foreign)]
+#[stands_for(std::array::from_fn::<T, N, F>)]
+pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(mut f: F) -> [T; N] {
+    native!(|cx, args| tabulate(cx, N, &args[0]), &mut f)
+}
 
-    #[stands_for(std::iter::once_with::<T, F>)]
-    fn once_with<T, F: FnOnce() -> T>(make: F) -> std::iter::OnceWith<F> {
-        disguise(Some(make))
-    }
+#[device(foreign)]
+#[stands_for(std::iter::once::<T>)]
+pub fn once<T>(item: T) -> std::iter::Once<T> {
+    disguise(Some(item))
+}
 
-    #[stands_for(std::iter::empty::<T>)]
-    fn empty<T>() -> std::iter::Empty<T> {
-        disguise(None::<T>)
-    }
+#[device(foreign)]
+#[stands_for(std::iter::repeat::<T>)]
+pub fn repeat<T: Clone>(item: T) -> std::iter::Repeat<T> {
+    disguise(item)
+}
 
-    /// Arrays have a `from_fn` too, so the macro gives this name to a call of `iter::from_fn`.
-    #[stands_for(std::iter::from_fn::<T, F>)]
-    fn iter_from_fn<T, F: FnMut() -> Option<T>>(next: F) -> std::iter::FromFn<F> {
-        disguise(next)
-    }
+#[device(foreign)]
+#[stands_for(std::iter::repeat_n::<T>)]
+pub fn repeat_n<T: Clone>(item: T, count: usize) -> std::iter::RepeatN<T> {
+    disguise((item, count))
+}
 
-    #[stands_for(std::iter::successors::<T, F>)]
-    fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> std::iter::Successors<T, F> {
-        disguise((first, next))
-    }
+#[device(foreign)]
+#[stands_for(std::iter::repeat_with::<T, F>)]
+pub fn repeat_with<T, F: FnMut() -> T>(make: F) -> std::iter::RepeatWith<F> {
+    disguise(make)
+}
 
-    #[stands_for(std::iter::zip::<A, B>)]
-    fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> std::iter::Zip<A::IntoIter, B::IntoIter> {
-        a.into_iter().zip(b)
-    }
+#[device(foreign)]
+#[stands_for(std::iter::once_with::<T, F>)]
+pub fn once_with<T, F: FnOnce() -> T>(make: F) -> std::iter::OnceWith<F> {
+    disguise(Some(make))
+}
+
+#[device(foreign)]
+#[stands_for(std::iter::empty::<T>)]
+pub fn empty<T>() -> std::iter::Empty<T> {
+    disguise(None::<T>)
+}
+
+/// Arrays have a `from_fn` too, so the macro gives this name to a call of `iter::from_fn`.
+#[device(foreign)]
+#[stands_for(std::iter::from_fn::<T, F>)]
+pub fn iter_from_fn<T, F: FnMut() -> Option<T>>(next: F) -> std::iter::FromFn<F> {
+    disguise(next)
+}
+
+#[device(foreign)]
+#[stands_for(std::iter::successors::<T, F>)]
+pub fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> std::iter::Successors<T, F> {
+    disguise((first, next))
+}
+
+#[device(foreign)]
+#[stands_for(std::iter::zip::<A, B>)]
+pub fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> std::iter::Zip<A::IntoIter, B::IntoIter> {
+    a.into_iter().zip(b)
 }

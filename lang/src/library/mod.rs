@@ -7,7 +7,8 @@
 //! - `#[device(foreign = Name)] impl Type` puts the device versions of a foreign type's inherent methods in a new trait, which
 //!   must be in [`methods`].
 //! - A foreign `impl` that applies to a user's types passes on `__is_hidden`; see `falx_macros::hidden`.
-//! - `#[stands_for(function)]` names the free function of `std` that a device version is of.
+//! - `#[stands_for(function)]` names the free function of `std` that a device version is of, which must be in
+//!   [`std_functions`].
 //! - A bound such as `T: Add` gains its device version, unless its path starts with `::`.
 //! - Operators here wrap. Where `std`'s overflow checks follow its caller, use [`as_caller!`] or [`checks_overflow`].
 //! - Lowering has no types, so one of `std`'s with private fields can be any value: see [`disguise`].
@@ -81,6 +82,7 @@ macro_rules! inherent {
 
 mod ascii;
 mod atomic;
+mod bounds;
 mod casting;
 mod clone;
 mod cmp;
@@ -158,12 +160,10 @@ pub mod methods {
     #[cfg(feature = "num-complex")]
     pub use super::complex::{ComplexMethods, functions::ComplexFloatMethods};
     pub use super::compound::OrderingMethods;
-    pub use super::convert::{DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
-    pub use super::functions::StdFunctions;
+    pub use super::convert::{DeviceAsMut, DeviceAsRef, DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
     #[cfg(feature = "half")]
     pub use super::halves::HalfMethods;
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
-    pub use super::reinterpret::Reinterpreting as _;
     pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
     pub use super::strict::IntegerMethods;
     pub use super::text::{CharMethods, StrMethods as _};
@@ -201,12 +201,29 @@ pub mod methods {
 
 /// The device versions of `std`'s traits, which the macros name by path.
 pub mod std_traits {
+    pub use super::bounds::DeviceRangeBounds;
     pub use super::clone::{DeviceClone, DeviceDefault};
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
-    pub use super::convert::{DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
+    pub use super::convert::{DeviceAsMut, DeviceAsRef, DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
     pub use super::iter::{DeviceProduct, DeviceSum};
     pub use super::operators::*;
+}
+
+/// The types that hold the device versions of other crates' free functions, each with its function's name.
+pub mod std_functions {
+    pub use super::functions::*;
+    #[cfg(feature = "glam")]
+    pub use super::glam::functions::*;
+    pub use super::reinterpret::*;
+
+    /// A shadow imports these whether or not the library has glam.
+    #[cfg(not(feature = "glam"))]
+    macro_rules! absent {
+        ($($name:ident)*) => { $(pub use crate::shadow::FunctionWithoutDeviceAttribute as $name;)* };
+    }
+    #[cfg(not(feature = "glam"))]
+    absent!(dvec2 dvec3 dvec4 ivec2 ivec3 ivec4 uvec2 uvec3 uvec4 vec2 vec3 vec3a vec4);
 }
 
 /// The host's body for what needs a value that only a kernel can have.

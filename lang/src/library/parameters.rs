@@ -194,6 +194,6 @@ device_type! {
 }
 
 adts! {
-    CONST: [T] Const<T> = struct Const { Const(0) }
+    CONST: [T] Const<T> = newtype Const { Const(0) }
     SHAPED: [T, const D: usize] Shaped<T, D> = struct Shaped { Shaped(elements shape strides) }
 }

@@ -6,7 +6,6 @@ use bytemuck::{AnyBitPattern, NoUninit};
 use falx_macros::device;
 
 use crate::DeviceType;
-use crate::shadow::FunctionWithoutDeviceAttribute;
 
 /// The bytes of a slice, as `len` elements of another type.
 #[device]
@@ -35,56 +34,62 @@ fn view_one<'a, A: DeviceType, B: DeviceType>(slice: &[A], is_written: bool, cal
     &mut view(slice, 1, is_written)[0]
 }
 
-#[device(foreign = Reinterpreting)]
-impl FunctionWithoutDeviceAttribute {
-    // rustc lets no generic code name it, so a caller asks about this instance.
-    #[stands_for(std::mem::transmute::<u8, u8>)]
-    fn transmute<A: DeviceType, B: DeviceType>(value: A) -> B {
-        native!(|cx, args| cx.transmute(&A::describe(), &B::describe(), &args[0]), value)
-    }
+// rustc lets no generic code name it.
+#[device(foreign)]
+#[stands_for(std::mem::transmute::<u8, u8>)]
+pub fn transmute<A: DeviceType, B: DeviceType>(value: A) -> B {
+    native!(|cx, args| cx.transmute(&A::describe(), &B::describe(), &args[0]), value)
+}
 
-    #[stands_for(bytemuck::cast::<A, B>)]
-    fn cast<A: NoUninit + DeviceType, B: AnyBitPattern + DeviceType>(value: A) -> B {
-        assert!(size_of::<A>() == size_of::<B>(), "cast>SizeMismatch");
-        native!(|cx, args| cx.transmute(&A::describe(), &B::describe(), &args[0]), value)
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::cast::<A, B>)]
+pub fn cast<A: NoUninit + DeviceType, B: AnyBitPattern + DeviceType>(value: A) -> B {
+    assert!(size_of::<A>() == size_of::<B>(), "cast>SizeMismatch");
+    native!(|cx, args| cx.transmute(&A::describe(), &B::describe(), &args[0]), value)
+}
 
-    #[stands_for(bytemuck::pod_read_unaligned::<T>)]
-    fn pod_read_unaligned<T: AnyBitPattern + DeviceType>(bytes: &[u8]) -> T {
-        *view_one(bytes, false, "pod_read_unaligned")
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::pod_read_unaligned::<T>)]
+pub fn pod_read_unaligned<T: AnyBitPattern + DeviceType>(bytes: &[u8]) -> T {
+    *view_one(bytes, false, "pod_read_unaligned")
+}
 
-    #[stands_for(bytemuck::from_bytes::<T>)]
-    fn from_bytes<T: AnyBitPattern + DeviceType>(bytes: &[u8]) -> &T {
-        view_one(bytes, false, "from_bytes")
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::from_bytes::<T>)]
+pub fn from_bytes<T: AnyBitPattern + DeviceType>(bytes: &[u8]) -> &T {
+    view_one(bytes, false, "from_bytes")
+}
 
-    #[stands_for(bytemuck::bytes_of::<T>)]
-    fn bytes_of<T: NoUninit + DeviceType>(value: &T) -> &[u8] {
-        view(alone(value), size_of::<T>(), false)
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::bytes_of::<T>)]
+pub fn bytes_of<T: NoUninit + DeviceType>(value: &T) -> &[u8] {
+    view(alone(value), size_of::<T>(), false)
+}
 
-    #[stands_for(bytemuck::cast_ref::<A, B>)]
-    fn cast_ref<A: NoUninit + DeviceType, B: AnyBitPattern + DeviceType>(value: &A) -> &B {
-        view_one(alone(value), false, "cast_ref")
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::cast_ref::<A, B>)]
+pub fn cast_ref<A: NoUninit + DeviceType, B: AnyBitPattern + DeviceType>(value: &A) -> &B {
+    view_one(alone(value), false, "cast_ref")
+}
 
-    #[stands_for(bytemuck::cast_mut::<A, B>)]
-    fn cast_mut<A: NoUninit + AnyBitPattern + DeviceType, B: NoUninit + AnyBitPattern + DeviceType>(
-        value: &mut A,
-    ) -> &mut B {
-        view_one(alone(value), true, "cast_mut")
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::cast_mut::<A, B>)]
+pub fn cast_mut<A: NoUninit + AnyBitPattern + DeviceType, B: NoUninit + AnyBitPattern + DeviceType>(
+    value: &mut A,
+) -> &mut B {
+    view_one(alone(value), true, "cast_mut")
+}
 
-    #[stands_for(bytemuck::cast_slice::<A, B>)]
-    fn cast_slice<A: NoUninit + DeviceType, B: AnyBitPattern + DeviceType>(slice: &[A]) -> &[B] {
-        view(slice, cast_len::<A, B>(slice, "cast_slice"), false)
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::cast_slice::<A, B>)]
+pub fn cast_slice<A: NoUninit + DeviceType, B: AnyBitPattern + DeviceType>(slice: &[A]) -> &[B] {
+    view(slice, cast_len::<A, B>(slice, "cast_slice"), false)
+}
 
-    #[stands_for(bytemuck::cast_slice_mut::<A, B>)]
-    fn cast_slice_mut<A: NoUninit + AnyBitPattern + DeviceType, B: NoUninit + AnyBitPattern + DeviceType>(
-        slice: &mut [A],
-    ) -> &mut [B] {
-        view(slice, cast_len::<A, B>(slice, "cast_slice_mut"), true)
-    }
+#[device(foreign)]
+#[stands_for(bytemuck::cast_slice_mut::<A, B>)]
+pub fn cast_slice_mut<A: NoUninit + AnyBitPattern + DeviceType, B: NoUninit + AnyBitPattern + DeviceType>(
+    slice: &mut [A],
+) -> &mut [B] {
+    view(slice, cast_len::<A, B>(slice, "cast_slice_mut"), true)
 }

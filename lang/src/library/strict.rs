@@ -137,6 +137,14 @@ pub trait IntegerMethods: Integer {
         if self > Self::ZERO { Some(self.ilog10()) } else { None }
     }
 
+    fn min_value() -> Self {
+        Self::MIN
+    }
+
+    fn max_value() -> Self {
+        Self::MAX
+    }
+
     // Every device is little-endian.
 
     fn to_le(self) -> Self {

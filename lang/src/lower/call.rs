@@ -29,9 +29,10 @@ impl Lowering {
                 "an inherent `{}` hides this method of a trait, so its `impl` needs `#[device]` too",
                 instance.function.name
             )),
-            (Some(Answer::HostFunction(of_std, _)), Lookup::LikeStd(query))
-                if let Answer::HostFunction(called, path) = self.answer(query)
-                    && called != of_std =>
+            (Some(Answer::HostFunction(of_std)), Lookup::LikeStd(query))
+                // Their types cannot be compared, since no generic code may name `transmute`.
+                if let Answer::HostFunction(path) = self.answer(query)
+                    && path.split('<').next() != of_std.split('<').next() =>
             {
                 self.error(format!("`{path}` is not a `#[device]` function"))
             }

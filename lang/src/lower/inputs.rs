@@ -91,9 +91,10 @@ impl Lowering {
                 self.error(format!("in device code, name a constant of type `{}` in capitals", adt.name))
             }
             Answer::Constructor(adt, position) => Ok(Value::Static(Static::Constructor(adt, position))),
-            Answer::HostFunction(_, path) => {
-                self.error(format!("in device code, name the function `{path}` in lower case"))
-            }
+            Answer::Callee(callee) => Ok(Value::Static(Static::Function(callee))),
+            Answer::HostFunction(path) => self.error(format!(
+                "device code can use `{path}` only by calling it, and only if it has `#[device]`; pass on a closure that does"
+            )),
             _ => unreachable!("a constant asks for its value"),
         }
     }

@@ -76,7 +76,7 @@ impl Lowering {
     }
 
     /// The place that the reference in `place` points to.
-    pub(super) fn deref(&mut self, place: &Place) -> Flow<Place> {
+    pub fn deref(&mut self, place: &Place) -> Flow<Place> {
         match self.load(place)? {
             Value::Ref(referent) => Ok((*referent).clone()),
             text @ Value::Static(_) => Ok(Place::Fixed(text)),

@@ -46,6 +46,19 @@ pub unsafe trait DeviceType {
     #[doc(hidden)]
     fn flatten(&self, sink: &mut impl Sink);
 
+    /// Flattens a value that the host passes as it is, which must hold no reference.
+    #[doc(hidden)]
+    #[inline]
+    fn flatten_argument(&self, sink: &mut impl Sink) {
+        const {
+            assert!(
+                !Self::BORROWS,
+                "a kernel's parameter has to show its `&` or its lifetime; do not hide it in an alias"
+            )
+        };
+        self.flatten(sink);
+    }
+
     /// Flattens a placeholder, for a field of a variant that is absent.
     #[doc(hidden)]
     fn blank(sink: &mut impl Sink);

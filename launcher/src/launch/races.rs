@@ -86,10 +86,7 @@ impl Plan<'_> {
             Ok(Checking::NoLaunch | Checking::AsRelease) => false,
             Err(message) => return Err(Error::new(ErrorKind::InvalidArgument, message)),
         };
-        Ok(is_wanted
-            && !self.is_trial
-            && self.has_anything_to_find(geometry)
-            && self.can_be_watched(geometry))
+        Ok(is_wanted && !self.is_trial && self.has_anything_to_find(geometry) && self.can_be_watched(geometry))
     }
 
     fn is_small(&self, geometry: &Geometry) -> bool {

@@ -2,6 +2,7 @@
 
 use std::hash::Hasher;
 use std::mem::transmute;
+use std::ops::{Bound, RangeBounds};
 
 use falx::bytemuck::{self, Pod, Zeroable};
 use falx::prelude::*;
@@ -81,7 +82,68 @@ struct Mixed {
     high: f32,
 }
 
+#[device]
+impl AsRef<[u8]> for Mixed {
+    fn as_ref(&self) -> &[u8] {
+        &self.low
+    }
+}
+
+#[device]
+fn last_byte(bytes: impl AsRef<[u8]>) -> i32 {
+    bytes.as_ref().last().map_or(-1, |&byte| byte.into())
+}
+
+#[device]
+fn describe(range: impl RangeBounds<i32>) -> i32 {
+    let code = |bound: Bound<&i32>| match bound {
+        Bound::Included(at) => 2 * at,
+        Bound::Excluded(at) => 2 * at + 1,
+        Bound::Unbounded => -99,
+    };
+    (code(range.start_bound()) * 1000 + code(range.end_bound())) * 2 + range.contains(&3) as i32
+}
+
 agree! {
+    fn a_constant_block_has_the_type_of_its_use(seed, _) -> [u64; 4] {
+        let tenth: f32 = const { 0.1 };
+        let large: u64 = const { 1 << 40 };
+        let slots: [Option<i32>; 2] = [const { None }; 2];
+        [tenth.to_bits().into(), large, const { 3_000_000_000 } as u64, slots[1].unwrap_or(seed) as u64]
+    }
+
+    fn a_function_takes_any_view_of_a_slice(seed, _) -> [i32; 4] {
+        let mut mixed = Mixed { low: [1, seed as u8], middle: 0, high: 0.0 };
+        let before = last_byte(mixed);
+        AsMut::<[u8]>::as_mut(&mut mixed.low)[1] ^= 5;
+        [before, last_byte(mixed.low), last_byte(&mixed.low[..1]), last_byte("ab")]
+    }
+
+    fn a_function_takes_any_kind_of_range(seed, _) -> [i32; 8] {
+        let mut exhausted = seed..=seed;
+        exhausted.next();
+        let pair = (Bound::Excluded(seed), Bound::Unbounded);
+        [describe(seed..5), describe(seed..=5), describe(seed..), describe(..seed), describe(..=seed), describe(..), describe(pair), describe(exhausted)]
+    }
+
+    fn a_total_of_fallible_items_stops_at_the_first_failure(seed, table) -> [i32; 3] {
+        let mut seen = 0;
+        let checked = table.iter().inspect(|_| seen += 1).map(|&x| if x == seed { Err(-x) } else { Ok(x + 1) });
+        let product = checked.product::<Result<i32, i32>>().unwrap_or_else(|error| error);
+        [product, seen, table.iter().map(|&x| (x > seed).then_some(x)).sum::<Option<i32>>().unwrap_or(-1)]
+    }
+
+    fn a_temporary_can_be_read_as_volatile(seed, _) -> i32 {
+        // SAFETY: it is a reference, and the seeds are small.
+        unsafe {
+            std::hint::assert_unchecked(seed < 1000);
+            if seed == 1000 {
+                std::hint::unreachable_unchecked();
+            }
+            std::ptr::read_volatile(&(seed * 3))
+        }
+    }
+
     fn a_static_is_read_like_a_constant(seed, _) -> [i32; 4] {
         static OFFSET: (i32, [i32; 2]) = (5, [6, 7]);
         let at = seed.unsigned_abs() as usize;
@@ -93,6 +155,7 @@ agree! {
             std::mem::ManuallyDrop::into_inner(std::mem::ManuallyDrop::new(4))
         }
         const FOUR: i32 = only_for_a_constant();
+        let seed = seed + const { only_for_a_constant() } + [0; only_for_a_constant() as usize].len() as i32;
         fn twice<T: Number>(value: T) -> T {
             value + value
         }
@@ -177,6 +240,17 @@ fn a_cast_that_a_driver_could_misread_is_refused() {
     }
     let error = bytes(&mut [0]).range(1).run().unwrap_err();
     assert!(error.kind() == ErrorKind::Compile && error.message().contains("cast each element"), "{error}");
+}
+
+#[test]
+fn a_volatile_read_of_a_buffer_is_refused() {
+    #[kernel]
+    fn poll(_: Item<1>, flag: &mut [u32]) {
+        // SAFETY: it is a reference.
+        flag[1] = unsafe { std::ptr::read_volatile(&flag[0]) };
+    }
+    let error = poll(&mut [0, 0]).range(1).run().unwrap_err();
+    assert!(error.kind() == ErrorKind::Compile && error.message().contains("use `Atomic`"), "{error}");
 }
 
 #[test]

@@ -223,3 +223,67 @@ fn a_fault_in_a_macro_is_reported_at_its_call() {
     let error = beyond(&mut [0; 3]).range(1).run().unwrap_err();
     assert!(error.to_string().contains(&format!("{}:{CALL}:", file!())), "{error}");
 }
+
+#[device]
+trait Doubled {
+    fn doubled() -> i32;
+}
+
+#[device]
+macro_rules! twice_in_a_constant {
+    ($value:expr) => {{
+        const TWICE: i32 = $value * 2;
+        TWICE
+    }};
+}
+
+/// Each of these is a place where falx copies code that holds a fragment.
+macro_rules! with_fragment {
+    ($value:expr) => {
+        #[device]
+        impl Doubled for u8 {
+            fn doubled() -> i32 {
+                $value * 2
+            }
+        }
+
+        #[derive(DeviceType)]
+        struct Row([u8; $value * 2]);
+
+        #[device]
+        fn doubled_everywhere() -> [i32; 5] {
+            const TWICE: i32 = $value * 2;
+            let mut unrolled = 0;
+            #[unroll]
+            for _ in 0..1 {
+                unrolled = $value * 2;
+            }
+            [u8::doubled(), TWICE, unrolled, Row([0; $value * 2]).0.len() as i32, twice_in_a_constant!(1 + 2)]
+        }
+    };
+}
+with_fragment!(1 + 2);
+
+#[test]
+fn a_fragment_keeps_its_precedence_on_the_host_and_on_a_device() -> falx::Result<()> {
+    let mut out = [[0; 5]];
+    launch!(|_: Item<1>, &mut out| out[0] = doubled_everywhere()).range(1).run()?;
+    assert_eq!([out[0], doubled_everywhere()], [[6; 5]; 2]);
+    Ok(())
+}
+
+#[device]
+macro_rules! declare_scaling {
+    ($name:ident, $by:literal) => {
+        fn $name(value: i32) -> i32 {
+            value * $by
+        }
+    };
+}
+
+agree! {
+    fn a_macro_declares_a_function(seed, _) -> i32 {
+        declare_scaling!(tripled, 3);
+        tripled(seed)
+    }
+}

@@ -27,6 +27,7 @@ macro_rules! agree {
 }
 
 mod arguments;
+mod conditions;
 mod control;
 mod data;
 mod failures;

@@ -17,6 +17,49 @@ mod outer {
     pub fn min(a: i32, b: i32) -> i32 {
         a - b
     }
+
+    pub mod iter {
+        #[falx::device]
+        pub fn from_fn(value: i32) -> i32 {
+            value + 1
+        }
+    }
+
+    #[falx::device]
+    pub fn repeat(count: i32) -> impl Iterator<Item = i32> {
+        0..count
+    }
+
+    /// # Safety
+    /// It is always safe.
+    #[falx::device]
+    pub unsafe fn transmute(value: i32) -> i32 {
+        -value
+    }
+}
+
+#[device]
+#[allow(non_snake_case)]
+fn J0<T: Number>(x: T, terms: &[T]) -> T {
+    x * terms[0]
+}
+
+#[derive(DeviceType)]
+struct Flux(i32);
+
+#[device]
+#[allow(non_snake_case)]
+impl Flux {
+    fn Of(value: i32) -> Self {
+        Self(value + 1)
+    }
+}
+
+/// It gives a struct, but is not its constructor.
+#[device]
+#[allow(non_snake_case)]
+fn Reversed(value: i32) -> Flux {
+    Flux(-value)
 }
 
 macro_rules! hygienic {
@@ -49,6 +92,36 @@ agree! {
     fn functions_are_found_through_paths_and_renames(seed, _) -> [i32; 2] {
         use outer::min;
         [outer::double(seed), min(seed, 2)]
+    }
+
+    fn a_function_may_have_the_name_of_one_of_stds(seed, _) -> [i32; 5] {
+        use outer::{double as vec3, double as min_by, iter, repeat, transmute};
+        // SAFETY: it asks for nothing.
+        [vec3(seed), min_by(seed), iter::from_fn(seed), repeat(seed).sum(), unsafe { transmute(seed) }]
+    }
+
+    fn a_block_may_import_what_hides_no_variable(seed, table) -> i32 {
+        let shift = |by: i32| {
+            use outer::*;
+            double(seed) + by
+        };
+        table.iter().map(|&by| shift(by)).sum()
+    }
+
+    fn a_function_may_have_a_capital(seed, table) -> [i32; 4] {
+        [J0(seed, table), J0::<u8>(2, &[3]) as i32, Reversed(seed).0, <Flux>::Of(seed).0]
+    }
+
+    #[allow(non_upper_case_globals)]
+    fn a_constant_may_be_in_lower_case(seed, table) -> i32 {
+        static weights: [i32; 2] = [2, 3];
+        macro_rules! unrolled {
+            ($at:ident, $body:block) => {{ const $at: usize = 0; $body } { const $at: usize = 1; $body }};
+        }
+        let mut sum = seed;
+        unrolled!(i, { sum += weights[i]; });
+        unrolled!(i, { unrolled!(j, { sum = sum * 2 + table[2 * i + j]; }); });
+        sum
     }
 
     #[allow(non_snake_case, non_upper_case_globals)]

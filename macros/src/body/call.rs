@@ -1,74 +1,17 @@
 //! Calls and closures. A call in the shadow goes to the callee's device version, whose type names the exact instance.
 
-use std::collections::BTreeSet;
-
 use falx_syntax as tree;
-use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::quote_spanned;
 use syn::{Expr, ExprPath, Member, Result};
 
 use super::expr::{bare, start};
-use super::variant::Form;
+use super::variant::{Form, MOST_FIELDS, is_certain};
 use super::{Both, Guess, Site, Translator, refuse};
 use crate::names::{self, Case};
-use crate::std_traits::StdTrait;
 
-/// Whether a function belongs to a type or a trait, and not to a module.
-fn is_associated(function: &ExprPath) -> bool {
-    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name);
-    function.qself.is_some() || function.path.segments.iter().rev().nth(1).is_some_and(|owner| is_type(&owner.ident))
-}
-
-/// The path of a function with its last name changed.
-fn renamed(function: &ExprPath, name: syn::Ident) -> ExprPath {
-    let mut renamed = function.clone();
-    renamed.path.segments.last_mut().expect("a path has a segment").ident = name;
-    renamed
-}
-
-/// Names the device version of a function that belongs to a type or a trait, and says whether a trait is named for sure.
-fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
-    let span = names::last(&function.path).span();
-    let version = renamed(function, names::device_version(names::last(&function.path)));
-    let last = version.path.segments.last();
-    let segments = function.path.segments.iter().take(function.path.segments.len() - 1).cloned().collect();
-    let owner = syn::Path { leading_colon: None, segments };
-    match (
-        StdTrait::owning(&owner, names::last(&function.path)).map(|known| known.device_version(&owner)),
-        &function.qself,
-    ) {
-        (Some(of_std), Some(syn::QSelf { ty, .. })) => (quote_spanned!(span=> <#ty as #of_std>::#last), true),
-        (Some(of_std), None) => (quote_spanned!(span=> #of_std::#last), true),
-        (None, qualified) => (version.to_token_stream(), qualified.as_ref().is_some_and(|by| by.as_token.is_some())),
-    }
-}
-
-/// Names the device version of a function that belongs to a module.
-///
-/// A `#[device]` function shares its name with a type that holds its version. If the inner `use` finds no such type, the
-/// outer one stays visible, which has the versions of `std`'s functions and a name that explains the error.
-fn free_version(function: &ExprPath) -> TokenStream {
-    let name = names::last(&function.path);
-    let module = function.path.segments.iter().rev().nth(1);
-    let version = match module.is_some_and(|module| module.ident == "iter") && name == "from_fn" {
-        true => renamed(function, names::device_version(&syn::Ident::new("iter_from_fn", name.span()))),
-        false => renamed(function, names::free_device_version(name)),
-    };
-    let last = version.path.segments.last();
-    let import = names::without_arguments(&function.path);
-    quote_spanned!(name.span()=> ({ use #import as __Callee; __Callee::#last }))
-}
-
-/// A trait that has each of these device versions, and that no type implements. When a type has no such version, rustc
-/// finds this one and gives its bound's message. Otherwise it would suggest whichever version is spelled most alike.
-pub fn absent_versions(versions: &BTreeSet<String>) -> Option<TokenStream> {
-    let versions = versions.iter().map(|version| format_ident!("{version}"));
-    (versions.len() > 0 && !names::in_library()).then(|| {
-        quote! {
-            trait __DeviceMethods { #(fn #versions(&self) {})* }
-            impl<__Type: ?::core::marker::Sized + ::falx::__lang::HasDeviceMethod> __DeviceMethods for __Type {}
-        }
-    })
+/// Whether a name is spelled as a constructor's. That of `<Type>::Name` is always a function's.
+fn is_capitalised(function: &ExprPath) -> bool {
+    function.qself.is_none() && Case::of(names::last(&function.path)) != Case::Lower
 }
 
 impl Translator {
@@ -76,24 +19,35 @@ impl Translator {
         let span = start(&call.func);
         let function = match bare(&call.func) {
             Expr::Path(path) if !self.as_variable(path).is_some_and(|name| self.scopes.calls_variable(name)) => path,
-            _ => return self.apply(call),
+            value => {
+                let value = self.expr(value)?;
+                return self.apply(value, call);
+            }
         };
-        if Case::of(names::last(&function.path)) != Case::Lower {
+        if self.is_constructor(function, call.args.len()) {
             let positions = (0..).map(|index| Member::Unnamed(syn::Index { index, span }));
             return self.construct(function, Form::Tuple(call.args.len()), positions.zip(&call.args), None);
         }
+        if is_capitalised(function) {
+            let value = self.capitalised(function);
+            return self.apply(value, call);
+        }
         refuse_allocation(function)?;
-        let (lookup, version) = self.look_up(function);
+        let (lookup, version) = self.called(function, call.args.len());
         let (query, slot) = self.ask("callee", span);
         let (args, shadows) = self.list(&call.args, Self::argument)?;
         let node = tree::Expr::Call(tree::Callee { version: query, lookup }, args);
         Ok((self.at(span, node), quote_spanned!(span=> __call(#slot, #version(#(#shadows),*)).0)))
     }
 
+    /// Whether what is called is taken for a struct or a variant, and rustc is not asked if it is a function.
+    pub(super) fn is_constructor(&self, function: &ExprPath, arity: usize) -> bool {
+        is_capitalised(function) && (is_certain(&function.path) || self.in_library || arity > MOST_FIELDS)
+    }
+
     /// A call of a closure, or of any other value.
-    fn apply(&mut self, call: &syn::ExprCall) -> Result<Both> {
+    fn apply(&mut self, (function, function_shadow): Both, call: &syn::ExprCall) -> Result<Both> {
         let span = start(&call.func);
-        let (function, function_shadow) = self.expr(&call.func)?;
         let (args, shadows) = self.list(&call.args, Self::coercible)?;
         let shadow = quote_spanned!(span=> (#function_shadow)(#(#shadows),*));
         Ok((self.at(span, tree::Expr::Apply(function.into(), args)), shadow))
@@ -112,11 +66,6 @@ impl Translator {
         Ok((self.at(span, tree::Expr::Method { callee, receiver: receiver.into(), args }), shadow))
     }
 
-    /// The library knows a user's type only by its traits, so no inherent method can come first there.
-    fn member(&self) -> tree::Lookup {
-        if self.in_library { tree::Lookup::Exact } else { tree::Lookup::Member }
-    }
-
     /// An argument. A name in camel case there may be a constructor, as in `.map(Meters)`.
     fn argument(&mut self, argument: &Expr) -> Result<Both> {
         let Expr::Path(path) = argument else { return self.expr(argument) };
@@ -125,44 +74,6 @@ impl Translator {
             return self.expr(argument);
         }
         Ok(self.named(path))
-    }
-
-    /// A function that is named, but not called.
-    pub(super) fn function_value(&mut self, function: &ExprPath) -> Both {
-        let span = names::last(&function.path).span();
-        let (lookup, version) = self.look_up(function);
-        let (query, slot) = self.ask("callee", span);
-        let mut value = function.to_token_stream();
-        if let (Some(outer_names), Some(name)) = (&mut self.outer_names, function.path.get_ident()) {
-            outer_names.push(name.clone());
-            value = quote_spanned!(span=> __listed(#value));
-        }
-        let shadow = quote_spanned!(span=> __function(#slot, #version, #value));
-        (tree::Expr::Function(tree::Callee { version: query, lookup }), shadow)
-    }
-
-    /// How a function is looked up, and the name of its device version.
-    fn look_up(&mut self, function: &ExprPath) -> Both<tree::Lookup> {
-        if is_associated(function) {
-            let (version, names_trait) = associated_version(function);
-            if function.qself.is_none() {
-                self.methods.insert(names::device_version(names::last(&function.path)).to_string());
-            }
-            return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
-        }
-        let name = names::last(&function.path);
-        let version = free_version(function);
-        if self.in_library || !names::is_std_function(name) {
-            return (tree::Lookup::Exact, version);
-        }
-        let (query, slot) = self.ask("function", name.span());
-        // Being unsafe, it is no `Fn`, which is how the others' generic arguments are inferred.
-        if name == "transmute" {
-            let path = names::without_arguments(&function.path);
-            self.asides.push(quote_spanned!(name.span()=> __infer(#slot, #path::<u8, u8>);));
-            return (tree::Lookup::LikeStd(query), version);
-        }
-        (tree::Lookup::LikeStd(query), quote_spanned!(name.span()=> __beside(#slot, #version, #function)))
     }
 
     pub(super) fn closure(&mut self, closure: &syn::ExprClosure) -> Result<Both> {

@@ -20,7 +20,7 @@ pub fn check_attributes(attributes: &[Attribute]) -> Result<()> {
         ["allow", "expect", "warn", "deny", "forbid", "doc", "rustfmt", "clippy"].iter().any(|known| name == known)
     };
     attributes.iter().find(|attribute| !is_harmless(attribute)).map_or(Ok(()), |attribute| {
-        refuse(attribute, "device code does not support this attribute here; for `#[cfg]`, write `if cfg!(..)`")
+        refuse(attribute, "device code does not support this attribute here; remove it, or move the code to a function")
     })
 }
 
@@ -72,7 +72,8 @@ impl Translator {
         let outer_asides = std::mem::take(&mut self.asides);
         let outer_has_items = self.has_items;
         self.has_items |= self.may_declare_items(&block.stmts);
-        let (node, shadow) = self.scoped(|this| this.statements(&block.stmts, cast))?;
+        let items = self.check_items(&block.stmts)?;
+        let (node, shadow) = self.hiding(&items, |this| this.statements(&block.stmts, cast))?;
         self.has_items = outer_has_items;
         let asides = std::mem::replace(&mut self.asides, outer_asides);
         Ok((node, quote_spanned!(block.brace_token.span.join()=> { #(#asides)* #shadow })))
@@ -82,7 +83,8 @@ impl Translator {
         let last = all
             .last()
             .filter(|last| matches!(last, Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. })));
-        let (statements, shadow) = self.statements_before(all, all.len() - usize::from(last.is_some()))?;
+        let (statements, shadow) =
+            self.statements_before(all, all.len() - usize::from(last.is_some()), BTreeSet::new())?;
         let (tail, tail_shadow) = match last {
             Some(Stmt::Expr(tail, _)) => Some(self.located(tail, cast)?),
             Some(Stmt::Macro(call)) => Some(self.macro_call(&call.mac, cast)?),
@@ -92,9 +94,14 @@ impl Translator {
         Ok((tree::Expr::Block(statements, tail.map(Box::new)), quote!(#shadow #tail_shadow)))
     }
 
-    /// The statements of a block, up to a position.
-    pub(super) fn statements_before(&mut self, all: &[Stmt], end: usize) -> Result<Both<Vec<tree::Expr>>> {
-        let called = items::called_functions(all);
+    /// The statements of a block, up to a position. Code outside them may use the `exported` names.
+    pub(super) fn statements_before(
+        &mut self,
+        all: &[Stmt],
+        end: usize,
+        exported: BTreeSet<String>,
+    ) -> Result<Both<Vec<tree::Expr>>> {
+        let called = items::called_functions(all, exported);
         let (nodes, shadows) = self.list(&all[..end], |this, statement| this.statement(statement, &called))?;
         Ok((nodes.into_iter().flatten().collect(), quote!(#(#shadows)*)))
     }

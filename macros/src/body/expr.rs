@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, Lit, Member, Result, UnOp};
 
 use super::variant::Form;
-use super::{Both, Guess, Translator, refuse};
+use super::{Both, Guess, Translator, items, refuse};
 use crate::names::{self, Case};
 
 /// The target of an enclosing `as`. It decides the type of a literal directly under it.
@@ -88,8 +88,8 @@ impl Translator {
             Expr::Path(path) => is_unknown() && self.as_variable(path).is_some(),
             Expr::Unary(unary) => is_unknown() && matches!(unary.op, UnOp::Deref(_)),
             Expr::Call(call) => {
-                let is_constructor = |path: &syn::Path| Case::of(names::last(path)) != Case::Lower;
-                is_unknown() && !matches!(&*call.func, Expr::Path(function) if is_constructor(&function.path))
+                is_unknown()
+                    && !matches!(&*call.func, Expr::Path(function) if self.is_constructor(function, call.args.len()))
             }
             Expr::Field(_) | Expr::Index(_) | Expr::MethodCall(_) | Expr::Try(_) => is_unknown(),
             Expr::Macro(call) => self.is_own_macro(&call.mac),
@@ -190,7 +190,7 @@ impl Translator {
         let (length, slot) = self.ask("length", span);
         let (element, shadow) = self.expr(&repeat.expr)?;
         let len = &repeat.len;
-        let shadow = quote_spanned!(span=> __infer(#slot, [#shadow; #len]));
+        let shadow = quote_spanned!(span=> __infer(#slot, __repeated(#shadow, [(); #len])));
         Ok((tree::Expr::Repeat { element: element.into(), length }, shadow))
     }
 
@@ -213,7 +213,7 @@ impl Translator {
         }
         match Case::of(names::last(&path.path)) {
             Case::Upper => Ok(self.constant(path)),
-            Case::Lower => Ok(self.function_value(path)),
+            Case::Lower => Ok(self.lower_case(path)),
             Case::Camel if self.may_be_constant(&path.path) => Ok(self.named(path)),
             Case::Camel => self.construct(path, Form::Unit, [], None),
         }
@@ -240,21 +240,24 @@ impl Translator {
     }
 
     /// A constant, which the host evaluates, or a `static`. No device type has a cell, so only a `static mut` could
-    /// change, and rustc refuses to borrow that here.
+    /// change, which [`items::reading_statics`] refuses.
     pub(super) fn constant(&mut self, path: &syn::ExprPath) -> Both {
         let span = names::last(&path.path).span();
         if self.has_items {
             return self.thunk(path, span);
         }
+        let value = quote!(unsafe { #path });
         let (query, slot) = self.ask_with("constant", span, quote_spanned!(span=> &#path));
-        (tree::Expr::Constant(query), quote_spanned!(span=> __infer(#slot, #path)))
+        (tree::Expr::Constant(query), quote_spanned!(span=> __infer(#slot, #value)))
     }
 
     /// A constant that has to be named inside the shadow, by a closure whose type is asked for.
     pub(super) fn thunk(&mut self, constant: impl ToTokens, span: Span) -> Both {
         let (query, slot) = self.ask("thunk", span);
-        self.asides.push(quote_spanned!(span=> __reading(#slot, |__queries| { __queries.constant(&#constant); });));
-        (tree::Expr::Constant(query), constant.into_token_stream())
+        let answer = items::reading_statics(quote_spanned!(span=> __queries.constant(&#constant)));
+        self.asides.push(quote_spanned!(span=> __reading(#slot, |__queries| { #answer });));
+        let value = quote!(unsafe { #constant });
+        (tree::Expr::Constant(query), quote_spanned!(span=> __read(#slot, #value).0))
     }
 
     fn structure(&mut self, value: &syn::ExprStruct) -> Result<Both> {

@@ -10,7 +10,7 @@ use syn::{Expr, Macro, Result, Token, parse_quote_spanned};
 use super::expr::CastTo;
 use super::format::Format;
 use super::{Both, Guess, Site, Translator, refuse};
-use crate::names;
+use crate::{conditions, names};
 
 pub const NO_HOST_HEAP: &str = "device code has no `Vec`, `Box` or `String`; use an array, a buffer, or `item.alloc`";
 
@@ -23,6 +23,10 @@ const OF_STD: &[&str] = &[
     "module_path", "offset_of", "option_env", "panic", "pin", "print", "println", "stringify", "thread_local", "todo",
     "unimplemented", "unreachable", "vec", "write", "writeln",
 ];
+
+pub fn is_macro_of_std(name: &syn::Ident) -> bool {
+    OF_STD.iter().any(|known| name == known)
+}
 
 /// Parses `count` expressions, and leaves the rest of the arguments as they are.
 fn leading(call: &Macro, count: usize) -> Result<(Vec<Expr>, TokenStream)> {
@@ -40,8 +44,12 @@ fn leading(call: &Macro, count: usize) -> Result<(Vec<Expr>, TokenStream)> {
 
 impl Translator {
     pub(super) fn is_own_macro(&self, call: &Macro) -> bool {
-        let name = names::last(&call.path).to_string();
-        !self.in_library && (!OF_STD.contains(&name.as_str()) || self.local_macros.names.contains(&name))
+        let name = names::last(&call.path);
+        // A replacement for another of `std`'s, such as `pretty_assertions::assert_eq!`, cannot change a result.
+        let root = &call.path.segments[0].ident;
+        let is_other_matches = name == "matches" && !["matches", "std", "core"].iter().any(|known| root == known);
+        !self.in_library
+            && (!is_macro_of_std(name) || is_other_matches || self.local_macros.names.contains(&name.to_string()))
     }
 
     pub(super) fn macro_call(&mut self, call: &Macro, cast: CastTo) -> Result<Both> {
@@ -51,6 +59,9 @@ impl Translator {
         let name = names::last(&call.path).to_string();
         let span = call.path.segments[0].ident.span();
         let arguments = &call.tokens;
+        if !self.in_library && conditions::is_in(arguments) {
+            return refuse(arguments, "device code cannot have `#[cfg]` among these arguments; move it to a `let`");
+        }
         let after = |lead: &str| Format::parse(arguments.clone()).map(|format| format.after(lead));
         match name.as_str() {
             "panic" if arguments.is_empty() => self.panic(after("explicit panic")?, span),
@@ -75,6 +86,10 @@ impl Translator {
                 Ok((self.at(span, print), quote!(({ #shown }))))
             }
             "matches" => {
+                if !self.in_library && call.path.get_ident().is_some() {
+                    // rustc finds this ambiguous if a `macro_rules!` has the name.
+                    self.asides.push(quote_spanned!(span=> { use ::core::matches; { use matches as _; } }));
+                }
                 let (value, pattern) = leading(call, 1)?;
                 let arm = |input: ParseStream| {
                     let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;

@@ -11,6 +11,7 @@ mod expr;
 mod format;
 mod guess;
 mod items;
+mod lookup;
 mod macros;
 mod operator;
 mod pattern;
@@ -29,6 +30,7 @@ use syn::{FnArg, Result};
 use self::expansion::LocalMacros;
 pub use self::expr::{bare, member_name};
 use self::guess::Guess;
+pub use self::macros::is_macro_of_std;
 use self::pattern::Site;
 use self::scope::Scopes;
 use crate::names::{self, private};
@@ -68,9 +70,10 @@ pub fn translate_closure(name: String, signature: &syn::Signature, block: &syn::
 fn define(translator: Translator, function: &tree::Function, shadow: &TokenStream) -> TokenStream {
     let function = Literal::byte_string(&function.to_bytes());
     let recorder = private("__queries");
-    let absent = call::absent_versions(&translator.methods);
+    let absent = lookup::absent_versions(&translator.methods);
     let Translator { signature, queries, .. } = translator;
     let slots = Vec::from_iter((0..queries.len()).map(|position| slot(tree::Query(position))));
+    let answers = items::reading_statics(quote!(#(#slots = #queries;)*));
     // The queries come last, since rustc goes over each bound that it cannot yet check again and again until it can.
     quote! {
         |#recorder, #signature| {
@@ -81,7 +84,7 @@ fn define(translator: Translator, function: &tree::Function, shadow: &TokenStrea
                 break '__shadow;
                 #shadow
             }
-            #(#slots = #queries;)*
+            #answers
             #function
         }
     }
@@ -102,11 +105,11 @@ fn refuse<T>(syntax: impl ToTokens, message: &str) -> Result<T> {
 
 /// The tokens less every `#[unroll]`.
 pub fn without_unroll(tokens: TokenStream) -> TokenStream {
-    // rustc prints tokens far faster than a macro, which is built with no optimisation, can walk them.
-    if tokens.to_string().contains("unroll") { strip_unroll(tokens) } else { tokens }
-}
-
-fn strip_unroll(tokens: TokenStream) -> TokenStream {
+    // rustc prints tokens far faster than a macro, which is built with no optimisation, can walk them. And a fragment of
+    // a `macro_rules!` keeps its precedence in tokens that are left alone.
+    if !tokens.to_string().contains("unroll") {
+        return tokens;
+    }
     let is_unroll = |group: &Group| {
         group.delimiter() == Delimiter::Bracket
             && matches!(group.stream().into_iter().next(), Some(TokenTree::Ident(name)) if name == "unroll")
@@ -118,7 +121,7 @@ fn strip_unroll(tokens: TokenStream) -> TokenStream {
                 kept.pop();
             }
             (_, TokenTree::Group(group)) => {
-                let mut rebuilt = Group::new(group.delimiter(), strip_unroll(group.stream()));
+                let mut rebuilt = Group::new(group.delimiter(), without_unroll(group.stream()));
                 rebuilt.set_span(group.span());
                 kept.push(rebuilt.into());
             }

@@ -96,6 +96,9 @@ impl Translator {
         }
         let Some(&(innermost, operator)) = links.last() else { return self.logic(outermost) };
 
+        if operator.assigns {
+            self.check_assigned(&innermost.left)?;
+        }
         let span = start(&innermost.left);
         let mut is_scalar = self.is_scalar(&innermost.left);
         let follows = is_scalar
@@ -157,6 +160,10 @@ impl Translator {
 
     pub(super) fn cast(&mut self, cast: &syn::ExprCast) -> Result<Both> {
         let syn::ExprCast { expr, as_token, ty, .. } = cast;
+        // The cast decides the type of a literal in the block.
+        if let Expr::Const(block) = bare(expr) {
+            return Ok(self.thunk(quote!((#cast)), block.const_token.span));
+        }
         let name = match &**ty {
             Type::Path(ty) => ty.path.get_ident().map(ToString::to_string).unwrap_or_default(),
             Type::Ptr(_) => return refuse(ty, "device code has no raw pointers; use a reference or an index"),
@@ -216,6 +223,7 @@ impl Translator {
                 (tree::Pat::Named(name, fields), quote!(#path { #(#shadows)* #dot2_token }))
             }
             _ => {
+                self.check_assigned(target)?;
                 let (place, shadow) = self.expr(target)?;
                 (tree::Pat::Place(place), shadow)
             }

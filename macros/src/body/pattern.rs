@@ -110,6 +110,9 @@ impl Translator {
                 return refuse(pattern, "in an arm with a guard, alternatives that bind names must be outermost");
             }
             Pat::Or(alternatives) => tree::Pat::Or(self.parts(&alternatives.cases, site, guess)?),
+            Pat::Macro(_) => {
+                return refuse(pattern, "in device code, a macro cannot stand for a pattern; write it out");
+            }
             _ => return refuse(pattern, "device code does not support this kind of pattern"),
         })
     }

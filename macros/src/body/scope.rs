@@ -107,11 +107,15 @@ impl Scopes {
         self.candidates(ident).next_back().is_some()
     }
 
+    /// Whether a name is that of a variable, and not only one that a macro may have declared.
+    pub fn is_surely_variable(&self, ident: &Ident) -> bool {
+        self.candidates(ident).any(|variable| variable.proof.is_none())
+    }
+
     /// Whether a name that is called is a variable. One that only a macro may have declared is taken for a function, which
     /// rustc checks when the shadow imports it.
     pub fn calls_variable(&self, ident: &Ident) -> bool {
-        self.same_as(ident).is_none_or(|variable| variable.proof.is_none())
-            && self.candidates(ident).any(|variable| variable.proof.is_none())
+        self.same_as(ident).is_none_or(|variable| variable.proof.is_none()) && self.is_surely_variable(ident)
     }
 
     /// The innermost variable of that spelling and hygiene.
@@ -158,6 +162,13 @@ impl Scopes {
         let id = self.next_id();
         self.variables.push(Declared::new(ident, id, mutable, guess));
         id
+    }
+
+    /// Statements that compile only if the variables of some spellings are still what their names mean.
+    pub fn check_not_hidden(&self, is_spelled: impl Fn(&str) -> bool) -> TokenStream {
+        let variables = self.reachable(|name| name != "self" && is_spelled(name));
+        let names = variables.iter().filter(|variable| variable.proof.is_none()).map(|variable| &variable.ident);
+        quote!(#(let _ = &raw const #names;)*)
     }
 
     pub fn any_is_mutable(&self, variables: &[Variable]) -> bool {
@@ -267,6 +278,19 @@ impl Translator {
         let outer = self.scopes.variables.len();
         let result = translate(self);
         self.scopes.variables.truncate(outer);
+        result
+    }
+
+    /// Likewise, among items with these names, which an earlier macro might have declared as variables.
+    pub(super) fn hiding<T>(&mut self, names: &[Ident], translate: impl FnOnce(&mut Self) -> T) -> T {
+        let is_hidden = |variable: &Declared| names.iter().any(|name| name.unraw() == variable.name);
+        if !self.scopes.variables.iter().any(is_hidden) {
+            return self.scoped(translate);
+        }
+        let outer = self.scopes.variables.clone();
+        self.scopes.variables.retain(|variable| !is_hidden(variable));
+        let result = translate(self);
+        self.scopes.variables = outer;
         result
     }
 

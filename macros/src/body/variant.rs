@@ -11,7 +11,7 @@ use crate::names::{self, Case, private};
 use crate::syntax::subpatterns;
 
 /// The most fields that `falx_lang::resolve::Takes` is implemented for.
-const MOST_FIELDS: usize = 16;
+pub const MOST_FIELDS: usize = 16;
 
 /// What follows the name of a struct or a variant.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +29,14 @@ pub struct Unsettled {
     arguments: TokenStream,
 }
 
+/// Whether a name means what it spells: it follows its type's, or is `Self` or a variant of the prelude.
+pub fn is_certain(path: &syn::Path) -> bool {
+    match path.segments.iter().rev().nth(1) {
+        Some(owner) => Case::of(&owner.ident) != Case::Lower,
+        None => ["Some", "None", "Ok", "Err", "Self"].iter().any(|known| names::last(path) == known),
+    }
+}
+
 impl Translator {
     /// The name of a struct or a variant. If rustc is asked about it, also the first two arguments of `__made_by`.
     pub(super) fn variant(
@@ -39,13 +47,9 @@ impl Translator {
     ) -> (VariantName, Option<TokenStream>) {
         let name = names::last(path).unraw();
         let span = names::last(path).span();
-        let is_certain = match path.segments.iter().rev().nth(1) {
-            Some(owner) => Case::of(&owner.ident) != Case::Lower,
-            None => ["Some", "None", "Ok", "Err", "Self"].iter().any(|known| name == known),
-        };
         let meaning = |meaning| VariantName { spelling: name.to_string(), meaning };
         let (kind, constructor) = match form {
-            _ if is_certain || self.in_library => return (meaning(Meaning::Spelling), None),
+            _ if is_certain(path) || self.in_library => return (meaning(Meaning::Spelling), None),
             Form::Unit if can_ask => ("unit_variant", quote_spanned!(span=> || #path)),
             Form::Tuple(..=MOST_FIELDS) if can_ask => ("tuple_variant", path.to_token_stream()),
             _ => return (meaning(Meaning::Fields), None),

@@ -14,6 +14,8 @@ use crate::hidden::of_std;
 use crate::syntax::mentions;
 use crate::{names, version};
 
+pub const NO_UNIONS: &str = "device code has no unions; use an enum, or `transmute`";
+
 /// A variant, or all of a struct.
 pub struct Variant<'a> {
     pub name: &'a Ident,
@@ -48,7 +50,7 @@ pub fn variants(item: &DeriveInput) -> Result<Vec<Variant<'_>>> {
                 variant(ident, quote!(Self::#ident), fields, attrs.iter().any(|attr| attr.path().is_ident("default")))
             })))
         }
-        Data::Union(data) => Err(Error::new_spanned(data.union_token, "device code has no unions; use an enum")),
+        Data::Union(data) => Err(Error::new_spanned(data.union_token, NO_UNIONS)),
     }
 }
 

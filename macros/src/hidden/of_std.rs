@@ -81,6 +81,8 @@ impl Provided {
                 let back = of_source(quote!(::core::convert::TryInto<Self>), &["try_into"]);
                 [own(&["try_from"])].into_iter().chain(back).collect()
             }
+            "AsRef" => vec![own(&["as_ref"])],
+            "AsMut" => vec![own(&["as_mut"])],
             "Into" => vec![own(&["into"])],
             "TryInto" => vec![own(&["try_into"])],
             "IntoIterator" => vec![own(&["into_iter"])],

@@ -11,7 +11,7 @@ use super::probe::{self, ByType, Foreign, Subject};
 use crate::body::Caveat;
 use crate::std_traits::StdTrait;
 use crate::syntax::find_type;
-use crate::version::no_lints;
+use crate::version::{generic_arguments, no_lints};
 use crate::{foreign, names};
 
 fn is_generic(generics: &syn::Generics) -> bool {
@@ -103,12 +103,7 @@ impl<'a> Checked<'a> {
         let path = self.path;
         let method = &written.ident;
         let signature = names::private("__signature").into_token_stream();
-        let arguments = written.generics.params.iter().filter_map(|param| match param {
-            GenericParam::Type(syn::TypeParam { ident, .. }) | GenericParam::Const(syn::ConstParam { ident, .. }) => {
-                Some(ident)
-            }
-            GenericParam::Lifetime(_) => None,
-        });
+        let arguments = generic_arguments(written);
         let mut of_trait = quote!(<Self as #path>::#method::<#(#arguments),*>);
         if takes_impl_trait(written) {
             of_trait = quote!(::falx::__lang::hiding::instance(#of_trait, #signature));

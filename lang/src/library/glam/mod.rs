@@ -19,12 +19,10 @@ use super::float::Float;
 use super::number::Number;
 use super::operators::Operand;
 use crate::DeviceType;
-use crate::shadow::FunctionWithoutDeviceAttribute;
 use crate::types::Literal;
 
 /// The traits that every shadow imports.
 pub mod methods {
-    pub use super::GlamFunctions as _;
     pub use super::matrices::{Matrix as _, Matrix2 as _, Matrix3 as _, Matrix4 as _, Rotation as _};
     pub use super::quaternions::Quaternion as _;
     pub use super::vectors::{FloatVector as _, FloatVector2 as _, FloatVector3 as _, IntegerVector as _};
@@ -49,13 +47,17 @@ pub trait Real: Float + Literal + Operand {
 
 macro_rules! functions {
     ($($name:ident($($lane:ident)*: $scalar:ident) -> $vector:ident;)*) => {
-        #[device(foreign = GlamFunctions)]
-        impl FunctionWithoutDeviceAttribute {$(
-            #[stands_for(::glam::$name)]
-            fn $name($($lane: $scalar),*) -> $vector {
-                lanes::regroup(($($lane),*))
-            }
-        )*}
+        /// The free functions.
+        pub mod functions {
+            use super::*;
+            $(
+                #[device(foreign)]
+                #[stands_for(::glam::$name)]
+                pub fn $name($($lane: $scalar),*) -> $vector {
+                    lanes::regroup(($($lane),*))
+                }
+            )*
+        }
     };
 }
 functions! {

@@ -537,15 +537,47 @@ impl<I: ExactSizeIterator> ExactSizeIterator for &mut I {
 
 #[device(foreign)]
 #[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot sum `{A}`s to a `{Self}`",
+    note = "put `#[device]` on the `impl Sum`"
+)]
 pub trait DeviceSum<A = Self>: Sum<A> {
     fn sum<I: Iterator<Item = A>>(items: I) -> Self;
 }
 
 #[device(foreign)]
 #[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot multiply `{A}`s to a `{Self}`",
+    note = "put `#[device]` on the `impl Product`"
+)]
 pub trait DeviceProduct<A = Self>: Product<A> {
     fn product<I: Iterator<Item = A>>(items: I) -> Self;
 }
+
+/// Totals of `Option`s and of `Result`s, which stop at the first failure.
+macro_rules! fallible_totals {
+    ($($total:ident $method:ident)*) => {$(
+        #[device(foreign)]
+        #[diagnostic::do_not_recommend]
+        impl<T: $total<U>, U, E> $total<Result<U, E>> for Result<T, E> {
+            fn $method<I: Iterator<Item = Result<U, E>>>(items: I) -> Self {
+                let mut failure = None;
+                let total: T = items.map_while(|item| item.map_err(|error| failure = Some(error)).ok()).$method();
+                failure.map_or(Ok(total), |error| Err(error))
+            }
+        }
+
+        #[device(foreign)]
+        #[diagnostic::do_not_recommend]
+        impl<T: $total<U>, U> $total<Option<U>> for Option<T> {
+            fn $method<I: Iterator<Item = Option<U>>>(items: I) -> Self {
+                items.map(|item| item.ok_or(())).$method::<Result<T, ()>>().ok()
+            }
+        }
+    )*};
+}
+fallible_totals!(Sum sum Product product);
 
 /// A number that can be summed and multiplied up, from its own values or from references to them.
 pub trait Total: Operand + DeviceType {

@@ -21,15 +21,16 @@ use falx_syntax::{self as tree, Variable};
 use proc_macro2::{Ident, Literal, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
+use syn::visit_mut::VisitMut;
 use syn::{Expr, ItemMacro, Macro, Result, Stmt, UnOp};
 
 use self::context::{Context, Position};
 use super::expr::{CastTo, bare};
 use super::scope::{Declared, Scopes};
-use super::{Both, Translator, slot};
+use super::{Both, Translator, items, lookup, slot};
 use crate::names::{self, Case, private};
-use crate::rules;
 use crate::syntax::words;
+use crate::{conditions, fragments, rules};
 
 /// The macros that a function defines in its body.
 #[derive(Clone, Default)]
@@ -43,15 +44,21 @@ pub struct LocalMacros {
 pub fn translate(tokens: TokenStream) -> Result<TokenStream> {
     let parse = |input: ParseStream| Ok((input.parse::<Context>()?, input.parse::<TokenStream>()?));
     let (context, body) = parse.parse2(tokens)?;
+    if let Some(choice) = conditions::choose(&body, |body| quote!(::falx::__lang::expansion! { #context #body })) {
+        return Ok(choice);
+    }
     let mut translator = Translator::within(&context);
     match &context.position {
         Position::Value { cast } => {
             // A brace macro that ends a block may give statements.
-            let value = syn::parse2(body.clone()).or_else(|_| syn::parse2(quote!({ #body })))?;
+            let mut value = syn::parse2(body.clone()).or_else(|_| syn::parse2(quote!({ #body })))?;
+            fragments::parenthesise(|walk| walk.visit_expr_mut(&mut value));
             translator.expanded_value(&context, &value, cast.as_ref())
         }
         Position::Statement { exports } => {
-            translator.expanded_statements(&context, syn::Block::parse_within.parse2(body)?, exports)
+            let mut all = syn::Block::parse_within.parse2(body)?;
+            fragments::parenthesise(|walk| all.iter_mut().for_each(|statement| walk.visit_stmt_mut(statement)));
+            translator.expanded_statements(&context, all, exports)
         }
     }
 }
@@ -165,19 +172,28 @@ impl Translator {
         });
         let (node, shadow) = self.expr_under(value, cast)?;
         let preamble = self.preamble(context, node);
+        let absent = lookup::absent_versions(&self.methods);
         Ok(match is_place(value) {
-            true => quote!((*{ #preamble __place(&(#shadow)) })),
-            false => quote!(({ #preamble (#shadow) })),
+            true => quote!((*{ #absent #preamble __place(&(#shadow)) })),
+            false => quote!(({ #absent #preamble (#shadow) })),
         })
     }
 
     fn expanded_statements(&mut self, context: &Context, all: Vec<Stmt>, exports: &[Declared]) -> Result<TokenStream> {
+        self.check_items(&all)?;
         self.has_items = self.may_declare_items(&all);
-        let (mut nodes, shadow) = self.statements_before(&all, all.len())?;
+        let exported = exports.iter().map(|export| export.name.clone()).collect();
+        let (mut nodes, shadow) = self.statements_before(&all, all.len(), exported)?;
         let (aliases, proofs) = self.scopes.resolve(exports);
         nodes.extend(aliases);
         let preamble = self.preamble(context, tree::Expr::Block(nodes, None));
-        Ok(quote!(#preamble #shadow; #proofs))
+        let statements = quote!(#preamble #shadow; #proofs);
+        // Only statements that declare nothing can have a block of their own, as the trait needs.
+        if self.has_items || all.iter().any(|statement| matches!(statement, Stmt::Local(_))) {
+            return Ok(statements);
+        }
+        let absent = lookup::absent_versions(&self.methods);
+        Ok(quote!({ #absent #statements };))
     }
 
     /// Statements that declare the slots, and answer the caller's query with a closure that captures nothing else.
@@ -187,10 +203,11 @@ impl Translator {
         let Self { queries, asides, .. } = self;
         let slots = Vec::from_iter((0..queries.len()).map(|position| slot(tree::Query(position))));
         let answer = &context.slot;
+        let answers = items::reading_statics(quote!(#([#slots, #queries];)*));
         quote! {
             #(let #slots = __slot_of();)*
             __recording(#answer, move |#recorder| {
-                #([#slots, #queries];)*
+                #answers
                 #function
             });
             #(#asides)*

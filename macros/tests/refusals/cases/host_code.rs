@@ -55,4 +55,29 @@ impl Area for Meters {
     }
 }
 
+#[device]
+fn passed_on(x: Option<f32>) -> Option<f32> {
+    x.map(on_host)
+}
+
+#[device]
+macro_rules! doubled {
+    ($x:expr) => {
+        $x.double()
+    };
+}
+
+#[device]
+fn method_in_a_macro(x: Meters) -> Meters {
+    doubled!(x)
+}
+
+#[derive(Clone, DeviceType)]
+struct Token(u32);
+
+#[device]
+fn cloned(token: &Token) -> Token {
+    token.clone()
+}
+
 fn main() {}

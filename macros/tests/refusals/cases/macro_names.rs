@@ -44,4 +44,17 @@ fn by_path() -> u32 {
     crate::exported!()
 }
 
+mod replaced {
+    macro_rules! matches {
+        ($value:expr, $pattern:pat) => {
+            $value > 0
+        };
+    }
+
+    #[falx::device]
+    fn is_one(x: u32) -> bool {
+        matches!(x, 1)
+    }
+}
+
 fn main() {}

@@ -2,13 +2,7 @@ use std::sync::atomic::AtomicU32;
 
 use falx::prelude::*;
 
-static mut TOTAL: u32 = 0;
 static HITS: AtomicU32 = AtomicU32::new(0);
-
-#[device]
-fn total() -> u32 {
-    unsafe { TOTAL }
-}
 
 #[device]
 fn hits() {
@@ -18,4 +12,12 @@ fn hits() {
 #[kernel]
 fn owned(_: Item<1>, _: Vec<f32>) {}
 
-fn main() {}
+#[derive(Clone, Copy)]
+struct Underived(f32);
+
+#[kernel]
+fn underived(_: Item<1>, _: Underived) {}
+
+fn main() {
+    let _ = underived(Underived(1.0));
+}

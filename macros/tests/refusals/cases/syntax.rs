@@ -30,10 +30,8 @@ fn terminated() {
 }
 
 #[device]
-fn conditional(x: &mut u32) {
-    #[cfg(unix)]
-    let _unused = 1;
-    *x = 1;
+fn conditional(x: u32) {
+    assert!([x, #[cfg(false)] 1].len() == 1);
 }
 
 #[device]
@@ -52,5 +50,42 @@ fn guarded(pair: Option<(u32, u32)>) -> u32 {
 #[derive(DeviceType)]
 #[repr(C, packed)]
 struct Packed(u8, u32);
+
+#[device]
+union Either {
+    bits: u32,
+    value: f32,
+}
+
+static mut TOTAL: u32 = 0;
+
+#[device]
+fn count() {
+    unsafe { TOTAL += 1 }
+}
+
+#[device]
+#[allow(unused_variables)]
+fn hidden_variable(scale: u32) -> u32 {
+    fn scale() -> u32 {
+        2
+    }
+    scale()
+}
+
+#[device]
+#[allow(unused_macros)]
+macro_rules! column {
+    () => {};
+}
+
+trait Unmarked {
+    fn unmarked(self);
+}
+
+#[device]
+impl Unmarked for u32 {
+    fn unmarked(self) {}
+}
 
 fn main() {}

@@ -1,0 +1,168 @@
+//! Finds the device version of a function by its name, and has rustc tell a function from what is spelled like one.
+
+use std::collections::BTreeSet;
+
+use falx_syntax as tree;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ExprPath;
+
+use super::{Both, Translator};
+use crate::names::{self, Case, private};
+use crate::std_traits::StdTrait;
+
+/// Whether a function belongs to a type or a trait, and not to a module.
+fn is_associated(function: &ExprPath) -> bool {
+    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name);
+    function.qself.is_some() || function.path.segments.iter().rev().nth(1).is_some_and(|owner| is_type(&owner.ident))
+}
+
+/// The path of a function with its last name changed.
+fn renamed(function: &ExprPath, name: syn::Ident) -> ExprPath {
+    let mut renamed = function.clone();
+    renamed.path.segments.last_mut().expect("a path has a segment").ident = name;
+    renamed
+}
+
+/// Names the device version of a function that belongs to a type or a trait, and says whether a trait is named for sure.
+fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
+    let span = names::last(&function.path).span();
+    let version = renamed(function, names::device_version(names::last(&function.path)));
+    let last = version.path.segments.last();
+    let segments = function.path.segments.iter().take(function.path.segments.len() - 1).cloned().collect();
+    let owner = syn::Path { leading_colon: None, segments };
+    match (
+        StdTrait::owning(&owner, names::last(&function.path)).map(|known| known.device_version(&owner)),
+        &function.qself,
+    ) {
+        (Some(of_std), Some(syn::QSelf { ty, .. })) => (quote_spanned!(span=> <#ty as #of_std>::#last), true),
+        (Some(of_std), None) => (quote_spanned!(span=> #of_std::#last), true),
+        (None, qualified) => (version.to_token_stream(), qualified.as_ref().is_some_and(|by| by.as_token.is_some())),
+    }
+}
+
+/// Names the device version of a function that belongs to a module.
+///
+/// A `#[device]` function shares its name with a type that holds its version. If the inner `use` finds no such type, the
+/// outer one stays visible, which is that of `otherwise`.
+fn free_version(function: &ExprPath, otherwise: &TokenStream) -> TokenStream {
+    let span = names::last(&function.path).span();
+    let version = renamed(function, names::free_device_version(span));
+    let last = version.path.segments.last();
+    let import = names::without_arguments(&function.path);
+    quote_spanned!(span=> ({ use ::falx::__lang::#otherwise as __Callee; { use #import as __Callee; __Callee::#last } }))
+}
+
+/// The type that holds the library's version of the function of `std` that has this name.
+fn of_std(function: &ExprPath) -> Option<TokenStream> {
+    let name = names::last(&function.path);
+    let is_of_iter = function.path.segments.iter().rev().nth(1).is_some_and(|module| module.ident == "iter");
+    match is_of_iter && name == "from_fn" {
+        true => Some(quote!(std_functions::iter_from_fn)),
+        false => names::is_std_function(name).then(|| quote!(std_functions::#name)),
+    }
+}
+
+/// A trait that has each of these device versions, and that no type implements. When a type has no such version, rustc
+/// finds this one and gives its bound's message, or at least quotes its name. Otherwise it would suggest whichever version is spelled most alike.
+pub fn absent_versions(versions: &BTreeSet<String>) -> Option<TokenStream> {
+    let versions = versions.iter().map(|version| format_ident!("{version}"));
+    let name = format_ident!("__put_the_device_attribute_on_this_methods_impl_or_trait");
+    (versions.len() > 0 && !names::in_library()).then(|| {
+        quote! {
+            trait #name { #(fn #versions(&self) {})* }
+            impl<__Type: ?::core::marker::Sized + ::falx::__lang::HasDeviceMethod> #name for __Type {}
+        }
+    })
+}
+
+impl Translator {
+    /// The library knows a user's type only by its traits, so no inherent method can come first there.
+    pub(super) fn member(&self) -> tree::Lookup {
+        if self.in_library { tree::Lookup::Exact } else { tree::Lookup::Member }
+    }
+
+    /// How a function that takes `arity` arguments is looked up, and the name of its device version.
+    pub(super) fn called(&mut self, function: &ExprPath, arity: usize) -> Both<tree::Lookup> {
+        let (lookup, version) = self.look_up(function);
+        let tree::Lookup::LikeStd(query) = lookup else { return (lookup, version) };
+        // A call of each infers the generic arguments of the host's function. Either may be unsafe, and so no `Fn`.
+        let slot = super::slot(query);
+        let [on_device, on_host] = ["__on_device", "__on_host"].map(private);
+        let arguments = Vec::from_iter((0..arity).map(|position| private(&format!("__argument{position}"))));
+        let shadow = quote!(({
+            let #on_device = #version;
+            let #on_host = __infer(#slot, #function);
+            let (#(#arguments,)*) = __any(());
+            __results(#on_device(#(#arguments),*), unsafe { #on_host(#(#arguments),*) }).__unify();
+            #on_device
+        }));
+        (lookup, shadow)
+    }
+
+    /// A name in lower case that is no variable, and is not called: a function, or else a constant.
+    pub(super) fn lower_case(&mut self, path: &ExprPath) -> Both {
+        let may_be_unlisted = self.outer_names.is_some() && path.path.get_ident().is_some();
+        if self.in_library || may_be_unlisted || is_associated(path) || of_std(path).is_some() {
+            return self.function_value(path);
+        }
+        let span = names::last(&path.path).span();
+        let version = free_version(path, &quote!(NoVersion));
+        let (query, slot) = self.ask("lower_case", span);
+        (tree::Expr::Constant(query), quote_spanned!(span=> (__named(#slot, #version, || &#path, #path),).0))
+    }
+
+    /// A name with a capital that is called: a constructor, or else a `#[device]` function.
+    ///
+    /// A pattern with braces gives either the type that the one makes, or the type that holds the other's version.
+    pub(super) fn capitalised(&mut self, path: &ExprPath) -> Both {
+        let span = names::last(&path.path).span();
+        let (query, slot) = self.ask("capitalised", span);
+        let ty = names::without_arguments(&path.path);
+        let [function, namesake] = ["__function", "__namesake"].map(private);
+        let shadow = quote_spanned!(span=> {
+            let #function = #path;
+            let #namesake = __any(());
+            if let #ty { .. } = #namesake {}
+            __version_or_constructor(#slot, #function, #namesake.__version(__parameters(#function)))
+        });
+        (tree::Expr::Constant(query), shadow)
+    }
+
+    fn function_value(&mut self, function: &ExprPath) -> Both {
+        let span = names::last(&function.path).span();
+        let (lookup, version) = self.look_up(function);
+        let (query, slot) = self.ask("callee", span);
+        let mut value = function.to_token_stream();
+        if let (Some(outer_names), Some(name)) = (&mut self.outer_names, function.path.get_ident()) {
+            outer_names.push(name.clone());
+            value = quote_spanned!(span=> __listed(#value));
+        }
+        if let tree::Lookup::LikeStd(on_host) = lookup {
+            let on_host = super::slot(on_host);
+            value = quote_spanned!(span=> __infer(#on_host, #value));
+        }
+        let shadow = quote_spanned!(span=> __function(#slot, #version, #value));
+        (tree::Expr::Function(tree::Callee { version: query, lookup }), shadow)
+    }
+
+    /// The caller has to settle the query of a [`tree::Lookup::LikeStd`].
+    fn look_up(&mut self, function: &ExprPath) -> Both<tree::Lookup> {
+        let name = names::last(&function.path);
+        if is_associated(function) {
+            let (version, names_trait) = associated_version(function);
+            if function.qself.is_none() {
+                self.methods.insert(names::device_version(name).to_string());
+            }
+            return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
+        }
+        let Some(of_std) = of_std(function) else {
+            return (tree::Lookup::Exact, free_version(function, &quote!(FunctionWithoutDeviceAttribute)));
+        };
+        let lookup = match self.in_library {
+            true => tree::Lookup::Exact,
+            false => tree::Lookup::LikeStd(self.ask("function", name.span()).0),
+        };
+        (lookup, free_version(function, &of_std))
+    }
+}
