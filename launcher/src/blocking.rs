@@ -9,13 +9,13 @@ use falx_scheduler::{Point, threads};
 use crate::graph::recorder;
 use crate::profile::{HostActivity, HostSpan};
 #[cfg(feature = "pyo3")]
-use crate::python::released;
+pub(crate) use crate::python::released;
 use crate::{Result, process};
 
 /// With no Python, there is no lock of the caller's to release for a wait.
 #[cfg(not(feature = "pyo3"))]
 #[inline]
-fn released<T>(wait: impl FnOnce() -> T) -> T {
+pub(crate) fn released<T>(wait: impl FnOnce() -> T) -> T {
     wait()
 }
 

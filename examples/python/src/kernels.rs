@@ -25,6 +25,13 @@ pub fn softmax(item: NdItem<1>, scores: &Shaped<f32, 2>, shares: &mut Shaped<f32
 }
 
 #[kernel]
+pub fn masked_fill(item: Item<2>, values: &mut Shaped<f32, 2>, mask: &Shaped<bool, 2>, value: f32) {
+    if mask[item.id()] {
+        values[item.id()] = value;
+    }
+}
+
+#[kernel]
 pub fn gather(item: Item<1>, table: &[f32], indices: &[i64], found: &mut [f32]) {
     let [i] = item.id();
     found[i] = table[indices[i] as usize];

@@ -37,6 +37,15 @@ mod falx_example {
         scores.like(shares, scores.shape())
     }
 
+    /// Sets a matrix to `value` wherever `mask` is true. Both may be strided.
+    #[pyfunction]
+    fn masked_fill(mut values: TensorMut<'_, f32>, mask: Tensor<'_, bool>, value: f32) -> PyResult<()> {
+        let matrix = values.shaped_mut::<2>()?;
+        let shape = matrix.shape();
+        kernels::masked_fill(matrix, mask.shaped()?, value).range(shape).submit()?;
+        Ok(())
+    }
+
     /// `table[indices]`. It waits, so that an index out of bounds raises from this very call.
     #[pyfunction]
     fn gather<'py>(table: Tensor<'py, f32>, indices: Tensor<'py, i64>) -> PyResult<Bound<'py, PyAny>> {

@@ -134,6 +134,12 @@ impl<'a, T: Storable, const D: usize> ShapedViewMut<'a, T, D> {
     pub fn copy_from(&mut self, from: &impl AsElements<T>) -> Result<Event> {
         strided::copy(self.queue(), from.layout(), self.layout())
     }
+
+    /// Whether two of its indices name one element.
+    #[cfg(feature = "pyo3")]
+    pub(crate) fn repeats_elements(&self) -> bool {
+        self.layout().repeats_elements()
+    }
 }
 
 impl<T, const D: usize> Exclusive for ShapedViewMut<'_, T, D> {}

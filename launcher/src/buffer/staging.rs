@@ -13,6 +13,7 @@ use falx_scheduler::sync::{Mutex, Rank};
 
 use crate::Result;
 use crate::backend::MemoryKind;
+use crate::blocking::released;
 
 pub(super) const CHUNK: usize = 4 << 20;
 /// More threads than this gain nothing: the bus or the host's memory is the limit.
@@ -37,7 +38,7 @@ pub(super) fn in_parallel<C>(
         let spawn = |_| thread::Builder::new().name("falx-staging".into()).spawn_scoped(scope, in_this_task(work)).ok();
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
         helpers.into_iter().fold(work(), |result, helper| {
-            result.and(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            result.and(released(|| helper.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
     })
 }

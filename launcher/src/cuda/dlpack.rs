@@ -7,6 +7,7 @@ use std::fmt;
 use std::ptr::{NonNull, null_mut};
 
 use bytemuck::Pod;
+use falx_lang::Storable;
 
 use super::lease::{Lease, take_back};
 use crate::{Buffer, Error, ErrorKind, Queue, Result};
@@ -101,7 +102,7 @@ elements! {
     5: crate::Complex<f32>, crate::Complex<f64>;
 }
 
-pub(crate) fn data_type<T: Element>() -> DataType {
+pub(crate) const fn data_type<T: Element>() -> DataType {
     DataType { code: T::CODE, bits: (8 * size_of::<T>()) as u8, lanes: 1 }
 }
 
@@ -159,11 +160,21 @@ impl RowMajor {
 /// That stream first waits for earlier work on the buffer. The memory lives until the deleter has been called and
 /// the stream has got that far.
 pub fn export<T: Element>(buffer: &mut Buffer<T>, shape: &[usize], queue: &Queue) -> Result<NonNull<ManagedTensor>> {
+    export_as(data_type::<T>(), buffer, shape, queue)
+}
+
+/// As [`export`], for elements that are each a `dtype`.
+pub(crate) fn export_as<T: Storable>(
+    dtype: DataType,
+    buffer: &mut Buffer<T>,
+    shape: &[usize],
+    queue: &Queue,
+) -> Result<NonNull<ManagedTensor>> {
     let layout = RowMajor::of(shape, buffer.len())?;
     buffer.span().check_on(queue)?;
     let device = (CUDA, super::ordinal(queue.device())? as i32);
     let lease = Lease::new(buffer.meminfo(), queue)?;
-    Ok(layout.manage(lease.address, device, data_type::<T>(), lease))
+    Ok(layout.manage(lease.address, device, dtype, lease))
 }
 
 unsafe extern "C" fn delete(managed: *mut ManagedTensor) {
@@ -223,7 +234,9 @@ unsafe fn layout<T: Element>(tensor: &Tensor) -> Result<(Vec<usize>, usize)> {
         return Err(invalid(format!("the tensor holds {}, but `{name}` is {}", tensor.dtype, data_type::<T>())));
     }
     // SAFETY: the caller's promise.
-    let Layout { shape, strides, extent } = unsafe { Layout::of(tensor) }?;
+    let Some(Layout { shape, strides, extent }) = unsafe { Layout::of(tensor) }? else {
+        return Err(invalid("the tensor has a negative stride; make it contiguous".to_owned()));
+    };
     check_contiguous(&shape, &strides).map(|()| (shape, extent))
 }
 
@@ -236,10 +249,12 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// There is none if the tensor has a negative stride.
+    ///
     /// # Safety
     ///
     /// Its shape, and its strides unless they are null, have `ndim` entries.
-    pub unsafe fn of(tensor: &Tensor) -> Result<Self> {
+    pub unsafe fn of(tensor: &Tensor) -> Result<Option<Self>> {
         // SAFETY: the caller's promise.
         let read = |list: *mut i64| Vec::from_iter((0..tensor.ndim).map(|axis| unsafe { *list.offset(axis as isize) }));
         let signed = read(tensor.shape);
@@ -251,12 +266,11 @@ impl Layout {
             steps.iter_mut().zip(given).filter(|(_, (_, len))| **len > 1).for_each(|(step, (given, _))| *step = given);
         }
         let strides: Option<Vec<usize>> = steps.iter().map(|&step| step.try_into().ok()).collect();
-        let strides =
-            strides.ok_or_else(|| invalid(format!("the tensor has negative strides, {steps:?}; pass a copy")))?;
+        let Some(strides) = strides else { return Ok(None) };
         let shape = Vec::from_iter(signed.iter().map(|&len| len as usize));
         let mut reaches = shape.iter().zip(&strides).map(|(len, &stride)| len.saturating_sub(1).checked_mul(stride));
         let extent = reaches.try_fold(1, |extent: usize, reach| extent.checked_add(reach?)).ok_or_else(absurd)?;
-        Ok(Self { shape, strides, extent: if len == 0 { 0 } else { extent } })
+        Ok(Some(Self { shape, strides, extent: if len == 0 { 0 } else { extent } }))
     }
 }
 
@@ -313,6 +327,7 @@ mod tests {
         assert_eq!(layout_of(&[2, 1, 3], Some(&[3, 99, 1])).unwrap(), (vec![2, 1, 3], 6));
         assert_eq!(layout_of(&[], None).unwrap(), (vec![], 1));
         assert_eq!(layout_of(&[0, 3], Some(&[1, 1])).unwrap(), (vec![0, 3], 0));
+        assert!(layout_of(&[3], Some(&[-1])).unwrap_err().message().contains("negative stride"));
         for (shape, strides) in [([2, 3], [1, 2]), ([2, 3], [6, 2]), ([-2, -3], [-3, 1]), ([i64::MAX, 2], [2, 1])] {
             assert_eq!(layout_of(&shape, Some(&strides)).unwrap_err().kind(), ErrorKind::InvalidArgument);
         }

@@ -16,6 +16,7 @@ use super::args::{Constants, Sizes};
 use super::cache::{DeviceEntry, DeviceKernels, ProgramKey, UsageKey};
 use super::{Compiled, group, races, requirements, tiles};
 use crate::backend::{Context, Program};
+use crate::blocking::released;
 use crate::native::Loaded;
 use crate::profile::{HostActivity, HostSpan};
 use crate::{Device, Error, ErrorKind, Queue, Result, process, settings, unwind};
@@ -112,7 +113,8 @@ impl Compilation {
         let linked = self.compiler.as_ref().map(|compiler| compiler.kernels(queue.device()));
         let kernels = linked.as_deref().unwrap_or(&device.kernels);
         let source = OnceCell::new();
-        let outcome = self.complete(&kernels.entry(&self.key), &source, queue.device(), &*device.context);
+        let entry = kernels.entry(&self.key);
+        let outcome = released(|| self.complete(&entry, &source, queue.device(), &*device.context));
         if let Some(source) = source.into_inner() {
             // Even dropping a kernel recurses.
             self.guarded(|| source.map(drop)).ok();

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::module::{Callback, Callbacks};
 use super::{Loaded, Module};
 use crate::backend::Program;
+use crate::blocking::released;
 use crate::launch::{Compiler, DeviceKernels};
 use crate::profile::{HostActivity, HostSpan};
 use crate::{Device, Driver, Error, ErrorKind, Feature, Launch, Queue, Result, process};
@@ -125,7 +126,8 @@ impl Code {
         self.0.check_formats(device)?;
         // Declared first, so that a module's last handle never drops under the lock.
         let mut live = Vec::new();
-        let mut modules = modules.lock();
+        // Whoever holds the lock may wait for work, and needs the GIL back after that.
+        let mut modules = released(|| modules.lock());
         modules.retain(|module| module.upgrade().map(|module| live.push(module)).is_some());
         if let Some(loaded) = live.iter().find(|loaded| loaded.device == *device) {
             return Ok(Module::new(loaded.clone(), queue));

@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use falx_memory::MemInfoExt;
 use falx_scheduler::threads::Pool;
-use pyo3::exceptions::{PyBufferError, PyTypeError};
-use pyo3::intern;
+use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyType};
+use pyo3::types::PyCapsule;
 
 use super::capsule::Owned;
 use super::exchange::Exchange;
-use super::import::library;
 use super::queues::Site;
-use super::{Element, gil};
-use crate::cuda::dlpack::{self, DataType, RowMajor, data_type};
+use super::{Element, gil, libraries};
+use crate::cuda::dlpack::{self, DataType, RowMajor};
 use crate::queue::{Action, Command};
 use crate::{Buffer, Device, Error, ErrorKind, MemInfo, Queue, cuda, process};
 
@@ -37,7 +35,7 @@ pub fn export<'py, T: Element>(py: Python<'py>, buffer: Buffer<T>, shape: &[usiz
     buffer.queue().submit(Command::new(Action::Nothing, [buffer.span().used(true)]))?.wait()?;
     buffer.span().report_failures()?;
     let loan = Loan { memory: buffer.meminfo().clone(), gpu: (site != Site::Cpu).then_some(device) };
-    Ok(Bound::new(py, Exported { loan: Arc::new(loan), site, dtype: data_type::<T>(), layout })?.into_any())
+    Ok(Bound::new(py, Exported { loan: Arc::new(loan), site, dtype: T::DATA_TYPE, layout })?.into_any())
 }
 
 /// A tensor of a library that works on `queue`'s stream.
@@ -48,7 +46,7 @@ pub(super) fn on_stream<'py, T: Element>(
     exchange: &Exchange,
     queue: &Queue,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let managed = dlpack::export(&mut buffer, shape, queue)?;
+    let managed = dlpack::export_as(T::DATA_TYPE, &mut buffer, shape, queue)?;
     // SAFETY: the tensor is new.
     unsafe { exchange.give(py, managed) }
 }
@@ -59,23 +57,8 @@ pub(super) fn into_library_of<'py, T: Element>(
     buffer: Buffer<T>,
     shape: &[usize],
 ) -> PyResult<Bound<'py, PyAny>> {
-    from_dlpack(model)?.call1((export(model.py(), buffer, shape)?,))
-}
-
-fn from_dlpack<'py>(model: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let py = model.py();
-    let name = intern!(py, "from_dlpack");
-    if let Some(namespace) = model.getattr_opt(intern!(py, "__array_namespace__"))? {
-        return namespace.call0()?.getattr(name);
-    }
-    for class in model.get_type().mro() {
-        if let Some(function) = py.import(library(class.cast::<PyType>()?)?)?.getattr_opt(name)? {
-            return Ok(function);
-        }
-    }
-    let message =
-        format!("the library of `{}` has no `from_dlpack`; use `falx::python::export`", model.get_type().name()?);
-    Err(PyTypeError::new_err(message))
+    let exported = export(model.py(), buffer, shape)?;
+    if model.is_instance_of::<Exported>() { Ok(exported) } else { libraries::from_dlpack(model)?.call1((exported,)) }
 }
 
 /// Memory that Python holds.

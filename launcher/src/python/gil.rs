@@ -6,8 +6,12 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
+use falx_scheduler::process;
+use parking_lot::{Mutex, MutexGuard};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -16,6 +20,9 @@ use super::capsule::Owned;
 
 /// The tensors that falx has done with. There is no list once Python has begun to exit, and they are leaked.
 static SPENT: Mutex<Option<Vec<Owned>>> = Mutex::new(Some(Vec::new()));
+
+/// Whether Python has been asked to delete them. It has room for few such requests, and only its main thread serves them.
+static IS_ASKED: AtomicBool = AtomicBool::new(false);
 
 /// Runs a wait. It is set when Python first calls, so that a program which has no Python need not link with it.
 static AROUND_WAITS: OnceLock<fn(&mut dyn FnMut())> = OnceLock::new();
@@ -28,6 +35,12 @@ unsafe extern "C" {
 /// Call whenever Python does.
 pub(super) fn enter(py: Python<'_>) -> PyResult<()> {
     static STARTED: PyOnceLock<()> = PyOnceLock::new();
+    if process::is_forked() {
+        return Err(PyRuntimeError::new_err(
+            "this process was forked after falx had started, and drivers do not survive a fork; start it with \
+             `multiprocessing.get_context(\"spawn\")`, or fork before the first call",
+        ));
+    }
     STARTED.get_or_try_init(py, || {
         AROUND_WAITS.get_or_init(|| detach);
         py.import("atexit")?.call_method1("register", (wrap_pyfunction!(stop_deleting, py)?,)).map(drop)
@@ -65,27 +78,50 @@ fn detach(wait: &mut dyn FnMut()) {
 /// Has Python delete a tensor soon. Any thread may call this.
 pub(super) fn delete_later(tensor: Owned) {
     extern "C" fn when_python_can(_: *mut c_void) -> c_int {
+        IS_ASKED.store(false, Relaxed);
         delete_spent();
         0
     }
-    let mut spent = SPENT.lock();
-    let Some(spent) = &mut *spent else { return std::mem::forget(tensor) };
+    let mut spent = lock_spent();
+    let Some(Some(spent)) = spent.as_deref_mut() else { return std::mem::forget(tensor) };
     spent.push(tensor);
-    if spent.len() == 1 {
-        // SAFETY: this needs no GIL, and the lock keeps Python from finalising. If its queue is full, the next call
-        // from Python deletes the tensor.
-        unsafe { ffi::Py_AddPendingCall(Some(when_python_can), null_mut()) };
+    // SAFETY: this needs no GIL, and the lock keeps Python from finalising.
+    if !IS_ASKED.swap(true, Relaxed) && unsafe { ffi::Py_AddPendingCall(Some(when_python_can), null_mut()) } != 0 {
+        // Its queue is full, so the next call from Python deletes the tensor.
+        IS_ASKED.store(false, Relaxed);
+    }
+}
+
+/// Deletes the spent tensors when it is dropped, which can only be on a thread that has the GIL.
+pub(super) struct Sweep<'py> {
+    _py: Python<'py>,
+}
+
+impl<'py> Sweep<'py> {
+    pub fn new(py: Python<'py>) -> Self {
+        Self { _py: py }
+    }
+}
+
+impl Drop for Sweep<'_> {
+    fn drop(&mut self) {
+        delete_spent();
     }
 }
 
 fn delete_spent() {
     // A deleter may run any Python code, so the lock is let go first.
-    let spent = SPENT.lock().as_mut().map(std::mem::take);
+    let spent = lock_spent().and_then(|mut spent| spent.as_mut().map(std::mem::take));
     drop(spent);
+}
+
+/// In a forked child, the lock may be held by a thread that no longer exists.
+fn lock_spent() -> Option<MutexGuard<'static, Option<Vec<Owned>>>> {
+    (!process::is_forked()).then(|| SPENT.lock())
 }
 
 #[pyfunction]
 fn stop_deleting() {
-    let spent = SPENT.lock().take();
+    let spent = lock_spent().and_then(|mut spent| spent.take());
     drop(spent);
 }

@@ -8,8 +8,8 @@ use pyo3::types::PyDict;
 use super::capsule::Owned;
 use super::exchange::Exchange;
 use super::queues::Site;
-use super::{Element, gil};
-use crate::cuda::dlpack::{self, data_type};
+use super::{Element, gil, libraries};
+use crate::cuda::dlpack::{self, Layout};
 use crate::{Buffer, Queue, cuda};
 
 /// A tensor's memory, from its first element to its last, and how its elements lie there.
@@ -21,50 +21,88 @@ pub(super) struct Imported<T> {
     pub shares_stream: Option<&'static Exchange>,
 }
 
+/// A tensor that its library has handed over.
+struct Taken {
+    owned: Owned,
+    queue: Queue,
+    shares_stream: Option<&'static Exchange>,
+}
+
 pub(super) fn import<T: Element>(object: &Bound<'_, PyAny>, writes: bool) -> PyResult<Imported<T>> {
     gil::enter(object.py())?;
-    refuse_lazy_views(object)?;
-    let (owned, queue, shares_stream) = match Exchange::of(object)? {
+    if let Some(imported) = in_place(object, writes)? {
+        return Ok(imported);
+    }
+    // A kernel's strides are unsigned.
+    if !writes
+        && let Some(copy) = libraries::copy(object)?
+        && let Some(imported) = in_place(&copy, writes)?
+    {
+        return Ok(imported);
+    }
+    Err(PyValueError::new_err(
+        "the tensor has a negative stride, as `a[::-1]` does; pass `a[::-1].copy()`, and assign what is written back",
+    ))
+}
+
+/// Gives nothing if the tensor has a negative stride.
+fn in_place<T: Element>(object: &Bound<'_, PyAny>, writes: bool) -> PyResult<Option<Imported<T>>> {
+    let object = &libraries::stable_alias(object)?;
+    let Taken { owned, queue, shares_stream } = match Exchange::of(object)? {
         Some(exchange) => by_exchange(object, exchange)?,
         None => by_capsule(object)?,
     };
-    // The failure of work that an earlier call left running has nowhere else to go.
-    queue.scheduler().report()?;
-
     let (tensor, is_read_only) = owned.describe()?;
-    if tensor.dtype != data_type::<T>() {
-        let message = format!("the tensor holds {}, but {} is needed; convert it", tensor.dtype, data_type::<T>());
+    if tensor.dtype != T::DATA_TYPE {
+        let message = format!("the tensor holds {}, but {} is needed; convert it", tensor.dtype, T::DATA_TYPE);
         return Err(PyTypeError::new_err(message));
     }
-    if writes && (is_read_only || library(&object.get_type())?.starts_with("jax")) {
+    if writes && (is_read_only || libraries::is_immutable(object)?) {
         return Err(PyValueError::new_err("the tensor is read-only, but the function writes it; pass a writable copy"));
     }
     // SAFETY: the tensor is valid.
-    let dlpack::Layout { shape, strides, extent } = unsafe { dlpack::Layout::of(tensor) }?;
-    let address = (tensor.data as u64).wrapping_add(tensor.byte_offset);
-    let buffer = match extent {
-        0 => queue.allocate(0)?,
+    let Some(Layout { shape, strides, extent }) = unsafe { Layout::of(tensor) }? else { return Ok(None) };
+
+    // The failure of work that an earlier call left running has nowhere else to go. It comes after the check of the
+    // type, because a function that takes several types tries each, and forgets the errors once one fits.
+    queue.scheduler().report()?;
+
+    let buffer = if extent == 0 {
+        queue.allocate(0)?
+    } else {
+        let address = first_element::<T>(tensor)?;
         // SAFETY: the tensor is this much of the device's memory until it is deleted. Its library's earlier work is before
         // the queue's, and `Tensor` puts its later work after.
-        _ => unsafe { queue.adopt(address, extent, || gil::delete_later(owned)) }?,
+        unsafe { queue.adopt(address, extent, || gil::delete_later(owned)) }?
     };
     if queue.device().backend() == "cuda" {
         cuda::take_back(buffer.span(), &queue)?;
     }
-    Ok(Imported { buffer, shape, strides, shares_stream })
+    Ok(Some(Imported { buffer, shape, strides, shares_stream }))
 }
 
-type Taken = (Owned, Queue, Option<&'static Exchange>);
+fn first_element<T>(tensor: &dlpack::Tensor) -> PyResult<u64> {
+    let address = (tensor.data as u64).wrapping_add(tensor.byte_offset);
+    let align = align_of::<T>() as u64;
+    if address == 0 {
+        Err(PyValueError::new_err("the tensor has elements, but no memory; pass a plain tensor that holds its values"))
+    } else if !address.is_multiple_of(align) {
+        Err(PyValueError::new_err(format!("the tensor's memory is not aligned to {align} bytes; pass a copy")))
+    } else {
+        Ok(address)
+    }
+}
 
 fn by_exchange(object: &Bound<'_, PyAny>, exchange: &'static Exchange) -> PyResult<Taken> {
     let owned = exchange.take(object)?;
     let (tensor, _) = owned.describe()?;
     match Site::of((tensor.device_type, tensor.device_id))? {
-        Site::Cpu => Ok((owned, Site::Cpu.queue()?, None)),
+        Site::Cpu => Ok(Taken { owned, queue: Site::Cpu.queue()?, shares_stream: None }),
         gpu => {
             let stream = exchange.current_stream(object.py(), gpu.to_dlpack())?;
             // SAFETY: the library works on that stream, and so keeps it for as long as work on it is in flight.
-            Ok((owned, unsafe { gpu.queue_over(stream) }?, Some(exchange)))
+            let queue = unsafe { gpu.queue_over(stream) }?;
+            Ok(Taken { owned, queue, shares_stream: Some(exchange) })
         }
     }
 }
@@ -94,25 +132,5 @@ fn by_capsule(object: &Bound<'_, PyAny>) -> PyResult<Taken> {
     if Site::of((tensor.device_type, tensor.device_id))? != site {
         return Err(PyValueError::new_err("the tensor is not on the device that its `__dlpack_device__` names"));
     }
-    Ok((owned, queue, None))
-}
-
-/// PyTorch may only note that a tensor is conjugated or negated, and DLPack has no way to say so.
-fn refuse_lazy_views(object: &Bound<'_, PyAny>) -> PyResult<()> {
-    let py = object.py();
-    for (test, cure) in [(intern!(py, "is_conj"), "resolve_conj"), (intern!(py, "is_neg"), "resolve_neg")] {
-        if let Some(test) = object.getattr_opt(test)?
-            && test.call0()?.is_truthy()?
-        {
-            return Err(PyValueError::new_err(format!(
-                "the tensor's memory does not hold its values; call `{cure}()`"
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// The name of the package that a class is from.
-pub(super) fn library(class: &Bound<'_, pyo3::types::PyType>) -> PyResult<String> {
-    Ok(class.module()?.to_cow()?.split('.').next().unwrap_or_default().to_owned())
+    Ok(Taken { owned, queue, shares_stream: None })
 }

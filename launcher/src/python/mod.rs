@@ -7,19 +7,20 @@
 //! }
 //! ```
 //!
-//! An [`Error`](crate::Error) converts to a Python exception. Once a tensor has been taken, each of falx's waits
-//! releases the GIL. `docs/python.md` says how work is ordered, and `examples/python` is a whole package.
+//! An [`Error`](crate::Error) converts to a Python exception. Once a tensor has been taken, falx releases the GIL
+//! while it waits or compiles. `docs/python.md` says how work is ordered, and `examples/python` is a whole package.
 
 mod capsule;
+mod element;
 mod exchange;
 mod export;
 mod gil;
 mod import;
+mod libraries;
 mod queues;
 mod tensor;
 
+pub use element::Element;
 pub use export::export;
 pub(crate) use gil::released;
 pub use tensor::{Tensor, TensorMut};
-
-pub use crate::cuda::dlpack::Element;

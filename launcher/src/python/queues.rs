@@ -1,9 +1,14 @@
 //! The queue on which falx works for each device and stream that Python names.
+//!
+//! Each thread has its own, so that it neither waits for another's work nor hears of another's failures.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::thread::{self, ThreadId};
 
-use parking_lot::Mutex;
+use falx_scheduler::{console, process};
+use thread_local::ThreadLocal;
 
 use crate::cuda::dlpack::CUDA;
 use crate::{Device, Error, ErrorKind, Queue, Result, cuda};
@@ -12,6 +17,12 @@ use crate::{Device, Error, ErrorKind, Queue, Result, cuda};
 const CPU: i32 = 1;
 const PINNED: i32 = 3;
 const MANAGED: i32 = 13;
+
+/// By site and stream, each with the thread that last used it.
+type Queues = BTreeMap<(Site, Option<usize>), (Queue, ThreadId)>;
+
+/// Those of a thread that ends pass to a new one. They are not dropped with it, since a driver may be gone by then.
+static QUEUES: ThreadLocal<RefCell<Queues>> = ThreadLocal::new();
 
 /// Where a tensor is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,12 +79,24 @@ impl Site {
     }
 
     fn cached(self, stream: Option<usize>, make: impl FnOnce(&Device) -> Result<Queue>) -> Result<Queue> {
-        static QUEUES: Mutex<BTreeMap<(Site, Option<usize>), Queue>> = Mutex::new(BTreeMap::new());
-        crate::process::check()?;
-        if let Some(queue) = QUEUES.lock().get(&(self, stream)) {
-            return Ok(queue.clone());
-        }
-        let queue = make(&self.device()?)?;
-        Ok(QUEUES.lock().entry((self, stream)).or_insert(queue).clone())
+        process::check()?;
+        let own = QUEUES.get_or_default();
+        let thread = thread::current().id();
+        let key = (self, stream);
+        let known = own.borrow().get(&key).cloned();
+        let queue = match known {
+            Some((queue, user)) if user == thread => return Ok(queue),
+            Some((queue, _ended)) => match queue.scheduler().report() {
+                Ok(()) => queue,
+                // The queue prints any others when it is dropped.
+                Err(error) => {
+                    console::warn(format_args!("nobody asked about this failure: {error}"));
+                    make(queue.device())?
+                }
+            },
+            None => make(&self.device()?)?,
+        };
+        own.borrow_mut().insert(key, (queue.clone(), thread));
+        Ok(queue)
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use pyo3::prelude::*;
 
+use super::gil::Sweep;
 use super::import::{Imported, import};
 use super::{Element, export};
 use crate::blocking::Blocking;
@@ -13,11 +14,13 @@ use crate::{Buffer, Error, ErrorKind, Queue, Result, ShapedView, ShapedViewMut, 
 
 /// A tensor of `T`s that the function reads: one of PyTorch, CuPy or JAX on CUDA, or any on the CPU, such as NumPy's.
 ///
-/// It may be strided or read-only. Work on it follows what its library was asked to do before the call, and what the
-/// library does after this is dropped follows that work.
+/// It may be strided or read-only, and is copied only if it has a negative stride. Work on it follows what its library
+/// was asked to do before the call, and what the library does after this is dropped follows that work.
 pub struct Tensor<'py, T: Element> {
     object: Bound<'py, PyAny>,
     memory: Imported<T>,
+    /// Dropped after the memory, so that a tensor whose work has ended is let go before the call returns.
+    _sweep: Sweep<'py>,
 }
 
 /// A [`Tensor`] that the function may also write.
@@ -27,7 +30,7 @@ impl<'py, T: Element> FromPyObject<'_, 'py> for Tensor<'py, T> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Self { memory: import(&object, false)?, object: object.to_owned() })
+        Self::take(object.to_owned(), false)
     }
 }
 
@@ -35,7 +38,7 @@ impl<'py, T: Element> FromPyObject<'_, 'py> for TensorMut<'py, T> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Self(Tensor { memory: import(&object, true)?, object: object.to_owned() }))
+        Tensor::take(object.to_owned(), true).map(Self)
     }
 }
 
@@ -81,6 +84,10 @@ impl<'py, T: Element> Tensor<'py, T> {
         }
     }
 
+    fn take(object: Bound<'py, PyAny>, writes: bool) -> PyResult<Self> {
+        Ok(Self { memory: import(&object, writes)?, _sweep: Sweep::new(object.py()), object })
+    }
+
     fn axes<const D: usize>(&self) -> Result<([usize; D], [usize; D])> {
         let Imported { shape, strides, .. } = &self.memory;
         let both = shape[..].try_into().ok().zip(strides[..].try_into().ok());
@@ -109,10 +116,17 @@ impl<T: Element> TensorMut<'_, T> {
         Ok(self.0.memory.buffer.view_mut())
     }
 
-    /// As [`shaped`](Tensor::shaped), for a `&mut Shaped<T, D>`.
+    /// As [`shaped`](Tensor::shaped), for a `&mut Shaped<T, D>`. It is an error if two indices name one element.
     pub fn shaped_mut<const D: usize>(&mut self) -> Result<ShapedViewMut<'_, T, D>> {
         let (shape, strides) = self.axes()?;
-        ShapedViewMut::strided(self.0.memory.buffer.view_mut(), shape, strides)
+        let view = ShapedViewMut::strided(self.0.memory.buffer.view_mut(), shape, strides)?;
+        if view.repeats_elements() {
+            return Err(invalid(format!(
+                "the tensor has shape {shape:?} and strides {strides:?}, which name some elements twice, but the \
+                 function writes it; pass a copy"
+            )));
+        }
+        Ok(view)
     }
 }
 

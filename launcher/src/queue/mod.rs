@@ -18,7 +18,7 @@ use futures::FutureExt;
 use futures::future::FusedFuture;
 
 use crate::backend::Stream;
-use crate::blocking::Blocking;
+use crate::blocking::{Blocking, released};
 use crate::device::OpenDevice;
 use crate::graph::recorder;
 use crate::launch::QueueKernels;
@@ -182,7 +182,10 @@ impl Queue {
 
     #[inline]
     pub(crate) fn wait_for_room(&self) -> Result<()> {
-        self.0.scheduler.wait_for_room()
+        while let Some(oldest) = self.0.scheduler.overdue() {
+            released(|| oldest.wait(None))?;
+        }
+        Ok(())
     }
 
     /// Submits or records a command, without ever waiting. If this fails, the command is as it was.
@@ -208,7 +211,9 @@ impl Queue {
         if recorder::is_recording() {
             return recorder::take_memory(self, request);
         }
-        self.0.open.pool.allocate(&self.0.scheduler, request)
+        let Shared { open, scheduler, .. } = &*self.0;
+        let spare = open.pool.try_allocate(scheduler, request)?;
+        spare.map_or_else(|| released(|| open.pool.allocate(scheduler, request)), Ok)
     }
 
     /// As [`take_memory`](Self::take_memory), on a worker if it would block.

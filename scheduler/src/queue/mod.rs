@@ -151,18 +151,13 @@ impl Scheduler {
         visit(&mut *self.line.lock().stream)
     }
 
-    /// Blocks while the device is far behind.
+    /// If the device is far behind, the command that a submitter should wait for.
     #[inline]
-    pub fn wait_for_room(self: &Arc<Self>) -> Result<()> {
-        loop {
-            let submitted = self.submitted.load(Relaxed);
-            let completed = self.completed();
-            // Only work that a driver has is sure to end without the caller's help.
-            if submitted < completed + BACK_PRESSURE || self.issued() <= completed {
-                return Ok(());
-            }
-            self.point(completed + 1).wait(None)?;
-        }
+    pub fn overdue(self: &Arc<Self>) -> Option<Point> {
+        let submitted = self.submitted.load(Relaxed);
+        let completed = self.completed();
+        // Only work that a driver has is sure to end without the caller's help.
+        (submitted >= completed + BACK_PRESSURE && self.issued() > completed).then(|| self.point(completed + 1))
     }
 
     /// Submits a command, without ever waiting. Beyond the window it is held on the host.
