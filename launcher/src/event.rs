@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use falx_scheduler::{FirstStep, Submission};
+use falx_scheduler::{Steps, Submission};
 use futures::future::FusedFuture;
 
 use crate::blocking::{Blocking, Completion};
@@ -47,14 +47,14 @@ impl Event {
 
     /// What a later command's event needs of this one, to [stand for both](Self::since).
     #[inline]
-    pub(crate) fn into_first_step(self) -> Option<FirstStep> {
-        self.0.map(Submission::into_first_step)
+    pub(crate) fn into_steps(self) -> Option<Steps> {
+        self.0.map(Submission::into_steps)
     }
 
     #[inline]
-    pub(crate) fn since(self, first_step: Option<FirstStep>) -> Self {
-        match (self.0, first_step) {
-            (Some(last), Some(first_step)) => Self(Some(last.since(first_step))),
+    pub(crate) fn since(self, earlier: Option<Steps>) -> Self {
+        match (self.0, earlier) {
+            (Some(last), Some(earlier)) => Self(Some(last.since(earlier))),
             (last, _) => Self(last),
         }
     }

@@ -23,5 +23,5 @@ mod work;
 pub use device::{DeviceState, Times};
 pub use failure::{Failure, Failures};
 pub use queue::{Completion, Point, Scheduler, WINDOW, Wait, WeakScheduler, destroy, in_this_task, running_task};
-pub use submission::{FirstStep, Submission};
+pub use submission::{Steps, Submission};
 pub use work::{Attachment, Ending, ErasedPayload, HostWork, Payload, Terms, Work, erase};

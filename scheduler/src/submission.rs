@@ -12,13 +12,22 @@ use crate::{Failure, Failures, Point, Times};
 pub struct Submission {
     point: Point,
     record: Arc<Record>,
-    first_step: Option<FirstStep>,
+    earlier: Option<Steps>,
 }
 
-/// The outcome of a command that begins some work, which a later one on its queue ends. Nobody waits for it by itself,
-/// so it costs no mark.
+/// The outcomes of the commands that begin some work, which a later one on their queue ends. Nobody waits for them by
+/// themselves, so they cost no mark.
 #[derive(Clone)]
-pub struct FirstStep(Arc<Record>);
+pub struct Steps {
+    last: Arc<Record>,
+    earlier: Option<Box<Steps>>,
+}
+
+impl Steps {
+    fn latest_first(&self) -> impl Iterator<Item = &Record> {
+        std::iter::successors(Some(self), |steps| steps.earlier.as_deref()).map(|steps| &*steps.last)
+    }
+}
 
 /// What a command's submissions share with its queue.
 pub(crate) struct Record {
@@ -56,26 +65,36 @@ impl Submission {
     /// The one submission that a new `record` counts.
     #[inline]
     pub(crate) fn first(point: Point, record: Arc<Record>) -> Self {
-        Self { point, record, first_step: None }
+        Self { point, record, earlier: None }
     }
 
-    /// Gives up waiting for it, and keeps only the outcome of the command with which its work began.
+    /// Gives up waiting for it, and keeps only the outcomes of the commands that it stands for.
     #[inline]
-    pub fn into_first_step(mut self) -> FirstStep {
-        self.first_step.take().unwrap_or_else(|| FirstStep(self.record.clone()))
+    pub fn into_steps(mut self) -> Steps {
+        Steps { last: self.record.clone(), earlier: self.earlier.take().map(Box::new) }
     }
 
-    /// Makes it stand for the work that began with an earlier command of its queue: it reports that one's failure as
-    /// its own, and is timed from that one's start.
+    /// Makes it stand for work that began with `earlier` commands of its queue: it reports the first failure of any of
+    /// them as its own, and is timed from their start.
     #[inline]
-    pub fn since(mut self, first_step: FirstStep) -> Self {
-        self.first_step = Some(first_step);
+    pub fn since(mut self, earlier: Steps) -> Self {
+        self.earlier = Some(earlier);
         self
     }
 
-    fn report_first_step(&self) -> Result<()> {
-        let failure = self.first_step.as_ref().and_then(|first| first.0.outcome.lock().own.clone());
-        failure.map_or(Ok(()), |failure| Err(failure.acknowledge()))
+    /// The failures of the earlier commands that it stands for, the latest first.
+    fn earlier_failures(&self) -> impl Iterator<Item = Failure> {
+        self.earlier.iter().flat_map(Steps::latest_first).filter_map(|step| step.outcome.lock().own.clone())
+    }
+
+    /// Reports the first of those. Any later failure has come of that one's leavings, and is settled with it.
+    fn report_earlier(&self) -> Result<()> {
+        let errors = self.earlier_failures().map(|failure| failure.acknowledge());
+        let Some(first) = errors.reduce(|_, earlier| earlier) else { return Ok(()) };
+        if let Some(own) = &self.record.outcome.lock().own {
+            own.acknowledge();
+        }
+        Err(first)
     }
 
     /// Its place on its queue.
@@ -86,17 +105,19 @@ impl Submission {
 
     /// Its own failure, if it has ended with one.
     pub fn failure(&self) -> Option<Failure> {
-        self.point.is_complete().then(|| self.record.outcome.lock().own.clone())?
+        let own = || self.record.outcome.lock().own.clone();
+        self.point.is_complete().then(|| self.earlier_failures().last().or_else(own))?
     }
 
     pub(crate) fn outcome(&self) -> Outcome {
-        self.record.outcome.lock().clone()
+        let outcome = self.record.outcome.lock().clone();
+        Outcome { own: self.earlier_failures().last().or(outcome.own), ..outcome }
     }
 
     /// Once it is complete: its own failure, or else one in its inputs that nobody has been told of. It gives the
     /// same from then on.
     pub fn report(&self) -> Result<()> {
-        self.report_first_step()?;
+        self.report_earlier()?;
         let Outcome { own, inherited, .. } = &mut *self.record.outcome.lock();
         if let Some(own) = own {
             return Err(own.acknowledge());
@@ -108,7 +129,7 @@ impl Submission {
 
     /// Once it is complete: its own failure, or else the failures in its inputs, which it leaves to the caller.
     pub fn inherited(&self) -> Result<Failures> {
-        self.report_first_step()?;
+        self.report_earlier()?;
         let Outcome { own, inherited, .. } = self.outcome();
         own.map_or(Ok(inherited), |own| Err(own.acknowledge()))
     }
@@ -116,8 +137,8 @@ impl Submission {
     /// Once it is complete: when it ran, if it was timed.
     pub fn times(&self) -> Option<Result<Times>> {
         let own = self.record.outcome.lock().times.clone()?;
-        let Some(first) = &self.first_step else { return Some(own) };
-        let first = first.0.outcome.lock().times.clone()?;
+        let Some(earlier) = &self.earlier else { return Some(own) };
+        let first = earlier.latest_first().last()?.outcome.lock().times.clone()?;
         Some(first.and_then(|first| Ok(Times { start: first.start, ..own? })))
     }
 }
@@ -125,7 +146,7 @@ impl Submission {
 impl Clone for Submission {
     fn clone(&self) -> Self {
         self.record.observers.fetch_add(1, Relaxed);
-        Self { point: self.point.clone(), record: self.record.clone(), first_step: self.first_step.clone() }
+        Self { point: self.point.clone(), record: self.record.clone(), earlier: self.earlier.clone() }
     }
 }
 

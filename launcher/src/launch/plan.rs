@@ -165,7 +165,11 @@ impl<'a> Plan<'a> {
         if may_alias && self.args.has_aliased_writes() {
             return Err(self.invalid("writes an argument that overlaps another; give it disjoint views"));
         }
-        let device = queue.device();
+        self.check_range_on(queue.device())
+    }
+
+    #[inline(always)]
+    pub(super) fn check_range_on(&self, device: &Device) -> Result<Checked> {
         self.check_range(device.info(), device.target(), device)
     }
 
@@ -185,8 +189,9 @@ impl<'a> Plan<'a> {
             return Err(self.invalid("takes a `Group`, so its range must start at zero; pass the start as an argument"));
         }
         if let Some(start) = self.args.start()
-            && !geometry.is_empty()
-            && (0..3).any(|axis| start[axis].checked_add(geometry.range[axis] - 1).is_none())
+            && let items = self.item_range(&geometry)
+            && !items.is_empty()
+            && (0..3).any(|axis| start[axis].checked_add(items.range[axis] - 1).is_none())
         {
             return Err(self.invalid("has a range whose last id is past `usize::MAX`; start it lower"));
         }

@@ -88,12 +88,31 @@ impl Plan<'_> {
     fn start(&self, provisions: &mut Option<Box<Provisions>>) -> Result<Event> {
         let queue = self.queue()?;
         let checked = self.check_to_run(queue)?;
-        let mut kernel = self.kernel(queue, &checked)?;
+        let kernel = self.kernel(queue, &checked)?;
+        self.start_with(queue, &checked, kernel, provisions)
+    }
+
+    /// Checks and compiles a launch that has no host data, and gives what submits it.
+    pub(super) fn prepare(&self) -> Result<impl FnOnce() -> Result<Event>> {
+        let queue = self.queue()?;
+        let checked = self.check_to_run(queue)?;
+        let kernel = self.kernel(queue, &checked)?;
+        Ok(move || self.start_with(queue, &checked, kernel, &mut None))
+    }
+
+    #[inline]
+    fn start_with(
+        &self,
+        queue: &Queue,
+        checked: &Checked,
+        mut kernel: Arc<Compiled>,
+        provisions: &mut Option<Box<Provisions>>,
+    ) -> Result<Event> {
         if self.needs_provisions(&kernel) {
             let made =
                 provisions.insert(Provisions::new(queue, &kernel, self.host_data(), (self.timed, self.scratch))?);
             if let Some(shadow) = &kernel.shadow {
-                let layout = self.shadow_layout(&checked, shadow);
+                let layout = self.shadow_layout(checked, shadow);
                 made.scratch.shadow = layout.and_then(|layout| ShadowMemory::allocate(queue, self.name(), layout));
                 if made.scratch.shadow.is_none() {
                     kernel = self.kernel(queue, &checked.unwatched())?;
@@ -101,7 +120,7 @@ impl Plan<'_> {
             }
         }
         queue.wait_for_room()?;
-        self.enqueue(queue, &checked, kernel, provisions.as_deref())
+        self.enqueue(queue, checked, kernel, provisions.as_deref())
     }
 
     /// As [`start`](Self::start), with whatever could block done on a worker.

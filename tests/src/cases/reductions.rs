@@ -18,6 +18,7 @@ pub const CASES: &[Case] = &[
     case!(halves_in_a_tuple_are_summed_in_f32),
     case!(a_float_sum_has_the_same_bits_by_every_ending),
     case!(a_fault_names_its_item_and_is_reported_once),
+    case!(a_fault_in_every_step_is_one_failure),
     case!(host_data_is_written_back),
     case!(a_timed_reduction_has_times).needs(&[Feature::Timestamps]),
     case!(a_wrong_destination_is_refused_before_anything_runs),
@@ -95,6 +96,9 @@ fn a_volume_that_starts_anywhere_combines_in_order(on: &Target) -> Result {
     let ids = (2..2 + depth).flat_map(|z| (0..5).flat_map(move |y| (10..17).map(move |x| z * 1000 + y * 100 + x)));
     let expected = composed(ids.enumerate().map(|(position, id)| id + position + 5));
     assert_eq!(launch.range([2..2 + depth, 0..5, 10..17]).on(&on.queue).reduce(Compose).run()?, expected);
+    // Its threads outnumber the ids that are left on the last axis.
+    let last = launch!(|item: Item<2>| item.id()[1]).range([0..=9, usize::MAX - 1..=usize::MAX]).on(&on.queue);
+    assert_eq!(last.reduce(Min).run()?, usize::MAX - 1);
     Ok(())
 }
 
@@ -261,8 +265,34 @@ fn a_fault_names_its_item_and_is_reported_once(on: &Target) -> Result {
     let event = mark(len - 1, &mut marks).range(5..len).reduce(Sum).submit_to(&mut out)?;
     assert_eq!(out.to_vec().unwrap_err().fault().unwrap().id(), [len - 1]);
     assert_eq!(event.wait().unwrap_err().fault().unwrap().id(), [len - 1]);
+    let skipped = on.queue.host_task_after(&event, || panic!("this follows a failed reduction"))?;
+    assert_eq!(skipped.wait().unwrap_err().fault().map(|fault| fault.id()), Some(&[len - 1][..]));
     assert_eq!(mark(0, &mut marks).range(5..len).reduce(Sum).run()? as usize, len - 5);
     Ok(())
+}
+
+fn a_fault_in_every_step_is_one_failure(on: &Target) -> Result {
+    #[derive(Clone, Copy, DeviceType)]
+    struct Refuse;
+
+    #[device]
+    impl Operator<u32> for Refuse {
+        fn identity(self) -> u32 {
+            0
+        }
+
+        fn combine(self, _: u32, _: u32) -> u32 {
+            panic!("nothing combines")
+        }
+    }
+    let values = on.queue.zeros::<u32>(1000)?;
+    let mut out = on.queue.zeros(1)?;
+    let refused = || element(&values).range(1000).reduce(Refuse);
+    for error in [refused().run().unwrap_err(), refused().submit_to(&mut out)?.wait().unwrap_err()] {
+        assert!(error.to_string().contains("kernel `element` faulted"), "{error}");
+    }
+    out.to_vec()?;
+    Ok(on.queue.wait()?)
 }
 
 fn host_data_is_written_back(on: &Target) -> Result {

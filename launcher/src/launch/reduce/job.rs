@@ -109,8 +109,8 @@ impl<'a> Job<'a> {
         let totals = self.requests(&shapes).map(|request| queue.take_memory(request)).collect::<Result<Totals>>()?;
         let Steps { first, later } = self.steps(&queue, &shapes, &totals, destination, spans);
         // So that an error means that nothing was launched.
-        later.iter().try_for_each(|step| step.compile().map(drop))?;
-        later.iter().try_fold(first.submit()?, |earlier, step| then(earlier, || step.submit()))
+        let prepared = later.iter().map(Plan::prepare).collect::<Result<SmallVec<[_; 1]>>>()?;
+        prepared.into_iter().try_fold(first.submit()?, then)
     }
 
     pub fn run(self, result: HostResult) -> Result<Bytes> {
@@ -156,17 +156,17 @@ impl<'a> Job<'a> {
             false => first.submit_async().await?,
         };
         for step in &later {
-            let first_step = last.into_first_step();
-            last = step.submit_async().await?.since(first_step);
+            let earlier = last.into_steps();
+            last = step.submit_async().await?.since(earlier);
         }
         let last = fetch(last, span, staging.as_ref())?;
         blocking.completion(last.submission()?.point()).await?;
         read(&last, staging.as_ref().unwrap_or(&memory))
     }
 
-    /// Checks the launch as the program wrote it, and shares it out.
+    /// Checks the range as the program wrote it, and shares it out.
     fn shapes(&self, queue: &Queue) -> Result<SmallVec<[Shape; 2]>> {
-        Ok(Machine::of(queue.device()).steps(&self.plan.check(queue)?.geometry))
+        Ok(Machine::of(queue.device()).steps(&self.plan.check_range_on(queue.device())?.geometry))
     }
 
     /// What to ask the pool for [`Totals`].
@@ -231,8 +231,8 @@ impl<'a> Job<'a> {
 /// Submits the next command of a reduction, and gives an event that stands for the `earlier` ones too.
 fn then(earlier: Event, submit: impl FnOnce() -> Result<Event>) -> Result<Event> {
     // First, since the queue puts a mark behind a command whose event is held.
-    let first_step = earlier.into_first_step();
-    Ok(submit()?.since(first_step))
+    let earlier = earlier.into_steps();
+    Ok(submit()?.since(earlier))
 }
 
 /// Has the result copied to the host, unless it is there.
