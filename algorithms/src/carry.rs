@@ -8,8 +8,9 @@ use falx::Result;
 use falx::prelude::*;
 
 use crate::reduce::{Read, reduce_each_tile};
+use crate::scan::scan_totals;
 use crate::tile::{GROUP, groups, scan_bytes, scan_group};
-use crate::{Element, Function, Operator, exclusive_scan};
+use crate::{Element, Function, Operator};
 
 /// A link of the chain is one word: a flag above an encoded total. So it needs no fence, which takes microseconds.
 pub(crate) const TOTAL: u64 = (1 << 62) - 1;
@@ -52,7 +53,7 @@ impl<T: Element> Carries<T> {
         if tiles > 1 {
             let mut own = queue.allocate(tiles)?;
             reduce_each_tile(read, operator, tile, input, &mut own.view_mut())?;
-            exclusive_scan(operator, &own, &mut totals)?;
+            scan_totals(operator, Some(own.view()), totals.view_mut())?;
         }
         Ok(Self { chained, links: queue.allocate(0)?, totals })
     }

@@ -6,10 +6,10 @@
 use falx::prelude::*;
 use falx::{AsViewMut, Result, ShapedView};
 
-use crate::accumulator::{Accumulator, OwnType, SumInF32};
+use crate::accumulator::{Accumulator, OwnType, accumulate};
 use crate::team::{Teams, reduce_share, reduce_team};
 use crate::tile::groups_to_fill;
-use crate::{Element, Operator, Sum, check_len, runs};
+use crate::{Element, Operator, check_len, runs};
 
 /// The most operands that one item combines, which keeps a sum of floats accurate.
 const MOST_EACH: usize = 4096;
@@ -40,11 +40,7 @@ pub fn reduce_rows<T: Element, O: Operator<T>>(
 ) -> Result<Event> {
     let out = out.as_view_mut();
     check_len("a reduction of rows", "out", out.len(), input.shape()[0])?;
-    if O::SUMS_IN_F32 {
-        reduce_in(SumInF32(operator), SumInF32(operator), Sum, input, out)
-    } else {
-        reduce_in(OwnType, OwnType, operator, input, out)
-    }
+    accumulate!(|accumulator, operator: O| reduce_in(accumulator, accumulator, operator, input, out))
 }
 
 /// `reading` widens the input, and `writing` narrows the results.

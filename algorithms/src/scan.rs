@@ -3,12 +3,12 @@
 use falx::prelude::*;
 use falx::{AsView, AsViewMut, Result};
 
-use crate::accumulator::{Accumulator, OwnType, SumInF32};
+use crate::accumulator::{Accumulator, OwnType, accumulate};
 use crate::carry::{Carries, carry_into, claim_tile};
 use crate::function::Same;
 use crate::reduce::Widened;
 use crate::tile::{GROUP, groups, part, scan_bytes, scan_group, striped, tile_len};
-use crate::{Element, Operator, Sum, check_len, runs};
+use crate::{Element, Operator, check_len, runs};
 
 /// Sets `out[i]` to the combination of `input[..=i]`.
 ///
@@ -78,11 +78,16 @@ fn scan<T: Element, O: Operator<T>>(
     out: ViewMut<'_, T>,
 ) -> Result<Event> {
     check_len("a scan", "out", out.len(), input.map_or(out.len(), |input| input.len()))?;
-    if O::SUMS_IN_F32 {
-        scan_in(SumInF32(operator), Sum, inclusive, input, out)
-    } else {
-        scan_in(OwnType, operator, inclusive, input, out)
-    }
+    accumulate!(|accumulator, operator: O| scan_in(accumulator, operator, inclusive, input, out))
+}
+
+/// An exclusive scan of running results, which need no widening. With no `input`, it scans `out` in place.
+pub(crate) fn scan_totals<A: Element>(
+    operator: impl Operator<A>,
+    input: Option<View<'_, A>>,
+    out: ViewMut<'_, A>,
+) -> Result<Event> {
+    scan_in(OwnType, operator, false, input, out)
 }
 
 fn scan_in<T: Element, A: Element>(

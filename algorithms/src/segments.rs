@@ -7,10 +7,10 @@
 use falx::prelude::*;
 use falx::{AsView, AsViewMut, Result};
 
-use crate::accumulator::{Accumulator, OwnType, SumInF32};
+use crate::accumulator::{Accumulator, accumulate};
 use crate::search::count_leading;
 use crate::team::{Teams, reduce_share, reduce_team};
-use crate::{Element, Operator, Sum, check_len};
+use crate::{Element, Operator, check_len};
 
 /// A block has at least 2 to this power elements.
 const LEAST_BLOCK_BITS: u32 = 10;
@@ -59,11 +59,7 @@ pub fn reduce_segments<T: Element, I: Offset, O: Operator<T>>(
     let offsets = offsets.as_view();
     let out = out.as_view_mut();
     check_len("a reduction of segments", "offsets", offsets.len(), out.len() + 1)?;
-    if O::SUMS_IN_F32 {
-        reduce_in(SumInF32(operator), Sum, input.as_view(), offsets, out)
-    } else {
-        reduce_in(OwnType, operator, input.as_view(), offsets, out)
-    }
+    accumulate!(|accumulator, operator: O| reduce_in(accumulator, operator, input.as_view(), offsets, out))
 }
 
 fn reduce_in<T: Element, A: Element, I: Offset>(

@@ -14,7 +14,8 @@ use crate::accumulator::Accumulator;
 use crate::carry::{OWN, RUNNING, TOTAL, can_chain};
 use crate::function::{Borrowed, Same};
 use crate::reduce::{Read, Widened};
-use crate::{Element, Operator, exclusive_scan_in_place};
+use crate::scan::scan_totals;
+use crate::{Element, Operator};
 
 /// It is the same for any number of cores, and short enough that a sum of floats along it stays accurate.
 pub(super) const RUN: usize = 4096;
@@ -37,7 +38,7 @@ pub(crate) fn scan<T: Element, A: Element, O: Operator<A>>(
     if carries.len() > 1 {
         let read = Widened(Same, accumulator);
         total_runs(Lent(&read), operator, &input.unwrap_or(out.view()), &mut carries).range(space).submit()?;
-        exclusive_scan_in_place(operator, &mut carries)?;
+        scan_totals(operator, None, carries.view_mut())?;
     }
     let nothing = queue.allocate(0)?;
     let from = input.unwrap_or(nothing.view());

@@ -10,6 +10,7 @@ use crate::{Case, Result, Target, case};
 pub const CASES: &[Case] = &[
     case!(rows_and_columns_are_reduced_in_order),
     case!(segments_of_any_lengths_are_reduced_in_order),
+    case!(arrays_of_halves_are_summed_in_f32),
     case!(searches_find_both_ends_of_equal_keys),
 ];
 
@@ -64,6 +65,18 @@ fn segments_of_any_lengths_are_reduced_in_order(on: &Target) -> Result {
     faulted(reduce(&[0, 9, 4]), "segment 1 is 9..4, but offsets must rise and be at most 20");
     faulted(reduce(&[0, 9, 21]), "segment 1 is 9..21, but offsets must rise and be at most 20");
     refused(reduce(&[0, 9]), ErrorKind::InvalidArgument, &["`offsets`", "needs 3"]);
+    Ok(())
+}
+
+fn arrays_of_halves_are_summed_in_f32(on: &Target) -> Result {
+    const LEN: usize = 9000;
+    let sum_of = |count: usize| [1.0, 3.0].map(|each| bf16::from_f32(each * count as f32));
+    let pairs = on.queue.filled(sum_of(1), LEN)?;
+    let offsets = on.queue.upload(&[0, LEN])?;
+    assert_eq!(output(on, 1, |out| algorithms::reduce_rows(Sum, pairs.shaped([1, LEN])?, out))?, [sum_of(LEN)]);
+    assert_eq!(output(on, 1, |out| algorithms::reduce_segments(Sum, &pairs, &offsets, out))?, [sum_of(LEN)]);
+    let expected: Vec<_> = (0..LEN).map(sum_of).collect();
+    same("a scan", &output(on, LEN, |out| algorithms::exclusive_scan(Sum, &pairs, out))?, &expected);
     Ok(())
 }
 
