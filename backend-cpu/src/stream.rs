@@ -1,4 +1,6 @@
 //! A stream is a thread that takes commands from a channel, one after another.
+//!
+//! Waking that thread costs far more than a short copy. So while it is idle, the caller does such a command itself.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock};
@@ -15,8 +17,13 @@ use crate::team::{self, Scratch};
 /// Copies and fills are spread over the cores in pieces of this many bytes.
 const PIECE: usize = 1 << 20;
 
+/// A copy or a fill of up to this many bytes takes less time than handing it to another thread.
+const SHORT: usize = 16 << 10;
+
 pub(crate) struct CpuStream {
     commands: Sender<Command>,
+    /// The mark that follows all the commands that have been sent, if there is one.
+    end: Option<Arc<Point>>,
     /// The size of the scratch space that the thread has once it has taken every command.
     scratch_bytes: u64,
 }
@@ -70,15 +77,39 @@ impl CpuStream {
         std::thread::Builder::new().name("falx-cpu-queue".into()).spawn(serve).map_err(|error| {
             Error::new(ErrorKind::Driver, format!("cannot start a thread for a CPU queue ({error}); use fewer queues"))
         })?;
-        Ok(Self { commands, scratch_bytes: 0 })
+        Ok(Self { commands, end: None, scratch_bytes: 0 })
     }
 
-    fn send(&self, command: Command) -> Result<()> {
+    /// Runs a command here and now if it is short and its turn has come, and otherwise sends it.
+    ///
+    /// # Safety
+    ///
+    /// The promises of the method of [`Stream`] that it stands for.
+    unsafe fn run_or_send(&mut self, command: Command) -> Result<()> {
+        let is_idle = self.end.as_ref().is_some_and(|end| end.reached.get().is_some());
+        if !(is_idle && command.is_short()) {
+            return self.send(command);
+        }
+        // SAFETY: the caller's promise, and every earlier command has run.
+        unsafe { command.run(&mut None) };
+        Ok(())
+    }
+
+    fn send(&mut self, command: Command) -> Result<()> {
+        self.end = if let Command::Reach(point) = &command { Some(Arc::clone(point)) } else { None };
         self.commands.send(command).map_err(|_| Error::new(ErrorKind::DeviceLost, "the CPU queue's thread has ended"))
     }
 }
 
 impl Command {
+    fn is_short(&self) -> bool {
+        match *self {
+            Self::Copy { bytes, .. } | Self::Fill { bytes, .. } => bytes <= SHORT,
+            Self::Reach(_) => true,
+            Self::Scratch(_) | Self::Launch(_) | Self::Wait(_) => false,
+        }
+    }
+
     /// # Safety
     ///
     /// The memory and code that it points to are alive, and nothing else uses that memory in a way that conflicts.
@@ -119,7 +150,7 @@ fn in_pieces(bytes: usize, work: impl Fn(usize, usize) + Sync) {
     });
 }
 
-// SAFETY: one thread runs the commands in order, and each has ended before the next starts.
+// SAFETY: the commands run in order, and each has ended before the next starts.
 unsafe impl Stream for CpuStream {
     unsafe fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         let program = downcast::<CpuProgram>(dispatch.program);
@@ -134,16 +165,20 @@ unsafe impl Stream for CpuStream {
     }
 
     unsafe fn copy(&mut self, from: Region<'_>, to: Region<'_>) -> Result<()> {
-        self.send(Command::Copy { from: Address::of(from), to: Address::of(to), bytes: to.len as usize })
+        let copy = Command::Copy { from: Address::of(from), to: Address::of(to), bytes: to.len as usize };
+        // SAFETY: the caller's promise.
+        unsafe { self.run_or_send(copy) }
     }
 
     unsafe fn fill(&mut self, to: Region<'_>, word: u32) -> Result<()> {
-        self.send(Command::Fill { to: Address::of(to), bytes: to.len as usize, word })
+        // SAFETY: the caller's promise.
+        unsafe { self.run_or_send(Command::Fill { to: Address::of(to), bytes: to.len as usize, word }) }
     }
 
     fn mark(&mut self, _timed: bool) -> Result<Arc<dyn Mark>> {
         let point = Arc::<Point>::default();
-        self.send(Command::Reach(Arc::clone(&point)))?;
+        // SAFETY: a mark uses no memory.
+        unsafe { self.run_or_send(Command::Reach(Arc::clone(&point)))? };
         Ok(Arc::new(CpuMark(point)))
     }
 
@@ -176,7 +211,7 @@ impl Point {
 
 struct CpuMark(Arc<Point>);
 
-// SAFETY: the stream's thread sets the time after all earlier work, and `OnceLock` publishes what that wrote.
+// SAFETY: the time is set after all earlier work, and `OnceLock` publishes what that wrote.
 unsafe impl Mark for CpuMark {
     fn is_complete(&self) -> Result<bool> {
         Ok(self.0.reached.get().is_some())

@@ -1,10 +1,11 @@
 //! The one entry for calls that wait, so that each is refused wherever a wait could not end well.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use falx_scheduler::{Point, threads};
+use futures::FutureExt;
 
 use crate::graph::recorder;
 use crate::profile::{HostActivity, HostSpan};
@@ -52,7 +53,10 @@ impl Blocking {
 
     /// Blocks until one of the runtime's own futures is ready.
     pub fn finish<T>(self, future: impl Future<Output = T>) -> T {
-        released(|| threads::block_on(future, None)).expect("there is no deadline")
+        let mut future = pin!(future);
+        // Most are ready at once, and then need no alarm, and let go of no lock of Python's.
+        let ready = future.as_mut().now_or_never();
+        ready.or_else(|| released(|| threads::block_on(future, None))).expect("there is no deadline")
     }
 
     /// Blocks until a command is no longer held. Nothing says when held work is issued, so this waits for its end.
