@@ -134,15 +134,21 @@ impl Translator {
         let (lookup, version) = self.look_up(function);
         let (query, slot) = self.ask("callee", span);
         let mut value = function.to_token_stream();
+        let mut listed = None;
         if let (Some(outer_names), Some(name)) = (&mut self.outer_names, function.path.get_ident()) {
             outer_names.push(name.clone());
-            value = quote_spanned!(span=> __listed(#value));
+            value = private("__outer").to_token_stream();
+            // It goes first, so that its error comes before the one about a function without a device version.
+            listed = Some(quote_spanned!(span=> let #value = __listed(#name);));
         }
         if let tree::Lookup::LikeStd(on_host) = lookup {
             let on_host = super::slot(on_host);
             value = quote_spanned!(span=> __infer(#on_host, #value));
         }
-        let shadow = quote_spanned!(span=> __function(#slot, #version, #value));
+        let mut shadow = quote_spanned!(span=> __function(#slot, #version, #value));
+        if let Some(listed) = listed {
+            shadow = quote_spanned!(span=> ({ #listed #shadow }));
+        }
         (tree::Expr::Function(tree::Callee { version: query, lookup }), shadow)
     }
 
@@ -156,13 +162,17 @@ impl Translator {
             }
             return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
         }
-        let Some(of_std) = of_std(function) else {
-            return (tree::Lookup::Exact, free_version(function, &quote!(FunctionWithoutDeviceAttribute)));
+        let of_std = of_std(function);
+        let lookup = match of_std.is_some() && !self.in_library {
+            true => tree::Lookup::LikeStd(self.ask("function", name.span()).0),
+            false => tree::Lookup::Exact,
         };
-        let lookup = match self.in_library {
-            true => tree::Lookup::Exact,
-            false => tree::Lookup::LikeStd(self.ask("function", name.span()).0),
-        };
-        (lookup, free_version(function, &of_std))
+        let mut version = free_version(function, &of_std.unwrap_or_else(|| quote!(FunctionWithoutDeviceAttribute)));
+        if self.outer_names.is_some() && function.path.get_ident().is_some() {
+            // The name may be a variable from around a closure, for which the import's error would mislead. It takes two
+            // functions to hide that, since rustc looks past the first item for a variable.
+            version = quote_spanned!(name.span()=> ({ fn #name() {} { fn #name() {} #version } }));
+        }
+        (lookup, version)
     }
 }

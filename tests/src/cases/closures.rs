@@ -22,8 +22,8 @@ struct Table<'a> {
 }
 
 #[device]
-fn double(x: i32) -> i32 {
-    2 * x
+fn double<T: Number>(x: T) -> T {
+    x + x
 }
 
 fn a_closure_captures_every_kind_of_argument(on: &Target) -> Result {
