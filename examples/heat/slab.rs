@@ -13,13 +13,13 @@ pub const AMBIENT: f32 = 20.0;
 pub const HOT: f32 = 500.0;
 
 #[kernel]
-fn heat_disc(item: Item<2>, first_row: usize, plate: &mut [f32]) {
+fn heat_disc(item: Item<2>, plate: &mut [f32]) {
     let [row, column] = item.id();
     let [_, size] = item.range();
-    let y = (first_row + row) as i64 - size as i64 / 2;
+    let y = row as i64 - size as i64 / 2;
     let x = column as i64 - size as i64 / 3;
     let radius = size as i64 / 4;
-    plate[row * size + column] = if x * x + y * y <= radius * radius { HOT } else { AMBIENT };
+    plate[item.linear_id()] = if x * x + y * y <= radius * radius { HOT } else { AMBIENT };
 }
 
 /// One explicit step. `now` has one more row above and below than `next`.
@@ -59,7 +59,7 @@ impl Slab {
         let cells = (rows.len() + 2).saturating_mul(size);
         let mut now = queue.filled(AMBIENT, cells)?;
         let next = queue.filled(AMBIENT, cells)?;
-        heat_disc(rows.start, &mut now.slice_mut(size..)).range(Range::new([rows.len(), size])).submit()?;
+        heat_disc(&mut now.slice_mut(size..)).range([rows.clone(), 0..size]).submit()?;
         Ok(Self { size, rows: rows.len(), interior: queue.device().queue()?, now, next })
     }
 
