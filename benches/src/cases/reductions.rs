@@ -1,4 +1,4 @@
-//! `.reduce`, with its result on the host: against CUB on a GPU, and against rayon on the CPU.
+//! `.reduce`, with its result on the host, against CUB.
 
 use std::cell::Cell;
 
@@ -12,13 +12,10 @@ use rayon::prelude::*;
 use super::algorithms::cub;
 use crate::cuda::Cuda;
 use crate::harness::Goal::AtMost;
-use crate::harness::{Baseline, Bench, Case, Row, bits, generate, near, unit};
+use crate::harness::{Baseline, Bench, Case, Row, generate, near, unit};
 
-pub const CASES: &[Case] = &[
-    Case::new("reduce/dot", &["cuda"], against_cub),
-    Case::new("reduce/download", &["cuda"], download),
-    Case::only("rayon/reduce", &["cpu"], against_rayon),
-];
+pub const CASES: &[Case] =
+    &[Case::new("reduce/dot", &["cuda"], against_cub), Case::new("reduce/download", &["cuda"], download)];
 
 #[kernel(fma)]
 fn dot(item: Item<1>, a: &[f32], b: &[f32]) -> f32 {
@@ -111,29 +108,4 @@ fn download(bench: &Bench) -> Result<Vec<Row>> {
     let race = bench.race(repeat(times, &ours, || Ok(scalar.falx.to_vec()?[0])), baseline.transpose()?)?;
     ensure!(ours.get() == 0.5 && (bench.cuda.is_none() || theirs.get() == 0.5), "a download gave the wrong value");
     Ok(vec![race.time("reduce/download of one scalar", times, None)])
-}
-
-fn against_rayon(bench: &Bench) -> Result<Vec<Row>> {
-    let len = bench.size(1 << 25, 5000);
-    let name = format!("rayon on {} threads", rayon::current_num_threads());
-
-    let (x, y, exact) = vectors(len);
-    let a = bench.queue.upload(&x)?;
-    let b = bench.queue.upload(&y)?;
-    let ours = Cell::new(f32::NAN);
-    let theirs = Cell::new(f32::NAN);
-    let host = || Ok((&x, &y).into_par_iter().map(|(x, y)| x * y).sum());
-    let reduce = || Ok(dot(&a, &b).range(len).reduce(Sum).run()?);
-    let dots = bench.race(repeat(1, &ours, reduce), Some(Baseline::new(&name, repeat(1, &theirs, host))))?;
-    verify_dot("falx", ours.get(), exact)?;
-
-    let words = generate(len, |i| bits(1, i) as u32);
-    let input = bench.queue.upload(&words)?;
-    let ours = Cell::new(0);
-    let theirs = Cell::new(1);
-    let host = || Ok(words.par_iter().copied().reduce(|| 0, u32::wrapping_add));
-    let reduce = || Ok(launch!(|item: Item<1>, &input| input[item.linear_id()]).range(len).reduce(Sum).run()?);
-    let sums = bench.race(repeat(1, &ours, reduce), Some(Baseline::new(&name, repeat(1, &theirs, host))))?;
-    ensure!(ours.get() == theirs.get(), "falx computed {} for {}", ours.get(), theirs.get());
-    Ok(vec![dots.time("rayon/reduce dot", 1, AtMost(1.25)), sums.time("rayon/reduce sum", 1, AtMost(1.25))])
 }

@@ -76,6 +76,19 @@ impl Bench {
         if self.quick { tiny } else { full }
     }
 
+    /// A row that sums up those of a `family` so far, if any ran beside a baseline.
+    pub fn geometric_mean(&self, family: &str, baseline: &str, target: Option<Goal>) -> Option<Row> {
+        let rows = self.earlier.iter().filter(|row| row.name.starts_with(family));
+        let logarithms: Vec<_> = rows.filter_map(Row::ratio).map(f64::ln).collect();
+        (!logarithms.is_empty()).then(|| Row {
+            name: format!("{family}mean"),
+            unit: "x",
+            falx: Spread::single((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()),
+            baseline: Some((format!("{baseline}, geometric mean of {}", logarithms.len()), Spread::single(1.0))),
+            target,
+        })
+    }
+
     /// The target that is listed for this back end, if any.
     pub fn target(&self, targets: &[(&str, Goal)]) -> Option<Goal> {
         targets.iter().find(|(backend, _)| *backend == self.device.backend()).map(|&(_, target)| target)

@@ -16,7 +16,7 @@ use libloading::Library;
 
 use crate::cuda::{CubCall, Cuda, Variant, nvcc};
 use crate::harness::Goal::AtMost;
-use crate::harness::{Baseline, Bench, Case, Race, Row, Spread};
+use crate::harness::{Baseline, Bench, Case, Race, Row};
 
 const BACKENDS: &[&str] = &["cuda", "vulkan"];
 
@@ -87,14 +87,5 @@ impl Step<'_> {
 
 /// Sums up the rows above that ran beside a baseline.
 fn geometric_mean(bench: &Bench) -> Result<Vec<Row>> {
-    let rows = bench.earlier.iter().filter(|row| row.name.starts_with(FAMILY));
-    let logarithms: Vec<_> = rows.filter_map(Row::ratio).map(f64::ln).collect();
-    let mean = Row {
-        name: format!("{FAMILY}mean"),
-        unit: "x",
-        falx: Spread::single((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()),
-        baseline: Some((format!("CUDA C++, geometric mean of {}", logarithms.len()), Spread::single(1.0))),
-        target: bench.target(&[("cuda", AtMost(1.0))]),
-    };
-    Ok((!logarithms.is_empty()).then_some(mean).into_iter().collect())
+    Ok(Vec::from_iter(bench.geometric_mean(FAMILY, "CUDA C++", bench.target(&[("cuda", AtMost(1.0))]))))
 }

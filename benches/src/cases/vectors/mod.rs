@@ -6,6 +6,7 @@
 mod images;
 mod numbers;
 mod physics;
+mod totals;
 
 use anyhow::Result;
 use falx::prelude::*;
@@ -18,28 +19,36 @@ pub const CASES: &[Case] = &[
     Case::only("avx2/edges", &["cpu"], images::edges),
     Case::only("avx2/convolution", &["cpu"], numbers::convolution),
     Case::only("avx2/branches", &["cpu"], numbers::branches),
-    Case::only("avx2/black-scholes", &["cpu"], numbers::options),
-    Case::only("avx2/mandelbrot", &["cpu"], numbers::fractal),
     Case::only("avx2/n-body", &["cpu"], physics::bodies),
     Case::only("avx2/boltzmann", &["cpu"], physics::lattice),
+    Case::only("avx2/mean", &["cpu"], mean),
+    Case::only("avx2/black-scholes", &["cpu"], numbers::options),
+    Case::only("avx2/mandelbrot", &["cpu"], numbers::fractal),
+    Case::only("avx2/sum", &["cpu"], totals::sum),
+    Case::only("avx2/dot", &["cpu"], totals::dot),
 ];
 
 /// The target where LLVM vectorises the baseline, and where it cannot.
 const VECTORISED: f64 = 3.0;
 const SCALAR: f64 = 0.5;
 
+/// Sums up the rows above it.
+fn mean(bench: &Bench) -> Result<Vec<Row>> {
+    Ok(Vec::from_iter(bench.geometric_mean("avx2/", "rayon", Some(AtMost(1.8)))))
+}
+
 /// Runs `work` with AVX2, if the processor has it. That reaches only as far as `work` is inlined.
-fn with_avx2(work: impl FnOnce()) {
+fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
-        fn enabled(work: impl FnOnce()) {
-            work();
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
         }
         // SAFETY: the processor has AVX2.
         return unsafe { enabled(work) };
     }
-    work();
+    work()
 }
 
 /// A launch and a host function, each of which fills `len` elements.
