@@ -218,8 +218,13 @@ fn write(path: &Path, text: &str) -> Result<(), String> {
 /// As it was at the start. Some OpenCL loaders cut their variables short as they read them.
 static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| std::env::vars_os().collect());
 
+/// `FALX_TEST_RUNNER` is the command that starts it, if it needs one, as a program for another processor does.
 fn this_program() -> Command {
-    let mut command = Command::new(std::env::current_exe().expect("a running program has a path"));
+    let runner = std::env::var("FALX_TEST_RUNNER").unwrap_or_default();
+    let mut words: Vec<OsString> = runner.split_whitespace().map(Into::into).collect();
+    words.push(std::env::current_exe().expect("a running program has a path").into());
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
     command.env_clear().envs(ENVIRONMENT.iter().cloned());
     command
 }
