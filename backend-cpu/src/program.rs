@@ -3,7 +3,7 @@
 //! A kernel is cut wherever an item may have to pause: at each barrier, and at each turn of a loop that may be waiting
 //! on an atomic. A *stage* is a function that takes every item of a group from one such cut to its next. Where that
 //! is a long way, it calls *parts* for each item. A stage may also have vector code, which goes first, and leaves
-//! to the scalar code only the gangs of items that it *defers*.
+//! to the scalar code only the items that it *defers*.
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::{Deref, DerefMut};
@@ -13,7 +13,6 @@ use cranelift_jit::JITModule;
 use falx_core::backend::{Dispatch, Program};
 
 use crate::MAX_GROUP_ITEMS;
-use crate::compile::MIN_LANES;
 use crate::stream::Address;
 use crate::team::{self, Scratch};
 
@@ -32,12 +31,19 @@ pub(crate) struct Frame {
     /// Set to 1 when an item gives way in a loop.
     pub yielded: u32,
     pub deferred_count: u64,
-    /// The packed id of the first item of each gang that vector code has left to scalar code.
-    pub deferred: [MaybeUninit<u32>; MAX_GANGS],
+    /// What vector code has left to scalar code. No item is in two entries.
+    pub deferred: [MaybeUninit<Deferred>; MAX_GROUP_ITEMS as usize],
 }
 
-/// A row has at least one whole gang, and may end in a partial one.
-const MAX_GANGS: usize = 2 * (MAX_GROUP_ITEMS / MIN_LANES) as usize;
+/// One or more neighbouring items of a row.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Deferred {
+    pub start: u16,
+    pub end: u16,
+    pub y: u16,
+    pub z: u16,
+}
 
 /// The code of a stage.
 #[derive(Clone, Copy)]
@@ -187,7 +193,7 @@ impl Launch {
             let parts = self.code.parts.as_ptr();
             let first = [groups.start % width, groups.start / width % height, groups.start / width / height];
             let group = first.map(|id| id as u32);
-            let deferred = [MaybeUninit::uninit(); MAX_GANGS];
+            let deferred = [MaybeUninit::uninit(); MAX_GROUP_ITEMS as usize];
             let mut frame =
                 Frame { parameters, bindings, parts, scratch, group, next: 0, yielded: 0, deferred_count: 0, deferred };
             for _ in groups {

@@ -9,10 +9,10 @@ pub(crate) fn target() -> Target {
     target.tuning = Tuning::CPU;
     // A vector takes up to 32 items at a time, so rows are longer than a scalar loop would need.
     target.tuning.streaming_group = 1024;
-    target.tuning.group = 512;
-    target.tuning.row = 512;
+    target.tuning.group = 1024;
+    target.tuning.row = 1024;
     target.tuning.medium_group = 64;
-    // The back end puts neighbouring items in vectors by itself.
+    target.tuning.gangs = true;
     target.tuning.vectorize = false;
     // Arrays are on the heap, where each core keeps those of one group.
     let share = host::memory().map_or(u64::MAX, |bytes| bytes / host::cores() as u64);

@@ -46,7 +46,7 @@ pub use message::{Message, MessageError};
 pub use op::{
     AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Inst, MathOp, Op, Place, Scope, UnaryOp, Unroll, is_cold,
 };
-pub use optimize::{Proof, optimize_late, remove_dead_code};
+pub use optimize::{Proof, optimize_late, remove_dead_code, unroll_stencils};
 pub use prepare::{
     Dispatch, FaultReport, Frequency, KeptCheck, KnownRange, Options, Prepared, Printed, Shape, prepare,
 };

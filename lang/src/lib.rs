@@ -37,13 +37,13 @@ pub mod __lang {
     pub use falx_macros::{device_closure, expansion};
 
     pub use crate::instance::Callee;
-    pub use crate::library::reduction::ITEMS_PER_TURN;
+    pub use crate::library::reduction::{ITEMS_PER_TURN, LANES};
     pub use crate::library::std_functions;
     pub use crate::library::{Fieldless, Reducible, WorkItem, compare_fieldless};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{KernelDefinition, Usage, lower};
     pub use crate::names::NoVersion;
-    pub use crate::reducer::{Destination, Reducer, Step};
+    pub use crate::reducer::{Destination, Reducer, Sharing, Step};
     pub use crate::shadow::{
         __Call as Call, __Define as Define, __define as define, FunctionWithoutDeviceAttribute, HasDeviceMethod,
     };

@@ -22,6 +22,8 @@ pub struct Reducer {
     pub total_bytes: usize,
     /// Its alignment.
     pub total_align: usize,
+    /// Whether the order of the values makes no difference.
+    pub is_commutative: bool,
     /// The kernel of each step after the first. It takes the totals of the step before, as a slice.
     pub group_totals: fn() -> KernelDefinition,
     pub(crate) code: fn() -> Code,
@@ -38,6 +40,7 @@ pub(crate) struct Code {
     /// From a value to a running result, and back, if they differ.
     pub conversions: Option<[Callee; 2]>,
     pub over_range: Callee,
+    pub over_rows: Callee,
     pub over_groups: Callee,
 }
 
@@ -47,19 +50,26 @@ impl Reducer {
     pub fn of<I: Reducible, T: Copy + DeviceType + 'static, O: Operator<T>>() -> Self {
         let id = TypeId::of::<(T, O)>();
         if O::RUNS_IN_PAIRS {
-            Self::running_in::<Pair<T>>(id, || {
+            Self::running_in::<Pair<T>>(id, O::COMMUTATIVE, || {
                 let widen = callee_of(|(operator, value)| widen::__device_version::<T, O>(operator, value));
                 let narrow = callee_of(|(operator, total)| narrow::__device_version::<T, O>(operator, total));
                 Code { value: T::describe, conversions: Some([widen, narrow]), ..Code::of::<I, Pair<T>, InPairs<O>>() }
             })
         } else {
-            Self::running_in::<T>(id, Code::of::<I, T, O>)
+            Self::running_in::<T>(id, O::COMMUTATIVE, Code::of::<I, T, O>)
         }
     }
 
     #[inline]
-    fn running_in<T: Copy + DeviceType + 'static>(id: TypeId, code: fn() -> Code) -> Self {
-        Self { id, total_bytes: size_of::<T>(), total_align: align_of::<T>(), group_totals: group_totals::<T>, code }
+    fn running_in<T: Copy + DeviceType + 'static>(id: TypeId, is_commutative: bool, code: fn() -> Code) -> Self {
+        Self {
+            id,
+            total_bytes: size_of::<T>(),
+            total_align: align_of::<T>(),
+            is_commutative,
+            group_totals: group_totals::<T>,
+            code,
+        }
     }
 }
 
@@ -70,6 +80,9 @@ impl Code {
                 item, operator, range, per_group, dimensions, neighbours, is_light,
             )
         });
+        let over_rows = callee_of(|(item, operator, range, per_group, dimensions, is_light)| {
+            reduction::over_rows::__device_version::<T, O>(item, operator, range, per_group, dimensions, is_light)
+        });
         Self {
             operator: O::describe,
             value: T::describe,
@@ -77,6 +90,7 @@ impl Code {
             totals: <&mut [T]>::describe,
             conversions: None,
             over_range,
+            over_rows,
             over_groups: I::reduce_groups::<T, O>(),
         }
     }
@@ -107,6 +121,17 @@ impl Destination {
     }
 }
 
+/// How the threads of a step share its items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sharing {
+    /// Each is one item of an `NdRange`.
+    Groups,
+    /// Each runs many items of a `Range`.
+    Runs,
+    /// Likewise, but a group of [`LANES`](reduction::LANES) goes along each row together. The order must be free.
+    Rows,
+}
+
 /// One launch of a reduction.
 ///
 /// After the kernel's own arguments it takes the operator, and then its destination, or else a slice for its groups'
@@ -117,8 +142,8 @@ pub struct Step {
     pub reducer: Reducer,
     /// Whether its kernel is the program's, and not [`Reducer::group_totals`].
     pub is_first: bool,
-    /// Whether it is over an `NdRange`, each of whose threads is one item.
-    pub is_over_groups: bool,
+    /// Which thread runs which item.
+    pub sharing: Sharing,
     /// Only the last step has one, and it is launched as one group.
     pub destination: Option<Destination>,
 }

@@ -31,7 +31,6 @@ use self::assembler::Assembler;
 use self::flow::{Flow, Pause};
 use self::layout::Layout;
 use self::partition::Partition;
-pub(crate) use self::simd::MIN_LANES;
 use self::simd::{Gangs, VectorStage};
 use crate::program::{Code, CpuProgram, Executable, PartFn, Stage, StageFn};
 
@@ -75,6 +74,7 @@ fn fitted(kernel: &Kernel, isa: &dyn TargetIsa) -> Kernel {
     if !isa::has_vectors(isa) {
         kernel.simd = Simd::Never;
     }
+    falx_ir::unroll_stencils(&mut kernel);
     // Scalar code gets these too, so that a result does not depend on which code ran its item.
     if kernel.floats != FloatMode::Exact && isa.has_native_fma() {
         legalize::fuse_products(&mut kernel);
@@ -91,14 +91,14 @@ fn fitted(kernel: &Kernel, isa: &dyn TargetIsa) -> Kernel {
 fn assemble(plan: Plan<'_>, isa: OwnedTargetIsa) -> Result<CpuProgram> {
     let scratch_bytes = plan.layout.scratch_bytes(plan.kernel)?;
     let call_conv = isa.default_call_conv();
-    let mut assembler = Assembler::new(plan.kernel, isa)?;
+    let mut assembler = Assembler::new(plan.kernel, isa.clone())?;
     let mut functions = Vec::new();
     for function in &plan.partition.functions {
         let mut needs_scalar = true;
         let vector = function.stage.and_then(|number| Some((number, plan.vectors[number].as_ref()?)));
         let vector = vector.map(|(number, stage)| {
             let title = format_args!("stage {number}, in {} lanes", plan.layout.lanes);
-            let write = |b: &mut FunctionBuilder<'_>| needs_scalar = simd::write::write(b, &plan.layout, stage);
+            let write = |b: &mut FunctionBuilder<'_>| needs_scalar = simd::write::write(b, &*isa, &plan.layout, stage);
             assembler.define(title, write::stage_signature(call_conv), stage.is_deep, write)
         });
         let scalar = needs_scalar.then(|| {

@@ -38,7 +38,7 @@ fn check(style: Style) {
         let sample = Sample::new(rng, style);
         let mut shape = Shape::new(sample.group);
         if !style.has_groups() {
-            shape.group[0] = rng.choice([4, 4, 5, 8, 16, 32, 128]).unwrap();
+            shape.group[0] = rng.choice([4, 5, 8, 16, 32, 64, 128]).unwrap();
         }
         shape.range = rng.choice([KnownRange::Any, KnownRange::AtMost(1 << 10)]).unwrap();
         shape.small_words = rng.u64(..1 << SMALL_PARAMETERS);

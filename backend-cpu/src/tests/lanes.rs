@@ -43,11 +43,12 @@ struct Generator {
 
 impl Generator {
     fn kernel(mut rng: Rng) -> Kernel {
-        let group = rng.choice([[4, 1, 1], [8, 2, 1], [16, 1, 1], [19, 2, 1], [32, 1, 1], [64, 1, 1], [128, 1, 1]]);
-        let group = group.unwrap();
+        let groups = [[4, 1], [8, 2], [16, 1], [19, 2], [32, 1], [64, 1], [75, 2], [128, 1], [200, 1]];
+        let [width, height] = rng.choice(groups).unwrap();
+        let group = [width, height, 1];
         let mut b = Builder::new("random", Grid::Groups(group));
         let input = b.argument("input", false);
-        let output = |_| (b.argument("output", true), TYPES[rng.usize(..TYPES.len())], rng.u32(1..4));
+        let output = |_| (b.argument("output", true), TYPES[rng.usize(..TYPES.len())], rng.u32(1..=4));
         let outputs = (0..3).map(output).collect();
         let private = b.private("own", 16);
         let local = b.local("shared", 8 * 128);
@@ -109,7 +110,7 @@ impl Generator {
 
     fn constant(&mut self, ty: Scalar) -> Value {
         if ty.is_float() {
-            let number = self.pick(&[0.0, -0.0, 0.5, -3.25, 255.5, 3e9, f64::NAN]);
+            let number = self.pick(&[0.0, -0.0, 0.5, -4.0, -3.25, 255.5, 3e9, f64::NAN]);
             return self.b.float(ty, number);
         }
         let [min, max] = [Const::min(ty), Const::max(ty)].map(Const::as_int);
@@ -190,7 +191,7 @@ impl Generator {
     }
 
     fn value(&mut self, ty: Scalar, depth: u32) -> Value {
-        let value = match self.rng.u32(..if depth == 0 { 6 } else { 16 }) {
+        let value = match self.rng.u32(..if depth == 0 { 6 } else { 19 }) {
             0 => self.constant(ty),
             1 => self.values[self.rng.usize(..self.values.len())],
             2 | 3 => self.b.get(self.vars[self.rng.usize(..self.vars.len())]),
@@ -209,6 +210,8 @@ impl Generator {
                 let other = self.pick(&TYPES);
                 self.value(other, depth - 1)
             }
+            11 => self.weighted_bytes(),
+            12 => self.fields(),
             _ => self.arithmetic(ty, depth - 1),
         };
         self.b.cast(ty, value)
@@ -226,6 +229,11 @@ impl Generator {
                 let op = self.pick(&[UnaryOp::Neg, UnaryOp::Not, UnaryOp::CountOnes]);
                 self.b.unary(op, x)
             }
+            (4, false) => {
+                let zero = self.b.int(ty, 0);
+                let negated = self.b.sub(zero, x);
+                self.b.binary(Max, x, negated)
+            }
             (1, true) => self.b.fma(x, y, x),
             (1 | 2, false) => self.divide(x, y),
             (3, false) if ty.is_unsigned() => self.b.binary(MulHigh, x, y),
@@ -241,6 +249,49 @@ impl Generator {
                 self.b.binary(op, x, y)
             }
         }
+    }
+
+    /// What a filter makes of some bytes.
+    fn weighted_bytes(&mut self) -> Value {
+        let ty = self.pick(&[I16, U16, I32, U32]);
+        let mut sum = self.constant(ty);
+        for _ in 0..self.rng.u32(2..6) {
+            let byte = self.value(U8, 0);
+            let wide = self.b.cast(ty, byte);
+            let (op, by) = self.pick(&[(Mul, 1), (Mul, 2), (Mul, 64), (Mul, 65), (Mul, 127), (Mul, 128), (Shl, 3)]);
+            let term = self.b.binary_imm(op, wide, by);
+            let op = self.pick(&[Add, Add, Sub]);
+            sum = self.b.binary(op, sum, term);
+        }
+        sum
+    }
+
+    /// The indices of the fields of the item's element.
+    fn field_indices(&mut self, count: u32) -> Vec<Value> {
+        let ty = self.pick(&[U32, U64]);
+        let position = self.b.cast(ty, self.position);
+        let first = self.b.binary_imm(Mul, position, count);
+        let index = |field| {
+            let index = self.b.binary_imm(Add, first, field);
+            self.b.cast(U64, index)
+        };
+        (0..count).map(index).collect()
+    }
+
+    /// A hash of most fields of an element of the input.
+    fn fields(&mut self) -> Value {
+        let ty = self.pick(&TYPES);
+        let count = self.rng.u32(2..=4);
+        let mut hash = self.b.constant(0u64);
+        let mut indices = self.field_indices(count);
+        indices.retain(|_| self.rng.u32(..8) > 0);
+        for index in indices {
+            let field = self.b.load(ty, Place { root: self.input, index });
+            let bits = self.bits(field);
+            let scaled = self.b.binary_imm(Mul, hash, 31);
+            hash = self.b.add(scaled, bits);
+        }
+        hash
     }
 
     fn load(&mut self, depth: u32) -> Value {
@@ -297,6 +348,9 @@ impl Generator {
                 let condition = self.condition();
                 let mut then = self.block(depth - 1);
                 let mut otherwise = if self.rng.bool() { self.block(depth - 1) } else { Vec::new() };
+                if self.rng.u32(..3) == 0 {
+                    [then, otherwise] = self.short_sides();
+                }
                 for _ in 0..self.rng.u32(..5).saturating_sub(2) {
                     let output = self.rng.usize(..3);
                     for side in [&mut then, &mut otherwise] {
@@ -312,7 +366,7 @@ impl Generator {
             5 | 6 => self.jump(),
             7 | 8 => {
                 let output = self.pick(&[0, 0, 1, 1, 2]);
-                self.store(output);
+                if self.rng.u32(..3) == 0 { self.fill(output) } else { self.store(output) }
             }
             9 => {
                 let ty = self.pick(&TYPES);
@@ -337,6 +391,35 @@ impl Generator {
         let value = self.value(ty, 2);
         let value = self.canonical(value);
         self.b.store(place, value);
+    }
+
+    /// Stores every field of the item's element.
+    fn fill(&mut self, output: usize) {
+        let (root, ty, count) = self.outputs[output];
+        for index in self.field_indices(count) {
+            let value = self.value(ty, 0);
+            let value = self.canonical(value);
+            self.b.store(Place { root, index }, value);
+        }
+    }
+
+    /// The sides of a branch, which both load one element and then only compute.
+    fn short_sides(&mut self) -> [Vec<falx_ir::Inst>; 2] {
+        let ty = self.pick(&TYPES[..8]);
+        [Add, Xor].map(|op| {
+            self.b.open();
+            let index = self.b.binary_imm(Add, self.position, 5);
+            let loaded = self.b.load(ty, Place { root: self.input, index });
+            for _ in 0..self.rng.u32(1..3) {
+                let [from, to] = [(); 2].map(|()| self.vars[self.rng.usize(..self.vars.len())]);
+                let old = self.b.get(from);
+                let old = self.b.cast(ty, old);
+                let new = self.b.binary(op, old, loaded);
+                let new = self.b.cast(self.b.kernel()[to].ty, new);
+                self.b.set(to, new);
+            }
+            self.b.close()
+        })
     }
 
     fn repeat(&mut self, depth: u32) {

@@ -85,6 +85,35 @@ fn a_gang_that_has_updated_memory_does_not_start_again() {
 }
 
 #[test]
+fn an_item_has_its_effects_once_wherever_an_edge_falls_in_its_row() {
+    const ROW: u64 = 100;
+    for edge in [0, 1, 15, 16, 17, 40, 98, 99, 100] {
+        // A few items count their visits, in a cold branch that defers their gang.
+        let (mut b, root) = kernel([ROW as u32, 1, 1]);
+        let index = global_id(&mut b);
+        let limit = b.param(Scalar::U64);
+        let is_past = b.le(limit, index);
+        let side = b.cast(Scalar::U32, is_past);
+        let out = b.argument("out", true);
+        b.store(Place { root: out, index }, side);
+        let rest = b.binary_imm(BinaryOp::Rem, index, 37);
+        let is_counted = b.compare_imm(CompareOp::Eq, rest, 13);
+        b.when_cold(is_counted, |b| {
+            let one = b.constant(1u32);
+            b.atomic(AtomicOp::Add, Place { root, index }, one);
+        });
+        let kernel = b.finish();
+        for way in Way::all() {
+            let mut buffers = [vec![0u32; ROW as usize], vec![9; ROW as usize]];
+            way.launch(&kernel, [1; 3], &u64::to_ne_bytes(edge), &mut buffers);
+            let visits: Vec<_> = (0..ROW).map(|x| u32::from(x % 37 == 13)).collect();
+            let sides: Vec<_> = (0..ROW).map(|x| u32::from(x >= edge)).collect();
+            assert_eq!(buffers, [visits, sides], "{way}, with an edge at {edge}");
+        }
+    }
+}
+
+#[test]
 fn division_by_a_constant_is_exact_up_to_the_ends_of_the_type() {
     let dividends = |divisor: u32| {
         let multiples = [0, 1, 2, 1000, i32::MAX as u32 / divisor, u32::MAX / divisor].map(|n| divisor.wrapping_mul(n));

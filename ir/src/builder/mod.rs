@@ -1,5 +1,6 @@
 //! The builder, and how it declares what a kernel's instructions refer to.
 
+mod speculation;
 mod statements;
 mod values;
 

@@ -26,6 +26,7 @@ pub use self::dead::remove_dead_code;
 pub(crate) use self::dead::remove_unused_vars;
 pub use self::late::optimize_late;
 pub use self::proof::Proof;
+pub use self::unroll::unroll_stencils;
 use self::unroll::{Appetite, Growth};
 use crate::prepare::run;
 use crate::{Kernel, Options, Shape, Var};

@@ -11,11 +11,9 @@
 //! part. If `a` is divergent and `b` uniform, an item that faults on `a` goes on to code that relies on `!b`, so that
 //! must be a uniform check, which faulted items make too.
 
-use std::collections::HashSet;
-
 use crate::analysis::condition::{Outcome, conjuncts};
 use crate::inspect::any_contains;
-use crate::{Block, Builder, Expr, Inst, Kernel, Op, Value, Var, is_cold};
+use crate::{Block, Builder, Expr, Inst, Kernel, Op, Value, is_cold};
 
 /// A branch whose sides hold no more instructions than this, all cheap, becomes selects.
 const MAX_SPECULATED: usize = 10;
@@ -68,7 +66,7 @@ fn branch(b: &mut Builder, mut condition: Value, mut then: Block, mut otherwise:
         b.push(Op::If(condition, then, Block::new()));
         append(b, otherwise);
     } else if can_speculate(&then, &otherwise) {
-        select(b, condition, then, otherwise);
+        b.speculate(condition, then, otherwise);
     } else {
         b.push(Op::If(condition, then, otherwise));
     }
@@ -110,36 +108,6 @@ fn is_cheap(inst: &Inst) -> bool {
         Op::Let(_, expr) => matches!(expr, Expr::Get(_)) || expr.is_cheap(),
         ref op => matches!(op, Op::Set(..)),
     }
-}
-
-/// Computes both sides, and assigns to each variable what the chosen side would have.
-fn select(b: &mut Builder, condition: Value, then: Block, otherwise: Block) {
-    let span = b.span();
-    let then = speculate(b, then);
-    let otherwise = speculate(b, otherwise);
-    b.set_span(span);
-    let mut done = HashSet::new();
-    for &(var, _) in then.iter().chain(&otherwise).filter(|(var, _)| done.insert(*var)) {
-        let [first, second] = [&then, &otherwise].map(|side| last_assigned(side, var).unwrap_or_else(|| b.get(var)));
-        let chosen = b.select(condition, first, second);
-        b.set(var, chosen);
-    }
-}
-
-/// Appends the values of a cheap block, and gives its assignments instead of making them.
-fn speculate(b: &mut Builder, block: Block) -> Vec<(Var, Value)> {
-    let mut assignments = Vec::new();
-    b.rewrite(block, &mut |b, op| match op {
-        Op::Set(var, value) => assignments.push((var, value)),
-        Op::Cold => {}
-        Op::Let(old, Expr::Get(var)) if let Some(new) = last_assigned(&assignments, var) => b.alias(old, new),
-        op => b.push(op),
-    });
-    assignments
-}
-
-fn last_assigned(assignments: &[(Var, Value)], var: Var) -> Option<Value> {
-    assignments.iter().rev().find(|(assigned, _)| *assigned == var).map(|&(_, value)| value)
 }
 
 /// Appends instructions that have been rewritten already.

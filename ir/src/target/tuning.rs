@@ -22,6 +22,9 @@ pub struct Tuning {
     pub reducing_group: u32,
     /// Whether it pays for one thread to do several neighbouring items, with wide loads and stores.
     pub vectorize: bool,
+    /// Whether the back end puts neighbouring items in the lanes of vectors by itself. A kernel is then compiled for
+    /// the strides that are 1, and the threads of a reduction go along rows together.
+    pub gangs: bool,
     /// The most checks that are gathered ahead of their accesses. All their indices are then in registers at once.
     pub gathered_checks: u8,
     /// Whether a 64-bit product takes several instructions, so that it pays to compute addresses in 32 bits.
@@ -62,6 +65,7 @@ impl Tuning {
         few_groups: 0,
         reducing_group: 256,
         vectorize: true,
+        gangs: false,
         gathered_checks: 128,
         narrow_addresses: true,
         late: LatePasses::empty(),

@@ -15,6 +15,9 @@ use crate::lower::Lowering;
 /// The items that a thread runs in one turn. All their loads can be in flight at once.
 pub const ITEMS_PER_TURN: usize = 8;
 
+/// The threads of a group that goes along rows.
+pub const LANES: usize = 16;
+
 /// The largest value of which [`NdItem::reduce`] fits in the local memory of every device.
 const LARGEST_SHARED_VALUE: usize = 56;
 
@@ -109,6 +112,60 @@ pub(crate) fn over_range<T: Copy + DeviceType, O: Operator<T>>(
         position += lanes;
     }
     finish(item, operator, total);
+}
+
+/// As [`over_range`], for threads that are the lanes of a processor's vectors, and an order that is free. They all stay in
+/// one row at a time, so that their ids are consecutive.
+#[device]
+pub(crate) fn over_rows<T: Copy + DeviceType, O: Operator<T>>(
+    item: NdItem<1>,
+    operator: O,
+    range: Axes,
+    per_group: usize,
+    dimensions: usize,
+    is_light: bool,
+) {
+    let [lane] = item.local_id();
+    let [group] = item.group_id();
+    let mut position = group * per_group;
+    let end = (position + per_group).min(range.0 * range.1 * range.2);
+    let mut total = operator.identity();
+    while position < end {
+        let (start, y, z) = unflatten(position, range, dimensions);
+        let len = (range.0 - start).min(end - position);
+        let mut add =
+            |turn: usize| total = operator.combine(total, run_item(operator, (start + turn * LANES + lane, y, z)));
+        if is_light {
+            // This comes first so that the totals need not be kept through its masks, which takes them out of registers.
+            if lane < len % LANES {
+                add(len / LANES);
+            }
+            for turn in 0..len / LANES {
+                add(turn);
+            }
+        } else {
+            for turn in 0..len.div_ceil(LANES) {
+                if lane < (len - turn * LANES).min(LANES) {
+                    add(turn);
+                }
+            }
+        }
+        if dimensions == 1 {
+            break;
+        }
+        position += len;
+    }
+
+    let totals = item.local::<[T; LANES]>();
+    totals[lane] = total;
+    item.barrier();
+    if lane == 0 {
+        #[unroll(1)]
+        for other in 1..LANES {
+            total = operator.combine(total, totals[other]);
+        }
+        deliver(operator, group, total);
+    }
 }
 
 /// The id of the item at a position of the range.

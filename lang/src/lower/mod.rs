@@ -40,7 +40,7 @@ pub(crate) use self::place::Place;
 pub(crate) use self::value::{Record, Static, Value};
 use crate::instance::{Callee, Instance};
 use crate::queries::Answer;
-use crate::reducer::Step;
+use crate::reducer::{Sharing, Step};
 use crate::types::{DeviceType, Type};
 use crate::{Checking, LowerError};
 
@@ -194,7 +194,7 @@ impl Lowering {
                 let start = self.parameters(&[("start", <(usize, usize, usize)>::describe)], constants)?;
                 self.b.kernel_mut().start = self.positions(&start[0], dimensions.into())?;
             }
-            if usage.step.is_some_and(|step| step.is_over_groups) {
+            if usage.step.is_some_and(|step| step.sharing == Sharing::Groups) {
                 self.b.kernel_mut().grid = Grid::NdRange(dimensions);
             }
         }

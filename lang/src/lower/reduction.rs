@@ -9,7 +9,7 @@ use super::{Flow, Gather, Lowering, Param, Place, Record, Value};
 use crate::DeviceType;
 use crate::instance::Callee;
 use crate::library::reduction::ITEMS_PER_TURN;
-use crate::reducer::Step;
+use crate::reducer::{Sharing, Step};
 use crate::types::{Kind, Type};
 
 /// A kernel of more instructions is not limited by the latency of its loads, and is not worth copying.
@@ -49,7 +49,7 @@ impl Lowering {
         }
         let destination = step.destination.map_or(code.totals, |destination| destination.ty);
         let mut params: Vec<Param> = vec![("operator", code.operator), ("result", destination)];
-        if !step.is_over_groups {
+        if step.sharing != Sharing::Groups {
             params.extend::<[Param; 2]>([("range", <(usize, usize, usize)>::describe), ("per_group", usize::describe)]);
         }
         // Before the kernel, since arguments are bound ahead of any root that it adds.
@@ -75,12 +75,14 @@ impl Lowering {
         self.reducing = Some(Reducing { ty, vars, dimensions, widen, narrow, destination: inputs[1].clone() });
         let (body, _) = self.apart(|cx| {
             cx.append(declarations);
-            if step.is_over_groups {
-                return cx.call(code.over_groups, args);
-            }
-            let constants = [cx.size(dimensions as u64), cx.size(access.neighbours), cx.b.constant(access.is_light)];
+            let (callee, constants) = match step.sharing {
+                Sharing::Groups => return cx.call(code.over_groups, args),
+                Sharing::Runs => (code.over_range, vec![cx.size(dimensions as u64), cx.size(access.neighbours)]),
+                Sharing::Rows => (code.over_rows, vec![cx.size(dimensions as u64)]),
+            };
+            let constants = constants.into_iter().chain([cx.b.constant(access.is_light)]);
             args.extend(inputs[2..].iter().cloned().chain(constants.map(Value::Scalar)));
-            cx.call(code.over_range, args)
+            cx.call(callee, args)
         })?;
         self.b.kernel_mut().reduction = Some(Reduction { body, range });
         Ok(())

@@ -59,6 +59,8 @@ pub struct Packer<'a> {
     pub(crate) constants: Constants,
     /// The lengths and strides.
     pub(super) sizes: Words,
+    /// Bit `n` says that word `n` of the scalars is a stride of 1.
+    pub(super) unit_strides: u64,
     /// The `usize`s that are arguments themselves.
     pub(super) counts: Words,
     pub(super) shaped: SmallVec<[ShapedSlice; 4]>,
@@ -160,6 +162,7 @@ impl<'a> Packer<'a> {
             slices: SmallVec::new(),
             constants: Constants::new(),
             sizes: Words::default(),
+            unit_strides: 0,
             counts: Words::default(),
             shaped: SmallVec::new(),
             start: None,
@@ -224,8 +227,13 @@ impl<'a> Packer<'a> {
     }
 
     pub(super) fn sizes(&self) -> Sizes {
+        self.words_at(self.sizes.positions)
+    }
+
+    /// The words of the scalars whose bits are set in `positions`.
+    pub(super) fn words_at(&self, positions: u64) -> Sizes {
         let words = (0..u64::BITS).zip(&self.scalars.words);
-        words.filter(|(at, _)| self.sizes.positions >> at & 1 == 1).map(|(at, &size)| (8 * at, size)).collect()
+        words.filter(|(at, _)| positions >> at & 1 == 1).map(|(at, &size)| (8 * at, size)).collect()
     }
 
     /// A shaped view, whose span runs from its first element to the end of its last.
@@ -241,7 +249,11 @@ impl<'a> Packer<'a> {
             self.shaped.push(ShapedSlice { slice: self.slices.len() as u32, word, dimensions: shape.len() as u8 });
         }
         self.slices.push(Slice::Device { span, write });
-        shape.iter().chain(strides).for_each(|&field| self.size(field as u64));
+        shape.iter().for_each(|&len| self.size(len as u64));
+        for &stride in strides {
+            self.unit_strides |= u64::from(stride == 1).unbounded_shl(self.scalars.words.len() as u32);
+            self.size(stride as u64);
+        }
     }
 
     /// Whether a written argument shares a byte with another. Shaped views may lie in each other's gaps.

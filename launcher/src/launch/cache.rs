@@ -7,7 +7,7 @@ use std::any::TypeId;
 use std::sync::{Arc, OnceLock};
 
 use falx_ir as ir;
-use falx_lang::__lang::Usage;
+use falx_lang::__lang::{Sharing, Usage};
 use lru::LruCache;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
@@ -39,13 +39,13 @@ pub(super) struct ProgramKey {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct UsageKey {
     has_start: bool,
-    step: Option<(TypeId, bool, Option<TypeId>)>,
+    step: Option<(TypeId, Sharing, Option<TypeId>)>,
 }
 
 impl UsageKey {
     #[inline]
     pub fn of(Usage { has_start, step }: &Usage) -> Self {
-        let step = step.as_ref().map(|step| (step.reducer.id, step.is_over_groups, step.destination.map(|to| to.id)));
+        let step = step.as_ref().map(|step| (step.reducer.id, step.sharing, step.destination.map(|to| to.id)));
         Self { has_start: *has_start, step }
     }
 }

@@ -59,6 +59,8 @@ pub(crate) struct Plan<'a> {
 pub(super) struct Checked {
     pub geometry: Geometry,
     shape: ir::Shape,
+    /// The strides of 1 that it is compiled for, as in [`Packer::unit_strides`].
+    unit_strides: u64,
     /// Whether it asks for the program that looks for races.
     watched: bool,
 }
@@ -213,7 +215,8 @@ impl<'a> Plan<'a> {
             false => ir::KnownRange::class_of(geometry.range, geometry.dimensions),
         };
         shape.small_words = self.args.small_words();
-        Ok(Checked { geometry, shape, watched: false })
+        let unit_strides = if tuning.gangs { self.args.unit_strides } else { 0 };
+        Ok(Checked { geometry, shape, unit_strides, watched: false })
     }
 
     #[inline]
@@ -227,6 +230,7 @@ impl<'a> Plan<'a> {
             (true, _) => self.args.sizes(),
             // How a tile is best loaded depends on which stride is 1.
             (false, true) => self.args.sizes().into_iter().filter(|&(_, size)| size == 1).collect(),
+            (false, false) if checked.unit_strides != 0 => self.args.words_at(checked.unit_strides),
             (false, false) => Default::default(),
         };
         source.key(&self.usage(), &self.args.constants, sizes, checked.shape, checked.watched)

@@ -10,6 +10,7 @@ pub const CASES: &[Case] = &[
     case!(a_line_combines_in_order),
     case!(a_volume_that_starts_anywhere_combines_in_order),
     case!(a_plane_gives_each_item_its_id_when_order_is_free),
+    case!(a_loop_over_clamped_neighbours_is_summed_with_any_strides),
     case!(groups_combine_by_group_and_then_by_local_id),
     case!(tuples_and_arrays_go_to_the_host_or_to_buffers),
     case!(an_operator_with_fields_combines_enums_and_bools),
@@ -26,7 +27,8 @@ pub const CASES: &[Case] = &[
 
 /// A length at which each thread of this device runs whole turns, and the last one a part of a turn.
 fn long(on: &Target) -> usize {
-    let threads = on.device.target().tuning.reducing_group * on.info().compute_units;
+    // A CPU has one thread in a group, or else 16 lanes.
+    let threads = on.device.target().tuning.reducing_group.max(16) * on.info().compute_units;
     33 * threads as usize + 2053
 }
 
@@ -113,6 +115,30 @@ fn a_plane_gives_each_item_its_id_when_order_is_free(on: &Target) -> Result {
         });
         assert_eq!(launch.range([height, width]).reduce(Max).run()?, [height - 1, width - 1]);
         assert!(visits.to_vec()?.iter().all(|&visits| visits == 1), "at a width of {width}");
+    }
+    Ok(())
+}
+
+#[kernel]
+fn window(item: Item<2>, plane: &Shaped<u32, 2>) -> u32 {
+    let [y, x] = item.id();
+    let [_, width] = plane.shape();
+    let mut sum = 0;
+    for step in 0..5 {
+        sum += plane[[y, (x + step).saturating_sub(2).min(width - 1)]] << step;
+    }
+    sum
+}
+
+fn a_loop_over_clamped_neighbours_is_summed_with_any_strides(on: &Target) -> Result {
+    let side = long(on).isqrt().max(70);
+    let host: Vec<_> = (0..side * side).map(|i| map_of(i).1 >> 24).collect();
+    let values = on.queue.upload(&host)?;
+    let plane = values.shaped([side, side])?;
+    for (plane, [down, across]) in [(plane, [side, 1]), (plane.transpose(), [1, side])] {
+        let steps = (0..side).flat_map(|y| (0..side).flat_map(move |x| (0..5).map(move |step| [y, x, step])));
+        let term = |[y, x, step]: [usize; 3]| host[y * down + ((x + step).clamp(2, side + 1) - 2) * across] << step;
+        assert_eq!(window(plane).range([side, side]).reduce(Sum).run()?, steps.map(term).fold(0, u32::wrapping_add));
     }
     Ok(())
 }

@@ -38,6 +38,9 @@ const LONG_CODE: f32 = 600.0;
 /// A processor cannot look past a chain of this many instructions for others to overlap with it.
 const DEEP_CHAIN: u32 = 32;
 
+/// So such a stage gets this many lanes, if its code allows.
+const DEEP_LANES: u32 = 16;
+
 pub(super) struct Estimate {
     scalar: f32,
     vector: f32,
@@ -135,6 +138,14 @@ impl Estimate {
                 let overhead = if is_local { 2.0 * LANE_MOVE } else { LANE_TURN };
                 [latency, if is_uniform { ONCE } else { latency + overhead }]
             }
+            (Op::StoreWide(_, fields), Some((_, value))) => {
+                let ty = stage.kernel.ty(value);
+                let count = fields.len() as f32;
+                let whole = 3.0 * count * share(ty);
+                self.narrowest = self.narrowest.min(ty.size());
+                self.code += whole;
+                [count, if weight.is_full { whole } else { whole + 0.2 * LANE_TURN }]
+            }
             (_, Some((place, value))) => [1.0, self.access(stage, place, value, op.writes(), weight.is_full)],
             (&Op::Let(value, expr), _) => self.expression(stage, value, expr),
             _ => [20.0, 20.0 * ONCE],
@@ -208,7 +219,7 @@ impl Estimate {
         // Only bytes, and a loop that waits for its own results, gain from the most. Each edge defers a whole gang.
         let most =
             if self.carried_bytes > 0 || self.narrowest == 1 && self.has_long_rows { MAX_LANES } else { MAX_LANES / 2 };
-        let pays = |lanes: u32| lanes as f32 * self.code <= SHORT_CODE || self.is_deep && lanes == 2 * MIN_LANES;
+        let pays = |lanes: u32| lanes as f32 * self.code <= SHORT_CODE || self.is_deep && lanes <= DEEP_LANES;
         while lanes < most && has_room(2 * lanes) && pays(2 * lanes) {
             lanes *= 2;
         }

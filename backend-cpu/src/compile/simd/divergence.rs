@@ -33,7 +33,7 @@ pub(super) struct Place {
     /// For a loop, the bytes that a lane carries from turn to turn in vectors.
     pub carried_bytes: u32,
     /// Whether a gang may get to its end having committed.
-    is_committed: bool,
+    pub is_committed: bool,
     /// For a loop, where lanes may be waiting since an earlier turn.
     waiting: Vec<Label>,
 }

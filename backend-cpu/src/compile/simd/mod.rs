@@ -11,39 +11,50 @@
 //! | module | its job |
 //! |---|---|
 //! | [`stage`] | Makes a kernel of each stage, with no barriers. |
-//! | [`stores`] | Joins the stores that both sides of a branch make. |
+//! | [`branches`] | Moves what it can out of branches. |
 //! | [`narrow`] | Computes in fewer bits, where that gives the same. |
 //! | [`steps`] | Reduces control flow to four constructs. |
 //! | [`shapes`] | Says how each value differs from lane to lane. |
 //! | [`divergence`] | Follows where lanes part and meet again, and where the gang commits. |
+//! | [`fields`] | Finds the accesses to one small struct. |
+//! | [`sums`] | Finds weighted sums of bytes. |
 //! | [`cost`] | Decides whether vectors pay, and how many lanes to have. |
 //! | [`mod@write`] | Writes the code. |
 //! | [`order`] | Interleaves long chains of instructions. |
 
+mod branches;
 mod cost;
 mod divergence;
+mod fields;
 mod narrow;
 pub(super) mod order;
 mod shapes;
 mod stage;
 mod steps;
-mod stores;
+mod sums;
 pub(super) mod write;
 
+use std::collections::HashMap;
+
 use falx_ir::analysis::Interval;
-use falx_ir::{Kernel, KernelLimits, Op, Simd};
+use falx_ir::{Kernel, KernelLimits, Op, Simd, Value};
 
 use self::cost::Estimate;
 use self::divergence::Place;
+use self::fields::Fields;
 use self::shapes::Shapes;
 use self::stage::{Extractor, Standalone};
 use self::steps::Step;
+use self::sums::Sum;
 use super::flow::Flow;
 use super::layout::{Home, Layout};
 use crate::{MAX_GROUP_ITEMS, SUBGROUP_SIZE};
 
 /// The fewest lanes in a gang. So a gang is whole subgroups.
-pub(crate) const MIN_LANES: u32 = SUBGROUP_SIZE;
+const MIN_LANES: u32 = SUBGROUP_SIZE;
+
+/// A row is taken as runs from this many items on. Measuring one costs about as much as the tests of three gangs.
+const MIN_ROW_FOR_RUNS: u32 = 64;
 
 /// The bytes in one of Cranelift's vectors.
 const VECTOR_BYTES: u32 = 16;
@@ -77,6 +88,8 @@ pub(super) struct VectorStage {
     shapes: Shapes,
     /// Indexed by value. They hold in every lane.
     bounds: Vec<Option<Interval>>,
+    fields: Fields,
+    sums: HashMap<Value, Sum>,
     /// Whether it mostly waits for a long chain of results, so that [`order::interleave`] pays.
     pub is_deep: bool,
 }
@@ -93,6 +106,8 @@ impl Gangs {
         if !is_eligible(kernel, layout) || has_subgroups && !row.is_multiple_of(MIN_LANES) {
             return (!has_subgroups).then(|| Self::none(flow));
         }
+        // The gangs of a run start anywhere, whereas records and subgroups have their places.
+        let has_runs = row >= MIN_ROW_FOR_RUNS && !layout.pauses && !has_subgroups;
         let mut extractor = Extractor::new(kernel, flow, layout);
         let mut estimates = Vec::new();
         let mut stages = Vec::new();
@@ -101,7 +116,7 @@ impl Gangs {
             let is_needed = reach.iter().any(|&node| flow.nodes[node].ops.iter().any(|op| op.is_subgroup()));
             let is_wanted = is_needed || !flow.nodes[flow.stages[number].start].cold;
             let alone = is_wanted.then(|| extractor.stage(number, &reach, !is_needed)).flatten();
-            let stage = alone.map(|alone| VectorStage::of(alone, is_needed)).filter(|stage| {
+            let stage = alone.map(|alone| VectorStage::of(alone, is_needed, has_runs)).filter(|stage| {
                 let estimate = Estimate::of(stage);
                 let is_taken = is_needed || kernel.simd == Simd::Always || estimate.pays();
                 estimates.extend(is_taken.then_some(estimate));
@@ -136,15 +151,18 @@ fn is_eligible(kernel: &Kernel, layout: &Layout) -> bool {
 }
 
 impl VectorStage {
-    fn of(Standalone { mut kernel, homes, uniform_roots, is_read }: Standalone, has_subgroups: bool) -> Self {
-        stores::join_stores(&mut kernel);
+    fn of(alone: Standalone, has_subgroups: bool, has_runs: bool) -> Self {
+        let Standalone { mut kernel, homes, uniform_roots, is_read } = alone;
+        branches::flatten(&mut kernel);
         let bounds = narrow::narrow(&mut kernel);
-        let mut shapes = Shapes::new(&kernel, uniform_roots);
+        let mut shapes = Shapes::new(&kernel, uniform_roots, has_runs);
         let mut order = Vec::new();
         kernel.walk(|inst| order.extend(inst.op.results()));
+        let sums = sums::of(&kernel);
         let (mut steps, labels) = steps::of(&mut kernel);
         let places = divergence::analyse(&kernel, &mut steps, labels, &mut shapes, &is_read, !has_subgroups);
+        let fields = fields::of(&kernel, &shapes, &mut steps);
         let is_deep = cost::is_deep(&shapes, &order);
-        Self { kernel, homes, steps, places, shapes, bounds, is_deep }
+        Self { kernel, homes, steps, places, shapes, bounds, fields, sums, is_deep }
     }
 }

@@ -58,6 +58,9 @@ impl Narrower {
         let known = |value| self.known(b, value);
         let exact = match expr {
             Expr::Cast(x) if b.ty(x) == Scalar::Bool => Some(Interval::below(2)),
+            _ if let Some(x) = magnitude_of(expr, |value| b.definition(value)) => {
+                known(x).map(|x| Interval { low: 0, high: x.high.max(-x.low) })
+            }
             Expr::Unary(UnaryOp::Neg, x) => Interval::only(0).binary(BinaryOp::Sub, known(x)?, ty),
             Expr::Binary(BinaryOp::Mul, x, y) if ty.is_signed() => Some(product(known(x)?, known(y)?)),
             _ => None,
@@ -119,6 +122,14 @@ impl Narrower {
         let narrow = b.cast(through, x);
         Some(b.cast(ty, narrow))
     }
+}
+
+/// The signed integer of which `expr` is the absolute value, with wrapping.
+pub(super) fn magnitude_of(expr: Expr, definition: impl Fn(Value) -> Option<Expr>) -> Option<Value> {
+    let Expr::Binary(BinaryOp::Max, x, negated) = expr else { return None };
+    let Expr::Binary(BinaryOp::Sub, zero, same) = definition(negated)? else { return None };
+    let Expr::Const(zero) = definition(zero)? else { return None };
+    (same == x && zero.ty().is_signed() && zero.ty().is_int() && zero.bits() == 0).then_some(x)
 }
 
 /// The narrower integer that `value` was cast from, or else itself.

@@ -3,6 +3,9 @@
 //! Many indices step evenly in all but a few gangs: `x.max(1)` does, and `(x + 1) % width`. And all the lanes of most
 //! gangs agree on `x < width`. Each of these has a *condition*, which is one or two scalar comparisons. A gang that can
 //! still be deferred *assumes* it.
+//!
+//! A linear value that follows from the ids and the parameters alone is *positional*. Its condition is tested once for
+//! a whole run of gangs, before any of them starts.
 
 use falx_ir::analysis::{BackwardSlice, Dependence, Origin};
 use falx_ir::{BinaryOp, Builtin, CompareOp, Const, Expr, Kernel, Op, Root, Scalar, Space, UnaryOp, Value, is_cold};
@@ -50,6 +53,9 @@ pub(super) struct Shapes {
     values: Vec<Shape>,
     /// Whether each value has a condition of its own. If it is linear, that is assumed.
     conditional: Vec<bool>,
+    /// Whether rows are taken as runs. If not, no value is positional.
+    pub has_runs: bool,
+    positional: Vec<bool>,
     /// `None` until it is assigned. A variable is never likely.
     pub vars: Vec<Option<Shape>>,
     definitions: Vec<Option<Expr>>,
@@ -59,6 +65,8 @@ pub(super) struct Shapes {
     indices: BackwardSlice,
     /// Whether each value is a term of the condition of a cold branch, which has a cheaper test of its own.
     checked: Vec<bool>,
+    /// Whether each value is the condition on which a loop or a block is left.
+    leaves: Vec<bool>,
     /// What runs on from one group to the next.
     global: Dependence,
     /// What may change from one turn of a loop to the next.
@@ -66,7 +74,7 @@ pub(super) struct Shapes {
 }
 
 impl Shapes {
-    pub(super) fn new(kernel: &Kernel, uniform_roots: Vec<Root>) -> Self {
+    pub(super) fn new(kernel: &Kernel, uniform_roots: Vec<Root>, has_runs: bool) -> Self {
         let count = kernel.values.len();
         let mut indices = Vec::new();
         kernel.walk(|inst| indices.extend(inst.op.access().map(|(place, _)| place.index)));
@@ -79,18 +87,24 @@ impl Shapes {
         let mut shapes = Self {
             values: vec![Shape::Varying; count],
             conditional: vec![false; count],
+            has_runs,
+            positional: vec![false; count],
             vars: vec![None; kernel.vars.len()],
             definitions: kernel.definitions(),
             sizes: vec![0; count],
             uniform_roots,
             indices: BackwardSlice::of(kernel, indices),
             checked: vec![false; count],
+            leaves: vec![false; count],
             global: from(|expr| *expr == Expr::Builtin(Builtin::GroupId(0))),
             changing: from(|expr| matches!(expr, Expr::Get(_))),
         };
         kernel.walk(|inst| match inst.op {
             Op::If(condition, ref then, _) if is_cold(then) => {
                 shapes.terms(condition).into_iter().for_each(|(term, _)| shapes.checked[term.index()] = true);
+            }
+            Op::If(condition, ref then, _) => {
+                shapes.leaves[condition.index()] = then.last().is_some_and(|last| matches!(last.op, Op::Break(_)));
             }
             _ => {}
         });
@@ -105,6 +119,10 @@ impl Shapes {
         self.conditional[value.index()]
     }
 
+    pub(super) fn is_positional(&self, value: Value) -> bool {
+        self.positional[value.index()]
+    }
+
     pub(super) fn definition(&self, value: Value) -> Expr {
         self.definitions[value.index()].expect("only an expression defines a value")
     }
@@ -115,6 +133,10 @@ impl Shapes {
 
     pub(super) fn constant(&self, value: Value) -> Option<Const> {
         if let Expr::Const(constant) = self.definition(value) { Some(constant) } else { None }
+    }
+
+    pub(super) fn positive_constant(&self, integer: Value) -> Option<u64> {
+        self.constant(integer).filter(|constant| constant.as_int() > 0).map(|constant| constant.bits())
     }
 
     /// Some values, and what each must be for `condition` to be false.
@@ -139,8 +161,10 @@ impl Shapes {
         let expr = self.definition(value);
         let mut operands = Vec::new();
         let mut size = 1;
+        let mut is_positional = self.has_runs && self.can_run_early(kernel, value);
         expr.operands(|operand| {
             operands.push(self.of(operand));
+            is_positional &= self.is_positional(operand);
             size += self.sizes[operand.index()];
         });
         let is_exact = operands.iter().all(|shape| matches!(shape, Shape::Linear(_)));
@@ -158,7 +182,7 @@ impl Shapes {
             (_, Some(strides)) => {
                 let plain = self.plain_stride(kernel, value, &strides);
                 conditional = plain.is_none();
-                let is_assumed = || situation.may_defer && self.seldom_fails(kernel, value, situation);
+                let is_assumed = || is_positional || situation.may_defer && self.seldom_fails(kernel, value, situation);
                 match plain.or_else(|| self.conditional_stride(kernel, value, &strides)) {
                     Some(stride) if stride.unsigned_abs() > MAX_STRIDE as u64 => Shape::Varying,
                     Some(stride) if is_exact && (!conditional || is_assumed()) => Shape::Linear(stride),
@@ -168,8 +192,22 @@ impl Shapes {
             }
         };
         self.values[value.index()] = shape;
-        self.conditional[value.index()] = conditional;
+        self.conditional[value.index()] = conditional && shape != Shape::Varying;
+        self.positional[value.index()] = is_positional && shape != Shape::Varying;
         self.sizes[value.index()] = if matches!(shape, Shape::Likely(_)) { size } else { 0 };
+    }
+
+    /// Whether a value can be computed where control may never reach it. A divisor of zero is then replaced.
+    fn can_run_early(&self, kernel: &Kernel, value: Value) -> bool {
+        match self.definition(value) {
+            Expr::Binary(BinaryOp::Div | BinaryOp::Rem, x, divisor) if kernel.ty(value).is_int() => {
+                // The least signed integer over -1 would trap.
+                kernel.ty(value).is_unsigned()
+                    || self.of(x) != Shape::UNIFORM
+                    || self.positive_constant(divisor).is_some()
+            }
+            expr => expr.is_cheap(),
+        }
     }
 
     /// The stride that follows from those of the operands, with no condition.
@@ -196,7 +234,7 @@ impl Shapes {
         }
     }
 
-    /// The stride that a value has where its condition holds. `write::linear` has the conditions.
+    /// The stride that a value has where its condition holds. `write::conditions` has the conditions.
     fn conditional_stride(&self, kernel: &Kernel, value: Value, strides: &[i64]) -> Option<i64> {
         let expr = self.definition(value);
         let mut is_wide = true;
@@ -236,12 +274,14 @@ impl Shapes {
     fn seldom_fails(&self, kernel: &Kernel, value: Value, situation: Situation) -> bool {
         let expr = self.definition(value);
         let mut is_spread = kernel.group()[0] >= LONG_ROW;
-        // As `j` in `j < i` does, and so meets every gang in some turn.
+        // As `j` in `j < i` does, and so meets every gang in some turn. So do lanes that move along a row, unless they
+        // stop at its end.
         let mut sweeps = false;
         expr.operands(|operand| {
             let is_uniform = self.of(operand) == Shape::UNIFORM;
             is_spread |= !is_uniform && self.global.value(operand);
-            sweeps |= is_uniform && kernel.ty(operand).is_int() && situation.in_loop && self.changing.value(operand);
+            let moves = kernel.ty(operand).is_int() && situation.in_loop && self.changing.value(operand);
+            sweeps |= moves && (is_uniform || !self.leaves[value.index()]);
         });
         matches!(expr, Expr::Cast(_)) || is_spread && !sweeps && !self.checked[value.index()]
     }

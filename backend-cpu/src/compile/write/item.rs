@@ -45,6 +45,11 @@ impl<'a> Item<'a> {
         Self { kernel, layout, frame, id, record }
     }
 
+    /// The item of its row that is at `x`.
+    pub(in crate::compile) fn moved_to(self, b: &mut FunctionBuilder<'_>, x: clif::Value) -> Self {
+        Self::new(b, self.kernel, self.layout, self.frame, [x, self.id[1], self.id[2]])
+    }
+
     /// Its `i64` lane in its gang.
     pub(super) fn lane(&self, b: &mut FunctionBuilder<'_>) -> clif::Value {
         match self.layout.lanes {

@@ -7,10 +7,9 @@ use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
 use cranelift_frontend::FunctionBuilder;
 use falx_ir::Op;
 
-use super::IN_BOUNDS;
-use crate::MAX_GROUP_ITEMS;
+use super::{IN_BOUNDS, Item};
 use crate::compile::Plan;
-use crate::program::Frame;
+use crate::program::{Deferred, Frame};
 
 /// A kernel of no more operations, cold ones aside, spends much of its time on the loop over x.
 const LIGHT: usize = 24;
@@ -70,54 +69,59 @@ impl ItemLoops {
     }
 }
 
-/// The bits of each axis in a packed id.
-const ID_BITS: i64 = MAX_GROUP_ITEMS.ilog2() as i64;
+/// Where the fields of a [`Deferred`] are, from an address that [`deferred_entry`] gives: its start, its end, y and z.
+const DEFERRED_FIELDS: [usize; 4] = [
+    offset_of!(Frame, deferred) + offset_of!(Deferred, start),
+    offset_of!(Frame, deferred) + offset_of!(Deferred, end),
+    offset_of!(Frame, deferred) + offset_of!(Deferred, y),
+    offset_of!(Frame, deferred) + offset_of!(Deferred, z),
+];
 
-/// An entry of [`Frame::deferred`], from the id of a gang's first item.
-pub(in crate::compile) fn pack_id(b: &mut FunctionBuilder<'_>, id: [Value; 3]) -> Value {
-    let packed = position(b, [MAX_GROUP_ITEMS; 3], id);
-    b.ins().ireduce(types::I32, packed)
+fn deferred_entry(b: &mut FunctionBuilder<'_>, frame: Value, number: Value) -> Value {
+    let offset = b.ins().imul_imm_u(number, size_of::<Deferred>() as i64);
+    b.ins().iadd(frame, offset)
 }
 
-/// Writes the loops over the items of the gangs in [`Frame::deferred`], of which there is at least one.
+/// Adds to [`Frame::deferred`] the items from `start` to just before `end`, in the row of `item`.
+pub(in crate::compile) fn defer(b: &mut FunctionBuilder<'_>, item: &Item<'_>, [start, end]: [Value; 2]) {
+    let count = b.ins().load(types::I64, IN_BOUNDS, item.frame, offset_of!(Frame, deferred_count) as i32);
+    let entry = deferred_entry(b, item.frame, count);
+    for (field, offset) in [start, end, item.id[1], item.id[2]].into_iter().zip(DEFERRED_FIELDS) {
+        b.ins().istore16(IN_BOUNDS, field, entry, offset as i32);
+    }
+    let count = b.ins().iadd_imm_u(count, 1);
+    b.ins().store(IN_BOUNDS, count, item.frame, offset_of!(Frame, deferred_count) as i32);
+}
+
+/// Writes the loops over the items in [`Frame::deferred`], which has at least one entry.
 pub(super) fn each_deferred(
     b: &mut FunctionBuilder<'_>,
     plan: &Plan<'_>,
     frame: Value,
     item: impl FnOnce(&mut FunctionBuilder<'_>, [Value; 3]),
 ) {
-    let [gangs, items, next_gang, after] = [(); 4].map(|()| b.create_block());
-    let [number, x] = [gangs, items].map(|head| b.append_block_param(head, types::I64));
+    let [entries, items, next_entry, after] = [(); 4].map(|()| b.create_block());
+    let [number, x] = [entries, items].map(|head| b.append_block_param(head, types::I64));
     let zero = b.ins().iconst(types::I64, 0);
-    b.ins().jump(gangs, &[zero.into()]);
+    b.ins().jump(entries, &[zero.into()]);
 
-    b.switch_to_block(gangs);
-    let offset = b.ins().imul_imm_u(number, size_of::<u32>() as i64);
-    let entry = b.ins().iadd(frame, offset);
-    let packed = b.ins().uload32(IN_BOUNDS, entry, offset_of!(Frame, deferred) as i32);
-    let [first, y, z] = [0, 1, 2].map(|axis| match plan.kernel.group()[axis] {
-        1 => zero,
-        _ => {
-            let low = b.ins().ushr_imm_u(packed, axis as i64 * ID_BITS);
-            b.ins().band_imm_u(low, (1 << ID_BITS) - 1)
-        }
-    });
-    let end = b.ins().iadd_imm_u(first, i64::from(plan.layout.lanes));
-    let width = b.ins().iconst(types::I64, i64::from(plan.kernel.group()[0]));
-    let end = b.ins().umin(end, width);
-    b.ins().jump(items, &[first.into()]);
+    b.switch_to_block(entries);
+    let entry = deferred_entry(b, frame, number);
+    let [start, end, y, z] = DEFERRED_FIELDS.map(|offset| b.ins().uload16(types::I64, IN_BOUNDS, entry, offset as i32));
+    let [y, z] = [(1, y), (2, z)].map(|(axis, id)| if plan.kernel.group()[axis] == 1 { zero } else { id });
+    b.ins().jump(items, &[start.into()]);
 
     b.switch_to_block(items);
     item(b, [x, y, z]);
     let next = b.ins().iadd_imm_u(x, 1);
     let more = b.ins().icmp(IntCC::UnsignedLessThan, next, end);
-    b.ins().brif(more, items, &[next.into()], next_gang, &[]);
+    b.ins().brif(more, items, &[next.into()], next_entry, &[]);
 
-    b.switch_to_block(next_gang);
+    b.switch_to_block(next_entry);
     let next = b.ins().iadd_imm_u(number, 1);
     let count = b.ins().load(types::I64, IN_BOUNDS, frame, offset_of!(Frame, deferred_count) as i32);
     let more = b.ins().icmp(IntCC::UnsignedLessThan, next, count);
-    b.ins().brif(more, gangs, &[next.into()], after, &[]);
+    b.ins().brif(more, entries, &[next.into()], after, &[]);
     b.switch_to_block(after);
 }
 

@@ -15,7 +15,7 @@ use cranelift_frontend::{FunctionBuilder, Switch};
 use falx_ir::Scalar;
 
 pub(super) use self::item::Item;
-pub(super) use self::items::{ItemLoops, pack_id};
+pub(super) use self::items::{ItemLoops, defer};
 use self::registers::Registers;
 use super::Plan;
 use super::flow::{End, NodeId, Pause};

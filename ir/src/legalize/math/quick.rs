@@ -1,7 +1,7 @@
 //! Short forms of the common functions, for a `fast_math` kernel on a target that has a fused multiply-add and no
 //! instructions of its own for them. They have no tables and no branches but cold ones, so they suit vectors.
 //!
-//! Subnormal arguments and results count as zero. Otherwise each is within a few units in the last place, but that the
+//! Subnormal arguments count as zero, as may results below twice the least normal number. Otherwise each is within a few units in the last place, but that the
 //! error of `powf` grows with the logarithm of its result.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_E};
@@ -68,25 +68,26 @@ fn least_normal(x: Term<'_>) -> f64 {
 
 fn exp(x: Term<'_>) -> Term<'_> {
     let (ln2_high, ln2_low) = short_ln2(x.format());
-    exponential(x, LOG2_E, |whole| whole.mul_add(x.like(-ln2_low), whole.mul_add(x.like(-ln2_high), x)))
+    exponential(x, LOG2_E, |x, whole| whole.mul_add(x.like(-ln2_low), whole.mul_add(x.like(-ln2_high), x)))
 }
 
 fn exp2(x: Term<'_>) -> Term<'_> {
-    exponential(x, 1.0, |whole| (x - whole) * LN_2)
+    exponential(x, 1.0, |x, whole| (x - whole) * LN_2)
 }
 
-/// Two to the power of `x * factor`. Given the whole part of that, `rest` gives the natural logarithm of what is left.
-fn exponential<'a>(x: Term<'a>, factor: f64, rest: impl FnOnce(Term<'a>) -> Term<'a>) -> Term<'a> {
+/// Two to the power of `x * factor`. Given `x` and the whole part of that, `rest` gives the natural logarithm of what is
+/// left.
+fn exponential<'a>(x: Term<'a>, factor: f64, rest: impl FnOnce(Term<'a>, Term<'a>) -> Term<'a>) -> Term<'a> {
     let format = x.format();
-    // Adding this rounds to a whole number, and leaves that in the lowest bits.
-    let rounder = x.like(1.5 * format.hidden_bit() as f64);
+    // At these ends, the power of two below is zero and infinity.
+    let [least, most] = [1 - format.bias, format.bias + 2].map(|exponent| x.like(f64::from(exponent) / factor));
+    let x = x.unless(x.lt(least), least);
+    let x = x.unless(x.gt(most), most);
+    // Adding this rounds to a whole number, and leaves in the lowest bits the exponent field of half its power.
+    let rounder = x.like(1.5 * format.hidden_bit() as f64 + f64::from(format.bias - 1));
     let shifted = x.mul_add(x.like(factor), rounder);
-    let near_one = series(rest(shifted - rounder), (0..=format.pick(7, 13)).map(inverse_factorial));
-    let scaled = (near_one.bits() + (shifted.bits() << (format.precision - 1))).bitcast(format.float);
-    // Just short of the ends, since rounding might carry a result past them.
-    let limit = |exponent: i32, margin: f64| (f64::from(exponent) + margin) / factor;
-    let result = scaled.unless(x.lt(limit(1 - format.bias, 1e-4)), 0.0);
-    result.unless(x.gt(limit(format.bias + 1, -1e-4)), f64::INFINITY).unless(x.ne(x), x)
+    let terms = (0..=format.pick(7, 13)).map(|n| 2.0 * inverse_factorial(n));
+    series(rest(x, shifted - rounder), terms) * (shifted.bits() << (format.precision - 1)).bitcast(format.float)
 }
 
 /// The exponent of a normal number, and the natural logarithm of the factor that is left, which is within √2 of one.

@@ -20,6 +20,15 @@ use crate::{Kernel, Shape};
 /// Each round unrolls one level of loops.
 const MAX_ROUNDS: usize = 5;
 
+/// Unrolls the short loops over a stencil's neighbours, if [`Kernel::late_passes`] allows it. What each turn does about
+/// the edges then depends on the ids alone. The kernel is in device form.
+pub fn unroll_stencils(kernel: &mut Kernel) {
+    let growth = &mut Growth::default();
+    if kernel.late_passes && run(kernel, |kernel| loops::unroll_fully(kernel, Appetite::Stencils, growth)) {
+        resolve_constants(kernel, &Shape::new(kernel.group()), Appetite::Stencils, growth);
+    }
+}
+
 /// It leaves the kernel simplified.
 pub(super) fn resolve_constants(kernel: &mut Kernel, shape: &Shape, appetite: Appetite, growth: &mut Growth) {
     for round in 0..=MAX_ROUNDS {

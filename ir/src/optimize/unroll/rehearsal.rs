@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::analysis::exit_condition;
 use crate::inspect::any_contains;
-use crate::{BinaryOp, Block, Builder, Const, Expr, Inst, Kernel, Label, Op, Space, Unroll, Value, Var};
+use crate::{BinaryOp, Block, Builder, Const, Expr, Inst, Kernel, Label, Op, Space, Unroll, Value, Var, is_cold};
 
 /// The most work that a loop may unroll to.
 const BUDGET: usize = 300;
@@ -15,6 +15,10 @@ const BUDGET_WITH_GAINS: usize = 2400;
 /// The same if the loop asks for it.
 const BUDGET_ON_REQUEST: usize = 20_000;
 
+/// The most work and turns of a loop over a stencil's neighbours.
+const STENCIL_BUDGET: usize = 1000;
+const STENCIL_TURNS: usize = 9;
+
 /// About how many instructions a math function takes.
 const MATH_WORK: usize = 40;
 
@@ -23,6 +27,8 @@ const MATH_WORK: usize = 40;
 pub(crate) enum Appetite {
     /// Those that use an array or a table, or wait for other items. The rest do better to have their checks hoisted.
     Sparing,
+    /// Those, and short ones that access memory and clamp, wrap or branch, as a loop over a stencil's neighbours does.
+    Stencils,
     /// All of them.
     Eager,
 }
@@ -78,6 +84,18 @@ pub(super) fn every_turn(label: Label, body: &[Inst]) -> &[Inst] {
     &body[..body.iter().position(may_continue).unwrap_or(body.len())]
 }
 
+/// Whether the body of a loop accesses memory, and also clamps, wraps or branches.
+fn handles_edges(b: &Builder, body: &[Inst]) -> bool {
+    let mut chooses = |op: &Op| match *op {
+        Op::Let(value, Expr::Select(..) | Expr::Binary(BinaryOp::Min | BinaryOp::Max | BinaryOp::Rem, ..)) => {
+            b.ty(value).is_int()
+        }
+        Op::If(_, ref then, _) => !is_cold(then) && !then.last().is_some_and(|last| matches!(last.op, Op::Break(_))),
+        _ => false,
+    };
+    any_contains(body, &mut chooses) && any_contains(body, &mut |op| op.access().is_some())
+}
+
 /// A run of a loop that follows only its constants.
 pub(super) struct Rehearsal {
     vars: Constants,
@@ -88,17 +106,19 @@ pub(super) struct Rehearsal {
     gains: bool,
     /// Whether the loop is worth unrolling if it is small.
     suits: bool,
+    appetite: Appetite,
 }
 
 impl Rehearsal {
     /// Starts from what [`constants_on_entry`] found.
     pub fn new(vars: Constants, appetite: Appetite) -> Self {
-        Self { vars, values: HashMap::new(), work: 0, gains: false, suits: appetite == Appetite::Eager }
+        Self { vars, values: HashMap::new(), work: 0, gains: false, suits: appetite == Appetite::Eager, appetite }
     }
 
     /// How many turns the loop starts, if it is seen to end within its budget.
     pub fn count_turns(mut self, b: &Builder, label: Label, body: &[Inst], hint: Unroll) -> Option<usize> {
         let certain = every_turn(label, body).len();
+        let is_stencil = self.appetite == Appetite::Stencils && handles_edges(b, body);
         for turn in 1.. {
             let mut is_tested = false;
             self.values.clear();
@@ -112,6 +132,7 @@ impl Rehearsal {
             let budget = match hint {
                 Unroll::Full => BUDGET_ON_REQUEST,
                 _ if self.gains => BUDGET_WITH_GAINS,
+                _ if is_stencil && turn <= STENCIL_TURNS => STENCIL_BUDGET,
                 _ if self.suits => BUDGET,
                 _ => 0,
             };

@@ -15,6 +15,9 @@ use crate::launch::{Code, Geometry, Plan, RustKernel};
 use crate::queue::Command;
 use crate::{Error, ErrorKind, Event, Feature, MemInfo, Packer, Queue, Result, ir};
 
+/// The largest total that each lane of a vector may keep for itself.
+const MAX_LANE_BYTES: usize = 256;
+
 /// The bytes of a result.
 pub(super) type Bytes = SmallVec<[u8; 32]>;
 
@@ -166,7 +169,8 @@ impl<'a> Job<'a> {
 
     /// Checks the range as the program wrote it, and shares it out.
     fn shapes(&self, queue: &Queue) -> Result<SmallVec<[Shape; 2]>> {
-        Ok(Machine::of(queue.device()).steps(&self.plan.check_range_on(queue.device())?.geometry))
+        let suits_lanes = self.reducer.is_commutative && self.reducer.total_bytes <= MAX_LANE_BYTES;
+        Ok(Machine::of(queue.device()).steps(&self.plan.check_range_on(queue.device())?.geometry, suits_lanes))
     }
 
     /// What to ask the pool for [`Totals`].
@@ -193,20 +197,19 @@ impl<'a> Job<'a> {
         let Self { plan, reducer, operator } = self;
         let totals_of = |step: usize| Some((Span::whole(totals.get(step)?, queue), shapes[step].groups as usize));
         let complete = |plan: &mut Plan<'b>, step: usize| {
-            let Shape { groups, items } = shapes[step];
+            let shape @ Shape { sharing, items, .. } = shapes[step];
             let own_totals = totals_of(step);
             operator.pack(&mut plan.args);
             for &(span, len) in if own_totals.is_some() { own_totals.as_slice() } else { spans } {
                 plan.args.span(span, len, true);
             }
             if let Some((range, run)) = items {
-                let machine = Machine::of(queue.device());
-                range.into_iter().chain([run * machine.threads_per_group]).for_each(|size| plan.args.size(size));
-                let items = plan.geometry.replace(machine.geometry(groups));
+                range.into_iter().chain([run * shape.threads]).for_each(|size| plan.args.size(size));
+                let items = plan.geometry.replace(shape.geometry());
                 plan.reduced_range = items.or(Some(Geometry { dimensions: 1, range, group: None, of_groups: false }));
             }
             let destination = own_totals.is_none().then_some(destination);
-            plan.step = Some(Step { reducer, is_first: step == 0, is_over_groups: items.is_none(), destination });
+            plan.step = Some(Step { reducer, is_first: step == 0, sharing, destination });
             plan.queue = Some(queue.clone());
         };
 

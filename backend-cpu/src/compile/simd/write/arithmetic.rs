@@ -5,12 +5,13 @@
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::FloatCC;
 use falx_ir::analysis::Interval;
-use falx_ir::{BinaryOp, CompareOp, Expr, Scalar, UnaryOp, Value};
+use falx_ir::{BinaryOp, CompareOp, Const, Expr, Scalar, UnaryOp, Value};
 
-use super::conversions::{self, pick_words, reinterpret};
-use super::{Vector, Writer, vector_type};
+use super::conversions::{self, reinterpret};
+use super::{Vector, Writer, integer, vector_type};
 use crate::compile::scalar;
 use crate::compile::simd::VectorStage;
+use crate::compile::simd::narrow::magnitude_of;
 use crate::compile::simd::shapes::Shape;
 
 /// Whether an expression has no vector form.
@@ -25,7 +26,9 @@ pub(in crate::compile::simd) fn is_lane_by_lane(stage: &VectorStage, value: Valu
         Expr::Binary(op, _, y) => match op {
             BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => true,
             BinaryOp::Div | BinaryOp::Rem if ty.is_float() => op == BinaryOp::Rem,
-            BinaryOp::Div | BinaryOp::Rem => positive_constant(stage, y)
+            BinaryOp::Div | BinaryOp::Rem => stage
+                .shapes
+                .positive_constant(y)
                 .is_none_or(|divisor| ty.size() == 8 && (ty.is_signed() || !divisor.is_power_of_two())),
             BinaryOp::MulHigh => ty.size() == 8,
             BinaryOp::Shl | BinaryOp::Shr => stage.shapes.of(y) != Shape::UNIFORM,
@@ -57,8 +60,12 @@ pub(in crate::compile::simd) fn is_lane_by_lane(stage: &VectorStage, value: Valu
     }
 }
 
-fn positive_constant(stage: &VectorStage, value: Value) -> Option<u64> {
-    stage.shapes.constant(value).filter(|constant| constant.as_int() > 0).map(|constant| constant.bits())
+/// That of a float which is a moderate power of two. A product with it is rounded just as the quotient is.
+fn exact_reciprocal(divisor: Const) -> Option<Const> {
+    const FRACTION: u64 = (1 << (f64::MANTISSA_DIGITS - 1)) - 1;
+    let number = divisor.ty().is_float().then(|| divisor.as_float())?;
+    let is_exact = number.to_bits() & FRACTION == 0 && (1e-30..1e30).contains(&number.abs());
+    is_exact.then(|| Const::float(divisor.ty(), number.recip()))
 }
 
 impl Writer<'_, '_> {
@@ -68,14 +75,29 @@ impl Writer<'_, '_> {
             return self.lane_by_lane(value);
         }
         let ty = self.ty(value);
+        if let Some(sum) = self.stage.sums.get(&value).filter(|_| self.isa.has_x86_pmaddubsw_lowering()) {
+            return self.weighted_sum(ty, sum);
+        }
         match self.stage.shapes.definition(value) {
             Expr::Unary(UnaryOp::Not, x) => {
                 let x = self.vector(x);
                 self.map(&x, |b, x| b.ins().bnot(x))
             }
+            // Cranelift would build this constant anew each time.
+            Expr::Unary(UnaryOp::Abs, x) => {
+                let x = self.vector(x);
+                let magnitude = self.sequence(ty, |_| Const::max(integer(ty.size())).as_int() as i64);
+                self.zip(&x, &magnitude, |b, x, bits| b.ins().band(x, bits))
+            }
             Expr::Unary(op, x) => {
                 let x = self.vector(x);
                 self.map(&x, |b, x| scalar::unary(b, op, ty, x))
+            }
+            expr @ Expr::Binary(..)
+                if let Some(x) = magnitude_of(expr, |it| Some(self.stage.shapes.definition(it))) =>
+            {
+                let x = self.vector(x);
+                self.map(&x, |b, x| b.ins().iabs(x))
             }
             Expr::Binary(op, x, y) => self.binary(op, x, y),
             Expr::Fma(x, y, z) => {
@@ -84,6 +106,12 @@ impl Writer<'_, '_> {
             }
             Expr::Compare(op, x, y) => self.comparison(op, x, y),
             Expr::Select(condition, x, y) => {
+                let (condition, [x, y]) =
+                    if let Expr::Unary(UnaryOp::Not, inverse) = self.stage.shapes.definition(condition) {
+                        (inverse, [y, x])
+                    } else {
+                        (condition, [x, y])
+                    };
                 let mask = self.vector(condition);
                 let [x, y] = self.alike(x, y);
                 self.blend(&mask, &x, &y)
@@ -123,7 +151,7 @@ impl Writer<'_, '_> {
         let mut operands = Vec::new();
         expr.operands(|operand| operands.push(operand));
         let is_quick =
-            ty.is_int() && matches!(expr, Expr::Binary(_, _, y) if positive_constant(self.stage, y).is_some());
+            ty.is_int() && matches!(expr, Expr::Binary(_, _, y) if self.stage.shapes.positive_constant(y).is_some());
         if !expr.is_cheap() && !is_quick {
             let turn = |this: &mut Self, _, args: &[_]| Some(this.item.expr(this.b, ty, expr, args));
             return self.each_active_lane(&operands, Some(ty), turn);
@@ -176,8 +204,13 @@ impl Writer<'_, '_> {
         if ty.is_float() && matches!(op, BinaryOp::Min | BinaryOp::Max) {
             let is_number = self.stage.shapes.constant(right).is_some_and(|constant| !constant.as_float().is_nan());
             self.float_extreme(op, ty, [x, y], is_number)
+        } else if let (BinaryOp::Div, Some(reciprocal)) =
+            (op, self.stage.shapes.constant(right).and_then(exact_reciprocal))
+        {
+            let factors = self.constant(reciprocal);
+            self.zip(&x, &factors, |b, x, factor| b.ins().fmul(x, factor))
         } else if ty.is_int() && matches!(op, BinaryOp::Div | BinaryOp::Rem) {
-            let divisor = positive_constant(self.stage, right).expect("any other divides lane by lane");
+            let divisor = self.stage.shapes.positive_constant(right).expect("any other divides lane by lane");
             let quotient = self.quotient(ty, x.clone(), self.bounds(left), divisor);
             if op == BinaryOp::Div {
                 return quotient;
@@ -188,9 +221,13 @@ impl Writer<'_, '_> {
             };
             self.zip(&x, &whole, |b, x, whole| b.ins().isub(x, whole))
         } else if ty.is_int() && op == BinaryOp::Mul {
-            let shift = |factor| Some(positive_constant(self.stage, factor).filter(|it| it.is_power_of_two())?.ilog2());
+            let shift =
+                |factor| Some(self.stage.shapes.positive_constant(factor).filter(|it| it.is_power_of_two())?.ilog2());
             if let Some((x, shift)) = shift(right).map(|by| (&x, by)).or(shift(left).map(|by| (&y, by))) {
-                return self.map(x, |b, x| b.ins().ishl_imm_u(x, i64::from(shift)));
+                // More of a processor's units add than shift.
+                return self.map(x, |b, x| {
+                    if shift == 1 { b.ins().iadd(x, x) } else { b.ins().ishl_imm_u(x, i64::from(shift)) }
+                });
             }
             self.product(&x, &y)
         } else if op == BinaryOp::MulHigh {
@@ -213,72 +250,5 @@ impl Writer<'_, '_> {
             let y_is_nan = reinterpret(b, vector_type(ty), y_is_nan);
             b.ins().bitselect(y_is_nan, x, winner)
         })
-    }
-
-    /// Of integers. x86-64 has no product of bytes.
-    fn product(&mut self, x: &Vector, y: &Vector) -> Vector {
-        if self.lane_size(x) > 1 {
-            return self.zip(x, y, |b, x, y| b.ins().imul(x, y));
-        }
-        let wide = self.wide_product(x, y);
-        self.truncate(&wide)
-    }
-
-    fn wide_product(&mut self, x: &Vector, y: &Vector) -> Vector {
-        let [x, y] = [x, y].map(|factor| self.widen(factor, false));
-        self.zip(&x, &y, |b, x, y| b.ins().imul(x, y))
-    }
-
-    fn high_product(&mut self, x: &Vector, y: &Vector) -> Vector {
-        let size = self.lane_size(x);
-        let wide = self.wide_product(x, y);
-        if size == 4 {
-            return self.pairs(&wide, |b, x, y| pick_words(b, [x, y], [1, 3, 5, 7]));
-        }
-        let high = self.map(&wide, |b, x| b.ins().ushr_imm_u(x, 8 * i64::from(size)));
-        self.pairs(&high, |b, x, y| b.ins().unarrow(x, y))
-    }
-
-    /// Divides by a product and a shift, as Granlund and Montgomery do.
-    fn quotient(&mut self, ty: Scalar, x: Vector, bounds: Interval, divisor: u64) -> Vector {
-        let shifted =
-            |this: &mut Self, x: &Vector, count: u32| this.map(x, |b, x| b.ins().ushr_imm_u(x, i64::from(count)));
-        if bounds.low < 0 {
-            let signs = self.map(&x, |b, x| b.ins().sshr_imm_u(x, i64::from(ty.bits() - 1)));
-            let magnitude = self.map(&x, |b, x| b.ins().iabs(x));
-            let bounds = Interval { low: 0, high: bounds.high.max(-bounds.low) };
-            let quotient = self.quotient(ty.unsigned(), magnitude, bounds, divisor);
-            let flipped = self.zip(&quotient, &signs, |b, x, signs| b.ins().bxor(x, signs));
-            return self.zip(&flipped, &signs, |b, x, signs| b.ins().isub(x, signs));
-        }
-        if divisor.is_power_of_two() {
-            return shifted(self, &x, divisor.ilog2());
-        }
-        // The least shift whose factor, rounded up, errs by less than one part in the greatest dividend.
-        let most = bounds.high as u128;
-        let factor = |shift: u32| (1u128 << shift).div_ceil(divisor.into());
-        let is_exact = |&shift: &u32| (factor(shift) * u128::from(divisor) - (1 << shift)) * most < 1 << shift;
-        let shift = (0..=64).find(is_exact).expect("the dividend and the divisor have at most 32 bits");
-
-        let x = self.cast(ty, Scalar::U32, x);
-        let quotient = if factor(shift) * most <= u32::MAX.into() && shift < 32 {
-            let factors = self.sequence(Scalar::U32, |_| factor(shift) as i64);
-            let product = self.product(&x, &factors);
-            shifted(self, &product, shift)
-        } else {
-            let shift = shift.max(32);
-            let factors = self.sequence(Scalar::U32, |_| factor(shift) as i64);
-            let high = self.high_product(&x, &factors);
-            if factor(shift) <= u32::MAX.into() {
-                shifted(self, &high, shift - 32)
-            } else {
-                // The factor's 33rd bit adds the dividend, which is done in halves so as not to overflow.
-                let rest = self.zip(&x, &high, |b, x, high| b.ins().isub(x, high));
-                let half = shifted(self, &rest, 1);
-                let mean = self.zip(&half, &high, |b, half, high| b.ins().iadd(half, high));
-                shifted(self, &mean, shift - 33)
-            }
-        };
-        self.cast(Scalar::U32, ty, quotient)
     }
 }

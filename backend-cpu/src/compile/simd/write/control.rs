@@ -164,8 +164,10 @@ impl Writer<'_, '_> {
     fn defer_if(&mut self, condition: Value) {
         let mut likely = Vec::new();
         let mut varying = Vec::new();
+        let mut positional = Vec::new();
         for (term, wanted) in self.stage.shapes.terms(condition) {
             match self.shape(term) {
+                _ if self.stage.shapes.is_positional(term) => positional.extend(self.surely(term, wanted)),
                 Shape::Likely(_) if !self.is_full => likely.push((term, wanted)),
                 Shape::Linear(_) | Shape::Likely(_) => {
                     let conditions = self.surely(term, wanted);
@@ -174,6 +176,9 @@ impl Writer<'_, '_> {
                 Shape::Varying => varying.push((term, wanted)),
             }
         }
+        // These are joined once for the run.
+        let positional = positional.into_iter().reduce(|all, term| self.b.ins().band(all, term));
+        self.assume(positional);
         self.defer_unless(&varying);
         if likely.is_empty() {
             return;

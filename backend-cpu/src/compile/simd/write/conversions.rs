@@ -31,7 +31,11 @@ pub(super) fn pick_bytes(
     picks: [i32; VECTOR_BYTES as usize],
 ) -> clif::Value {
     let [x, y] = from.map(|vector| reinterpret(b, types::I8X16, vector));
-    let picks = b.func.dfg.immediates.push(picks.map(|pick| pick as u8)[..].into());
+    // Cranelift shares two shuffles only if they have one immediate.
+    let picks = picks.map(|pick| pick as u8);
+    let immediates = &mut b.func.dfg.immediates;
+    let known = immediates.iter().find(|(_, known)| known.as_slice() == picks).map(|(handle, _)| handle);
+    let picks = known.unwrap_or_else(|| immediates.push(picks[..].into()));
     b.ins().shuffle(x, y, picks)
 }
 
@@ -134,6 +138,60 @@ impl Writer<'_, '_> {
         let low_bits = self.sequence(integer(size), |_| (1 << (4 * size)) - 1);
         let low = self.zip(x, &low_bits, |b, x, bits| b.ins().band(x, bits));
         self.pairs(&low, |b, x, y| b.ins().unarrow(x, y))
+    }
+
+    /// The first lane of each of two to four vectors, then the second of each, and so on.
+    pub(super) fn interleave(&mut self, ty: Scalar, vectors: &[Vector]) -> Vector {
+        // Processors have instructions for two.
+        if let [a, b, c, d] = vectors {
+            let halves = [[a, c], [b, d]].map(|pair| self.interleave(ty, &pair.map(Vector::clone)));
+            return self.interleave(ty, &halves);
+        }
+        const WIDTH: i32 = VECTOR_BYTES as i32;
+        let count = vectors.len() as i32;
+        let size = ty.size() as i32;
+        let part = |part: i32| {
+            // For each byte, the vector that it comes from and its position there.
+            let sources: [_; WIDTH as usize] = std::array::from_fn(|at| {
+                let byte = part % count * WIDTH + at as i32;
+                (byte / size % count, byte / size / count * size + byte % size)
+            });
+            let from = |vector: usize| vectors[vector][(part / count) as usize];
+            let mut bytes = pick_bytes(self.b, [from(0), from(1)], sources.map(|(vector, at)| vector % 2 * WIDTH + at));
+            if count == 3 {
+                let pick = |at: usize| if sources[at].0 == 2 { WIDTH + sources[at].1 } else { at as i32 };
+                bytes = pick_bytes(self.b, [bytes, from(2)], std::array::from_fn(pick));
+            }
+            reinterpret(self.b, vector_type(ty), bytes)
+        };
+        (0..count * vectors[0].len() as i32).map(part).collect()
+    }
+
+    /// Undoes [`Self::interleave`] of `count` vectors, and gives one of them.
+    pub(super) fn deinterleave(&mut self, ty: Scalar, row: &[clif::Value], count: usize, wanted: usize) -> Vector {
+        if count == 4 {
+            let half = self.deinterleave(ty, row, 2, wanted % 2);
+            return self.deinterleave(ty, &half, 2, wanted / 2);
+        }
+        const WIDTH: usize = VECTOR_BYTES as usize;
+        let size = ty.size() as usize;
+        let offsets: [_; WIDTH] = std::array::from_fn(|at| (at / size * count + wanted) * size + at % size);
+        let part = |parts: &[clif::Value]| {
+            let bytes = if count == 2 {
+                pick_bytes(self.b, [parts[0], parts[1]], offsets.map(|offset| offset as i32))
+            } else {
+                // Three is odd, so no two of the wanted bytes have the same position in their parts.
+                let mut all = parts[0];
+                for number in 1..count {
+                    let is_wanted = |at: u32| offsets.contains(&(number * WIDTH + at as usize));
+                    let mask = self.sequence(Scalar::U8, |at| -i64::from(is_wanted(at)))[0];
+                    all = self.blend_part(mask, parts[number], all);
+                }
+                pick_bytes(self.b, [all; 2], offsets.map(|offset| (offset % WIDTH) as i32))
+            };
+            reinterpret(self.b, vector_type(ty), bytes)
+        };
+        row.chunks(count).map(part).collect()
     }
 
     /// Makes one part of each two.

@@ -1,7 +1,7 @@
 //! Masks, in which each lane is all ones or all zeros, and the subgroup operations.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, InstBuilder, types};
+use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, types};
 use cranelift_frontend::Variable;
 use falx_ir::{Expr, Scalar, Value};
 
@@ -92,13 +92,22 @@ impl Writer<'_, '_> {
 
     /// `x` in the lanes of `mask`, and `y` in the others.
     pub(super) fn blend(&mut self, mask: &[clif::Value], x: &[clif::Value], y: &[clif::Value]) -> Vector {
-        let ty = self.b.func.dfg.value_type(x[0]);
         let mask = self.resize_mask(mask.to_vec(), self.lane_size(x));
-        let part = |at: usize| {
-            let mask = reinterpret(self.b, ty, mask[at]);
-            self.b.ins().bitselect(mask, x[at], y[at])
-        };
-        (0..x.len()).map(part).collect()
+        (0..x.len()).map(|at| self.blend_part(mask[at], x[at], y[at])).collect()
+    }
+
+    pub(super) fn blend_part(&mut self, mask: clif::Value, x: clif::Value, y: clif::Value) -> clif::Value {
+        let dfg = &self.b.func.dfg;
+        let ty = dfg.value_type(x);
+        // Cranelift takes one instruction for `bitselect` on x86-64 only if it sees the comparison.
+        let is_compared = dfg.value_def(mask).inst().is_some_and(|inst| dfg.insts[inst].opcode() == Opcode::Fcmp);
+        if is_compared || !self.isa.has_blendv_lowering(types::I8X16) {
+            let mask = reinterpret(self.b, ty, mask);
+            return self.b.ins().bitselect(mask, x, y);
+        }
+        let [mask, x, y] = [mask, x, y].map(|part| reinterpret(self.b, types::I8X16, part));
+        let blended = self.b.ins().blendv(mask, x, y);
+        reinterpret(self.b, ty, blended)
     }
 
     /// Whether a mask of the usual size has any lane.

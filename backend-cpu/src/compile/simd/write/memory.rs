@@ -27,6 +27,18 @@ impl Writer<'_, '_> {
         self.item.address(self.b, self.stage.homes[place.root.index()], ty, index, lane)
     }
 
+    /// The address for the first lane, of an index that does not vary.
+    fn first_address(&mut self, place: Place, ty: Scalar) -> clif::Value {
+        match self.at_start_of_run(place.index) {
+            Some(index) => {
+                let start = self.address(place, ty, index, None);
+                let distance = self.along_run(self.stride(place.index) * i64::from(ty.size()));
+                self.b.ins().iadd(start, distance)
+            }
+            None => self.address(place, ty, self.first(place.index), None),
+        }
+    }
+
     fn address_of_lane(&mut self, place: Place, ty: Scalar, lane: u32) -> clif::Value {
         let index = self.lane(place.index, lane);
         let lane = self.b.ins().iconst(types::I64, i64::from(lane));
@@ -51,14 +63,15 @@ impl Writer<'_, '_> {
         (conditions, stride)
     }
 
-    pub(super) fn load(&mut self, place: Place, ty: Scalar) -> Vector {
+    pub(super) fn load(&mut self, place: Place, value: Value) -> Vector {
+        let ty = self.ty(value);
         if self.is_own_row(place) {
             let start = self.address(place, ty, self.first(place.index), None);
             return self.load_row(ty, start, IN_BOUNDS);
         }
         let (conditions, stride) = self.quick_way(place);
         let quick = |this: &mut Self| match stride {
-            Some(stride) => this.load_strided(place, ty, stride),
+            Some(stride) => this.load_strided(place, value, stride),
             None => this.assemble(ty, |this, lane| {
                 let address = this.address_of_lane(place, ty, lane);
                 this.b.ins().load(type_of(ty), IN_BOUNDS, address, 0)
@@ -72,8 +85,17 @@ impl Writer<'_, '_> {
         })
     }
 
-    fn load_strided(&mut self, place: Place, ty: Scalar, stride: i64) -> Vector {
-        let start = self.address(place, ty, self.first(place.index), None);
+    fn load_strided(&mut self, place: Place, value: Value, stride: i64) -> Vector {
+        let ty = self.ty(value);
+        if let Some(&(index, field)) = self.stage.fields.get(&value).filter(|_| self.short_row(ty).is_none()) {
+            // Cranelift shares these loads among the fields.
+            let start = self.first_address(Place { index, ..place }, ty);
+            let offsets = (0..).step_by(VECTOR_BYTES as usize).take(stride as usize * self.parts(ty.size()));
+            let row: Vector =
+                offsets.map(|offset: i32| self.b.ins().load(vector_type(ty), IN_BOUNDS, start, offset)).collect();
+            return self.deinterleave(ty, &row, stride as usize, field as usize);
+        }
+        let start = self.first_address(place, ty);
         let size = ty.size() as i32;
         let step = stride as i32 * size;
         if stride == 1 {
@@ -169,19 +191,47 @@ impl Writer<'_, '_> {
             this.store_all(place, value, stride);
             Vector::new()
         };
-        self.either(conditions, quick, |this| {
-            this.each_active_lane(&[place.index, value], None, |this, lane, args| {
-                let address = this.address(place, ty, args[0], Some(lane));
-                this.b.ins().store(IN_BOUNDS, args[1], address, 0);
-                None
-            })
-        });
+        self.either(conditions, quick, |this| this.store_each(place, &[value]));
+    }
+
+    /// Stores all the fields of an element, where neighbouring lanes have neighbouring elements.
+    pub(super) fn store_fields(&mut self, place: Place, fields: &[Value]) {
+        let ty = self.ty(fields[0]);
+        let quick = |this: &mut Self| {
+            let start = this.first_address(place, ty);
+            let fields: Vec<_> = fields.iter().map(|&field| this.vector(field)).collect();
+            if this.short_row(ty).is_some() {
+                let lanes = (0..this.lanes).flat_map(|lane| fields.iter().map(move |field| (field, lane)));
+                for (offset, (field, lane)) in (0i32..).step_by(ty.size() as usize).zip(lanes) {
+                    let scalar = this.extract(field, lane);
+                    this.b.ins().store(IN_BOUNDS, scalar, start, offset);
+                }
+            } else {
+                let row = this.interleave(ty, &fields);
+                this.store_row(ty, start, &row);
+            }
+            Vector::new()
+        };
+        let conditions = Vec::from_iter(self.all_active());
+        self.either(conditions, quick, |this| this.store_each(place, fields));
+    }
+
+    /// Stores each active lane's `values` at consecutive indices.
+    fn store_each(&mut self, place: Place, values: &[Value]) -> Vector {
+        let ty = self.ty(values[0]);
+        self.each_active_lane(&[&[place.index], values].concat(), None, |this, lane, args| {
+            let address = this.address(place, ty, args[0], Some(lane));
+            for (offset, &scalar) in (0i32..).step_by(ty.size() as usize).zip(&args[1..]) {
+                this.b.ins().store(IN_BOUNDS, scalar, address, offset);
+            }
+            None
+        })
     }
 
     fn store_all(&mut self, place: Place, value: Value, stride: Option<i64>) {
         let ty = self.ty(value);
         let vector = self.vector(value);
-        let strided = stride.map(|stride| (self.address(place, ty, self.first(place.index), None), stride));
+        let strided = stride.map(|stride| (self.first_address(place, ty), stride));
         if let Some((start, 1)) = strided {
             return self.store_row(ty, start, &vector);
         }

@@ -1,78 +1,74 @@
-//! Writes a stage's vector code: the loops over its gangs, and the operations of one gang.
+//! Writes a stage's vector code: the loops over its rows, and the operations of one gang.
 
 mod arithmetic;
+mod conditions;
 mod control;
 mod conversions;
 mod lanes;
 mod linear;
 mod masks;
 mod memory;
+mod products;
+mod rows;
 
 use std::collections::HashMap;
-use std::mem::offset_of;
 
-use cranelift_codegen::ir::{self as clif, InstBuilder, types};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
+use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::{FunctionBuilder, Variable};
 use falx_ir::{Const, Expr, Op, Scalar, Scope, Value, Var};
 
 pub(super) use self::arithmetic::is_lane_by_lane;
 use self::control::Construct;
 pub(super) use self::memory::MAX_SHUFFLED_STRIDE;
+use self::rows::Run;
 use super::shapes::Shape;
 use super::steps::Label;
 use super::{VECTOR_BYTES, VectorStage};
 use crate::compile::layout::Layout;
 use crate::compile::scalar::{self, type_of};
-use crate::compile::write::{IN_BOUNDS, Item, ItemLoops, pack_id};
-use crate::program::Frame;
+use crate::compile::write::{Item, ItemLoops, defer};
 
 /// One value in every lane: as many of Cranelift's vectors as that takes, the first lanes first. If the lanes do not
 /// fill one, its rest is unspecified. A `bool` is a mask, whose lanes may have any width.
 type Vector = Vec<clif::Value>;
 
 /// Writes a [`StageFn`](crate::program::StageFn), and says whether it may defer any items.
-pub(in crate::compile) fn write(b: &mut FunctionBuilder<'_>, layout: &Layout, stage: &VectorStage) -> bool {
+pub(in crate::compile) fn write(
+    b: &mut FunctionBuilder<'_>,
+    isa: &dyn TargetIsa,
+    layout: &Layout,
+    stage: &VectorStage,
+) -> bool {
     let start = b.create_block();
     b.append_block_params_for_function_params(start);
     b.switch_to_block(start);
     let frame = b.block_params(start)[0];
-    let [width, height, depth] = stage.kernel.group();
-    let whole = width - width % layout.lanes;
-
+    let [_, height, depth] = stage.kernel.group();
     let rows = ItemLoops::open(b, [1, height, depth], 1);
-    let [_, y, z] = rows.id(b, 0);
-    let gangs = ItemLoops::open(b, [whole, 1, 1], layout.lanes);
-    let [x, ..] = gangs.id(b, 0);
-    let item = Item::new(b, &stage.kernel, layout, frame, [x, y, z]);
-    let defers = Writer::new(b, stage, item, layout.lanes, whole > layout.lanes).gang();
-    gangs.close(b);
-    if whole < width {
-        let x = b.ins().iconst(types::I64, i64::from(whole));
-        defer(b, frame, [x, y, z]);
-    }
+    let id = rows.id(b, 0);
+    let item = Item::new(b, &stage.kernel, layout, frame, id);
+    let mut writer = Writer::new(b, isa, stage, item, layout.lanes);
+    let defers = if stage.shapes.has_runs {
+        writer.row_of_runs();
+        true
+    } else {
+        writer.aligned_row()
+    };
     rows.close(b);
     b.ins().return_(&[]);
     b.seal_all_blocks();
-    defers || whole < width
-}
-
-/// Adds the gang that starts at `id` to [`Frame::deferred`].
-fn defer(b: &mut FunctionBuilder<'_>, frame: clif::Value, id: [clif::Value; 3]) {
-    let count = b.ins().load(types::I64, IN_BOUNDS, frame, offset_of!(Frame, deferred_count) as i32);
-    let offset = b.ins().imul_imm_u(count, size_of::<u32>() as i64);
-    let entry = b.ins().iadd(frame, offset);
-    let id = pack_id(b, id);
-    b.ins().store(IN_BOUNDS, id, entry, offset_of!(Frame, deferred) as i32);
-    let count = b.ins().iadd_imm_u(count, 1);
-    b.ins().store(IN_BOUNDS, count, frame, offset_of!(Frame, deferred_count) as i32);
+    defers
 }
 
 /// Writes what one gang does. It runs code only while some lane is active, so what is uniform is safe to do once.
 struct Writer<'a, 'f> {
     b: &'a mut FunctionBuilder<'f>,
+    isa: &'a dyn TargetIsa,
     stage: &'a VectorStage,
-    /// That of the first lane.
+    /// That of the first lane, or in a run that of its first gang.
     item: Item<'a>,
+    run: Option<Run>,
     lanes: u32,
     /// Whether a loop over the gangs of a row is around this code, and no loop of the kernel's.
     is_once_a_gang: bool,
@@ -96,13 +92,21 @@ struct Writer<'a, 'f> {
 }
 
 impl<'a, 'f> Writer<'a, 'f> {
-    fn new(b: &'a mut FunctionBuilder<'f>, stage: &'a VectorStage, item: Item<'a>, lanes: u32, loops: bool) -> Self {
+    fn new(
+        b: &'a mut FunctionBuilder<'f>,
+        isa: &'a dyn TargetIsa,
+        stage: &'a VectorStage,
+        item: Item<'a>,
+        lanes: u32,
+    ) -> Self {
         let mut writer = Self {
             b,
+            isa,
             stage,
             item,
+            run: None,
             lanes,
-            is_once_a_gang: loops,
+            is_once_a_gang: false,
             values: vec![Vector::new(); stage.kernel.values.len()],
             vars: HashMap::new(),
             mask_size: masks::usual_size(stage).max(VECTOR_BYTES / lanes),
@@ -117,8 +121,8 @@ impl<'a, 'f> Writer<'a, 'f> {
         writer
     }
 
-    /// Leaves its last block open, and says whether the gang may be deferred.
-    fn gang(mut self) -> bool {
+    /// Leaves its last block open. `own` is the start and the end on axis x of what a deferral leaves to scalar code.
+    fn gang(&mut self, own: [clif::Value; 2]) {
         for (var, shape) in (0..).map(Var).zip(&self.stage.shapes.vars) {
             let Some(shape) = *shape else { continue };
             let zero = Const::from_bits(self.stage.kernel[var].ty, 0);
@@ -137,21 +141,21 @@ impl<'a, 'f> Writer<'a, 'f> {
         if let Some(deferral) = self.deferral {
             self.b.switch_to_block(deferral);
             self.b.set_cold_block(deferral);
-            defer(self.b, self.item.frame, self.item.id);
+            defer(self.b, &self.item, own);
             self.b.ins().jump(done, &[]);
         }
         self.b.switch_to_block(done);
-        self.deferral.is_some()
     }
 
     fn op(&mut self, op: &Op) {
         match *op {
             Op::Let(value, Expr::Get(var)) => self.values[value.index()] = self.read(&self.vars[&var].clone()),
             Op::Let(value, _) if self.shape(value) != Shape::Varying => self.define_first_lane(value),
-            Op::Let(value, Expr::Load(place)) => self.values[value.index()] = self.load(place, self.ty(value)),
+            Op::Let(value, Expr::Load(place)) => self.values[value.index()] = self.load(place, value),
             Op::Let(value, _) if op.is_atomic() => self.values[value.index()] = self.atomic(op),
             Op::Let(value, _) => self.values[value.index()] = self.compute(value),
             Op::Store(place, value) => self.store(place, value),
+            Op::StoreWide(place, ref fields) => self.store_fields(place, fields),
             Op::AtomicStore(..) => _ = self.atomic(op),
             Op::Fence(Scope::Device) => _ = self.b.ins().fence(),
             Op::Fence(Scope::Group) => {}
