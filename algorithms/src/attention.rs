@@ -10,8 +10,9 @@ use crate::FromSum;
 /// The widest head.
 const WIDEST: usize = 256;
 
-/// The score of a key that a query does not see. It is finite, since approximate math need not keep an infinity.
-const HIDDEN: f32 = -1e30;
+/// The score of a key that a query does not see. It stays finite when it is scaled, since approximate math need not
+/// keep an infinity.
+const HIDDEN: f32 = f32::MIN / 2.0;
 
 /// Which keys each query sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +98,7 @@ fn check(mask: Mask, [queries, keys, values, out]: [[usize; 4]; 4]) -> Result<()
 /// The softmax of the keys so far, for `R` queries.
 #[derive(Clone, Copy, DeviceType)]
 struct Running<const R: usize, const W: usize> {
-    /// The greatest scaled score, which each weight is relative to.
+    /// The greatest score, which each weight is relative to.
     most: Tile<f32, R, 1>,
     total: Tile<f32, R, 1>,
     sum: Tile<f32, R, W>,
@@ -111,9 +112,11 @@ impl<const R: usize, const W: usize> Running<R, W> {
         scale: f32,
         values: Tile<T, K, W>,
     ) -> Self {
-        let most = self.most.zip(scores.reduce_rows(f32::max) * scale, f32::max);
-        let weights = scores.zip(most.broadcast::<K>(), |score, most| (score * scale - most).exp2());
-        let decay = (self.most - most).map(f32::exp2);
+        let most = self.most.zip(scores.reduce_rows(f32::max), f32::max);
+        // The difference comes first. Of a large score that had been scaled, the rounding error alone would overflow.
+        let weight = |score: f32, most: f32| ((score - most) * scale).exp2();
+        let weights = scores.zip(most.broadcast::<K>(), weight);
+        let decay = self.most.zip(most, weight);
         Self {
             most,
             total: self.total * decay + weights.reduce_rows(|a, b| a + b),

@@ -106,5 +106,19 @@ fn attention_agrees_with_its_definition(on: &Target) -> Result {
             }
         }
     }
+
+    // Scores of about 2^36, which are all equal.
+    let large = on.queue.filled(f16::from_f32(60_000.0), 70 * 20)?;
+    let twos = on.queue.filled(f16::from_f32(2.0), 70 * 20)?;
+    let mut out = on.queue.zeros::<f16>(6 * 20)?;
+    let queries = large.slice(..6 * 20).shaped([2, 3, 20])?;
+    attention(
+        Mask::Causal,
+        queries,
+        large.shaped([1, 70, 20])?,
+        twos.shaped([1, 70, 20])?,
+        out.shaped_mut([2, 3, 20])?,
+    )?;
+    same("with large scores", &out.to_vec()?, &[f16::from_f32(2.0); 6 * 20]);
     Ok(())
 }
