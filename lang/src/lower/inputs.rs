@@ -140,6 +140,8 @@ impl Lowering {
                 let bytes: Vec<_> = (0..input.word()).map(|_| input.word() as u8).collect();
                 Value::Static(Static::Text(String::from_utf8_lossy(&bytes).into()))
             }
+            // No host has a tile, so this is in a variant that the constant is not.
+            (Kind::Tile, true) => Value::unit(),
             (Kind::Slice { mutable, element }, false) => {
                 let root = self.b.argument(input.name, *mutable || element.has_atomic());
                 let len = self.b.param(Scalar::U64);

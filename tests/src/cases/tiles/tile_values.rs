@@ -99,6 +99,14 @@ fn tiles_pass_through_variables_and_functions(on: &Target) -> Result {
         previous: Option<Square>,
     }
 
+    #[derive(Clone, Copy, DeviceType)]
+    enum Outcome {
+        Total(Square),
+        Nothing,
+    }
+
+    const NOTHING: Outcome = Outcome::Nothing;
+
     #[device]
     fn twice<T: Copy, F: Fn(T) -> T>(value: T, function: F) -> T {
         function(function(value))
@@ -118,9 +126,8 @@ fn tiles_pass_through_variables_and_functions(on: &Target) -> Result {
             running.previous = Some(all[id]);
         }
         let chosen = if id == 1 { -running.total } else { running.total };
-        if id == 2 {
-            return;
-        }
+        let outcome = if id == 2 { NOTHING } else { Outcome::Total(chosen) };
+        let Outcome::Total(chosen) = outcome else { return };
         out.at_mut(id).store([0, 0], twice(chosen, |tile| tile + positions));
     }
     let mut out = on.queue.zeros::<i32>(45)?;
