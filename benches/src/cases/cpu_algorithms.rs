@@ -1,20 +1,23 @@
-//! `falx-algorithms` on the CPU back end, against what one would write with rayon.
+//! `falx-algorithms` on the CPU back end, against what one would write with rayon and ndarray.
 
 use std::cell::RefCell;
 
 use anyhow::Result;
 use falx_algorithms::{self as algorithms, Sum, function};
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 
 use super::algorithms::{is_odd, level};
-use crate::harness::Goal::AtMost;
-use crate::harness::{Baseline, Bench, Case, Row, bits, generate, verify};
+use crate::harness::Goal::{AtLeast, AtMost};
+use crate::harness::{Baseline, Bench, Case, Row, bits, generate, near, unit, verify};
 
 pub const CASES: &[Case] = &[
     Case::only("rayon/scan", &["cpu"], scan),
     Case::only("rayon/select", &["cpu"], select),
     Case::only("rayon/histogram", &["cpu"], histogram),
     Case::only("rayon/sort", &["cpu"], sort),
+    Case::only("ndarray/matmul", &["cpu"], matmul),
 ];
 
 /// The elements that a task of a baseline takes.
@@ -106,4 +109,31 @@ fn sort(bench: &Bench) -> Result<Vec<Row>> {
     let sorted = theirs.into_inner();
     verify("falx", &ours.into_inner().to_vec()?, |i, key| key == sorted[i])?;
     Ok(vec![race.time("rayon/sort", 1, AtMost(0.7))])
+}
+
+/// ndarray's own threads are at most four, so rayon gives each core a band of rows.
+fn matmul(bench: &Bench) -> Result<Vec<Row>> {
+    let side = bench.size(2048, 40);
+    let [x, y] = [1, 2].map(|seed| generate(side * side, |at| unit(seed, at) - 0.5));
+    let [a, b] = [bench.queue.upload(&x)?, bench.queue.upload(&y)?];
+    let mut ours = bench.queue.filled(f32::NAN, side * side)?;
+    let [x, y] = [Array2::from_shape_vec((side, side), x)?, Array2::from_shape_vec((side, side), y)?];
+    let mut theirs = Array2::from_elem((side, side), f32::NAN);
+
+    let threads = rayon::current_num_threads();
+    let band = side.div_ceil(threads);
+    let baseline = Baseline::new(format!("ndarray on {threads} threads"), || {
+        let bands: Vec<_> = x.axis_chunks_iter(Axis(0), band).zip(theirs.axis_chunks_iter_mut(Axis(0), band)).collect();
+        bands.into_par_iter().for_each(|(x, mut out)| general_mat_mul(1.0, &x, &y, 0.0, &mut out));
+        Ok(())
+    });
+    let race = bench.race(bench.batch(1, || algorithms::matmul([side; 3], &a, &b, &mut ours)), Some(baseline))?;
+
+    let step = (side * side / 2000) | 1;
+    let exact = |[row, column]: [usize; 2]| (0..side).map(|i| f64::from(x[[row, i]]) * f64::from(y[[i, column]])).sum();
+    verify("falx", &ours.to_vec()?, |at, value| {
+        let position = [at / side, at % side];
+        near(value, theirs[position].into(), 3e-4) && (!at.is_multiple_of(step) || near(value, exact(position), 3e-4))
+    })?;
+    Ok(vec![race.rate("ndarray/matmul", "GFLOP/s", 2.0 * (side as f64).powi(3) / 1e9, AtLeast(0.4))])
 }

@@ -53,7 +53,7 @@ fn random<T: Format>(seed: u64, len: usize) -> Vec<T> {
     generate(len, |at| T::from_sum(unit(seed, at) - 0.5))
 }
 
-type CublasGemm = unsafe extern "C" fn(u64, u64, u64, i32, i32, i32, i32, i32, CUstream) -> i32;
+type CublasGemm = unsafe extern "C" fn(u64, u64, u64, i32, i32, i32, i32, i32, i32, CUstream) -> i32;
 
 /// Builds `cublas.cu`, once. It is never unloaded, since it holds a handle.
 fn cublas(cuda: &Cuda) -> Result<CublasGemm> {
@@ -78,34 +78,45 @@ impl Product {
         let (a, b) = (bench.input(&x)?, bench.input(&y)?);
         let mut c = bench.output::<T>(m * n)?;
         let [at_a, at_b, at_c] = [a.address(), b.address(), c.address()];
-        let baseline = bench.cuda.map(|cuda| {
+        let by_cublas = |cuda: &Cuda, times: usize, rounds_once: bool| {
             let gemm = cublas(cuda)?;
             let [m, k, n] = self.shape.map(|len| len as i32);
-            anyhow::Ok(Baseline::new("cuBLAS", move || {
-                for _ in 0..times {
-                    // SAFETY: the matrices have those sizes, and outlive the wait.
-                    let status = unsafe { gemm(at_a, at_b, at_c, m, k, n, T::CODE, transposed.into(), cuda.stream.0) };
-                    ensure!(status == 0, "cuBLAS failed with status {status}");
-                }
-                cuda.stream.wait()
-            }))
-        });
+            let [transposed, rounds_once] = [transposed, rounds_once].map(i32::from);
+            for _ in 0..times {
+                // SAFETY: the matrices have those sizes, and outlive the wait.
+                let status =
+                    unsafe { gemm(at_a, at_b, at_c, m, k, n, T::CODE, transposed, rounds_once, cuda.stream.0) };
+                ensure!(status == 0, "cuBLAS failed with status {status}");
+            }
+            cuda.stream.wait()
+        };
+        let baseline = bench.cuda.map(|cuda| Baseline::new("cuBLAS", move || by_cublas(cuda, times, false)));
         let left = a.falx.shaped([m, k])?;
         let right = if transposed { b.falx.shaped([n, k])?.transpose() } else { b.falx.shaped([k, n])? };
         let ours = bench.batch(times, || multiply(left, right, c.falx.shaped_mut([m, n])?));
-        let race = bench.race(ours, baseline.transpose()?)?;
+        let race = bench.race(ours, baseline)?;
 
         let [down, across] = right.strides();
         let exact = |at: usize| -> f64 {
             (0..k).map(|i| x[at / n * k + i].into() * y[i * down + at % n * across].into()).sum()
         };
-        // TF32 would miss this tolerance.
-        let is_near =
-            |value: T, exact: f64| near(value, exact, exact.abs() * T::EPSILON + 3e-4 * (k as f64 / 2048.0).max(1.0));
         let step = (m * n / 2000) | 1;
-        c.verify(
-            |at, value| if at.is_multiple_of(step) { is_near(value, exact(at)) } else { value.into().is_finite() },
-        )?;
+        let is_within = |slack: f64, at: usize, value: T| {
+            if !at.is_multiple_of(step) {
+                return value.into().is_finite();
+            }
+            let exact = exact(at);
+            // With no slack, TF32 would miss this tolerance.
+            near(value, exact, exact.abs() * T::EPSILON + 3e-4 * (k as f64 / 2048.0).max(1.0) + slack)
+        };
+        if let Some((cuda, raw)) = bench.cuda.zip(c.raw.as_ref()) {
+            // cuBLAS is timed as it is by default, where it may round partial sums, which are within about this of zero.
+            let partial_sum = (k as f64).sqrt() / 3.0;
+            verify("the baseline", &raw.download()?, |at, value| is_within(partial_sum * T::EPSILON, at, value))?;
+            raw.fill(0xff)?;
+            by_cublas(cuda, 1, true)?;
+        }
+        c.verify(|at, value| is_within(0.0, at, value))?;
         Ok(race.rate(&format!("tiles/{name}-{m}x{k}x{n}"), "TFLOP/s", times as f64 * operations / 1e12, target))
     }
 }
