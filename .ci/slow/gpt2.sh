@@ -2,6 +2,9 @@
 # Has the `gpt2` example fetch distilgpt2 and continue a text on the CPU. Its tokens must be those that NumPy chooses.
 set -euo pipefail
 
+# As in `.ci/run`, or nothing that it has built could be reused.
+export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
+
 example=examples/gpt2
 model=distilbert/distilgpt2
 prompt="The first computers were built to"

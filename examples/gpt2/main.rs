@@ -60,6 +60,7 @@ fn main() -> Result<()> {
 
 fn run<T: Activation>(options: &Options, queue: &Queue) -> Result<()> {
     let Some(prompt) = &options.prompt else { return time::<T>(queue) };
+    eprintln!("loading {}", options.model);
     let tokenizer = tokenizers::from_file(file(&options.model, "tokenizer.json")?).map_err(plain)?;
     let config = Config::read(&file(&options.model, "config.json")?)?;
     let encoded = tokenizer.encode(prompt.as_str(), &EncodeOptions::default()).wait().map_err(plain)?;
@@ -71,8 +72,12 @@ fn run<T: Activation>(options: &Options, queue: &Queue) -> Result<()> {
     let mut decoder = tokenizer.decode_stream(tokens.clone(), DecodeOptions::default());
     let mut out = std::io::stdout().lock();
     write!(out, "{prompt}")?;
-    for _ in 0..options.tokens.min(room - tokens.len() + 1) {
+    for len in (tokens.len()..).take(options.tokens) {
         out.flush()?;
+        if len > room {
+            eprint!("\n(the model sees no more than {room} tokens)");
+            break;
+        }
         tokens = vec![model.next_token(&tokens)?];
         if Some(tokens[0]) == config.end_of_text {
             break;
@@ -89,6 +94,9 @@ fn file(model: &str, name: &str) -> Result<PathBuf> {
         ensure!(path.is_file(), "{model} has no {name}; copy it there from the model's page");
         return Ok(path);
     }
+    // Such a name is no model's, and is not sent to anyone.
+    let is_path = Path::new(model).exists() || Path::new(model).is_absolute() || model.starts_with('.');
+    ensure!(!is_path, "`{model}` is no folder; give the one that holds the model's {name}");
     let (owner, repository) = model.split_once('/').unwrap_or(("", model));
     let fetched = hf_hub::HFClientSync::new()?.model(owner, repository).download_file().filename(name).send();
     fetched.with_context(|| format!("`{model}` is no folder, and Hugging Face did not give its {name}"))
