@@ -8,7 +8,7 @@
 //! line `n / 4`. Sums are held in blocks of 16 × 8, of which lane `n` has columns `2 * (n % 4)` and the next, of row
 //! `n / 4` and then of the row 8 below.
 
-use crate::{Place, Scalar, Value};
+use crate::{BinaryOp, Builder, Place, Scalar, UnaryOp, Value};
 
 /// The matrix units that a target has. Each kind includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,6 +51,28 @@ impl Factors {
         match self {
             Self::I8 => Scalar::I32,
             Self::F16 | Self::Bf16 | Self::Tf32 => Scalar::F32,
+        }
+    }
+
+    /// The factor in the low bits of a `u32`, in the type of the sums.
+    pub(crate) fn widen(self, b: &mut Builder, word: Value) -> Value {
+        match self {
+            Self::F16 => {
+                let half = b.binary_imm(BinaryOp::And, word, 0xffff);
+                b.unary(UnaryOp::FromF16, half)
+            }
+            Self::Bf16 => {
+                let bits = b.binary_imm(BinaryOp::Shl, word, 16);
+                b.bitcast(Scalar::F32, bits)
+            }
+            Self::Tf32 => {
+                let bits = b.binary_imm(BinaryOp::And, word, !0x1fff_u32);
+                b.bitcast(Scalar::F32, bits)
+            }
+            Self::I8 => {
+                let byte = b.cast(Scalar::I8, word);
+                b.cast(Scalar::I32, byte)
+            }
         }
     }
 }

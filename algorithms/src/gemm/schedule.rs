@@ -78,8 +78,8 @@ where
         };
     }
     let is_gpu = device.info().kind.is_gpu() && !device.info().software;
-    if const { size_of::<T>() <= 2 && size_of::<S>() == 4 } {
-        if has_units && fills_device(128, 256) {
+    if const { size_of::<T>() <= 2 && size_of::<S>() == 4 } && has_units {
+        if fills_device(128, 256) {
             submit!(128, 64, 256)
         } else if is_gpu && fills_device(128, 128) {
             submit!(128, 64, 128)
@@ -87,7 +87,10 @@ where
             submit!(64, 64, 64)
         }
     } else if const { size_of::<S>() <= 4 } && is_gpu && fills_device(128, 128) {
-        submit!(128, 32, 128)
+        // So shallow that the next turn's factors fit in registers.
+        submit!(128, 8, 128)
+    } else if const { size_of::<S>() <= 4 } && device.target().tuning.gangs && fills_device(128, 128) {
+        submit!(128, 64, 128)
     } else {
         submit!(64, 32, 64)
     }

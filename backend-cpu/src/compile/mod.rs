@@ -99,7 +99,7 @@ fn assemble(plan: Plan<'_>, isa: OwnedTargetIsa) -> Result<CpuProgram> {
         let vector = vector.map(|(number, stage)| {
             let title = format_args!("stage {number}, in {} lanes", plan.layout.lanes);
             let write = |b: &mut FunctionBuilder<'_>| needs_scalar = simd::write::write(b, &*isa, &plan.layout, stage);
-            assembler.define(title, write::stage_signature(call_conv), stage.is_deep, write)
+            assembler.define(title, write::stage_signature(call_conv), stage.keeps_order(), write)
         });
         let scalar = needs_scalar.then(|| {
             let title = match function.stage {

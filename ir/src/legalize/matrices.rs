@@ -3,7 +3,6 @@
 //! This is slow. It is there to say exactly what each means, so that the code which is made for matrix units can be
 //! tested on any device.
 
-use super::term::Term;
 use crate::{
     BinaryOp, Builder, Builtin, CompareOp, Factors, Kernel, LocalFactor, Matrix, MatrixOp, Op, Place, Root, Scalar,
     Space, TeamProduct, UnaryOp, Value,
@@ -157,7 +156,7 @@ impl Expansion {
             let place = Place { root, index: b.cast(Scalar::U64, slot) };
             count(b, steps * Factors::STEP_BYTES / format.size(), |b, depth| {
                 let byte = b.binary_imm(BinaryOp::Mul, depth, format.size());
-                let [x, y] = [left(b, row, byte), right(b, column, byte)].map(|word| decode(b, format, word));
+                let [x, y] = [left(b, row, byte), right(b, column, byte)].map(|word| format.widen(b, word));
                 let sum = b.load(format.sum(), place);
                 let sum = b.formula([sum, x, y], |[sum, x, y]| sum + x * y);
                 b.store(place, sum);
@@ -181,20 +180,6 @@ fn in_panels(b: &mut Builder, format: Factors, factor: LocalFactor, start: Place
     let ty = [Scalar::U8, Scalar::U16, Scalar::U32][format.size().ilog2() as usize];
     let bits = b.load(ty, Place { index, ..start });
     b.cast(Scalar::U32, bits)
-}
-
-/// The element in the low bits of a word, as a sum.
-fn decode(b: &mut Builder, format: Factors, word: Value) -> Value {
-    let mut by = |decode: for<'a> fn(Term<'a>) -> Term<'a>| b.formula([word], |[word]| decode(word));
-    match format {
-        Factors::F16 => {
-            let half = by(|word| word & 0xffff);
-            b.unary(UnaryOp::FromF16, half)
-        }
-        Factors::Bf16 => by(|word| (word << 16).bitcast(Scalar::F32)),
-        Factors::Tf32 => by(|word| (word & !0x1fff_u32).bitcast(Scalar::F32)),
-        Factors::I8 => by(|word| word.cast(Scalar::I8).cast(Scalar::I32)),
-    }
 }
 
 fn copy(b: &mut Builder, to: Place, from: Place, bytes: Option<Value>) {

@@ -23,7 +23,7 @@ pub struct Tuning {
     /// Whether it pays for one thread to do several neighbouring items, with wide loads and stores.
     pub vectorize: bool,
     /// Whether the back end puts neighbouring items in the lanes of vectors by itself. A kernel is then compiled for
-    /// the strides that are 1, and the threads of a reduction go along rows together.
+    /// the strides that are 1, the threads of a reduction go along rows together, and products of tiles suit vectors.
     pub gangs: bool,
     /// The most checks that are gathered ahead of their accesses. All their indices are then in registers at once.
     pub gathered_checks: u8,

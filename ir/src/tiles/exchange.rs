@@ -34,7 +34,7 @@ impl Lowering<'_> {
         let mut turned = vec![self.zero(element); rows.len() * columns.len()];
         for slab in slabs(height, self.scratch_holds(pitch * words(element))) {
             let array = 0..(slab.end - slab.start) * pitch;
-            self.write_slab(tile, 0, &slab, array.clone(), pitch);
+            self.write_slab([height, width], &self.slots(tile), 0, &slab, array.clone(), pitch);
             self.b.push(Op::Barrier);
             for ([row, column], slot) in crossings(&rows, &columns).zip(&mut turned) {
                 let Some((position, is_in_slab)) = self.in_slab(1, column, &slab) else { continue };

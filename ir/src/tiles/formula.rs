@@ -35,6 +35,15 @@ impl Lowering<'_> {
         self.instantiate(formula, args, exists, self.options.target.has(Capabilities::FUSED_MUL_ADD))
     }
 
+    /// The same for `sum + x * y`.
+    pub(super) fn multiply_add(&mut self, sum: Value, x: Value, y: Value) -> Value {
+        if self.b.ty(sum).is_float() && self.options.target.has(Capabilities::FUSED_MUL_ADD) {
+            return self.b.fma(x, y, sum);
+        }
+        let product = self.b.mul(x, y);
+        self.b.add(sum, product)
+    }
+
     fn instantiate(&mut self, formula: &Formula, args: &[Value], exists: Value, fuses: bool) -> Vec<Value> {
         let is_harmless = !any_contains(&formula.body, &mut |op| {
             op.may_fault() || op.access().is_some() || matches!(op, Op::Loop(..) | Op::Return)

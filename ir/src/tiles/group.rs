@@ -79,7 +79,10 @@ impl Lowering<'_> {
             TileOp::Broadcast(from) => vec![self.broadcast(*from, tile.shape)],
             TileOp::Reduce(axis, tiles, formula) => self.reduce(*axis, tiles, formula),
             TileOp::Mma { sum, factors, formula, .. } => match self.survey.product(tile) {
-                Some(product) => self.multiply(product, sum, factors, formula),
+                Some(product) => {
+                    let prefetch = tile.results.first().and_then(|result| self.prefetches.get(result).cloned());
+                    self.multiply(product, sum, factors, formula, prefetch)
+                }
                 None => sum.iter().map(|field| self.tiles[field].clone()).collect(),
             },
         };

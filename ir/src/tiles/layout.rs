@@ -6,7 +6,7 @@
 
 use super::Lowering;
 use super::survey::Survey;
-use crate::{BinaryOp, Builder, CompareOp, Value};
+use crate::{BinaryOp, Builder, CompareOp, Tuning, Value};
 
 /// The bits of a lane's id in a subgroup.
 pub(super) const LANE_BITS: u32 = 5;
@@ -17,6 +17,9 @@ pub(super) const BLOCK: u32 = 16;
 /// Tiles are spread over more items until each has at most this many slots of any, and there are this many items.
 const COMFORTABLE_SLOTS: u32 = 32;
 const ENOUGH_ITEMS: u32 = 64;
+
+/// With this many items in a row, no gang lies across two.
+const GANG_ROW: u32 = 32;
 
 /// The layout of every tile in a kernel.
 #[derive(Clone)]
@@ -52,9 +55,11 @@ impl Layout {
         Self { axes: [rows.collect(), columns.collect()].map(|bits| Axis { bits, block: BLOCK }) }
     }
 
-    /// The layout that leaves each item least to do. It has up to `run` neighbours in a row, for wide accesses.
-    pub fn portable(survey: &Survey, most_items: u32, run: u32) -> Self {
-        let mut counts = [0, 0];
+    /// The layout that leaves each item least to do. It has runs of up to 4 neighbours, if wide accesses pay.
+    pub fn portable(survey: &Survey, most_items: u32, tuning: &Tuning) -> Self {
+        // A gang in one row of a sum shares each element of the left factor, and loads the right's as a vector.
+        let columns = survey.products.iter().filter(|_| tuning.gangs).map(|product| product.shape[1]).max();
+        let mut counts = [0, columns.unwrap_or(1).min(GANG_ROW).min(most_items).ilog2()];
         loop {
             let now = Self::grid(counts, [0, 0]);
             let is_enough = now.items() >= ENOUGH_ITEMS && now.most_slots(survey) <= COMFORTABLE_SLOTS;
@@ -68,7 +73,10 @@ impl Layout {
             }
             counts = next;
         }
+        // Neighbouring rows are for a gang to find in one line of the cache.
+        let has_runs = [tuning.vectorize || columns.is_some(), tuning.vectorize];
         let run_bits = [0, 1].map(|axis| {
+            let run = if has_runs[axis] { 4 } else { 1 };
             let lens = survey.held.iter().map(|(shape, _)| shape[axis]).filter(|&len| len > 1);
             (lens.min().unwrap_or(1) >> counts[axis]).clamp(1, run).ilog2()
         });

@@ -13,8 +13,9 @@
 //! |---|---|
 //! | `survey`, `layout`, `plan` | What the kernel's tiles are, who holds what, and how each product is done. |
 //! | `group`, `faults`, `formula` | The scalar code around the tiles, and within their closures. |
-//! | `memory`, `scratch`, `exchange`, `product` | The portable form, which every device runs. |
+//! | `memory`, `scratch`, `exchange`, `slabs`, `product`, `prefetch` | The portable form, which every device runs. |
 //! | `staging`, `pipeline`, `tensor`, `pieces` | The form for a target with [matrix units](crate::Matrices). |
+//! | `scout` | Finds a loop's later loads, for either form. |
 //!
 //! **It is right** because all items take the same path through the scalar code, and so reach the same barriers: they
 //! start with the same values, and whatever could differ between them is done by one and handed to the others.
@@ -28,8 +29,11 @@ mod memory;
 mod pieces;
 mod pipeline;
 mod plan;
+mod prefetch;
 mod product;
+mod scout;
 mod scratch;
+mod slabs;
 mod staging;
 mod survey;
 mod tensor;
@@ -41,6 +45,7 @@ use self::layout::Layout;
 use self::memory::Source;
 use self::pipeline::Pipeline;
 use self::plan::Plan;
+use self::prefetch::Prefetch;
 use self::staging::Staged;
 use self::survey::Survey;
 use crate::{
@@ -64,7 +69,7 @@ pub struct TileOptions<'a> {
 
 impl<'a> TileOptions<'a> {
     /// The most items that tiles are ever spread over.
-    pub const MOST_ITEMS: u32 = 256;
+    pub const MOST_ITEMS: u32 = 1024;
 
     /// For groups of any size, and buffers at any address.
     pub fn new(target: &'a Target, local_memory: u64) -> Self {
@@ -108,6 +113,8 @@ struct Lowering<'a> {
     options: &'a TileOptions<'a>,
     /// The `u32` id of the item in its group.
     item: Value,
+    /// The bytes of local memory that the kernel's own arguments leave.
+    spare_memory: u64,
     /// The `u32` row and column of the item's first slot.
     first: [Value; 2],
     tiles: HashMap<Value, Held>,
@@ -118,6 +125,8 @@ struct Lowering<'a> {
     local: HashMap<&'static str, Root>,
     /// That of the innermost loop, if it has one.
     pipeline: Option<Pipeline>,
+    /// By the first result of the product that each serves.
+    prefetches: HashMap<Value, Prefetch>,
     faults: Faults,
     /// The block that the whole group leaves to end the kernel.
     end: Label,
@@ -134,12 +143,14 @@ impl<'a> Lowering<'a> {
             layout: &plan.layout,
             options,
             item,
+            spare_memory: options.local_memory.saturating_sub(source.local_bytes()),
             first: plan.layout.axes.each_ref().map(|axis| axis.first(&mut b, item)),
             tiles: HashMap::new(),
             vars: HashMap::new(),
             arrays: HashMap::new(),
             local: HashMap::new(),
             pipeline: None,
+            prefetches: HashMap::new(),
             faults: Faults::new(&mut b),
             end: b.label(),
             b,
@@ -150,6 +161,10 @@ impl<'a> Lowering<'a> {
         lowering.faults.report(&mut lowering.b);
 
         let mut kernel = lowering.b.finish();
+        if !lowering.prefetches.is_empty() {
+            // An index after the loop would be shared with an unused one before it, and take a register all along.
+            crate::remove_dead_code(&mut kernel);
+        }
         if kernel.has_matrices() {
             for root in &mut kernel.roots {
                 if let Space::Local(bytes) = &mut root.space {

@@ -8,11 +8,17 @@ use crate::{Factors, Kernel, LimitError, Matrices, Resource};
 /// The most elements of one tile that an item holds.
 const MOST_SLOTS: u32 = 256;
 
+/// The most items that a GPU has registers for.
+const USUAL_ITEMS: u32 = 256;
+
 /// The most sums that an item keeps for matrix units, which need them in registers.
 const MOST_SUMS: u32 = 128;
 
 /// The most copies of a loop's loads that are in local memory at once.
 const MOST_STAGES: u32 = 4;
+
+/// A shallower product by its formula has so little to load that registers hold the next turn's factors.
+const LEAST_STAGED_DEPTH: u32 = 16;
 
 /// With this many elements in one tile, registers leave no room for a second group on a compute unit.
 const LONE_GROUP_ELEMENTS: u32 = 32 << 10;
@@ -48,10 +54,12 @@ pub(super) enum Method {
 impl Plan {
     /// The best first. The last is the portable one.
     pub fn candidates(kernel: &Kernel, survey: &Survey, options: &TileOptions<'_>) -> Result<Vec<Self>, LimitError> {
-        let most_items = options.most_items.min(TileOptions::MOST_ITEMS);
-        let run = if options.target.tuning.vectorize { 4 } else { 1 };
+        // A product's code grows with an item's slots, and gangs lose nothing by being many.
+        let has_ganged_products = options.target.tuning.gangs && !survey.products.is_empty();
+        let most_items =
+            options.most_items.min(if has_ganged_products { TileOptions::MOST_ITEMS } else { USUAL_ITEMS });
         let portable = Self {
-            layout: Layout::portable(survey, most_items, run),
+            layout: Layout::portable(survey, most_items, &options.target.tuning),
             // Groups that signal to each other must be able to stop at any turn of a loop, which `prepare` sees to.
             offered: options.target.matrices.filter(|_| !kernel.has_atomic_arguments()),
             units: None,
@@ -61,7 +69,13 @@ impl Plan {
         let items = u64::from(portable.layout.items());
         for &(shape, span) in &survey.held {
             let room = u64::from(portable.layout.slots(shape)) * items;
-            LimitError::if_over(Resource::TileElements, room, u64::from(MOST_SLOTS) * items, kernel, span)?;
+            LimitError::if_over(
+                Resource::TileElements,
+                room,
+                u64::from(MOST_SLOTS) * items.min(USUAL_ITEMS.into()),
+                kernel,
+                span,
+            )?;
         }
         let factor_elements =
             survey.products.iter().map(|it| u64::from(it.depth) * u64::from(it.shape[0].max(it.shape[1])));
@@ -87,7 +101,7 @@ impl Plan {
         match format_for_units(product) {
             _ if self.stages == 0 => Method::Portable,
             Some(format) if self.units.is_some() => Method::Units(format),
-            _ if has_words && is_regular(product, 4) => Method::Staged,
+            _ if has_words && is_regular(product, 4) && product.depth >= LEAST_STAGED_DEPTH => Method::Staged,
             _ => Method::Portable,
         }
     }

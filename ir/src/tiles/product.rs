@@ -3,23 +3,30 @@
 //! The factors are in local memory. At each step of the inner dimension, an item reads one element for each of its rows
 //! and one for each of its columns, and so updates every slot.
 
-use std::ops::Range;
-
 use super::formula::by_field;
-use super::layout::{Line, crossings};
-use super::memory::{Source, WIDEST};
+use super::layout::Line;
+use super::memory::WIDEST;
 use super::plan::Method;
+use super::prefetch::Prefetch;
 use super::scratch::{slabs, words};
+use super::slabs::Slab;
 use super::staging::Staged;
 use super::survey::Product;
 use super::{Held, Lowering};
-use crate::{BinaryOp, CompareOp, Formula, Op, Scalar, Unroll, Value, Var};
+use crate::{BinaryOp, Formula, Op, Unroll, Value, Var};
 
 /// The words in the widest access.
-const RUN: u32 = WIDEST / 4;
+pub(super) const RUN: u32 = WIDEST / 4;
 
-/// An item's loads of a slab are all in flight at once if they are no more than this.
-const MOST_UNROLLED: u32 = 16;
+/// A product of no more steps is unrolled, if an item has at least as many slots as the second. Some drivers take long to
+/// compile that, but it lets the others read each step's factors during the step before.
+const MOST_UNROLLED_STEPS: u32 = 8;
+const LEAST_UNROLLED_SLOTS: usize = 32;
+
+/// The words of sums that a gang keeps in registers, the most columns among them, and the steps that it takes in a turn.
+const GANG_WORDS: u32 = 8;
+const GANG_COLUMNS: usize = 2;
+const GANG_STEPS: u32 = 4;
 
 /// An item's slots of a sum, while a loop adds to them.
 struct Sums<'a> {
@@ -27,14 +34,24 @@ struct Sums<'a> {
     vars: Vec<Vec<Var>>,
     /// The item's rows and columns.
     lines: [Vec<Line>; 2],
-    formula: &'a Formula,
+    /// There is none for factors that have been widened, which are just multiplied and added.
+    formula: Option<&'a Formula>,
 }
 
-/// The place of one field of a factor in scratch memory.
-struct Slab {
-    tile: Value,
-    element: Scalar,
-    array: Range<u32>,
+impl Sums<'_> {
+    /// Cuts them into blocks of at most so many rows and columns.
+    fn blocks(&self, [height, width]: [usize; 2]) -> Vec<Self> {
+        let [rows, columns] = &self.lines;
+        let block = |top: usize, left: usize| {
+            let right = columns.len().min(left + width);
+            let bottom = rows.len().min(top + height);
+            let vars = self.vars.chunks(columns.len()).take(bottom).skip(top).flat_map(|row| &row[left..right]);
+            let lines = [rows[top..bottom].to_vec(), columns[left..right].to_vec()];
+            Self { vars: vars.cloned().collect(), lines, formula: self.formula }
+        };
+        let lefts = (0..columns.len()).step_by(width);
+        lefts.flat_map(|left| (0..rows.len()).step_by(height).map(move |top| block(top, left))).collect()
+    }
 }
 
 impl Lowering<'_> {
@@ -44,6 +61,7 @@ impl Lowering<'_> {
         sum: &[Value],
         factors: &[Vec<Value>; 2],
         formula: &Formula,
+        prefetch: Option<Prefetch>,
     ) -> Vec<Held> {
         let method = self.plan.method(product);
         let only_fields = || factors.each_ref().map(|fields| fields[0]);
@@ -51,123 +69,98 @@ impl Lowering<'_> {
             return vec![Held::Slots(self.multiply_by_units(product, format, sum[0], only_fields()))];
         }
         let vars = self.elements(sum, product.shape).iter().map(|fields| self.keep(fields)).collect();
+        let formula = product.narrow_format().is_none().then_some(formula);
         let sums = Sums { vars, lines: [0, 1].map(|axis| self.lines(axis, product.shape[axis])), formula };
         if method == Method::Staged {
             let staged = [0, 1].map(|side| self.staged_factor(product, side, only_fields()[side]));
             self.multiply_staged(product, &sums, staged);
         } else {
-            self.multiply_in_slabs(product, &sums, factors);
+            self.multiply_in_slabs(product, &sums, factors, prefetch.as_ref());
         }
         by_field(&sums.vars.iter().map(|vars| self.get_all(vars)).collect::<Vec<_>>())
     }
 
-    /// One step, given the fields of the left factor in each of the item's rows, and of the right in each column.
-    fn step(&mut self, sums: &Sums<'_>, [left, right]: [Vec<Vec<Value>>; 2]) {
-        let pairs = left.iter().flat_map(|left| right.iter().map(move |right| (left, right)));
-        let slots = crossings(&sums.lines[0], &sums.lines[1]).zip(&sums.vars);
-        for ((left, right), ([row, column], vars)) in pairs.zip(slots) {
-            let args = [&self.get_all(vars)[..], left, right].concat();
-            let exists = self.b.and(row.exists, column.exists);
-            let results = self.apply_fused(sums.formula, &args, exists);
+    /// One step for one of the item's rows, given the fields of the left factor there, and of the right in each column.
+    fn step(&mut self, sums: &Sums<'_>, row: usize, left: &[Value], right: &[Vec<Value>]) {
+        let [rows, columns] = &sums.lines;
+        for ((right, column), vars) in right.iter().zip(columns).zip(&sums.vars[row * columns.len()..]) {
+            let args = [&self.get_all(vars), left, right].concat();
+            let exists = self.b.and(rows[row].exists, column.exists);
+            let results = match sums.formula {
+                Some(formula) => self.apply_fused(formula, &args, exists),
+                None => vec![self.multiply_add(args[0], args[1], args[2])],
+            };
             self.set_all(vars, &results);
         }
     }
 
-    fn multiply_in_slabs(&mut self, product: Product, sums: &Sums<'_>, factors: &[Vec<Value>; 2]) {
-        // Runs stay aligned, and items that write along the inner dimension meet different banks.
-        let pitches = product.shape.map(|len| len.next_multiple_of(RUN) + RUN);
-        let element = |tile: &Value| self.survey.values[tile].element;
-        let fields_words: u32 = factors[0].iter().map(|tile| words(element(tile))).sum();
-        let depth = self.scratch_holds(fields_words * (pitches[0] + pitches[1])).min(product.depth);
-        let mut end = 0;
-        let places = [0, 1].map(|side| {
-            let place = |tile: &Value| {
-                let array = end..end + depth * pitches[side];
-                end += words(element(tile)) * depth * pitches[side];
-                Slab { tile: *tile, element: element(tile), array }
-            };
-            factors[side].iter().map(place).collect::<Vec<_>>()
-        });
-
-        for slab in slabs(product.depth, depth) {
-            for side in 0..2 {
-                for Slab { tile, array, .. } in &places[side] {
-                    match self.tiles[tile] {
-                        Held::Unread(source) => self.load_slab(source, 1 - side, &slab, array, pitches[side]),
-                        Held::Slots(_) => self.write_slab(*tile, 1 - side, &slab, array.clone(), pitches[side]),
-                        Held::Staged(_) => unreachable!("a factor is staged only if every product wants it so"),
-                    }
-                }
+    fn multiply_in_slabs(
+        &mut self,
+        product: Product,
+        sums: &Sums<'_>,
+        factors: &[Vec<Value>; 2],
+        prefetch: Option<&Prefetch>,
+    ) {
+        let depth = self.slab_depth(product, &factors[0]);
+        let fields = self.place_slabs(product, factors, depth);
+        // Slots cannot be chosen at run time, but a part of an array can, and then the code need not grow with the depth.
+        let is_unread = factors.iter().flatten().all(|field| matches!(self.tiles[field], Held::Unread(_)));
+        let looped = Some(product.depth / depth).filter(|&whole| is_unread && whole > 1);
+        if let Some(turns) = looped {
+            self.count(turns, Unroll::By(1), |this, turn| {
+                let first_step = this.b.binary_imm(BinaryOp::Mul, turn, depth);
+                fields.iter().flatten().for_each(|field| this.load_slab(field, first_step, depth));
+                this.b.push(Op::Barrier);
+                this.add_slab(product, sums, &fields, depth);
+            });
+        }
+        for slab in slabs(product.depth, depth).skip(looped.unwrap_or(0) as usize) {
+            for field in fields.iter().flatten() {
+                self.fill_slab(field, &slab, prefetch.and_then(|prefetch| prefetch.share_of(field.tile)));
             }
             self.b.push(Op::Barrier);
-            self.count(slab.end - slab.start, Unroll::Auto, |this, step| {
-                let factors = [0, 1].map(|side| {
-                    let start = this.b.binary_imm(BinaryOp::Mul, step, pitches[side]);
-                    let lines = &sums.lines[side];
-                    lines.iter().map(|&line| this.read_fields(&places[side], start, lines[0], line)).collect()
-                });
-                this.step(sums, factors);
-            });
+            prefetch.into_iter().for_each(|prefetch| self.fetch_ahead(prefetch));
+            self.add_slab(product, sums, &fields, slab.end - slab.start);
+        }
+    }
+
+    /// Adds the terms of a slab of so many steps, and ends with a barrier.
+    fn add_slab(&mut self, product: Product, sums: &Sums<'_>, fields: &[Vec<Slab>; 2], steps: u32) {
+        if self.options.target.tuning.gangs {
+            return self.add_slab_in_blocks(sums, fields, steps);
+        }
+        let pays = product.depth <= MOST_UNROLLED_STEPS && sums.vars.len() >= LEAST_UNROLLED_SLOTS;
+        let unroll = if pays { Unroll::Full } else { Unroll::Auto };
+        self.count(steps, unroll, |this, step| this.add_steps(sums, fields, step, 1));
+        self.b.push(Op::Barrier);
+    }
+
+    /// A gang has too few registers for all its sums, so it goes through the slab once for each block of them.
+    fn add_slab_in_blocks(&mut self, sums: &Sums<'_>, fields: &[Vec<Slab>; 2], steps: u32) {
+        let slot_words: u32 = sums.vars[0].iter().map(|&var| words(self.b.kernel()[var].ty)).sum();
+        let slots = (GANG_WORDS / slot_words.max(1)).max(1) as usize;
+        let columns = sums.lines[1].len().min(GANG_COLUMNS).min(slots);
+        let at_once = GANG_STEPS.min(1 << steps.trailing_zeros());
+        for block in sums.blocks([slots / columns, columns]) {
+            self.count(steps / at_once, Unroll::By(1), |this, turn| this.add_steps(&block, fields, turn, at_once));
+            // Besides freeing the slab at last, this leaves each block's code with no other sums to keep.
             self.b.push(Op::Barrier);
         }
     }
 
-    /// `first` is the item's first line.
-    fn read_fields(&mut self, fields: &[Slab], start: Value, first: Line, line: Line) -> Vec<Value> {
-        let (position, offset) = match self.b.as_const(line.exists) {
-            Some(always) if always.as_bool() => (first.index, line.offset),
-            _ => (self.or_zero(line.exists, line.index), 0),
-        };
-        let index = self.b.add(start, position);
-        fields.iter().map(|field| self.read_scratch_after(field.array.clone(), index, offset, field.element)).collect()
-    }
-
-    /// As [`Self::write_slab`], for a tile that is still in its array.
-    fn load_slab(&mut self, source: Source, axis: usize, slab: &Range<u32>, array: &Range<u32>, pitch: u32) {
-        let mut shape = source.shape;
-        shape[axis] = slab.end - slab.start;
-        let mut corner = [0, 0];
-        corner[axis] = slab.start;
-        self.load_each(source, corner, shape, |this, position, value| {
-            let start = this.b.binary_imm(BinaryOp::Mul, position[axis], pitch);
-            let index = this.b.add(start, position[1 - axis]);
-            this.write_scratch(array.clone(), index, value);
-        });
-    }
-
-    /// Has the items share out the loads of a part of a tile, with neighbouring items on neighbouring elements. `visit`
-    /// gets each element's position in the part.
-    pub(super) fn load_each(
-        &mut self,
-        source: Source,
-        corner: [u32; 2],
-        shape: [u32; 2],
-        visit: impl FnOnce(&mut Self, [Value; 2], Value),
-    ) {
-        let items = self.layout.items();
-        let elements = shape[0] * shape[1];
-        let turns = elements.div_ceil(items);
-        let room = [0, 1].map(|axis| self.room(source.window, axis, source.shape[axis]));
-        // Where copies do most of the loading, this is the rare way, and must not cost the usual one registers.
-        let unroll = if turns <= MOST_UNROLLED && self.plan.stages == 0 { Unroll::Full } else { Unroll::By(4) };
-        self.count(turns, unroll, |this, turn| {
-            let start = this.b.binary_imm(BinaryOp::Mul, turn, items);
-            let number = this.b.add(start, this.item);
-            let exists = match elements.is_multiple_of(items) {
-                true => this.b.constant(true),
-                false => this.b.compare_imm(CompareOp::Lt, number, elements),
+    /// Adds the terms of so many steps of a slab, after `turn` runs of as many.
+    fn add_steps(&mut self, sums: &Sums<'_>, fields: &[Vec<Slab>; 2], turn: Value, steps: u32) {
+        let first_step = self.b.binary_imm(BinaryOp::Mul, turn, steps);
+        for step in 0..steps {
+            let read = |this: &mut Self, side: usize, line| -> Vec<_> {
+                fields[side].iter().map(|field| this.read_slab(field, first_step, step, line)).collect()
             };
-            this.when(exists, |this| {
-                let op = |axis| if axis == source.along { BinaryOp::Rem } else { BinaryOp::Div };
-                let position = [0, 1].map(|axis| this.b.binary_imm(op(axis), number, shape[source.along]));
-                let reaches = [0, 1].map(|axis| {
-                    let index = this.b.binary_imm(BinaryOp::Add, position[axis], corner[axis]);
-                    this.reach(source.window, axis, room[axis], index)
-                });
-                let value = this.load_element(source, reaches);
-                visit(this, position, value);
-            });
-        });
+            let right: Vec<_> = sums.lines[1].iter().map(|&line| read(self, 1, line)).collect();
+            for (row, &line) in sums.lines[0].iter().enumerate() {
+                let left = read(self, 0, line);
+                self.step(sums, row, &left, &right);
+            }
+        }
     }
 
     /// For factors of one word. Each turn takes as many steps as one access has words.
@@ -175,8 +168,9 @@ impl Lowering<'_> {
         self.count(product.depth / RUN, Unroll::By(2), |this, turn| {
             let first_step = this.b.binary_imm(BinaryOp::Mul, turn, RUN);
             let [left, right] = [0, 1].map(|side| this.read_steps(factors[side], side, first_step, &sums.lines[side]));
-            for pair in left.into_iter().zip(right) {
-                this.step(sums, <[_; 2]>::from(pair).map(|values| values.into_iter().map(|it| vec![it]).collect()));
+            for (left, right) in left.into_iter().zip(right) {
+                let right: Vec<_> = right.into_iter().map(|element| vec![element]).collect();
+                left.into_iter().enumerate().for_each(|(row, left)| this.step(sums, row, &[left], &right));
             }
         });
     }

@@ -11,6 +11,9 @@ use crate::{BinaryOp, CompareOp, Place, Scalar, Value};
 /// The most scratch memory that is taken by choice, in bytes. More saves few barriers, and leaves room for fewer groups.
 const MOST_BYTES: u64 = 17 << 10;
 
+/// The same for gangs, which reload their sums after each barrier, and have a core's cache to themselves.
+const MOST_GANG_BYTES: u64 = 200 << 10;
+
 /// What is left of a small local memory for `prepare` and legalising, in bytes.
 const RESERVED_BYTES: u64 = 256;
 
@@ -27,23 +30,37 @@ pub(super) fn slabs(len: u32, most: u32) -> impl Iterator<Item = Range<u32>> {
 impl Lowering<'_> {
     /// How many things of so many words fit at once: a power of two, and at least 1.
     pub(super) fn scratch_holds(&self, words: u32) -> u32 {
-        let bytes = self.options.local_memory.saturating_sub(RESERVED_BYTES).min(MOST_BYTES);
+        let most = if self.options.target.tuning.gangs { MOST_GANG_BYTES } else { MOST_BYTES };
+        let bytes = self.spare_memory.saturating_sub(RESERVED_BYTES).min(most);
         1 << (bytes as u32 / 4 / words).max(1).ilog2()
     }
 
+    /// Whether a type is kept as it is. A core takes time to move a word between its two kinds of registers.
+    fn is_kept_whole(&self, ty: Scalar) -> bool {
+        self.options.target.tuning.gangs && ty.size() >= 4
+    }
+
     /// The places of the words of one value. `array` counts words, and has the first words of all its values, and then
-    /// any second ones after it.
+    /// any second ones after it. A value that is kept whole has one place in the same room, which starts at an even word.
     fn scratch_places(&mut self, array: Range<u32>, index: Value, offset: u32, ty: Scalar) -> Vec<Place> {
         let len = array.end - array.start;
         let root = self.local("scratch", 4 * u64::from(array.start + words(ty) * len));
+        if self.is_kept_whole(ty) {
+            return vec![self.place(root, index, array.start / words(ty) + offset)];
+        }
         (0..words(ty)).map(|word| self.place(root, index, array.start + word * len + offset)).collect()
     }
 
     pub(super) fn write_scratch(&mut self, array: Range<u32>, index: Value, value: Value) {
-        let places = self.scratch_places(array, index, 0, self.b.ty(value));
-        for (place, word) in places.into_iter().zip(self.split_words(value)) {
-            self.b.store(place, word);
-        }
+        self.write_scratch_after(array, index, 0, value);
+    }
+
+    /// The same at an index plus a constant.
+    pub(super) fn write_scratch_after(&mut self, array: Range<u32>, index: Value, offset: u32, value: Value) {
+        let ty = self.b.ty(value);
+        let places = self.scratch_places(array, index, offset, ty);
+        let parts = if self.is_kept_whole(ty) { vec![value] } else { self.split_words(value) };
+        places.into_iter().zip(parts).for_each(|(place, part)| self.b.store(place, part));
     }
 
     pub(super) fn read_scratch(&mut self, array: Range<u32>, index: Value, ty: Scalar) -> Value {
@@ -53,15 +70,25 @@ impl Lowering<'_> {
     /// The same at an index plus a constant.
     pub(super) fn read_scratch_after(&mut self, array: Range<u32>, index: Value, offset: u32, ty: Scalar) -> Value {
         let places = self.scratch_places(array, index, offset, ty);
+        if self.is_kept_whole(ty) {
+            return self.b.load(ty, places[0]);
+        }
         let words: Vec<_> = places.into_iter().map(|place| self.b.load(Scalar::U32, place)).collect();
         self.join_words(ty, &words)
     }
 
     /// Writes the part of a tile whose indices along `axis` are in `slab`. Each of those has `pitch` places.
-    pub(super) fn write_slab(&mut self, tile: Value, axis: usize, slab: &Range<u32>, array: Range<u32>, pitch: u32) {
-        let shape = self.survey.values[&tile].shape;
+    pub(super) fn write_slab(
+        &mut self,
+        shape: [u32; 2],
+        slots: &[Value],
+        axis: usize,
+        slab: &Range<u32>,
+        array: Range<u32>,
+        pitch: u32,
+    ) {
         let [rows, columns] = [0, 1].map(|axis| self.own_lines(axis, shape[axis]));
-        for (lines, value) in crossings(&rows, &columns).zip(self.slots(tile)) {
+        for (lines, &value) in crossings(&rows, &columns).zip(slots) {
             let Some((position, is_in_slab)) = self.in_slab(axis, lines[axis], slab) else { continue };
             let other = lines[1 - axis];
             let writes = self.b.and(is_in_slab, other.exists);

@@ -176,13 +176,12 @@ impl Lowering<'_> {
             this.if_else(
                 is_whole,
                 |this| this.copy_pieces(source, staged, true),
-                |this| {
-                    this.copy_pieces(source, staged, false);
-                },
+                |this| this.copy_pieces(source, staged, false),
             );
         };
         let load = |this: &mut Self| {
-            this.load_each(source, [0, 0], source.shape, |this, position, value| {
+            let corner = [this.b.constant(0_u32); 2];
+            this.load_each(source, corner, source.shape, |this, position, value| {
                 let start = this.locate(staged, position);
                 let place = this.staged_place(staged, start, [0, 0], size);
                 this.b.store(place, value);

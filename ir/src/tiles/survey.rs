@@ -35,6 +35,13 @@ pub(super) struct Product {
     pub format: Option<Factors>,
 }
 
+impl Product {
+    /// The format of its factors, if they are narrower than its sums. The portable form widens each just once.
+    pub fn narrow_format(self) -> Option<Factors> {
+        self.format.filter(|format| format.size() < format.sum().size())
+    }
+}
+
 /// A use of a tile as a factor.
 #[derive(Clone, Copy)]
 pub(super) struct Role {

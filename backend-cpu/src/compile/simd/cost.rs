@@ -28,7 +28,7 @@ const LANE_MOVE: f32 = 1.0;
 const LANE_TURN: f32 = 6.0;
 
 /// The vector registers that a loop may fill with what it carries. x86-64 has 16 in all.
-const CARRIED_VECTORS: u32 = 8;
+pub(super) const CARRIED_VECTORS: u32 = 8;
 
 /// A stage gets more lanes only while it has no more vector instructions than this, and loses some past the second.
 /// The processor finds enough to overlap in a long stage, and its compilation would be slow.

@@ -90,8 +90,8 @@ pub(super) struct VectorStage {
     bounds: Vec<Option<Interval>>,
     fields: Fields,
     sums: HashMap<Value, Sum>,
-    /// Whether it mostly waits for a long chain of results, so that [`order::interleave`] pays.
-    pub is_deep: bool,
+    /// Whether it mostly waits for a long chain of results.
+    is_deep: bool,
 }
 
 impl Gangs {
@@ -164,5 +164,11 @@ impl VectorStage {
         let fields = fields::of(&kernel, &shapes, &mut steps);
         let is_deep = cost::is_deep(&shapes, &order);
         Self { kernel, homes, steps, places, shapes, bounds, fields, sums, is_deep }
+    }
+
+    /// Whether [`order::interleave`] pays. It also keeps a loop that has few registers to spare from loading early.
+    pub(super) fn keeps_order(&self) -> bool {
+        self.is_deep
+            || self.places.iter().any(|place| MIN_LANES * place.carried_bytes >= cost::CARRIED_VECTORS * VECTOR_BYTES)
     }
 }

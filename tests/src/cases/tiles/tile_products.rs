@@ -94,7 +94,8 @@ fn floats_keep_every_bit_unless_tf32_is_asked_for(on: &Target) -> Result {
 }
 
 fn doubles_multiply(on: &Target) -> Result {
-    check::<f64, f64, 8, 4, 16>(on, [COLUMNS, ROWS], f64::from)
+    // So deep that on any device it takes several slabs, and part of another.
+    check::<f64, f64, 8, 1100, 16>(on, [COLUMNS, ROWS], f64::from)
 }
 
 fn computed_factors_multiply(on: &Target) -> Result {
@@ -163,5 +164,6 @@ fn the_largest_tiles_multiply(on: &Target) -> Result {
         check::<bf16, f32, 128, 64, 256>(on, orders, to_bf16)?;
         check::<f32, f32, 128, 32, 128>(on, orders, f32::from)?;
     }
+    check::<f32, f32, 128, 8, 128>(on, [ROWS, PACKED], f32::from)?;
     check::<i8, i32, 128, 128, 128>(on, [ROWS, COLUMNS], |value| value)
 }

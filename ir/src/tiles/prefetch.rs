@@ -1,0 +1,102 @@
+//! Loads the factors of a loop's next turn into registers, while a portable product works on those of this one.
+//!
+//! ```text
+//! loop {                         scout: next = x[k]
+//!     k = next k                 loop {
+//!     a = load x[k]        =>        k = next k
+//!     sum = mma sum, a, …            scratch = next; barrier; scout: next = x[k]
+//! }                                  sum = mma sum, scratch, …; barrier
+//!                                }
+//! ```
+//!
+//! **It is right** because each turn that goes on does the product once, so the [`Scout`] stays one turn ahead.
+
+use std::collections::HashMap;
+
+use super::Lowering;
+use super::plan::Method;
+use super::scout::{Scout, loaded_as};
+use super::scratch::words;
+use super::slabs::Share;
+use crate::{Block, Label, Op, Tile, TileOp, Unroll, Value, Var};
+
+/// The most words that an item loads ahead.
+const MOST_WORDS: u32 = 32;
+
+/// A product whose factors are loaded ahead.
+#[derive(Clone)]
+pub(super) struct Prefetch {
+    scout: Scout,
+    /// For each load in order, the variables that take the item's share.
+    shares: Vec<Vec<Var>>,
+    /// The position of the load of each field of a factor.
+    positions: HashMap<Value, usize>,
+}
+
+impl Prefetch {
+    /// The variables that hold the item's share of a field of a factor, if it is loaded ahead.
+    pub fn share_of(&self, field: Value) -> Option<&[Var]> {
+        self.positions.get(&field).map(|&position| &self.shares[position][..])
+    }
+}
+
+impl Lowering<'_> {
+    /// Lowers a loop that stages nothing ahead.
+    pub(super) fn repeat_portably(&mut self, label: Label, body: Block, mut unroll: Unroll) {
+        let tiles = body.iter().filter_map(|inst| if let Op::Tile(tile) = &inst.op { Some(tile) } else { None });
+        for tile in tiles {
+            if let Some(prefetch) = self.plan_prefetch(label, &body, tile) {
+                self.fetch_ahead(&prefetch);
+                self.prefetches.insert(tile.results[0], prefetch);
+                unroll = Unroll::By(1);
+                // A second product's factors would need registers too.
+                break;
+            }
+        }
+        let body = self.nested(|this| this.block(body));
+        self.b.push(Op::Loop(label, body, unroll));
+    }
+
+    /// Appends a turn of the scout.
+    pub(super) fn fetch_ahead(&mut self, prefetch: &Prefetch) {
+        self.scout(&prefetch.scout, |this, position, source| this.fetch_share(source, &prefetch.shares[position]));
+    }
+
+    /// There is one for a product of one slab, some of whose factors the loop loads.
+    fn plan_prefetch(&mut self, label: Label, body: &Block, tile: &Tile) -> Option<Prefetch> {
+        let TileOp::Mma { factors, .. } = &tile.op else { return None };
+        let product = self.survey.product(tile)?;
+        // A core's own prefetcher does this better.
+        if self.options.target.tuning.gangs
+            || tile.results.is_empty()
+            || self.plan.method(product) != Method::Portable
+            || self.slab_depth(product, &factors[0]) < product.depth
+        {
+            return None;
+        }
+
+        let mut loads = Vec::new();
+        let mut shares = Vec::new();
+        let mut positions = HashMap::new();
+        let mut taken = 0;
+        for inst in body {
+            let Op::Tile(load) = &inst.op else { continue };
+            let TileOp::Load(window, padding) = load.op else { continue };
+            let loaded = load.results[0];
+            let fields: Vec<_> = factors.iter().flatten().filter(|&&field| loaded_as(field, body) == loaded).collect();
+            if fields.is_empty() || !self.survey.unread.contains(&loaded) {
+                continue;
+            }
+            let share = Share::of(load.shape, self.source(window, padding, load.shape).along, self.layout.items())?;
+            let element = self.b.ty(padding);
+            taken += share.len() * words(element);
+            if taken > MOST_WORDS {
+                return None;
+            }
+            positions.extend(fields.into_iter().map(|&field| (field, loads.len())));
+            loads.push(loaded);
+            shares.push((0..share.len()).map(|_| self.b.var("fetched", element)).collect());
+        }
+        Some(Prefetch { scout: self.plan_scout(label, body, &loads)?, shares, positions })
+    }
+}
