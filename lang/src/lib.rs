@@ -80,13 +80,13 @@ pub mod __lang {
         pub use crate::library::methods::*;
         pub use crate::names::Namesake as _;
         pub use crate::resolve::{Behind as _, Converted as _, Unrelated as _};
-        pub use crate::shadow::DeviceFunction as _;
         pub use crate::shadow::{
             __Declared, __Undeclared, __Variable, __any, __arguments, __branch, __call, __declared, __function,
             __infer, __left, __left_compared, __left_place, __listed, __made_by, __named, __operand, __parameters,
             __place, __read, __reading, __recording, __repeated, __residual, __results, __return, __right,
             __right_compared, __slot_of, __undeclared, __version_or_constructor,
         };
+        pub use crate::shadow::{__OuterVersion as _, DeviceFunction as _};
     }
 
     /// What the expansions of `launch!` and `function!` name.

@@ -3,7 +3,8 @@
 use std::any::type_name;
 
 use crate::queries::{Answer, Queries};
-use crate::shadow::{__Call, __Define, __VersionOf};
+use crate::resolve::Takes;
+use crate::shadow::{__Call, __Define, __VersionOf, HasDeviceAttribute, Slot};
 use crate::types::{Composite, DeviceType, Primitive};
 
 /// What a name in camel case can stand for: a unit struct or variant, the constructor of one with fields, or a constant.
@@ -58,6 +59,11 @@ impl NoVersion {
     /// What a shadow finds in place of the version.
     #[expect(non_upper_case_globals, reason = "it has the name of a function")]
     pub const __device_version: Self = Self;
+
+    /// Refuses a function from around a closure. A variable has no `A`, and has been refused already.
+    pub fn __function<G: Takes<A>, A: HasDeviceAttribute, D>(self, _: Slot<D>, _: G) -> G {
+        unreachable!("a shadow never runs")
+    }
 }
 
 /// What a name in lower case can stand for: a `#[device]` function, or a constant. Its type is `G`, and that of its device

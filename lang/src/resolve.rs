@@ -13,11 +13,21 @@ pub trait Takes<A> {
     type Output;
 }
 
+/// Gives `F` back, but only once rustc has inferred the tuple that it takes.
+pub trait ParametersOf<F> {
+    /// `F`.
+    type Function;
+}
+
 macro_rules! arities {
     () => { arities!(@one); };
     (@one $($param:ident)*) => {
         impl<F: FnOnce($($param),*) -> R, R, $($param),*> Takes<($($param,)*)> for F {
             type Output = R;
+        }
+
+        impl<F, $($param),*> ParametersOf<F> for ($($param,)*) {
+            type Function = F;
         }
     };
     ($first:ident $($rest:ident)*) => {

@@ -35,7 +35,7 @@ use std::marker::PhantomData;
 
 use crate::instance::Callee;
 use crate::queries::Queries;
-use crate::resolve::{Residual, Results, Takes};
+use crate::resolve::{ParametersOf, Residual, Results, Takes};
 
 /// A syntax tree, as generated code holds it.
 pub type Encoded = &'static [u8];
@@ -184,6 +184,18 @@ pub trait __Listed<A> {}
 #[diagnostic::do_not_recommend]
 impl<F: Takes<A>, A> __Listed<A> for F {}
 
+/// The device version of a name from around a closure. [`NoVersion`](crate::names::NoVersion) has a method of its own.
+pub trait __OuterVersion: Sized {
+    /// As [`__function`].
+    fn __function<G, A>(self, _: Slot<<Self as __VersionOf<G, A>>::Define>, _: G) -> G
+    where
+        Self: __VersionOf<G, A>,
+    {
+        unreachable!("a shadow never runs")
+    }
+}
+impl<F> __OuterVersion for F {}
+
 /// What `?` works on.
 #[diagnostic::on_unimplemented(message = "in device code, `?` works on an `Option` or a `Result`, not on `{Self}`")]
 pub trait __Try {
@@ -234,8 +246,9 @@ never_called! {
     fn __parameters[G: Takes<A>, A](G) -> A;
     /// Fixes a slot to a function with a capital, and to what defines it.
     fn __version_or_constructor[G: Takes<A, Output = R>, A, R, D](Slot<(G, R, D)>, G, __Call<R, D>) -> G;
-    /// Refuses a variable from outside a closure.
-    fn __listed[F: __Listed<A>, A](F) -> F;
+    /// Refuses a variable from outside a closure. The results then have no type, so that rustc says no more of them. There
+    /// are two, since the one that is passed on would take a type from where it goes.
+    fn __listed[F: __Listed<A>, A: ParametersOf<F>](F) -> (A::Function, A::Function);
     /// Fixes the left operand of an operator.
     fn __left[L, R](Slot<(L, R)>, L) -> L;
     /// Fixes the left operand of an operator that assigns.

@@ -29,7 +29,8 @@ pub fn launch<'a, I, A, R, P, F: Fn() -> KernelDefinition>(
 /// An [`Arg`] that is a `P` on the device, unless the closure gives it another type. No type has two such `P`s.
 #[diagnostic::on_unimplemented(
     message = "device code cannot capture a `{Self}`",
-    note = "`&name` and `&mut name` are for buffers, views, slices, arrays and `Vec`s; list any other value as `name`"
+    note = "`&name` and `&mut name` are for buffers, views, slices, arrays and `Vec`s; list any other value as `name`",
+    note = "a buffer holds numbers, `bool`, enums with no fields, and types that derive `DeviceType` and `bytemuck::Pod`"
 )]
 pub trait Capture<P> {}
 
@@ -88,12 +89,6 @@ pub mod capture {
         (argument, PhantomData)
     }
 
-    /// With the type that its own implies.
-    #[inline(always)]
-    pub fn inferred<P, A: Capture<P>>(argument: A) -> (A, Slot<P>) {
-        (argument, PhantomData)
-    }
-
     /// With its own type.
     #[inline(always)]
     pub fn plain<T: CapturedByValue>(value: T) -> (Plain<T>, Slot<T>) {
@@ -111,7 +106,7 @@ pub mod capture {
     #[diagnostic::do_not_recommend]
     impl<T: DeviceType> CapturedByValue for T {}
 
-    /// Chooses among the three ways below for a `T`: `(&&&probe(&value)).__falx_capture()` finds the first that applies.
+    /// Chooses among the ways below for a `T`: `(&&&&probe(&value)).__falx_capture()` finds the first that applies.
     pub struct Probe<T>(PhantomData<fn() -> T>);
 
     /// The probe for a value.
@@ -124,8 +119,12 @@ pub mod capture {
     pub struct Same;
     /// For what holds buffers.
     pub struct Inferred;
-    /// For a generic type, and to report any that does not suit.
+    /// For a generic type.
     pub struct ByValue;
+    /// For a value that no other way suits.
+    pub struct BadValue;
+    /// For a borrow of what is no buffer.
+    pub struct BadBorrow;
 
     impl Same {
         /// Captures it.
@@ -139,7 +138,7 @@ pub mod capture {
         /// Captures it.
         #[inline(always)]
         pub fn take<P, A: Capture<P>>(self, argument: A) -> (A, Slot<P>) {
-            inferred(argument)
+            typed(argument)
         }
     }
 
@@ -151,9 +150,24 @@ pub mod capture {
         }
     }
 
+    // A call of either of these fails its bound. The result's types are left open, so that rustc says no more of them.
+    impl BadValue {
+        /// Refuses it.
+        pub fn take<T: CapturedByValue, A, P>(self, _: T) -> (A, Slot<P>) {
+            unreachable!("a type with this bound is captured by value")
+        }
+    }
+
+    impl BadBorrow {
+        /// Refuses it.
+        pub fn take<T: Capture<Q>, Q, A, P>(self, _: T) -> (A, Slot<P>) {
+            unreachable!("a type with this bound has its type inferred")
+        }
+    }
+
     /// The traits that an expansion imports.
     pub mod methods {
-        pub use super::ways::{AsInferred as _, AsSame as _, AsValue as _, Reborrow as _};
+        pub use super::ways::{AsBad as _, AsInferred as _, AsSame as _, AsValue as _, Reborrow as _};
     }
 
     #[expect(missing_docs, reason = "they are imported only for their methods")]
@@ -166,15 +180,20 @@ pub mod capture {
                 Same
             }
         }
-        impl<'a, T: Arg<'a, T>> AsSame for &&Probe<T> {}
+        impl<'a, T: Arg<'a, T>> AsSame for &&&Probe<T> {}
 
         pub trait AsInferred<P> {
             #[inline(always)]
             fn __falx_capture(&self) -> Inferred {
                 Inferred
             }
+
+            #[inline(always)]
+            fn __falx_capture_borrow(&self) -> Inferred {
+                Inferred
+            }
         }
-        impl<P, T: Capture<P>> AsInferred<P> for &Probe<T> {}
+        impl<P, T: Capture<P>> AsInferred<P> for &&Probe<T> {}
 
         pub trait AsValue {
             #[inline(always)]
@@ -182,7 +201,18 @@ pub mod capture {
                 ByValue
             }
         }
-        impl<T> AsValue for Probe<T> {}
+        impl<T: CapturedByValue> AsValue for &Probe<T> {}
+
+        pub trait AsBad {
+            fn __falx_capture(&self) -> BadValue {
+                BadValue
+            }
+
+            fn __falx_capture_borrow(&self) -> BadBorrow {
+                BadBorrow
+            }
+        }
+        impl<T> AsBad for Probe<T> {}
 
         pub trait Reborrow {
             #[inline(always)]

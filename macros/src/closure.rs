@@ -76,9 +76,12 @@ impl Capture {
                 true => quote_spanned!(span=> #module::typed::<#ty, _>(#value)),
                 false => quote_spanned!(span=> #module::plain::<#ty>(#value)),
             },
-            (None, Mode::Shared | Mode::Exclusive) => quote_spanned!(span=> #module::inferred(#value)),
+            (None, Mode::Shared | Mode::Exclusive) => quote_spanned!(span=> {
+                let #argument = #value;
+                (&&&#module::probe(&#argument)).__falx_capture_borrow().take(#argument)
+            }),
             (None, Mode::Value) if may_borrow => {
-                quote_spanned!(span=> (&&&#module::probe(&#name)).__falx_capture().take(#name))
+                quote_spanned!(span=> (&&&&#module::probe(&#name)).__falx_capture().take(#name))
             }
             (None, Mode::Value | Mode::Constant) => quote_spanned!(span=> #module::plain(#value)),
         };

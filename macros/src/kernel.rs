@@ -92,7 +92,9 @@ impl Param {
                     true => quote_spanned!(span=> &'__host mut (impl ::falx::AsSliceMut<#element> + ?Sized)),
                     false => quote_spanned!(span=> &'__host (impl ::falx::AsSlice<#element> + ?Sized)),
                 };
-                (on_host, quote!(#name))
+                // The reborrow has the type's span, so that an element which no buffer holds is reported there.
+                let mutability = written.then(|| quote!(mut));
+                (on_host, quote_spanned!(span=> &#mutability *#name))
             }
             None if borrows => (quote_spanned!(span=> impl ::falx::Arg<'__host, #on_device>), quote!(#name)),
             None => {

@@ -32,7 +32,7 @@ pub use self::storable::{Repair, Storable, bytes_of, repair_fieldless};
 #[diagnostic::on_unimplemented(
     message = "device code cannot use a `{Self}`",
     note = "a struct or an enum needs `#[derive(DeviceType)]`, and a generic parameter the bound `DeviceType`",
-    note = "a device has no `Vec`, `Box`, `String` or `dyn`; pass a buffer as `&[T]`"
+    note = "a device has no `Vec`, `Box`, `String`, `dyn`, raw pointer or atomic of `std`; pass a buffer as `&[T]`, `&mut [T]` or `&[Atomic<T>]`"
 )]
 pub unsafe trait DeviceType {
     /// Whether it holds a reference.
@@ -136,7 +136,8 @@ pub enum Numeric {
 /// A struct or an enum that device code can make.
 #[diagnostic::on_unimplemented(
     message = "device code cannot make a `{Self}`",
-    note = "add `#[derive(DeviceType)]` to it"
+    note = "add `#[derive(DeviceType)]` to it",
+    note = "call an associated function whose name has a capital as `<Type>::Name(..)`"
 )]
 pub trait Composite {
     /// Its names.

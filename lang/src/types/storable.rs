@@ -14,7 +14,8 @@ use crate::library::Fieldless;
 /// Only the derive may implement it. The type has no padding, and its `REPAIR` makes any bytes valid.
 #[diagnostic::on_unimplemented(
     message = "a buffer cannot hold a `{Self}`",
-    note = "it holds numbers, `bool`, `Copy` enums with no fields, and types that derive `bytemuck::Pod`"
+    note = "it holds numbers, `bool`, `Copy` enums with no fields, and types that derive `bytemuck::Pod`",
+    note = "for a kernel, an enum or a struct also needs `#[derive(DeviceType)]`"
 )]
 pub unsafe trait Storable: Copy + 'static {
     /// What makes valid elements of any bytes, unless all are valid already.

@@ -53,6 +53,13 @@ fn free_version(function: &ExprPath, otherwise: &TokenStream) -> TokenStream {
     quote_spanned!(span=> ({ use ::falx::__lang::#otherwise as __Callee; { use #import as __Callee; __Callee::#last } }))
 }
 
+/// Keeps the import in a [`free_version`] from failing if the name is a variable's, or nothing's. Its error would mislead.
+///
+/// It takes two functions to hide a variable, since rustc looks past the first item for one.
+fn importable(name: &syn::Ident, version: &TokenStream) -> TokenStream {
+    quote_spanned!(name.span()=> ({ fn #name() {} { fn #name() {} #version } }))
+}
+
 /// The type that holds the library's version of the function of `std` that has this name.
 fn of_std(function: &ExprPath) -> Option<TokenStream> {
     let name = names::last(&function.path);
@@ -84,7 +91,7 @@ impl Translator {
 
     /// How a function that takes `arity` arguments is looked up, and the name of its device version.
     pub(super) fn called(&mut self, function: &ExprPath, arity: usize) -> Both<tree::Lookup> {
-        let (lookup, version) = self.look_up(function);
+        let (lookup, version) = self.look_up(function, quote!(FunctionWithoutDeviceAttribute));
         let tree::Lookup::LikeStd(query) = lookup else { return (lookup, version) };
         // A call of each infers the generic arguments of the host's function. Either may be unsafe, and so no `Fn`.
         let slot = super::slot(query);
@@ -107,7 +114,13 @@ impl Translator {
             return self.function_value(path);
         }
         let span = names::last(&path.path).span();
-        let version = free_version(path, &quote!(NoVersion));
+        let mut version = free_version(path, &quote!(NoVersion));
+        // Where a macro may have declared a variable of this name, the import is what checks that none has.
+        if let Some(name) =
+            path.path.get_ident().filter(|name| *name != "self" && !self.has_items && self.origin.is_none())
+        {
+            version = importable(name, &version);
+        }
         let (query, slot) = self.ask("lower_case", span);
         (tree::Expr::Constant(query), quote_spanned!(span=> (__named(#slot, #version, || &#path, #path),).0))
     }
@@ -131,29 +144,33 @@ impl Translator {
 
     fn function_value(&mut self, function: &ExprPath) -> Both {
         let span = names::last(&function.path).span();
-        let (lookup, version) = self.look_up(function);
+        let outer_name = function.path.get_ident().filter(|_| self.outer_names.is_some());
+        let otherwise = if outer_name.is_some() { quote!(NoVersion) } else { quote!(FunctionWithoutDeviceAttribute) };
+        let (lookup, version) = self.look_up(function, otherwise);
         let (query, slot) = self.ask("callee", span);
         let mut value = function.to_token_stream();
-        let mut listed = None;
-        if let (Some(outer_names), Some(name)) = (&mut self.outer_names, function.path.get_ident()) {
+        let [checked, passed] = ["__checked", "__passed"].map(private);
+        if let (Some(outer_names), Some(name)) = (&mut self.outer_names, outer_name) {
             outer_names.push(name.clone());
-            value = private("__outer").to_token_stream();
-            // It goes first, so that its error comes before the one about a function without a device version.
-            listed = Some(quote_spanned!(span=> let #value = __listed(#name);));
+            value = checked.to_token_stream();
         }
         if let tree::Lookup::LikeStd(on_host) = lookup {
             let on_host = super::slot(on_host);
             value = quote_spanned!(span=> __infer(#on_host, #value));
         }
-        let mut shadow = quote_spanned!(span=> __function(#slot, #version, #value));
-        if let Some(listed) = listed {
-            shadow = quote_spanned!(span=> ({ #listed #shadow }));
-        }
+        let shadow = match outer_name {
+            Some(name) => quote_spanned!(span=> ({
+                let (#checked, #passed) = __listed(#name);
+                #version.__function(#slot, #value);
+                #passed
+            })),
+            None => quote_spanned!(span=> __function(#slot, #version, #value)),
+        };
         (tree::Expr::Function(tree::Callee { version: query, lookup }), shadow)
     }
 
-    /// The caller has to settle the query of a [`tree::Lookup::LikeStd`].
-    fn look_up(&mut self, function: &ExprPath) -> Both<tree::Lookup> {
+    /// The caller has to settle the query of a [`tree::Lookup::LikeStd`]. `otherwise` is as for [`free_version`].
+    fn look_up(&mut self, function: &ExprPath, otherwise: TokenStream) -> Both<tree::Lookup> {
         let name = names::last(&function.path);
         if is_associated(function) {
             let (version, names_trait) = associated_version(function);
@@ -167,11 +184,9 @@ impl Translator {
             true => tree::Lookup::LikeStd(self.ask("function", name.span()).0),
             false => tree::Lookup::Exact,
         };
-        let mut version = free_version(function, &of_std.unwrap_or_else(|| quote!(FunctionWithoutDeviceAttribute)));
+        let mut version = free_version(function, &of_std.unwrap_or(otherwise));
         if self.outer_names.is_some() && function.path.get_ident().is_some() {
-            // The name may be a variable from around a closure, for which the import's error would mislead. It takes two
-            // functions to hide that, since rustc looks past the first item for a variable.
-            version = quote_spanned!(name.span()=> ({ fn #name() {} { fn #name() {} #version } }));
+            version = importable(name, &version);
         }
         (lookup, version)
     }

@@ -145,8 +145,13 @@ pub fn look_up(types: &[TokenStream], methods: &[Ident], method: &TokenStream) -
 /// An item that fails the build if [`by_name`] finds any of the methods hidden.
 pub fn refuse_by_name(ty: &TokenStream, methods: &[Ident], foreign: Foreign) -> TokenStream {
     let probe = by_name(std::slice::from_ref(ty), methods, foreign);
+    let otherwise = match foreign {
+        Foreign::Hides => "; if it is from a `#[device] impl` of another crate's trait, rename your trait's",
+        Foreign::IsOwn => "",
+    };
     let refusals = methods.iter().map(|name| {
-        let message = format!("an inherent method `{name}` hides a trait's, so its `impl` needs `#[device]` too");
+        let message =
+            format!("an inherent method `{name}` hides a trait's, so its `impl` needs `#[device]` too{otherwise}");
         quote_spanned!(name.span()=> const _: () = ::core::assert!(!__probe::#name[0], #message);)
     });
     let no_lints = no_lints();

@@ -26,8 +26,8 @@ fn malformed(pair: (u32, u32)) {
 }
 
 fn passed_the_wrong_way(x: Buffer<f32>, a: f32) {
-    let _ = launch!(|_: Item<1>, x| ());
-    let _ = launch!(|_: Item<1>, &a| ());
+    let _ = launch!(|_: Item<1>, x| x[0].sqrt());
+    let _ = launch!(|_: Item<1>, &a| a * 2.0);
 }
 
 fn bound_of_std<T: Add<Output = T> + falx::Pod + DeviceType>(x: &mut Buffer<T>) {

@@ -17,4 +17,16 @@ fn unknown_option(_: Item<1>) {}
 #[kernel]
 fn closure(_: Item<1>, _: impl Fn()) {}
 
+#[kernel]
+fn any_dimension<const D: usize>(_: Item<D>) {}
+
+#[kernel]
+fn pointer(_: Item<1>, _: *mut f32) {}
+
+#[derive(Clone, Copy, DeviceType)]
+struct NotPod(f32);
+
+#[kernel]
+fn element(_: Item<1>, _: &mut [NotPod]) {}
+
 fn main() {}

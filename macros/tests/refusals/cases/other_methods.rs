@@ -46,4 +46,27 @@ mod own {
     }
 }
 
+#[derive(DeviceType)]
+struct Digest(u64);
+
+#[device]
+impl std::hash::Hasher for Digest {
+    fn write(&mut self, _: &[u8]) {}
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+#[device]
+trait Finish {
+    fn finish(&self) -> u64;
+}
+
+#[device]
+impl Finish for Digest {
+    fn finish(&self) -> u64 {
+        !self.0
+    }
+}
+
 fn main() {}
