@@ -16,4 +16,4 @@ export RUSTC=$prefix/bin/rustc
 host=$("$RUSTC" --print host-tuple | tr 'a-z-' 'A-Z_')
 export "CARGO_TARGET_${host}_LINKER=cc" CARGO_TARGET_DIR=target/newest-rust CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
 "$prefix/bin/cargo" test --locked --package falx --no-default-features --features cpu --test language \
-    --config profile.dev.package.cranelift-codegen.opt-level=0 --config profile.dev.package.regalloc2.opt-level=0
+    --config .ci/unoptimised.toml

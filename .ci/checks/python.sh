@@ -13,6 +13,5 @@ ruff format --check --no-cache
 ruff check --no-cache
 mypy --cache-dir ../../target/mypy call_cost.py tests
 # maturin configures pyo3 its own way, so it gets a folder of its own. Nothing is optimised, to build it quickly.
-CARGO_TARGET_DIR=../../target/python maturin develop --quiet --locked \
-    --config profile.dev.package.cranelift-codegen.opt-level=0 --config profile.dev.package.regalloc2.opt-level=0
+CARGO_TARGET_DIR=../../target/python maturin develop --quiet --locked --config ../../.ci/unoptimised.toml
 PYTHONDONTWRITEBYTECODE=1 pytest --quiet -p no:cacheprovider tests/test_numpy.py

@@ -47,6 +47,5 @@ cp "$checkout/Cargo.lock" "packages/falx-cli-$version"
 install_command --path "packages/falx-cli-$version" "${patches[@]}"
 
 run_readme "{ git = \"file://$checkout\" }"
-# The workspace's own profile would have these two built a second time.
-unoptimised=(--config profile.dev.package.cranelift-codegen.opt-level=0 --config profile.dev.package.regalloc2.opt-level=0)
-install_command --locked --git "file://$checkout" falx-cli "${unoptimised[@]}"
+# The workspace's own profile would have its optimised packages built a second time.
+install_command --locked --git "file://$checkout" falx-cli --config "$checkout/.ci/unoptimised.toml"
