@@ -8,7 +8,7 @@ mod terms;
 
 use std::collections::HashMap;
 
-use self::terms::{Condition, Term, Terms, Varies};
+use self::terms::{Basis, Condition, Term, Terms};
 use crate::analysis::{Dependence, Origin};
 use crate::{
     Block, Builtin, Const, Expr, Inst, Kernel, Label, Location, Op, Place, Root, Scalar, Space, TileOp, Value, Var,
@@ -168,7 +168,7 @@ impl Walk<'_> {
     /// The condition of a branch, if both of its sides are to be taken.
     fn fork_on(&mut self, condition: Value) -> Option<Term> {
         let term = *self.values.get(&condition)?;
-        let forks = self.terms.varies(term) == Varies::ByLaunch && self.forks < MOST_FORKS;
+        let forks = self.terms.basis(term) == Basis::Launch && self.forks < MOST_FORKS;
         self.forks += u32::from(forks);
         forks.then_some(term)
     }
@@ -209,17 +209,17 @@ impl Walk<'_> {
     }
 
     fn define(&mut self, value: Value, expr: Expr, path: &Path) {
-        let varies = match expr {
+        let basis = match expr {
             Expr::Get(var) => return self.values.extend(path.vars.get(&var).map(|&term| (value, term))),
             Expr::Load(place) if !self.kernel[place.root].space.is_read_only() => return self.load(place, value, path),
-            Expr::Load(_) | Expr::Builtin(Builtin::GroupSize(_) | Builtin::GroupCount(_)) => Varies::ByMemory,
-            Expr::Builtin(Builtin::Group(_)) => Varies::ByGroup,
-            Expr::Builtin(Builtin::Range(_)) => Varies::ByLaunch,
+            Expr::Load(_) | Expr::Builtin(Builtin::GroupSize(_) | Builtin::GroupCount(_)) => Basis::Memory,
+            Expr::Builtin(Builtin::Group(_)) => Basis::Group,
+            Expr::Builtin(Builtin::Range(_)) => Basis::Launch,
             Expr::Builtin(_) => return,
-            _ if expr.is_pure() => Varies::ByLaunch,
+            _ if expr.is_pure() => Basis::Launch,
             _ => return,
         };
-        let term = self.terms.of(self.kernel.ty(value), expr, varies, |operand| self.values.get(&operand).copied());
+        let term = self.terms.of(self.kernel.ty(value), expr, basis, |operand| self.values.get(&operand).copied());
         self.values.extend(term.map(|term| (value, term)));
     }
 
@@ -233,7 +233,7 @@ impl Walk<'_> {
     fn store(&mut self, Place { root, index }: Place, value: Value, location: Location, path: &Path) {
         let Some(&index) = self.values.get(&index) else { return };
         let within_groups = match self.kernel[root].space {
-            Space::Global(_) => self.terms.varies(index) == Varies::ByGroup,
+            Space::Global(_) => self.terms.basis(index) == Basis::Group,
             Space::Local(_) => true,
             Space::Private(_) | Space::Constant(_) => return,
         };

@@ -8,30 +8,31 @@ use crate::{BinaryOp, Builtin, Const, Expr, Grid, Kernel, Param, Scalar, UnaryOp
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Term(Value);
 
-/// What a term can differ with, from the least.
+/// What a term depends on. Each takes in those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Varies {
+pub(super) enum Basis {
     /// The range and the scalars, which the host knows.
-    ByLaunch,
+    Launch,
     /// What only the device knows, such as the elements of a buffer that is only read.
-    ByMemory,
-    ByGroup,
+    Memory,
+    /// The id of the group.
+    Group,
 }
 
 #[derive(Default)]
 pub(super) struct Terms {
     /// Each operand is the position of an earlier one.
-    definitions: Vec<(Scalar, Expr, Varies)>,
+    definitions: Vec<(Scalar, Expr, Basis)>,
     known: HashMap<(Scalar, Expr), Term>,
 }
 
 impl Terms {
-    /// The term for an expression, if `operand` has one for each of its operands. It varies at least as `varies` says.
+    /// The term for an expression, if `operand` has one for each of its operands. It depends on `basis` too.
     pub fn of(
         &mut self,
         ty: Scalar,
         mut expr: Expr,
-        mut varies: Varies,
+        mut basis: Basis,
         operand: impl Fn(Value) -> Option<Term>,
     ) -> Option<Term> {
         if let Some(constant) = expr.evaluate(ty, |value| self.constant(operand(value)?)) {
@@ -40,28 +41,28 @@ impl Terms {
         let mut has_all = true;
         expr.operands_mut(|value| match operand(*value) {
             Some(term) => {
-                varies = varies.max(self.varies(term));
+                basis = basis.max(self.basis(term));
                 *value = term.0;
             }
             None => has_all = false,
         });
-        has_all.then(|| self.intern(ty, expr, varies))
+        has_all.then(|| self.intern(ty, expr, basis))
     }
 
     pub fn of_constant(&mut self, constant: Const) -> Term {
-        self.intern(constant.ty(), Expr::Const(constant), Varies::ByLaunch)
+        self.intern(constant.ty(), Expr::Const(constant), Basis::Launch)
     }
 
-    fn intern(&mut self, ty: Scalar, expr: Expr, varies: Varies) -> Term {
+    fn intern(&mut self, ty: Scalar, expr: Expr, basis: Basis) -> Term {
         *self.known.entry((ty, expr)).or_insert_with(|| {
-            self.definitions.push((ty, expr, varies));
+            self.definitions.push((ty, expr, basis));
             Term(Value(self.definitions.len() as u32 - 1))
         })
     }
 
     /// For an expression whose operands are terms already.
     fn combine(&mut self, ty: Scalar, expr: Expr) -> Term {
-        self.of(ty, expr, Varies::ByLaunch, |value| Some(Term(value))).expect("each operand has a term")
+        self.of(ty, expr, Basis::Launch, |value| Some(Term(value))).expect("each operand has a term")
     }
 
     pub fn always(&mut self) -> Term {
@@ -88,7 +89,7 @@ impl Terms {
         if a == b { a } else { self.combine(self.definitions[a.0.index()].0, Expr::Select(condition.0, a.0, b.0)) }
     }
 
-    pub fn varies(&self, term: Term) -> Varies {
+    pub fn basis(&self, term: Term) -> Basis {
         self.definitions[term.0.index()].2
     }
 
@@ -96,7 +97,7 @@ impl Terms {
         if let Expr::Const(constant) = self.definitions[term.0.index()].1 { Some(constant) } else { None }
     }
 
-    /// What the host needs to work out a `bool` that varies only by launch.
+    /// What the host needs to work out a `bool` that depends only on the launch.
     pub fn condition(&self, kernel: &Kernel, term: Term) -> Condition {
         let mut steps = Vec::new();
         self.append(kernel, term.0, &mut steps, &mut HashMap::new());
