@@ -288,6 +288,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The program that this launch would run, were it not watched for races.
+    #[cfg(feature = "falx-backend-cuda")]
     pub fn compile(&self) -> Result<Arc<Compiled>> {
         let queue = self.queue()?;
         self.kernel(queue, &self.check(queue)?)

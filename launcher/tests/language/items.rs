@@ -109,7 +109,9 @@ agree! {
         let tenth: f32 = const { 0.1 };
         let large: u64 = const { 1 << 40 };
         let slots: [Option<i32>; 2] = [const { None }; 2];
-        [tenth.to_bits().into(), large, const { 3_000_000_000 } as u64, slots[1].unwrap_or(seed) as u64]
+        #[allow(clippy::unnecessary_cast, reason = "the cast is the use that gives the type")]
+        let cast = const { 3_000_000_000 } as u64;
+        [tenth.to_bits().into(), large, cast, slots[1].unwrap_or(seed) as u64]
     }
 
     fn a_function_takes_any_view_of_a_slice(seed, _) -> [i32; 4] {

@@ -68,8 +68,10 @@ fn update_some(item: Item<1>, Const(form): Const<u32>, count: usize, sums: &mut 
         0 => (0..count).for_each(|k| sums[k] += 1),
         1 => sums[..count].iter_mut().for_each(|sum| *sum += 1),
         2 if let Some(sum) = sums[..count].first_mut() => *sum += 1,
-        3 if count == 0 => return,
-        3 => sums[count - 1] += 1,
+        3 => {
+            let Some(last) = count.checked_sub(1) else { return };
+            sums[last] += 1;
+        }
         4 if item.range()[0] < 4 * count => sums[0] += 1,
         _ => sums[i] += 0,
     }

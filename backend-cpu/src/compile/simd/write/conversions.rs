@@ -182,10 +182,10 @@ impl Writer<'_, '_> {
             } else {
                 // Three is odd, so no two of the wanted bytes have the same position in their parts.
                 let mut all = parts[0];
-                for number in 1..count {
+                for (number, &part) in parts.iter().enumerate().skip(1) {
                     let is_wanted = |at: u32| offsets.contains(&(number * WIDTH + at as usize));
                     let mask = self.sequence(Scalar::U8, |at| -i64::from(is_wanted(at)))[0];
-                    all = self.blend_part(mask, parts[number], all);
+                    all = self.blend_part(mask, part, all);
                 }
                 pick_bytes(self.b, [all; 2], offsets.map(|offset| (offset % WIDTH) as i32))
             };
