@@ -65,10 +65,10 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
             (known, Mode::Foreign(_)) => foreign_impl(block, known),
             (Some(known), _) => std_impl(block, known, tokens),
             (None, Mode::Answered { is_device_trait: true }) => users_impl(block),
-            (None, Mode::Answered { is_device_trait: false }) => foreign::expand(block, tokens),
+            (None, Mode::Answered { is_device_trait: false }) => Ok(foreign::expand(block, tokens)),
             (None, Mode::Plain) if names::in_library() => users_impl(block),
             (None, Mode::Plain) => match foreign::by_spelling(&block) {
-                Some(true) => foreign::expand(block, tokens),
+                Some(true) => Ok(foreign::expand(block, tokens)),
                 Some(false) => users_impl(block),
                 None => Ok(of_users::ask_kind(trait_of(&block), tokens)),
             },

@@ -6,7 +6,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::visit_mut::VisitMut;
-use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Result, Type};
+use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Type};
 
 use crate::device::{functions, trait_of};
 use crate::hidden::{self, of_users};
@@ -48,14 +48,16 @@ pub fn by_spelling(block: &ItemImpl) -> Option<bool> {
     })
 }
 
-pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> Result<TokenStream> {
+pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
     let original = body::without_unroll(tokens);
     if !can_be_inherent(&block) {
-        return Ok(original);
+        return original;
     }
     // Only the trait's own crate can implement it for a number.
     if matches!(ungrouped(&block.self_ty), Type::Path(ty) if names::is_number(names::last(&ty.path))) {
-        return Err(Error::new_spanned(trait_of(&block), "put `#[device]` on this trait too"));
+        let refusal = Error::new_spanned(trait_of(&block), "put `#[device]` on this trait too").into_compile_error();
+        // For rustdoc, a trait of the crate's own may seem to lack it.
+        return quote!(#[cfg(doc)] #original #[cfg(not(doc))] #refusal);
     }
     qualify_associated_types(&mut block);
     std_traits::add_to_generics(&mut block.generics);
@@ -72,7 +74,7 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> Result<TokenStream> {
     let (generics, _, bounds) = block.generics.split_for_impl();
     let import = names::without_arguments(trait_of(&block));
     let no_lints = no_lints();
-    Ok(quote! {
+    quote! {
         #original
         #[cfg(not(doc))]
         #no_lints
@@ -82,7 +84,7 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> Result<TokenStream> {
             #[allow(private_interfaces, private_bounds)]
             impl #generics #ty #bounds { #(#versions)* #(#markers)* }
         };
-    })
+    }
 }
 
 /// A type can implement a trait with parameters many times over, but have only one method of each name.
