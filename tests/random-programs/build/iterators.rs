@@ -4,8 +4,9 @@ use crate::generator::{Generator, Rule};
 use crate::types::{ELEMENTS, I32, Type, U8, USIZE};
 
 pub const RULES: &[Rule] = &[
-    ("sum", 2, |g, ty| ty.int().map(|_| format!("{}.sum::<{ty}>()", g.chain(ty)))),
-    ("product", 1, |g, ty| ty.int().map(|_| format!("{}.product::<{ty}>()", g.chain(ty)))),
+    // The closure makes each a new instance. rustc would reuse one from a crate that checks for overflow.
+    ("sum", 2, |g, ty| ty.int().map(|_| format!("{}.map(|x| x).sum::<{ty}>()", g.chain(ty)))),
+    ("product", 1, |g, ty| ty.int().map(|_| format!("{}.map(|x| x).product::<{ty}>()", g.chain(ty)))),
     ("fold", 2, |g, ty| {
         let item = g.integer_type();
         let chain = g.chain(item);

@@ -52,6 +52,10 @@ where
 {
     fn pull_back(&mut self, end: End) -> Self::Item {
         let len = self.len();
+        // `std` then leaves the longer side alone, and so runs none of its closures.
+        if Self::RANDOM_ACCESS {
+            end.unless(len != 0);
+        }
         let (a, b): &mut (A, B) = disguise(self);
         a.retreat(a.len() - len, end);
         b.retreat(b.len() - len, end);

@@ -52,9 +52,9 @@ against_rustc!(adapters_yield_what_stds_do: adapters -> 17);
 
 /// Each entry counts the calls of a closure on the longer side of a `zip`.
 #[device]
-fn surplus(seed: i32, table: &[i32]) -> [i32; 8] {
+fn surplus(seed: i32, table: &[i32]) -> [i32; 12] {
     let n = (seed & 3) as usize + 1;
-    let mut calls = [0; 8];
+    let mut calls = [0; 12];
     for _ in (0..9).map(|_| calls[0] += 1).zip(&table[..n]) {}
     for _ in (0..9).rev().map(|_| calls[1] += 1).zip(0..n) {}
     (0..9).rev().map(|_| calls[2] += 1).zip(0..=n).for_each(|_| ());
@@ -63,9 +63,14 @@ fn surplus(seed: i32, table: &[i32]) -> [i32; 8] {
     (0..9).map(|_| calls[5] += 1).zip((0..n).rev()).zip(0..).map(|_| ()).for_each(|_| ());
     (0..9).map(|_| calls[6] += 1).zip((0..n).rev()).take(8).for_each(|_| ());
     (0..9).map(|_| calls[7] += 1).zip((0..n).chain(0..1)).filter_map(|pair| pair.1.checked_sub(1)).for_each(|_| ());
+    // Backwards, with a shorter side that may be empty.
+    for _ in (1..n).zip((0..9).map(|_| calls[8] += 1)).rev() {}
+    for _ in (0..9).map(|_| calls[9] += 1).zip(&table[1..n]).rev() {}
+    for _ in (1..n).rev().zip((0..9).map(|_| calls[10] += 1)).rev() {}
+    (1..n).zip((0..9).map(|_| calls[11] += 1)).rev().for_each(|_| ());
     calls
 }
-against_rustc!(zip_runs_closures_as_often_as_stds_does: surplus -> 8);
+against_rustc!(zip_runs_closures_as_often_as_stds_does: surplus -> 12);
 
 #[device]
 fn backwards(seed: i32, table: &[i32]) -> [i32; 12] {
