@@ -7,13 +7,7 @@ target=aarch64-unknown-linux-gnu
 if ! command -v qemu-aarch64 >/dev/null || ! command -v aarch64-linux-gnu-gcc >/dev/null; then
     apt-get install -y --no-install-recommends qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross >&2
 fi
-if [[ ! -d $(rustc --print target-libdir --target $target) ]]; then
-    sysroot=${FALX_DRIVERS:-$PWD/target/drivers}/$target-$(rustc --version | cut -d ' ' -f 2)
-    if [[ ! -d $sysroot/lib/rustlib/$target ]]; then
-        micromamba create -q -y -p "$sysroot" -c conda-forge --no-deps "rust-std-$target=${sysroot##*-}" >&2
-    fi
-    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS="--sysroot $sysroot"
-fi
+rustup target add $target
 
 export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
