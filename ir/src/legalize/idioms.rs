@@ -2,7 +2,9 @@
 //!
 //! A kernel need not spell an idiom out for a compiler to find it, so all that could become one is disguised.
 
-use crate::{BinaryOp, Builder, Builtin, Expr, Kernel, Scalar, UnaryOp, Value};
+use std::collections::HashSet;
+
+use crate::{BinaryOp, Builder, Builtin, Expr, Kernel, Op, Scalar, UnaryOp, Value};
 
 /// How a value is kept from a driver's compiler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +56,41 @@ pub fn hide_long_differences(kernel: &mut Kernel) {
         };
         let x = hide(b, x, Disguise::Zero);
         Some(b.binary(op, x, y))
+    });
+}
+
+/// Keeps a compiler from finding that all a kernel wants of a 64-bit product is its lower half, and whether that is all.
+///
+/// A product that is an index, or a term of a sum with another unknown, is needed whole. Those are the ones in
+/// addresses, and they stay as they are.
+pub fn hide_long_products(kernel: &mut Kernel) {
+    let mut constants = HashSet::new();
+    let mut whole = HashSet::new();
+    for inst in &kernel.body {
+        inst.walk(&mut |inst| {
+            if let Op::Let(value, Expr::Const(_)) = inst.op {
+                constants.insert(value);
+            }
+            if let Op::Let(_, Expr::Binary(BinaryOp::Add, x, y)) = inst.op
+                && !constants.contains(&x)
+                && !constants.contains(&y)
+            {
+                whole.extend([x, y]);
+            }
+            whole.extend(inst.op.effects().place().map(|place| place.index));
+        });
+    }
+    kernel.rewrite(|b, op| match op {
+        Op::Let(old, Expr::Binary(BinaryOp::Mul, x, y))
+            if matches!(b.ty(old), Scalar::U64 | Scalar::I64)
+                && !whole.contains(&old)
+                && [x, y].iter().all(|&factor| b.as_const(factor).is_none()) =>
+        {
+            let product = b.binary(BinaryOp::Mul, x, y);
+            let hidden = hide(b, product, Disguise::Zero);
+            b.alias(old, hidden);
+        }
+        op => b.push(op),
     });
 }
 

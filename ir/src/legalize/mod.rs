@@ -45,7 +45,7 @@ pub use exits::spare_exits;
 pub use floor::round_by_floor;
 pub use fusion::fuse_products;
 pub use half::{bfloat, half};
-pub use idioms::{Disguise, hide_long_differences, hide_narrow_arithmetic};
+pub use idioms::{Disguise, hide_long_differences, hide_long_products, hide_narrow_arithmetic};
 pub use lanes::{locate_in_subgroups, position_in_group};
 pub use loads::divergent_loads;
 pub use magnitude::convert_by_magnitude;

@@ -173,6 +173,9 @@ fn workarounds(kernel: &mut Kernel, target: &Target) {
     if needs(Workarounds::HIDE_LONG_DIFFERENCES) {
         super::hide_long_differences(kernel);
     }
+    if needs(Workarounds::HIDE_LONG_PRODUCTS) {
+        super::hide_long_products(kernel);
+    }
     if needs(Workarounds::ROUND_BY_FLOOR) {
         super::round_by_floor(kernel);
     }

@@ -83,5 +83,10 @@ bitflags::bitflags! {
         ///
         /// PoCL 5.0 and 6.0 crash on some optimised loops that follow a barrier.
         const BUILD_BARRIERS_UNOPTIMIZED = 1 << 14;
+
+        /// Keeps the compiler from taking a 64-bit product and a comparison for a test of overflow.
+        ///
+        /// NVIDIA's driver 580 refuses a shader that asks whether the whole product of two `u32`s fits a `u32`.
+        const HIDE_LONG_PRODUCTS = 1 << 15;
     }
 }

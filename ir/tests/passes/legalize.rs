@@ -131,6 +131,7 @@ fn disguised_arithmetic_gives_the_same_results() {
         check(pass, (I64, ty), |x, _| Expr::Cast(x), is_wide);
     }
     check(legalize::hide_long_differences, (U64, U64), |x, y| Expr::Binary(Sub, x, y), |_, _, _| true);
+    check(legalize::hide_long_products, (U64, U64), |x, y| Expr::Binary(Mul, x, y), |_, _, _| true);
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub const CASES: &[Case] = &[
     case!(a_guarded_wild_index_touches_no_array),
     case!(a_guarded_division_never_traps),
     case!(a_short_may_be_rotated_by_a_byte),
+    case!(a_whole_product_may_be_tested_for_fitting_a_word),
     case!(a_write_past_the_end_after_a_barrier_is_a_fault),
     case!(barriers_may_be_passed_by_and_left_early),
     case!(a_loop_may_choose_an_index),
@@ -144,6 +145,33 @@ fn a_short_may_be_rotated_by_a_byte(on: &Target) -> Result {
     let mut out = on.queue.zeros(2)?;
     spin(&[7, 900], &[1, 28], &mut out).range(2).run()?;
     assert_eq!(out.to_vec()?, [50, 0x4006]);
+    Ok(())
+}
+
+fn a_whole_product_may_be_tested_for_fitting_a_word(on: &Target) -> Result {
+    #[device]
+    fn narrow(way: u32, a: u32, b: u32) -> u32 {
+        let product = a as u64 * b as u64;
+        let fits = match way {
+            0 => product <= u32::MAX as u64,
+            1 => product < 1 << 32,
+            2 => product as u32 as u64 == product,
+            3 => product & 0xffff_ffff == product,
+            _ => u32::try_from(product).is_ok(),
+        };
+        if fits { product as u32 } else { 7 }
+    }
+    #[kernel]
+    fn each(item: Item<1>, Const(way): Const<u32>, factors: &[[u32; 2]], out: &mut [u32]) {
+        let [i] = item.id();
+        out[i] = narrow(way, factors[i][0], factors[i][1]);
+    }
+    let factors = [[3, 5], [65_535, 65_537], [65_536, 65_536], [u32::MAX, u32::MAX]];
+    for way in 0..5 {
+        let mut out = [0; 4];
+        each(Const(way), &factors, &mut out).range(4).on(&on.queue).run()?;
+        assert_eq!(out, [15, u32::MAX, 7, 7], "way {way}");
+    }
     Ok(())
 }
 
