@@ -75,14 +75,18 @@ unsafe impl backend::Memory for Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        let host = match self.owner {
+            Owner::Device => None,
+            Owner::Host(host) => Some(host),
+            Owner::Other { .. } => return,
+        };
         let _current = self.primary.enter_beside_capture();
         // Freeing fails only on a lost device, whose memory goes with its context.
-        let _ = match self.owner {
+        let _ = match host {
             // SAFETY: this owns the allocation, and no stream uses it any more.
-            Owner::Device => unsafe { status!(cuMemFree_v2(self.address)) },
+            None => unsafe { status!(cuMemFree_v2(self.address)) },
             // SAFETY: likewise.
-            Owner::Host(host) => unsafe { status!(cuMemFreeHost(host.0)) },
-            Owner::Other { .. } => return,
+            Some(host) => unsafe { status!(cuMemFreeHost(host.0)) },
         };
     }
 }

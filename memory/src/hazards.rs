@@ -160,6 +160,11 @@ impl Allocation {
         self.state.lock().hazards.pending(true)
     }
 
+    /// Whether every command that may still use it is one that `queue` has already given to its driver.
+    pub fn is_left_to(&self, queue: &Scheduler) -> bool {
+        self.state.lock().hazards.stamps().iter().all(|stamp| stamp.queue.is(queue) && stamp.is_issued())
+    }
+
     /// The running host task that is writing it through a guard, and a future that ends when that guard is dropped.
     pub fn guarding_task(&self) -> Option<(Point, oneshot::Receiver<()>)> {
         let mut state = self.state.lock();

@@ -103,7 +103,11 @@ impl<'py, T: Element> Tensor<'py, T> {
     /// a stream it takes a wait.
     fn give_back(&self) -> Result<()> {
         let blocking = Blocking::begin("giving a tensor back")?;
-        let last = self.queue().submit(Command::new(Action::Nothing, [self.memory.buffer.span().used(true)]))?;
+        let used = self.memory.buffer.span().used(true);
+        if self.memory.shares_stream.is_some() && used.allocation().is_left_to(self.queue().scheduler()) {
+            return Ok(());
+        }
+        let last = self.queue().submit(Command::new(Action::Nothing, [used]))?;
         let point = last.submission()?.point();
         if self.memory.shares_stream.is_some() { blocking.wait_until_issued(point) } else { blocking.wait(point, None) }
     }
