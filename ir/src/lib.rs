@@ -56,5 +56,5 @@ pub use target::{
     Capabilities, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning, Workarounds,
 };
 pub use tile::{Formula, Tile, TileOp, Window};
-pub use tiles::{TileOptions, lower_tiles};
+pub use tiles::{TileOptions, lower_tiles, spell_out_tiles};
 pub use verify::VerifyError;

@@ -58,7 +58,7 @@ pub struct Window {
 
 /// Scalar code that runs for each element, in any order, and perhaps several times for one.
 ///
-/// It may read memory and fault, but writes only variables and arrays of its own.
+/// It may read memory and fault. One with outputs writes only variables and arrays of its own.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Formula {
     /// Hold its arguments when it starts. It never assigns to them.

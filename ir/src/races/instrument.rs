@@ -23,8 +23,7 @@ impl Shadow {
             !op.results().is_empty()
                 && op.effects().place().is_some_and(|at| matches!(kernel[at.root].space, Space::Local(_)))
         };
-        let from_local = kernel
-            .contains(reads_local)
+        let from_local = (!self.of_tiles && kernel.contains(reads_local))
             .then(|| Dependence::of(kernel, |op| if reads_local(op) { Origin::Source } else { Origin::Operands }));
         let has_barriers = kernel.contains(|op| *op == Op::Barrier);
         let unopposed = unopposed_loads(kernel);

@@ -51,6 +51,8 @@ pub struct Shadow {
     watched: Vec<Watched>,
     /// The size of a group in each dimension. In a kernel over a `Range`, each item counts as a group.
     group: Vec<u32>,
+    /// Whether the kernel computes on tiles, so that each of its groups acts as one item does.
+    of_tiles: bool,
     /// Whether each group has a word that says that it has acquired.
     has_fences: bool,
     /// Whether each item has a word that names its subgroup.
@@ -127,6 +129,8 @@ impl Watched {
 impl Shadow {
     /// For a verified kernel in source form, with groups of this size on axes x, y and z.
     ///
+    /// One of tiles must have been through [`spell_out_tiles`](crate::spell_out_tiles), and is watched only in its arguments.
+    ///
     /// There is none if nothing in it can race or be unwritten, or if it does what the pass cannot follow.
     pub fn of(kernel: &Kernel, group: [u32; 3]) -> Option<Self> {
         if kernel.contains(|op| matches!(op, Op::Call { .. } | Op::LoadWide(..) | Op::StoreWide(..))) {
@@ -135,12 +139,14 @@ impl Shadow {
         let mut by_root = vec![Vec::new(); kernel.roots.len()];
         kernel.walk(|inst| inst.op.effects().place().into_iter().for_each(|at| by_root[at.root.index()].push(inst)));
         let ownership = ownership::Ownership::of(kernel);
+        let of_tiles = matches!(kernel.grid, Grid::Tiles(_));
         let mut arguments = 0..;
         let mut watched = Vec::new();
         let mut accesses = 0;
         for ((root, info), insts) in kernel.roots().zip(by_root) {
             let kind = match info.space {
                 Space::Global(global) if global.source == Source::Argument => Kind::Argument(arguments.next()?),
+                _ if of_tiles => continue,
                 Space::Global(global) if global.source == Source::Heap => Kind::Heap,
                 Space::Local(bytes) => Kind::Local(bytes),
                 Space::Global(_) | Space::Private(_) | Space::Constant(_) => continue,
@@ -172,13 +178,13 @@ impl Shadow {
             });
         }
         let group = match kernel.grid {
-            Grid::Range(dimensions) => vec![1; dimensions.into()],
+            Grid::Range(dimensions) | Grid::Tiles(dimensions) => vec![1; dimensions.into()],
             Grid::NdRange(dimensions) => group[..dimensions.into()].iter().rev().copied().collect(),
-            Grid::Tiles(_) | Grid::Groups(_) => return None,
+            Grid::Groups(_) => return None,
         };
         let has_fences = kernel.contains(|op| matches!(op, Op::Fence(_)));
         let has_subgroups = kernel.contains(Op::is_subgroup);
-        (!watched.is_empty()).then_some(Self { watched, group, has_fences, has_subgroups, accesses })
+        (!watched.is_empty()).then_some(Self { watched, group, of_tiles, has_fences, has_subgroups, accesses })
     }
 
     /// How many loads, stores and atomics get code added, once calls are inlined.

@@ -54,18 +54,23 @@ fn race(
     start: &[u64],
 ) -> Option<(String, Location)> {
     let own = shadow.site(watched, stamps[0])?;
+    let (who, each) = if shadow.of_tiles { ("group", "group") } else { ("work-item", "item") };
     let mut accesses = Vec::new();
     for stamp in stamps {
         let Site { location: Location { file, line, column }, writes, .. } = shadow.site(watched, stamp)?;
         let mut id = shadow.id(stamp >> shadow.site_bits(), counts);
         id.iter_mut().zip(start).for_each(|(id, start)| *id = id.wrapping_add(*start));
-        let text = format!("work-item {id:?} {} it at {file}:{line}:{column}", if writes { "writes" } else { "reads" });
+        let text = format!("{who} {id:?} {} it at {file}:{line}:{column}", if writes { "writes" } else { "reads" });
         accesses.push((id, text));
     }
     // The message is the same whichever of the two came second.
     accesses.sort();
     let [one, other] = stamps.map(|stamp| stamp >> (shadow.site_bits() + shadow.local_bits()));
-    let cure = if one == other { "put a barrier between them" } else { "give each item elements of its own" };
+    let cure = if one == other {
+        "put a barrier between them".into()
+    } else {
+        format!("give each {each} elements of its own")
+    };
     let message = format!(
         "data race on {}: {} and {}, and nothing orders the two; {cure}, or use `Atomic`",
         watched.element(index, own),

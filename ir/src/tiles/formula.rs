@@ -2,21 +2,58 @@
 
 use std::collections::HashMap;
 
-use super::layout::crossings;
+use super::group::in_memory;
+use super::layout::{Line, crossings};
 use super::{Held, Lowering};
 use crate::inspect::any_contains;
-use crate::{BinaryOp, Builder, Capabilities, Expr, Formula, Op, Scalar, Value};
+use crate::{BinaryOp, Builder, Capabilities, Expr, Formula, Op, Place, Scalar, Unroll, Value};
 
 impl Lowering<'_> {
     pub(super) fn map(&mut self, shape: [u32; 2], tiles: &[Value], formula: &Formula) -> Vec<Held> {
         let elements = self.elements(tiles, shape);
         let [rows, columns] = [0, 1].map(|axis| self.lines(axis, shape[axis]));
-        let results = crossings(&rows, &columns).zip(elements).map(|([row, column], mut args)| {
-            args.extend([row, column].map(|line| self.b.cast(Scalar::U64, line.index)));
-            let exists = self.b.and(row.exists, column.exists);
+        let slots = crossings(&rows, &columns).zip(elements);
+        let with_position = |this: &mut Self, ([row, column], mut args): ([Line; 2], Vec<Value>)| {
+            args.extend([row, column].map(|line| this.b.cast(Scalar::U64, line.index)));
+            (args, this.b.and(row.exists, column.exists))
+        };
+        if formula.outputs.is_empty() {
+            let slots: Vec<_> = slots.map(|slot| with_position(self, slot)).collect();
+            self.apply_in_a_loop(formula, &slots);
+            return Vec::new();
+        }
+        let results = slots.map(|slot| {
+            let (args, exists) = with_position(self, slot);
             self.apply(formula, &args, exists)
         });
         by_field(&results.collect::<Vec<_>>())
+    }
+
+    /// Runs one copy of a formula on each slot's arguments, if the slot exists. One that checks for races is too long to
+    /// repeat, and has no results that registers would have to hold.
+    fn apply_in_a_loop(&mut self, formula: &Formula, slots: &[(Vec<Value>, Value)]) {
+        let arguments = (0..formula.inputs.len()).map(|at| slots.iter().map(|(args, _)| args[at]).collect());
+        let lists = arguments.chain([slots.iter().map(|&(_, exists)| exists).collect()]).map(|list: Vec<Value>| {
+            let ty = self.b.ty(list[0]);
+            let root = self.b.private("slots", list.len() as u64 * u64::from(in_memory(ty).size()));
+            for (at, value) in (0_u64..).zip(list) {
+                let index = self.b.constant(at);
+                let value = self.b.cast(in_memory(ty), value);
+                self.b.store(Place { root, index }, value);
+            }
+            (root, ty)
+        });
+        let lists: Vec<_> = lists.collect();
+        self.count(slots.len() as u32, Unroll::By(1), |this, slot| {
+            let load = |&(root, ty)| {
+                let place = this.place(root, slot, 0);
+                let stored = this.b.load(in_memory(ty), place);
+                this.b.cast(ty, stored)
+            };
+            let mut args: Vec<_> = lists.iter().map(load).collect();
+            let exists = args.pop().expect("that list is the last");
+            this.apply(formula, &args, exists);
+        });
     }
 
     /// For each slot, its value in each of some tiles of this shape.

@@ -180,6 +180,6 @@ impl Lowering<'_> {
 }
 
 /// Memory holds a `bool` as a byte.
-fn in_memory(ty: Scalar) -> Scalar {
+pub(super) fn in_memory(ty: Scalar) -> Scalar {
     if ty == Scalar::Bool { Scalar::U8 } else { ty }
 }

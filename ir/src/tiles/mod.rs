@@ -15,11 +15,13 @@
 //! | `group`, `faults`, `formula` | The scalar code around the tiles, and within their closures. |
 //! | `memory`, `scratch`, `exchange`, `slabs`, `product`, `prefetch` | The portable form, which every device runs. |
 //! | `staging`, `pipeline`, `tensor`, `pieces` | The form for a target with [matrix units](crate::Matrices). |
+//! | `elements` | Shows a tile's loads and stores to the check for races. |
 //! | `scout` | Finds a loop's later loads, for either form. |
 //!
 //! **It is right** because all items take the same path through the scalar code, and so reach the same barriers: they
 //! start with the same values, and whatever could differ between them is done by one and handed to the others.
 
+mod elements;
 mod exchange;
 mod faults;
 mod formula;
@@ -40,6 +42,7 @@ mod tensor;
 
 use std::collections::HashMap;
 
+pub use self::elements::spell_out_tiles;
 use self::faults::Faults;
 use self::layout::Layout;
 use self::memory::Source;

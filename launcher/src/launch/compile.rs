@@ -229,8 +229,17 @@ impl Compilation {
         context: &dyn Context,
     ) -> Option<Compiled> {
         let fitted = self.guarded(|| {
-            let Some(shadow) = races::shadow_of(source, &self.key.shape).map(Arc::new) else { return Ok(None) };
-            let mut compiled = self.fit(source, proven, Some(&shadow), device, context)?;
+            let mut source = Cow::Borrowed(source);
+            let has_tiles = matches!(source.grid, ir::Grid::Tiles(_)) && source.verify().is_ok();
+            if has_tiles {
+                ir::spell_out_tiles(source.to_mut());
+            }
+            let Some(shadow) = races::shadow_of(&source, &self.key.shape).map(Arc::new) else { return Ok(None) };
+            // Until its tiles are lowered, each group of such a kernel acts as one item.
+            if has_tiles {
+                shadow.instrument(source.to_mut());
+            }
+            let mut compiled = self.fit(&source, proven, Some(&shadow), device, context)?;
             compiled.shadow = Some(shadow);
             Ok(Some(compiled))
         });
@@ -340,7 +349,9 @@ impl Compilation {
             source.to_mut().remove_checks();
         }
         if let Some(shadow) = shadow {
-            shadow.instrument(source.to_mut());
+            if !matches!(source.grid, ir::Grid::Tiles(_)) {
+                shadow.instrument(source.to_mut());
+            }
             // These copy code, which would now take long to compile and gain little.
             [passes.unroll, passes.hoist, passes.vectorize, passes.late] = [false; 4];
         }

@@ -86,7 +86,7 @@ impl Plan<'_> {
             Ok(Checking::NoLaunch | Checking::AsRelease) => false,
             Err(message) => return Err(Error::new(ErrorKind::InvalidArgument, message)),
         };
-        Ok(is_wanted && !self.is_trial && self.has_anything_to_find(geometry) && self.can_be_watched(geometry))
+        Ok(is_wanted && !self.is_trial && self.has_anything_to_find(geometry) && self.can_be_watched())
     }
 
     fn is_small(&self, geometry: &Geometry) -> bool {
@@ -105,15 +105,9 @@ impl Plan<'_> {
     }
 
     /// Native code accesses memory unseen, and a back end's options may suit only the program that was written.
-    fn can_be_watched(&self, geometry: &Geometry) -> bool {
-        let why = if geometry.of_groups {
-            "it takes a `Group`"
-        } else if self.compiler.is_some() || self.options.is_some() {
-            "it has native code, or launch options of a back end"
-        } else {
-            return true;
-        };
-        unwatched(self.name(), why).unwrap_or(false)
+    fn can_be_watched(&self) -> bool {
+        let is_plain = self.compiler.is_none() && self.options.is_none();
+        is_plain || unwatched(self.name(), "it has native code, or launch options of a back end").unwrap_or(false)
     }
 
     /// For a launch of a program that watches.

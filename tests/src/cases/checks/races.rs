@@ -13,6 +13,7 @@ pub const CASES: &[Case] = &[
     case!(a_certain_race_is_refused),
     case!(a_race_that_the_arguments_make_certain_is_refused).alone(),
     case!(groups_that_all_update_one_tile_are_refused),
+    case!(groups_whose_tiles_overlap_race).alone(),
     case!(a_race_names_its_element_lines_and_items).alone(),
     case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
     case!(any_way_around_a_barrier_is_a_race).alone(),
@@ -108,6 +109,38 @@ fn groups_that_all_update_one_tile_are_refused(on: &Target) -> Result {
     launch(true, 2)?;
     assert_eq!(sums.to_vec()?, [2.0, 2.0, 2.0, 2.0, 1.0, 1.0, 1.0, 1.0]);
     Ok(())
+}
+
+const BAND_LINE: u32 = line!() + 7;
+#[kernel]
+fn band(group: falx::Group<1>, Const(form): Const<u32>, step: usize, out: &mut Shaped<u16, 2>) {
+    let [n] = group.id();
+    let corner = [step * n, 0];
+    let rows = falx::Tile::<u16, 3, 40>::from_fn(|[row, _]| (corner[0] + row) as u16);
+    match form {
+        0 => out.store(corner, rows + n as u16),
+        1 => out.store(corner, rows + out.load::<3, 40>([step * (n ^ 1), 0])),
+        2 => out[[step * (n / 2), 0]] = n as u16,
+        _ => out.store(corner, rows),
+    }
+}
+
+fn groups_whose_tiles_overlap_race(on: &Target) -> Result {
+    watched(on, || {
+        // The tiles hang over the right edge, where they touch nothing.
+        let mut out = on.queue.zeros::<u16>(5)?;
+        let mut launch = |form, step| band(Const(form), step, out.shaped_mut([5, 1])?).range(2).run();
+        let at = |form, column| format!("it at {}:{}:{column}", file!(), BAND_LINE + form);
+        let cure = "and nothing orders the two; give each group elements of its own, or use `Atomic`";
+        let both = |what: String| format!("group [0] writes {what} and group [1] writes {what}, {cure}");
+        faulted(launch(0, 2), &format!("data race on `out` at index 2: {}", both(at(0, 18))));
+        faulted(launch(2, 1), &format!("data race on `out` at index 0: {}", both(at(2, 14))));
+        refused(launch(1, 3), ErrorKind::Fault, &["data race on `out`", "reads it", "writes it"]);
+        launch(0, 3)?;
+        launch(3, 2)?;
+        assert_eq!(out.to_vec()?, [0, 1, 2, 3, 4]);
+        Ok(())
+    })
 }
 
 const SHIFT_LINE: u32 = line!() + 5;
