@@ -57,8 +57,8 @@ pub(super) fn multiply_tiles<
 
 /// For an `a` of one row. Each element of `b` is used once, so only the loads matter.
 ///
-/// A group takes `N` columns, `K` rows at a time. It is given the transpose of `b` if that is stored `BY_COLUMNS`,
-/// and otherwise the transpose of `a`.
+/// A group takes `N` columns, `K` rows at a time. If `b` is stored `BY_COLUMNS`, it is given the transposes of `b`, `c`
+/// and `out`, and otherwise that of `a`. So no tile is narrower than the loads, which would then be as narrow.
 #[kernel(fma)]
 pub(super) fn multiply_row<
     T: Element,
@@ -88,22 +88,21 @@ pub(super) fn multiply_row<
     let add = |sum: S, (a, b): (T, T)| summation.step(sum, a, b);
     // Unlike `+`, this wraps in every build.
     let combine = |x: S, y: S| <S as Factor<S>>::multiply_add(x, y, S::ONE);
-    let sums = if BY_COLUMNS {
+    if BY_COLUMNS {
         let mut terms = Tile::<S, N, K>::splat(S::ZERO);
         for step in 0..steps {
             let row = a.load::<1, K>([0, K * step]).broadcast_down::<N>();
             terms = terms.zip(row.zip(b.load([left, K * step]), pair), add);
         }
-        terms.reduce_rows(combine).transpose()
+        finish(epilogue, terms.reduce_rows(combine), [batch, left, 0], c, out);
     } else {
         let mut terms = Tile::<S, K, N>::splat(S::ZERO);
         for step in 0..steps {
             let column = a.load::<K, 1>([K * step, 0]).broadcast::<N>();
             terms = terms.zip(column.zip(b.load([K * step, left]), pair), add);
         }
-        terms.reduce_columns(combine)
-    };
-    finish(epilogue, sums, [batch, 0, left], c, out);
+        finish(epilogue, terms.reduce_columns(combine), [batch, 0, left], c, out);
+    }
 }
 
 #[kernel]

@@ -1,5 +1,6 @@
 //! Chooses a product's kernel and its tiles.
 
+use falx::backend::ir::Matrices;
 use falx::prelude::*;
 use falx::{Result, ShapedView, ShapedViewMut};
 
@@ -13,6 +14,9 @@ const ALIGNMENT: usize = 16;
 
 /// A factor is worth copying to align it if each of its elements is used this often.
 const USES_WORTH_A_COPY: usize = 256;
+
+/// The axes of a batch whose matrices are transposed.
+const TURNED: [usize; 3] = [0, 2, 1];
 
 /// Batches of matrices whose shapes agree.
 pub(crate) struct Operands<'a, T, C, O> {
@@ -50,10 +54,12 @@ where
         // Its tiles lie along the lines of `b`.
         return if b.strides()[1] == 1 {
             let launch = multiply_row::<T, S, C, O, M, F, true, 4, 256>;
-            launch(summation, epilogue, a, b.permute([0, 2, 1]), c, out).range([batch, n.div_ceil(4)]).submit()
+            launch(summation, epilogue, a, b.permute(TURNED), c.permute(TURNED), out.permute(TURNED))
+                .range([batch, n.div_ceil(4)])
+                .submit()
         } else {
             let launch = multiply_row::<T, S, C, O, M, F, false, 32, 64>;
-            launch(summation, epilogue, a.permute([0, 2, 1]), b, c, out).range([batch, n.div_ceil(32)]).submit()
+            launch(summation, epilogue, a.permute(TURNED), b, c, out).range([batch, n.div_ceil(32)]).submit()
         };
     }
 
@@ -78,7 +84,20 @@ where
         };
     }
     let is_gpu = device.info().kind.is_gpu() && !device.info().software;
-    if const { size_of::<T>() <= 2 && size_of::<S>() == 4 } && has_units {
+    let has_teams = device.target().matrices == Some(Matrices::Teams);
+    if const { size_of::<T>() <= 2 && size_of::<S>() == 4 } && has_teams {
+        // The groups run in waves of one for each unit. Each takes time for its products, and for its loads.
+        let time = |&(rows, columns): &(usize, usize)| {
+            let waves = groups(rows, columns).iter().product::<usize>().div_ceil(units);
+            waves.saturating_mul(rows * columns + 64 * (rows + columns))
+        };
+        match [(128, 256), (128, 192), (64, 128), (64, 64)].into_iter().min_by_key(time) {
+            Some((128, 256)) => submit!(128, 64, 256),
+            Some((128, 192)) => submit!(128, 64, 192),
+            Some((64, 128)) => submit!(64, 128, 128),
+            _ => submit!(64, 64, 64),
+        }
+    } else if const { size_of::<T>() <= 2 && size_of::<S>() == 4 } && has_units {
         if fills_device(128, 256) {
             submit!(128, 64, 256)
         } else if is_gpu && fills_device(128, 128) {
@@ -106,7 +125,7 @@ struct Aligned<T> {
 impl<T: Element> Aligned<T> {
     /// There is none of a factor that is aligned already.
     fn copy_of(factor: ShapedView<'_, T, 3>, queue: &Queue) -> Result<Option<Self>> {
-        let axes = if factor.strides()[1] == 1 { [0, 2, 1] } else { [0, 1, 2] };
+        let axes = if factor.strides()[1] == 1 { TURNED } else { [0, 1, 2] };
         let lines = factor.permute(axes);
         let shape @ [batch, rows, columns] = lines.shape();
         let [to_matrix, to_row, to_column] = lines.strides();
