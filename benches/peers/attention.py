@@ -1,12 +1,33 @@
-"""Times PyTorch's flash attention on the shapes of `falx-bench tiles/attention`, and counts its operations alike."""
+"""Compares `falx-bench tiles/attention` with PyTorch's flash attention, in turns.
 
+    python3 benches/peers/attention.py [path of falx-bench]
+
+With no path, cargo builds and runs it. Both sides time the same bursts on the same shapes, and count operations alike.
+"""
+
+import json
+import pathlib
 import statistics
+import subprocess
+import sys
 import time
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+ROUNDS = 3
+SAMPLES = 31
 TIMES = 10
+TARGET = 1.0
+
+
+def falx_rates():
+    """TFLOP/s by shape. The benchmark checks its own results."""
+    manifest = pathlib.Path(__file__).parent.parent / "Cargo.toml"
+    program = sys.argv[1:] or ["cargo", "run", "--quiet", "--release", "--manifest-path", str(manifest), "--"]
+    command = [*program, "--json", "--device", "cuda", "tiles/attention"]
+    rows = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["rows"]
+    return {tuple(map(int, row["name"].rpartition("-")[2].split("x"))): row["falx"]["median"] for row in rows}
 
 
 def seconds(queries, keys, values):
@@ -17,10 +38,26 @@ def seconds(queries, keys, values):
     return time.perf_counter() - start
 
 
-for shape in [(8, 12, 1024, 64), (4, 16, 4096, 128)]:
+def pytorch_rate(shape):
     batch, heads, length, width = shape
     inputs = [(torch.rand(shape, device="cuda") - 0.5).bfloat16() for _ in range(3)]
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-        samples = [seconds(*inputs) for _ in range(16)][1:]
-    operations = 2 * TIMES * batch * heads * length * length * width
-    print(f"{shape}: {operations / statistics.median(samples) / 1e12:.0f} TFLOP/s")
+        seconds(*inputs)
+        samples = [seconds(*inputs) for _ in range(SAMPLES)]
+    return 2 * TIMES * batch * heads * length * length * width / statistics.median(samples) / 1e12
+
+
+def main():
+    rates = {}
+    for _ in range(ROUNDS):
+        for shape, rate in falx_rates().items():
+            rates.setdefault(shape, []).append((rate, pytorch_rate(shape)))
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, medians of {ROUNDS} rounds")
+    for shape, pairs in rates.items():
+        falx, pytorch = map(statistics.median, zip(*pairs))
+        verdict = "met" if falx >= TARGET * pytorch else "MISS"
+        print(f"{shape}: falx {falx:.0f} TFLOP/s, PyTorch {pytorch:.0f}, ratio {falx / pytorch:.2f} >= {TARGET} {verdict}")
+
+
+if __name__ == "__main__":
+    main()

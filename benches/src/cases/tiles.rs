@@ -1,12 +1,13 @@
-//! Products of matrices against cuBLAS, and attention. `peers/attention.py` times PyTorch's on the same shapes.
+//! Products of matrices against cuBLAS, and attention. `peers/attention.py` compares that with PyTorch's.
 
 use std::fmt::Debug;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow, ensure};
 use cudarc::driver::sys::CUstream;
+use falx::backend::{Adapter, Context, ir};
 use falx::prelude::*;
-use falx::{Group, Pod, ShapedView, ShapedViewMut, Tile, bf16, f16};
+use falx::{DeviceInfo, Group, Pod, ShapedView, ShapedViewMut, Tile, bf16, f16};
 use falx_algorithms::{FromSum, Mask, Multiplicand, attention, gemm};
 use libloading::Library;
 
@@ -18,6 +19,8 @@ pub const CASES: &[Case] = &[
     Case::new("tiles/gemm", &["cuda"], large_products),
     Case::new("tiles/shapes", &["cuda"], other_shapes),
     Case::new("tiles/plain-loop", &["cuda", "vulkan"], plain_loop),
+    Case::only("tiles/plain-loop-ptx", &["cuda"], plain_loop_through_ptx),
+    Case::only("tiles/plain-loop-mma", &["cuda"], plain_loop_without_teams),
     Case::new("tiles/attention", &["cuda"], causal_attention),
 ];
 
@@ -158,11 +161,48 @@ fn product(group: Group<2>, a: &Shaped<bf16, 2>, b: &Shaped<bf16, 2>, c: &mut Sh
     c.store([128 * down, 256 * across], sum.map(bf16::from_f32));
 }
 
-/// What a user would write.
 fn plain_loop(bench: &Bench) -> Result<Vec<Row>> {
-    let has_teams = bench.device.target().matrices == Some(falx::ir::Matrices::Teams);
+    race_plain_loop(bench, "plain-loop")
+}
+
+fn plain_loop_through_ptx(bench: &Bench) -> Result<Vec<Row>> {
+    let (through_ptx, _) = super::ptx::devices(&bench.device)?;
+    race_plain_loop(&bench.moved_to(&through_ptx)?, "plain-loop-ptx")
+}
+
+/// As with `FALX_CUDA_MATRICES=mma`, which would hold for the whole process.
+fn plain_loop_without_teams(bench: &Bench) -> Result<Vec<Row>> {
+    // SAFETY: only falx makes calls through the new device.
+    let adapter = WithoutTeams(unsafe { bench.device.adapter() }.clone());
+    let device = Device::from_adapter(bench.device.backend(), Box::new(adapter));
+    race_plain_loop(&bench.moved_to(&device)?, "plain-loop-mma")
+}
+
+/// A device that offers only the matrix units of subgroups.
+struct WithoutTeams(Arc<dyn Adapter>);
+
+// SAFETY: it claims no more than the device that it wraps can do.
+unsafe impl Adapter for WithoutTeams {
+    fn info(&self) -> &DeviceInfo {
+        self.0.info()
+    }
+
+    fn target(&self) -> ir::Target {
+        let mut target = self.0.target();
+        target.matrices = target.matrices.min(Some(ir::Matrices::Subgroups));
+        target
+    }
+
+    fn open(&self) -> falx::Result<Arc<dyn Context>> {
+        self.0.open()
+    }
+}
+
+/// What a user would write.
+fn race_plain_loop(bench: &Bench, name: &str) -> Result<Vec<Row>> {
+    let has_teams = bench.device.target().matrices == Some(ir::Matrices::Teams);
     let target = bench.target(&[("cuda", AtLeast(if has_teams { 0.8 } else { 0.55 })), ("vulkan", AtLeast(0.4))]);
-    let row = Product { target, ..Product::new(bench, [4096; 3], 0.0) }.race(bench, "plain-loop", |a, b, c| {
+    let row = Product { target, ..Product::new(bench, [4096; 3], 0.0) }.race(bench, name, |a, b, c| {
         let [m, n] = c.shape();
         product(a, b, c).range([m.div_ceil(128), n.div_ceil(256)]).submit()
     });

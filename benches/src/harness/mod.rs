@@ -63,6 +63,11 @@ impl Bench {
         Ok(Self { device: device.clone(), queue: device.queue()?, cuda, earlier: Vec::new(), quick })
     }
 
+    /// The same bench on another device.
+    pub fn moved_to(&self, device: &Device) -> Result<Self> {
+        Self::on(device, self.quick)
+    }
+
     pub fn run(&mut self, case: &Case) -> Result<Vec<Row>> {
         self.cuda.map(Cuda::bind).transpose()?;
         let rows = (case.run)(self)?;

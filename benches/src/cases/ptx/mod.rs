@@ -84,7 +84,7 @@ impl<B> Workload<'_, B> {
 }
 
 /// New devices on the same GPU, for PTX and for NVRTC. Another back end has only its one compiler.
-fn devices(device: &Device) -> Result<(Device, Option<Device>)> {
+pub fn devices(device: &Device) -> Result<(Device, Option<Device>)> {
     #[cfg(feature = "cuda")]
     if device.backend() == "cuda" {
         use falx::backend::Backend;
