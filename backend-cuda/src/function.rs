@@ -18,13 +18,16 @@ use crate::module::Module;
 use crate::nvtx::Label;
 use crate::sys::CUfunc_cache::*;
 use crate::sys::CUfunction_attribute::*;
-use crate::sys::{CUDA_KERNEL_NODE_PARAMS, CUdeviceptr, CUfunction};
+use crate::sys::{CUDA_KERNEL_NODE_PARAMS, CUdeviceptr, CUfunction, CUtensorMap};
+use crate::tensor_map::TensorMap;
 
 /// A kernel that is loaded on a GPU.
 pub struct Function {
     pub(crate) module: Arc<Module>,
     handle: Handle<CUfunction>,
     places: Vec<ArgumentPlace>,
+    /// Its last arguments.
+    maps: Vec<TensorMap>,
     attributes: Attributes,
     /// The dynamic shared memory that the code itself lays out.
     shared_bytes: u32,
@@ -101,7 +104,14 @@ impl Function {
         // A batch reaches the driver later, outside the range.
         let batches = source.chained && build.inputs.is_empty() && label.is_none();
         let handle = module.function(&source.entry)?;
-        Ok(Self { chained, batches, label, ..Self::new(module, handle, places, source.dynamic_local_bytes as u32)? })
+        let maps = TensorMap::all(kernel);
+        Ok(Self {
+            maps,
+            chained,
+            batches,
+            label,
+            ..Self::new(module, handle, places, source.dynamic_local_bytes as u32)?
+        })
     }
 
     pub(crate) fn native(module: Arc<Module>, name: &str, handle: CUfunction, signature: &[Parameter]) -> Result<Self> {
@@ -136,6 +146,7 @@ impl Function {
             module,
             handle: Handle(handle),
             places,
+            maps: Vec::new(),
             attributes,
             shared_bytes,
             chained: false,
@@ -206,7 +217,7 @@ impl Function {
             blockDimY: dispatch.group_size[1],
             blockDimZ: dispatch.group_size[2],
             sharedMemBytes: shared_bytes,
-            kernelParams: arguments.point_at(self, dispatch),
+            kernelParams: arguments.point_at(self, dispatch)?,
             extra: null_mut(),
             kern: null_mut(),
             ctx: null_mut(),
@@ -291,13 +302,14 @@ impl Program for Function {
 #[derive(Default)]
 pub(crate) struct Arguments {
     addresses: Vec<CUdeviceptr>,
+    maps: Vec<CUtensorMap>,
     pointers: Vec<Handle<*mut c_void>>,
 }
 
 impl Arguments {
     /// The result is valid while `dispatch` is, until the next call.
     #[inline]
-    fn point_at(&mut self, function: &Function, dispatch: &Dispatch<'_>) -> *mut *mut c_void {
+    fn point_at(&mut self, function: &Function, dispatch: &Dispatch<'_>) -> Result<*mut *mut c_void> {
         self.addresses.clear();
         self.addresses.extend(dispatch.bindings.iter().map(|binding| address(&binding.region)));
         self.pointers.clear();
@@ -305,6 +317,19 @@ impl Arguments {
             ArgumentPlace::Binding(index) => Handle((&raw const self.addresses[index as usize]).cast_mut().cast()),
             ArgumentPlace::Bytes(offset) => Handle(dispatch.parameters[offset as usize..].as_ptr().cast_mut().cast()),
         }));
-        self.pointers.as_mut_ptr().cast()
+        if !function.maps.is_empty() {
+            self.add_maps(function, dispatch)?;
+        }
+        Ok(self.pointers.as_mut_ptr().cast())
+    }
+
+    fn add_maps(&mut self, function: &Function, dispatch: &Dispatch<'_>) -> Result<()> {
+        let _current = function.module.primary.enter();
+        self.maps.clear();
+        for map in &function.maps {
+            self.maps.push(map.encode(dispatch)?);
+        }
+        self.pointers.extend(self.maps.iter_mut().map(|map| Handle((&raw mut *map).cast())));
+        Ok(())
     }
 }

@@ -28,6 +28,7 @@ mod signal;
 mod stream;
 mod sys;
 mod target;
+mod tensor_map;
 mod toolkit;
 
 pub use build::{Artifacts, DeviceFunction, compile, compile_native};

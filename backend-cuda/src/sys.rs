@@ -11,7 +11,8 @@ pub use cudarc::driver::sys::{
     CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUdevice_P2PAttribute, CUdevice_attribute, CUdeviceptr, CUevent,
     CUevent_flags, CUfunc_cache, CUfunction, CUfunction_attribute, CUgraph, CUgraphExec, CUgraphNode, CUjit_option,
     CUjitInputType, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchAttributeValue, CUlaunchConfig, CUmemorytype,
-    CUmodule, CUstream, CUstream_flags, CUstreamCaptureMode,
+    CUmodule, CUstream, CUstream_flags, CUstreamCaptureMode, CUtensorMap, CUtensorMapDataType, CUtensorMapFloatOOBfill,
+    CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle,
 };
 
 /// How a call ended. It is not cudarc's enum, since a newer driver may return a value that the enum lacks.
@@ -130,6 +131,22 @@ pub mod functions {
 
         // Only the tensors that Python lets go of need this.
         cuCtxSynchronize();
+
+        // Only Hopper needs this.
+        cuTensorMapEncodeTiled(
+            map: *mut CUtensorMap,
+            ty: CUtensorMapDataType,
+            axes: u32,
+            address: CUdeviceptr,
+            lens: *const u64,
+            strides: *const u64,
+            box_lens: *const u32,
+            steps: *const u32,
+            interleave: CUtensorMapInterleave,
+            swizzle: CUtensorMapSwizzle,
+            promotion: CUtensorMapL2promotion,
+            padding: CUtensorMapFloatOOBfill,
+        );
 
         // These came with CUDA 12.3 and 12.4.
         cuGraphAddDependencies_v2(

@@ -11,6 +11,11 @@ const AMPERE: u32 = 80;
 /// The only one with `wgmma`.
 const HOPPER: u32 = 90;
 
+/// The size and the alignment of a tensor map. A kernel takes one for each of its [maps](Kernel::array_maps), after its
+/// other parameters.
+pub(crate) const MAP_BYTES: usize = 128;
+pub(crate) const MAP_ALIGNMENT: usize = 64;
+
 /// Gives a target the matrix units and the conversions of an NVIDIA GPU with this compute capability, such as 90.
 pub fn equip(target: &mut Target, capability: u32) {
     target.bfloat_conversions = capability >= AMPERE;
@@ -26,7 +31,8 @@ pub fn is_architecture_specific(kernel: &Kernel) -> bool {
     kernel.contains(|op| matches!(op, Op::Matrix(matrix) if matrix.op.needs_teams()))
 }
 
-/// Instructions whose operands are `%0`, `%1` and so on: the results, then the other arguments, then the addresses.
+/// Instructions whose operands are `%0`, `%1` and so on: the results, then the other arguments, then the addresses of
+/// the places, and then that of any map.
 pub(crate) struct Assembly {
     pub text: String,
     /// Whether each result's register starts out as the argument at its position.
@@ -41,6 +47,7 @@ impl Assembly {
             MatrixOp::CommitCopies => "cp.async.commit_group;".to_owned(),
             MatrixOp::AwaitCopies(pending) => format!("cp.async.wait_group {pending};"),
             MatrixOp::Exchange(bits) => format!("shfl.sync.bfly.b32 %0, %1, {bits}, 31, 0xffffffff;"),
+            MatrixOp::Broadcast => "shfl.sync.idx.b32 %0, %1, 0, 31, 0xffffffff;".to_owned(),
             MatrixOp::Pack(format) => format!("cvt.rn.{}x2.f32 %0, %2, %1;", type_name(format)),
             MatrixOp::LoadFragments { transposed } => {
                 let transposed = if transposed { ".trans" } else { "" };
@@ -54,11 +61,32 @@ impl Assembly {
             MatrixOp::PublishToTeams => "fence.proxy.async.shared::cta;".to_owned(),
             MatrixOp::StartTeamProduct(product) => team_product(product, matrix.args.len()),
             MatrixOp::AwaitTeamProducts(pending) => format!("wgmma.wait_group.sync.aligned {pending};"),
+            MatrixOp::ResetSignal => "mbarrier.init.shared::cta.b64 [%0], 1;".to_owned(),
+            MatrixOp::ExpectBytes(bytes) => {
+                once(&format!("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], {bytes}"))
+            }
+            MatrixOp::LoadBox(_) => once(
+                "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%3], [%5, {%0, %1, %2}], [%4]",
+            ),
+            MatrixOp::AwaitSignal => {
+                let attempt = "mbarrier.try_wait.parity.shared::cta.b64 $ended, [%1], %0";
+                format!("{{ .reg .pred $ended; $again: {attempt}; @!$ended bra $again; }}")
+            }
+            MatrixOp::StoreBox(_) => {
+                once("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%4, {%0, %1, %2}], [%3]")
+            }
+            MatrixOp::AwaitStoredBoxes => "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;".to_owned(),
         };
         let in_place =
             matches!(matrix.op, MatrixOp::Multiply(_) | MatrixOp::StartTeamProduct(_) | MatrixOp::AwaitTeamProducts(_));
         Self { text, in_place }
     }
+}
+
+/// Has one lane run an instruction. With a branch in place of the election, the assembler would take the whole loop around
+/// it to diverge, and keep nothing in its uniform registers.
+fn once(instruction: &str) -> String {
+    format!("{{ .reg .pred $elected; elect.sync _|$elected, 0xffffffff; @$elected {instruction}; }}")
 }
 
 /// It is one piece of text, so that no compiler can put anything that touches the sums between the fence and the steps.

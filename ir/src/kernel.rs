@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use crate::inspect::any_contains;
-use crate::{Block, Const, Expr, Inst, Op, Reduction, Scalar};
+use crate::{ArrayMap, Block, Const, Expr, Inst, Op, Reduction, Scalar};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -71,6 +71,8 @@ pub struct Kernel {
     pub locations: Vec<Location>,
     /// The functions that [`Op::Call`] names.
     pub externals: Vec<External>,
+    /// The views whose boxes an [`Op::Matrix`] copies.
+    pub array_maps: Vec<ArrayMap>,
     /// If the range does not start at zero: for each dimension, the position of the parameter that holds its start.
     /// [`Builtin::Id`](crate::Builtin::Id) still counts from zero, and a fault reports the sum.
     pub start: Vec<u32>,

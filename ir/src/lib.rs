@@ -10,6 +10,7 @@
 //! A back end then has [`legalize()`] fit it to the device's [`Target`], and emits the result.
 
 pub mod analysis;
+mod array_map;
 mod builder;
 mod constant;
 mod effects;
@@ -32,6 +33,7 @@ mod tile;
 mod tiles;
 mod verify;
 
+pub use array_map::{ArrayMap, Size};
 pub use builder::Builder;
 pub use constant::{Const, Scalar};
 pub use effects::{Effects, Flow, Level, Storage};

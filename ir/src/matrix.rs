@@ -14,9 +14,9 @@ use crate::{BinaryOp, Builder, Place, Scalar, UnaryOp, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Matrices {
-    /// A subgroup multiplies fragments. This is every operation but the three that name teams.
+    /// A subgroup multiplies fragments. This is every operation that does not [need teams](MatrixOp::needs_teams).
     Subgroups,
-    /// A team multiplies matrices in local memory, while its items go on.
+    /// A team multiplies matrices in local memory, while its items go on, and an engine copies boxes of views.
     Teams,
 }
 
@@ -102,6 +102,8 @@ pub enum MatrixOp {
     AwaitCopies(u32),
     /// Gives a `u32` as the lane has it whose id differs from this one's in these bits.
     Exchange(u32),
+    /// Gives a `u32` as the first lane has it. A compiler then knows that all lanes agree on it.
+    Broadcast,
     /// Rounds two `f32`s to a format of 16 bits, and gives a `u32` with the first in its low half.
     Pack(Factors),
     /// Gives four fragments from local memory. Lane `8 * n + m` names line `m` of the `n`th.
@@ -114,7 +116,7 @@ pub enum MatrixOp {
     /// The left's are its upper and lower rows for the first half of the step, and then for the second. The right's
     /// lines are its columns, for the first half and the second.
     Multiply(Factors),
-    /// Lets teams' products see what the item has written to local memory, once a barrier has followed.
+    /// Lets teams' products and the copy engine see what the item has written to local memory, once a barrier has followed.
     PublishToTeams,
     /// Takes a team's sums, and starts adding a product to them. Subgroup `n` has rows `16 * n` on, in blocks from left
     /// to right. The results may only be assigned, or go into another product, until they have been awaited.
@@ -124,6 +126,22 @@ pub enum MatrixOp {
     StartTeamProduct(TeamProduct),
     /// Waits for all of the team's products but the last so many, and gives back its arguments.
     AwaitTeamProducts(u32),
+    /// Makes a *signal* of 16 bytes of local memory. It is in phase 0, once that has been published.
+    ResetSignal,
+    /// Has a signal's phase end once so many bytes of boxes have been loaded on it.
+    ///
+    /// A whole subgroup reaches this together, with the same operands, and does it once. So it is with the copies of boxes.
+    ExpectBytes(u32),
+    /// Starts to load a box of the [map](crate::ArrayMap) at this position, to the first place and on the signal at the
+    /// second. What is outside its matrix loads as zero.
+    LoadBox(u32),
+    /// Waits until the parity of a signal's phase differs from the argument. The item then sees what had been loaded on it.
+    AwaitSignal,
+    /// Starts to store a box of the map at this position, from local memory. It leaves out the pieces that are wholly
+    /// outside its matrix. Only later kernels are sure to see the others.
+    StoreBox(u32),
+    /// Waits until the subgroup's stores of boxes have read their local memory.
+    AwaitStoredBoxes,
 }
 
 /// A product of 64 rows.
@@ -196,6 +214,29 @@ impl Panels {
 impl MatrixOp {
     /// Whether it needs [`Matrices::Teams`].
     pub const fn needs_teams(self) -> bool {
-        matches!(self, Self::PublishToTeams | Self::StartTeamProduct(_) | Self::AwaitTeamProducts(_))
+        match self {
+            Self::Copy
+            | Self::CommitCopies
+            | Self::AwaitCopies(_)
+            | Self::Exchange(_)
+            | Self::Broadcast
+            | Self::Pack(_)
+            | Self::LoadFragments { .. }
+            | Self::Multiply(_) => false,
+            Self::PublishToTeams
+            | Self::StartTeamProduct(_)
+            | Self::AwaitTeamProducts(_)
+            | Self::ResetSignal
+            | Self::ExpectBytes(_)
+            | Self::LoadBox(_)
+            | Self::AwaitSignal
+            | Self::StoreBox(_)
+            | Self::AwaitStoredBoxes => true,
+        }
+    }
+
+    /// The position of the map that it names among the [kernel's](crate::Kernel::array_maps), if it names one.
+    pub const fn array_map(self) -> Option<u32> {
+        if let Self::LoadBox(map) | Self::StoreBox(map) = self { Some(map) } else { None }
     }
 }

@@ -78,6 +78,9 @@ impl Display for Kernel {
                 Space::Constant(bytes) => writeln!(f, "constant, {} bytes", bytes.len()),
             }?;
         }
+        for (position, map) in self.array_maps.iter().enumerate() {
+            writeln!(f, "map {position}: {map:?}")?;
+        }
         for (var, info) in (0..).map(Var).zip(&self.vars) {
             writeln!(f, "{var} {}: {}", info.name, info.ty)?;
         }

@@ -158,6 +158,8 @@ impl Verifier<'_> {
             }
             Op::Matrix(matrix) => {
                 matrix.places.iter().try_for_each(|place| self.expect(place.index, Scalar::U64))?;
+                let is_declared = |map: u32| (map as usize) < self.kernel.array_maps.len();
+                ensure!(matrix.op.array_map().is_none_or(is_declared), "a map is not declared")?;
                 let is_word = |&value: &Value| self.kernel.ty(value).bits() == 32;
                 ensure!(matrix.args.iter().chain(&matrix.results).all(is_word), "a matrix unit takes only words")
             }

@@ -46,7 +46,13 @@ pub fn kernels_for_matrix_units(units: ir::Matrices) -> Vec<ir::Kernel> {
         info.software = true;
         info.limits.local_memory = 227 << 10;
     });
-    let cases = [tiles::tile_products::CASES, tiles::tile_values::CASES, tiles::tile_algorithms::CASES].concat();
+    let cases = [
+        tiles::tile_products::CASES,
+        tiles::tile_values::CASES,
+        tiles::tile_views::CASES,
+        tiles::tile_algorithms::CASES,
+    ]
+    .concat();
     compiled_by(cases.into_iter(), &device, &controls)
 }
 

@@ -9,6 +9,7 @@ use falx_ir::{External, Root, Scalar, Space};
 use super::operand::{Class, stored};
 use super::{Emitter, list};
 use crate::c::cuda;
+use crate::matrix::{MAP_ALIGNMENT, MAP_BYTES};
 use crate::survey::entries;
 
 /// PTX 8.0 allows parameters of this size. The drivers that allow more also read 8.1.
@@ -22,6 +23,10 @@ pub(super) const DYNAMIC_MEMORY: &str = "$shared";
 
 pub(super) fn root_name(root: Root) -> String {
     format!("$root{}", root.0)
+}
+
+pub(super) fn map_name(position: usize) -> String {
+    format!("$map{position}")
 }
 
 /// The type with which the C ABI passes a scalar.
@@ -61,7 +66,9 @@ impl Emitter<'_> {
         let bindings = self.kernel.bindings().map(|(root, _)| format!("\n    .param .u64 {}", root_name(root)));
         let scalars = self.kernel.params.iter().enumerate();
         let scalars = scalars.map(|(n, param)| format!("\n    .param .{} $param{n}", stored(param.ty)));
-        bindings.chain(scalars).collect::<Vec<_>>().join(",") + "\n"
+        let map = |n| format!("\n    .param .align {MAP_ALIGNMENT} .b8 {}[{MAP_BYTES}]", map_name(n));
+        let maps = (0..self.kernel.array_maps.len()).map(map);
+        bindings.chain(scalars).chain(maps).collect::<Vec<_>>().join(",") + "\n"
     }
 
     /// In global memory: constant memory is small, and slow when items read different entries.

@@ -6,9 +6,10 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use falx_ir::{Expr, Inst, Kernel, Matrix, MatrixOp, Op, Value, Var};
+use falx_ir::{Expr, Inst, Kernel, Matrix, MatrixOp, Op, Scalar, Value, Var};
 
 use super::Emitter;
+use super::declaration::map_name;
 use super::operand::{Class, Operand};
 use crate::matrix::Assembly;
 
@@ -70,11 +71,17 @@ impl Emitter<'_> {
         } else {
             operands.extend(matrix.args.iter().map(|&arg| self.own_register(arg)));
             operands.extend(matrix.places.iter().map(|&place| self.byte_address(place)));
+            operands.extend(matrix.op.array_map().map(|map| self.map_address(map)));
             self.assemble(&text, &operands);
         }
         for (result, register) in matrix.results.iter().zip(operands) {
             self.values[result.index()] = Some(register);
         }
+    }
+
+    fn map_address(&mut self, map: u32) -> Operand {
+        let parameter = self.read(Scalar::U64, "mov.b64", map_name(map as usize));
+        self.compute(Scalar::U64, "cvta.param.u64", &[parameter])
     }
 
     /// One that holds a value, and may be overwritten.

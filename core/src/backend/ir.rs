@@ -12,6 +12,10 @@
 
 // The passes between the two forms are left out, so that they can change.
 pub use falx_ir::{
+    ArrayMap, Factors, Formula, LocalFactor, Matrices, Matrix, MatrixOp, Panels, Size, TeamProduct, Tile, TileOp,
+    Window,
+};
+pub use falx_ir::{
     AtomicOp, BinaryOp, Block, Builder, Builtin, CompareOp, Const, Effects, Expr, External, FloatMode, Flow, Global,
     Grid, Inst, Kernel, Label, Level, Location, MathOp, Message, MessageError, Op, Param, Place, Root, RootInfo,
     Scalar, Scope, Source, Space, Span, Storage, UnaryOp, Unroll, Value, Var, VarInfo, VerifyError, analysis, is_cold,
@@ -20,7 +24,4 @@ pub use falx_ir::{
 pub use falx_ir::{
     Capabilities, Expansions, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning,
     Workarounds,
-};
-pub use falx_ir::{
-    Factors, Formula, LocalFactor, Matrices, Matrix, MatrixOp, Panels, TeamProduct, Tile, TileOp, Window,
 };

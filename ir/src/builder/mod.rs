@@ -61,6 +61,7 @@ impl Builder {
             labels: 0,
             locations: vec![Location::default()],
             externals: Vec::new(),
+            array_maps: Vec::new(),
             start: Vec::new(),
             reduction: None,
             body: Block::new(),

@@ -3,6 +3,7 @@
 //! This is slow. It is there to say exactly what each means, so that the code which is made for matrix units can be
 //! tested on any device.
 
+use super::boxes;
 use crate::{
     BinaryOp, Builder, Builtin, CompareOp, Factors, Kernel, LocalFactor, Matrix, MatrixOp, Op, Place, Root, Scalar,
     Space, TeamProduct, UnaryOp, Value,
@@ -24,6 +25,7 @@ pub fn matrices(kernel: &mut Kernel) {
         let results = Expansion { lanes, item }.expand(b, &matrix);
         matrix.results.iter().zip(results).for_each(|(&old, new)| b.alias(old, new));
     });
+    kernel.array_maps.clear();
 }
 
 #[derive(Clone, Copy)]
@@ -40,16 +42,25 @@ type Reader<'a> = &'a dyn Fn(&mut Builder, Value, Value) -> Value;
 impl Expansion {
     fn expand(self, b: &mut Builder, Matrix { op, places, args, .. }: &Matrix) -> Vec<Value> {
         match *op {
-            MatrixOp::Copy => {
-                copy(b, places[0], places[1], args.first().copied());
-                Vec::new()
-            }
-            MatrixOp::CommitCopies | MatrixOp::AwaitCopies(_) | MatrixOp::PublishToTeams => Vec::new(),
+            MatrixOp::Copy => without_results(b, |b| copy(b, places[0], places[1], args.first().copied())),
+            MatrixOp::ResetSignal => without_results(b, |b| boxes::reset_signal(b, places[0])),
+            MatrixOp::ExpectBytes(bytes) => self.once(b, |b| boxes::expect_bytes(b, places[0], bytes)),
+            MatrixOp::LoadBox(map) => self.once(b, |b| boxes::load_box(b, map, [places[0], places[1]], args)),
+            MatrixOp::AwaitSignal => without_results(b, |b| boxes::await_signal(b, places[0], args[0])),
+            MatrixOp::StoreBox(map) => self.once(b, |b| boxes::store_box(b, map, places[0], args)),
+            MatrixOp::CommitCopies
+            | MatrixOp::AwaitCopies(_)
+            | MatrixOp::PublishToTeams
+            | MatrixOp::AwaitStoredBoxes => Vec::new(),
             MatrixOp::AwaitTeamProducts(_) => args.clone(),
             MatrixOp::Exchange(bits) => self.showing(b, args, |b| {
                 let first = b.constant(0_u32);
                 let lane = b.binary_imm(BinaryOp::Xor, self.item, bits);
                 vec![self.shown(b, first, lane)]
+            }),
+            MatrixOp::Broadcast => self.showing(b, args, |b| {
+                let first = b.constant(0_u32);
+                vec![self.shown(b, first, first)]
             }),
             MatrixOp::Pack(format) => {
                 let round = if format == Factors::F16 { UnaryOp::ToF16 } else { UnaryOp::ToBf16 };
@@ -66,6 +77,12 @@ impl Expansion {
             }),
             MatrixOp::StartTeamProduct(product) => self.multiply_by_team(b, product, places, args),
         }
+    }
+
+    /// Has a subgroup's first lane do an operation that has no results.
+    fn once(self, b: &mut Builder, expand: impl FnOnce(&mut Builder)) -> Vec<Value> {
+        let is_first = b.formula([self.item], |[item]| (item & 31).eq(0));
+        without_results(b, |b| b.when(is_first, expand))
     }
 
     /// Runs `look` while every item's `words` can be [seen](Self::shown).
@@ -166,6 +183,11 @@ impl Expansion {
     }
 }
 
+fn without_results(b: &mut Builder, expand: impl FnOnce(&mut Builder)) -> Vec<Value> {
+    expand(b);
+    Vec::new()
+}
+
 /// Reads a factor in local memory, which starts at a place.
 fn in_panels(b: &mut Builder, format: Factors, factor: LocalFactor, start: Place, position: [Value; 2]) -> Value {
     let panels = factor.panels;
@@ -201,7 +223,7 @@ fn copy(b: &mut Builder, to: Place, from: Place, bytes: Option<Value>) {
     });
 }
 
-fn count(b: &mut Builder, turns: u32, turn: impl FnOnce(&mut Builder, Value)) {
+pub(super) fn count(b: &mut Builder, turns: u32, turn: impl FnOnce(&mut Builder, Value)) {
     let zero = b.constant(0_u32);
     let counter = b.var_from("turn", zero);
     b.repeat(|b, label| {

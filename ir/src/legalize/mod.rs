@@ -6,6 +6,7 @@
 mod atomics;
 mod barriers;
 mod bits;
+mod boxes;
 mod breaks;
 mod broadcast;
 mod casts;

@@ -34,6 +34,8 @@ pub struct Shape {
     pub few_groups: bool,
     /// Whether the address of every buffer among the arguments is a multiple of 16.
     pub aligned: bool,
+    /// As [`TileOptions::regular_views`](crate::TileOptions::regular_views).
+    pub regular_views: u64,
     /// Whether every argument has less than 4 GiB, and [`Tuning::narrow_addresses`] is set.
     pub small_buffers: bool,
     /// From [`Target::subgroups`](crate::Target::subgroups).
@@ -93,6 +95,7 @@ impl Shape {
             split: false,
             few_groups: false,
             aligned: false,
+            regular_views: 0,
             small_buffers: false,
             subgroups: None,
             gathered_checks: Tuning::GPU.gathered_checks,

@@ -84,7 +84,7 @@ impl Lowering<'_> {
         Held::Slots(self.get_all(&slots))
     }
 
-    pub(super) fn store(&mut self, window: Window, shape: [u32; 2], tile: Value) {
+    pub(super) fn store_slots(&mut self, window: Window, shape: [u32; 2], tile: Value) {
         let slots = self.slots(tile);
         let rows = self.own_lines(0, shape[0]);
         let rows = self.reaches(window, 0, shape[0], &rows);
@@ -110,7 +110,8 @@ impl Lowering<'_> {
         };
         let narrow = |this: &mut Self| {
             by_row().for_each(|(&row, values)| {
-                this.when(row.is_inside, |this| this.store_row(window, row, shape[1], values))
+                let values = this.round_in_pairs(values);
+                this.when(row.is_inside, |this| this.store_row(window, row, shape[1], &values))
             });
         };
         self.if_else(is_wide, wide, narrow);
@@ -217,8 +218,7 @@ impl Lowering<'_> {
         if run * ty.size() == 4 {
             let place = self.pair_place(place);
             let pair = self.b.load(Scalar::U32, place);
-            let halves = [0, 16].map(|shift| self.b.binary_imm(BinaryOp::Shr, pair, shift));
-            return halves.map(|half| self.b.cast(ty, half)).into();
+            return self.unpack(ty, pair).into();
         }
         let values: Vec<_> = (0..run).map(|_| self.b.value(ty)).collect();
         self.b.push(Op::LoadWide(values.clone(), place));
@@ -248,6 +248,12 @@ impl Lowering<'_> {
         };
         let start = self.b.binary_imm(BinaryOp::Shr, start, 1);
         Place { root, index: self.b.binary_imm(BinaryOp::Add, start, offset / 2) }
+    }
+
+    /// The two 16-bit values in a word.
+    pub(super) fn unpack(&mut self, ty: Scalar, word: Value) -> [Value; 2] {
+        let halves = [0, 16].map(|shift| self.b.binary_imm(BinaryOp::Shr, word, shift));
+        halves.map(|half| self.b.cast(ty, half))
     }
 
     /// A word of two 16-bit values, the first in its low half.

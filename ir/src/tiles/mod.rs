@@ -14,13 +14,15 @@
 //! | `survey`, `layout`, `plan` | What the kernel's tiles are, who holds what, and how each product is done. |
 //! | `group`, `faults`, `formula` | The scalar code around the tiles, and within their closures. |
 //! | `memory`, `scratch`, `exchange`, `slabs`, `product`, `prefetch` | The portable form, which every device runs. |
-//! | `staging`, `pipeline`, `tensor`, `pieces` | The form for a target with [matrix units](crate::Matrices). |
+//! | `staging`, `pipeline`, `running`, `tensor`, `pieces` | The form for a target with [matrix units](crate::Matrices). |
+//! | `boxes` | What a copy engine does of that. |
 //! | `elements` | Shows a tile's loads and stores to the check for races. |
 //! | `scout` | Finds a loop's later loads, for either form. |
 //!
 //! **It is right** because all items take the same path through the scalar code, and so reach the same barriers: they
 //! start with the same values, and whatever could differ between them is done by one and handed to the others.
 
+mod boxes;
 mod elements;
 mod exchange;
 mod faults;
@@ -33,6 +35,7 @@ mod pipeline;
 mod plan;
 mod prefetch;
 mod product;
+mod running;
 mod scout;
 mod scratch;
 mod slabs;
@@ -42,6 +45,7 @@ mod tensor;
 
 use std::collections::HashMap;
 
+use self::boxes::Signals;
 pub use self::elements::spell_out_tiles;
 use self::faults::Faults;
 use self::layout::Layout;
@@ -68,6 +72,8 @@ pub struct TileOptions<'a> {
     pub local_memory: u64,
     /// Whether the address of every buffer among the arguments is a multiple of 16.
     pub aligned: bool,
+    /// Bit `n` says that the `n`th buffer is a [regular](crate::ArrayMap::is_regular) view at such an address.
+    pub regular_views: u64,
 }
 
 impl<'a> TileOptions<'a> {
@@ -76,7 +82,7 @@ impl<'a> TileOptions<'a> {
 
     /// For groups of any size, and buffers at any address.
     pub fn new(target: &'a Target, local_memory: u64) -> Self {
-        Self { target, most_items: Self::MOST_ITEMS, local_memory, aligned: false }
+        Self { target, most_items: Self::MOST_ITEMS, local_memory, aligned: false, regular_views: 0 }
     }
 }
 
@@ -128,6 +134,10 @@ struct Lowering<'a> {
     local: HashMap<&'static str, Root>,
     /// That of the innermost loop, if it has one.
     pipeline: Option<Pipeline>,
+    /// Holds the number of the item's subgroup, if anything has asked for that.
+    subgroup: Option<Var>,
+    /// Those of the copy engine, if it loads anything.
+    signals: Option<Signals>,
     /// By the first result of the product that each serves.
     prefetches: HashMap<Value, Prefetch>,
     faults: Faults,
@@ -153,12 +163,16 @@ impl<'a> Lowering<'a> {
             arrays: HashMap::new(),
             local: HashMap::new(),
             pipeline: None,
+            subgroup: None,
+            signals: None,
             prefetches: HashMap::new(),
             faults: Faults::new(&mut b),
             end: b.label(),
             b,
         };
         let body = lowering.nested(|this| this.block(body));
+        lowering.find_subgroup();
+        lowering.open_signals();
         lowering.b.push(Op::Block(lowering.end, body));
         lowering.drain();
         lowering.faults.report(&mut lowering.b);

@@ -44,6 +44,21 @@ impl Lowering<'_> {
         });
     }
 
+    /// The same values. Where they are sums that have been rounded, one operation now rounds two. An assembler may move
+    /// the rounding of a single one above the wait for it, and then has every step of the product wait instead.
+    pub(super) fn round_in_pairs(&mut self, values: &[Value]) -> Vec<Value> {
+        let ty = self.b.ty(values[0]);
+        let (pairs @ [_, ..], []) = values.as_chunks::<2>() else { return values.into() };
+        if self.plan.units.is_none() || ty.size() != 2 {
+            return values.into();
+        }
+        let unpack = |&pair| {
+            let word = self.pack(pair);
+            self.unpack(ty, word)
+        };
+        pairs.iter().flat_map(unpack).collect()
+    }
+
     /// Transposes the square of words that four lanes hold.
     fn trade(&mut self, halves: &[Value]) -> Vec<Value> {
         let mut words: Vec<_> = halves.chunks(2).map(|pair| self.pack([pair[0], pair[1]])).collect();

@@ -11,18 +11,21 @@
 //!                                }
 //! ```
 //!
+//! A load that the copy engine does has a signal for each stage, and is awaited where the loop has it.
+//!
 //! **It is right** because the stage that the scout fills was last read in an earlier turn, which every item has finished
 //! by the barrier.
 
+use super::Lowering;
+use super::boxes::{MOST_SIGNALS, PROMPT_SIGNAL};
+use super::layout::LANE_BITS;
 use super::memory::Source;
-use super::plan::Method;
-use super::scout::{Scout, loaded_as};
-use super::staging::{Footprint, Staged};
-use super::{Held, Lowering};
-use crate::inspect::any_contains;
-use crate::{
-    BinaryOp, Block, CompareOp, Expr, Label, Matrices, MatrixOp, Op, Root, Scalar, TileOp, Unroll, Value, Var,
-};
+use super::scout::Scout;
+use super::staging::{Footprint, RING, Staged};
+use crate::{BinaryOp, Block, CompareOp, Label, Matrices, MatrixOp, Op, Root, Scalar, TileOp, Unroll, Value, Var};
+
+/// The subgroups that a compute unit runs side by side. Any more take turns with those.
+const PARALLEL_SUBGROUPS: u32 = 4;
 
 /// A loop that loads ahead.
 #[derive(Clone)]
@@ -34,10 +37,12 @@ pub(super) struct Pipeline {
     /// How many turns ahead the scout is.
     lead: u32,
     scout: Scout,
-    /// Where the stage starts that the scout fills next, and that which the loop takes next.
+    /// Whether the item fills a stage at the end of a turn, and not at its start.
+    fills_late: Value,
+    /// The number of the stage that the scout fills next, and of that which the loop takes next.
     filling: Var,
     taking: Var,
-    /// Where the present turn's stage starts, once the turn has reached its first load.
+    /// That of the present turn's, once the turn has reached its first load.
     stage: Option<Value>,
     /// The variable of a product that may still be running when the next turn starts.
     pub running_sum: Option<Var>,
@@ -49,6 +54,22 @@ struct Load {
     footprint: Footprint,
     /// Where it is in a stage.
     offset: u32,
+    boxes: Option<Boxes>,
+}
+
+/// How the copy engine does a load.
+#[derive(Clone, Copy)]
+struct Boxes {
+    map: u32,
+    /// That of the first stage. The others' follow.
+    signal: u32,
+}
+
+impl Pipeline {
+    /// Whether the items copy anything themselves.
+    fn has_copies(&self) -> bool {
+        self.loads.iter().any(|load| load.boxes.is_none())
+    }
 }
 
 impl Lowering<'_> {
@@ -56,22 +77,23 @@ impl Lowering<'_> {
         let Some(pipeline) = self.plan_pipeline(label, &body) else {
             return self.repeat_portably(label, body, unroll);
         };
-        // All loops share the ring, and the last to use it may have left early.
-        self.matrix(MatrixOp::AwaitCopies(0), &[], &[], &[]);
-        self.b.push(Op::Barrier);
+        self.free_ring();
         self.count(pipeline.lead, Unroll::By(1), |this, _| this.fill_stage(&pipeline));
 
-        let running_sum = pipeline.running_sum;
-        self.pipeline = Some(pipeline);
-        let body = self.nested(|this| this.block(body));
+        self.pipeline = Some(pipeline.clone());
+        let body = self.nested(|this| {
+            this.block(body);
+            this.when(pipeline.fills_late, |this| this.fill_stage(&pipeline));
+        });
         self.pipeline = None;
         self.b.push(Op::Loop(label, body, Unroll::By(1)));
-        if let Some(sum) = running_sum {
-            let vars = self.tile_vars(sum);
-            let sums = self.get_all(&vars);
-            let sums = self.await_team_products(&sums);
-            self.set_all(&vars, &sums);
-        }
+        pipeline.running_sum.into_iter().for_each(|sum| self.settle(sum));
+    }
+
+    /// Waits until nothing uses the ring. All loops share it, and the last may have left early.
+    pub(super) fn free_ring(&mut self) {
+        self.matrix(MatrixOp::AwaitCopies(0), &[], &[], &[]);
+        self.b.push(Op::Barrier);
     }
 
     /// Where a tile is, if it has been loaded ahead.
@@ -79,11 +101,20 @@ impl Lowering<'_> {
         let load = *self.pipeline.as_ref()?.loads.iter().find(|load| load.tile == tile)?;
         let mut pipeline = self.pipeline.take()?;
         let stage = pipeline.stage.unwrap_or_else(|| {
-            self.matrix(MatrixOp::AwaitCopies(pipeline.lead - 1), &[], &[], &[]);
-            self.publish();
-            self.fill_stage(&pipeline);
-            self.next_stage(&pipeline, pipeline.taking)
+            if pipeline.has_copies() {
+                self.matrix(MatrixOp::AwaitCopies(pipeline.lead - 1), &[], &[], &[]);
+                self.publish();
+            } else {
+                self.b.push(Op::Barrier);
+            }
+            let fills_now = self.b.not(pipeline.fills_late);
+            self.when(fills_now, |this| this.fill_stage(&pipeline));
+            self.next_stage(pipeline.taking)
         });
+        if let Some(boxes) = load.boxes {
+            let signal = self.b.binary_imm(BinaryOp::Add, stage, boxes.signal);
+            self.await_signal(signal);
+        }
         pipeline.stage = Some(stage);
         let staged = self.in_stage(&pipeline, stage, load, source);
         self.pipeline = Some(pipeline);
@@ -91,82 +122,90 @@ impl Lowering<'_> {
     }
 
     fn in_stage(&mut self, pipeline: &Pipeline, stage: Value, load: Load, source: Source) -> Staged {
-        let start = self.b.binary_imm(BinaryOp::Add, stage, load.offset);
+        let start = self.b.binary_imm(BinaryOp::Mul, stage, pipeline.stage_bytes);
+        let start = self.b.binary_imm(BinaryOp::Add, start, load.offset);
         load.footprint.at(pipeline.ring, start, source.along)
     }
 
     /// Gives the stage that a variable names, and moves it on to the next.
-    fn next_stage(&mut self, pipeline: &Pipeline, var: Var) -> Value {
+    fn next_stage(&mut self, var: Var) -> Value {
         let stage = self.b.get(var);
-        let next = self.b.binary_imm(BinaryOp::Add, stage, pipeline.stage_bytes);
-        let is_in_ring = self.b.compare_imm(CompareOp::Lt, next, self.plan.stages * pipeline.stage_bytes);
+        let next = self.b.binary_imm(BinaryOp::Add, stage, 1);
+        let is_in_ring = self.b.compare_imm(CompareOp::Lt, next, self.plan.stages);
         let next = self.or_zero(is_in_ring, next);
         self.b.set(var, next);
         stage
     }
 
-    /// One turn of the scout. It makes one batch of copies, even if it has stopped.
+    /// One turn of the scout. It makes one batch of any copies, even if it has stopped.
     fn fill_stage(&mut self, pipeline: &Pipeline) {
-        let stage = self.next_stage(pipeline, pipeline.filling);
+        let stage = self.next_stage(pipeline.filling);
         self.scout(&pipeline.scout, |this, position, source| {
-            let staged = this.in_stage(pipeline, stage, pipeline.loads[position], source);
-            this.copy_in(source, staged);
+            let load = pipeline.loads[position];
+            let staged = this.in_stage(pipeline, stage, load, source);
+            let Some(boxes) = load.boxes else { return this.copy_in(source, staged) };
+            let signal = this.b.binary_imm(BinaryOp::Add, stage, boxes.signal);
+            this.load_boxes(boxes.map, source, staged, signal);
         });
-        self.matrix(MatrixOp::CommitCopies, &[], &[], &[]);
+        if pipeline.has_copies() {
+            self.matrix(MatrixOp::CommitCopies, &[], &[], &[]);
+        }
     }
 
     /// Sets the ring up, if a loop has factors to load in every turn, and can be scouted.
     fn plan_pipeline(&mut self, label: Label, body: &Block) -> Option<Pipeline> {
         let mut loads = Vec::new();
+        let mut sources = Vec::new();
         let mut stage_bytes = 0_u32;
         for inst in body.iter().filter(|_| self.plan.stages > 1) {
             if let Op::Tile(tile) = &inst.op
-                && let TileOp::Load(..) = tile.op
+                && let TileOp::Load(window, padding) = tile.op
                 && let Some(footprint) = self.agreed_footprint(tile.results[0])
             {
-                loads.push(Load { tile: tile.results[0], footprint, offset: stage_bytes });
+                loads.push(Load { tile: tile.results[0], footprint, offset: stage_bytes, boxes: None });
+                sources.push(self.source(window, padding, tile.shape));
                 stage_bytes = stage_bytes.checked_add(footprint.bytes().try_into().ok()?)?;
             }
         }
         let ring_bytes = stage_bytes.checked_mul(self.plan.stages)?;
-        let scout = self.plan_scout(label, body, &Vec::from_iter(loads.iter().map(|load| load.tile)))?;
-        let ring = self.local("stages", ring_bytes.into());
+        let tiles = Vec::from_iter(loads.iter().map(|load| load.tile));
+        let scout = self.plan_scout(label, body, &tiles)?;
+        let ring = self.local(RING, ring_bytes.into());
+        self.plan_boxes(&mut loads, &sources);
 
         // A product that runs on into the next turn keeps its stage for that long.
-        let running_sum = self.running_sum(label, body, &loads);
+        let running_sum = self.running_sum(label, body, &tiles);
         let lead = self.plan.stages - 1 - u32::from(running_sum.is_some());
         let zero = self.zero(Scalar::U32);
         let [filling, taking] = [zero; 2].map(|start| self.b.var_from("ring", start));
-        Some(Pipeline { loads, ring, stage_bytes, lead, scout, filling, taking, stage: None, running_sum })
+        let fills_late = self.fills_late(lead);
+        Some(Pipeline { loads, ring, stage_bytes, lead, scout, fills_late, filling, taking, stage: None, running_sum })
     }
 
-    /// The variable `sum`, if all that a loop does with tiles is `sum = sum.mma(loaded, loaded)` by teams in every turn,
-    /// and the code after the loop is sure to follow it.
-    fn running_sum(&self, label: Label, body: &Block, loads: &[Load]) -> Option<Var> {
-        let is_held = |op: &Op| {
-            self.survey.involves_tiles(op) && !op.results().iter().any(|tile| self.survey.unread.contains(tile))
-        };
-        let nests_tiles = |op: &Op| op.blocks().any(|nested| any_contains(nested, &mut |op| is_held(op)));
-        let mut leaves_further = false;
-        for inst in body {
-            inst.exits(|jump| leaves_further |= *jump != Op::Break(label));
+    /// Gives the copy engine each load that it can do, while there are signals.
+    fn plan_boxes(&mut self, loads: &mut [Load], sources: &[Source]) {
+        let mut signal = PROMPT_SIGNAL + 1;
+        for (load, &source) in loads.iter_mut().zip(sources) {
+            if signal + self.plan.stages <= MOST_SIGNALS
+                && let Some(map) = self.map_for_load(source, load.footprint)
+            {
+                load.boxes = Some(Boxes { map, signal });
+                signal += self.plan.stages;
+                self.need_signals(signal);
+            }
         }
-        if self.plan.units != Some(Matrices::Teams) || self.plan.stages < 3 || leaves_further {
-            return None;
+    }
+
+    /// A subgroup's matrix unit would stand idle while it starts its copies. So of two that share one, the second starts
+    /// them at the other end of the turn.
+    fn fills_late(&mut self, lead: u32) -> Value {
+        let takes_turns =
+            self.plan.offered == Some(Matrices::Subgroups) && self.layout.items() >> LANE_BITS > PARALLEL_SUBGROUPS;
+        if !takes_turns || self.plan.units.is_none() || lead < 2 {
+            return self.b.constant(false);
         }
-        let ops: Vec<_> = body.iter().map(|inst| &inst.op).filter(|op| is_held(op) || nests_tiles(op)).collect();
-        let [Op::Let(before, Expr::Get(var)), Op::Tile(tile), Op::Set(same, after)] = ops[..] else { return None };
-        let TileOp::Mma { sum, factors, .. } = &tile.op else { return None };
-        let is_staged = |factor: Value| {
-            let loaded = loaded_as(factor, body);
-            matches!(self.tiles.get(&loaded), Some(Held::Staged(_))) || loads.iter().any(|load| load.tile == loaded)
-        };
-        let is_by_teams = matches!(self.plan.method(self.survey.product(tile)?), Method::Units(_));
-        let is_update = var == same && *sum == [*before] && tile.results == [*after];
-        // A way out between the product and the assignment would need the sums from before it, which are overwritten.
-        let after_product = body.iter().map(|inst| &inst.op).skip_while(|&op| op != ops[1]);
-        let may_be_dropped = after_product.take_while(|&op| op != ops[2]).skip(1).any(|op| op.blocks().count() > 0);
-        (is_by_teams && is_update && !may_be_dropped && factors.iter().all(|fields| is_staged(fields[0])))
-            .then_some(*var)
+        let subgroup = self.subgroup();
+        let is_early = self.b.compare_imm(CompareOp::Lt, subgroup, PARALLEL_SUBGROUPS);
+        self.b.not(is_early)
     }
 }

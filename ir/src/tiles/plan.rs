@@ -1,5 +1,7 @@
 //! Chooses the layout, how each product is done, and how far ahead loops load.
 
+use std::ops::RangeInclusive;
+
 use super::TileOptions;
 use super::layout::{BLOCK, Layout};
 use super::survey::{Product, Survey};
@@ -13,9 +15,6 @@ const USUAL_ITEMS: u32 = 256;
 
 /// The most sums that an item keeps for matrix units, which need them in registers.
 const MOST_SUMS: u32 = 128;
-
-/// The most copies of a loop's loads that are in local memory at once.
-const MOST_STAGES: u32 = 4;
 
 /// A shallower product by its formula has so little to load that registers hold the next turn's factors.
 const LEAST_STAGED_DEPTH: u32 = 16;
@@ -90,8 +89,9 @@ impl Plan {
         let is_alone = best.layout.most_slots(survey) * best.layout.items() >= LONE_GROUP_ELEMENTS;
         // A second group hides more waits than a further stage does. Each also costs the device a little memory.
         let half = (options.local_memory / 2).saturating_sub(1024);
-        let shared = (2..=MOST_STAGES).rev().filter(|_| !is_alone).map(|stages| (stages, half));
-        let alone = (1..=MOST_STAGES).rev().map(|stages| (stages, options.local_memory));
+        let [shared, alone] = stage_counts(best.units, survey, options.local_memory);
+        let shared = shared.rev().filter(|_| !is_alone).map(|stages| (stages, half));
+        let alone = alone.rev().map(|stages| (stages, options.local_memory));
         let staged = shared.chain(alone).map(|(stages, local_memory)| Self { stages, local_memory, ..best.clone() });
         Ok(staged.chain([portable]).collect())
     }
@@ -104,6 +104,22 @@ impl Plan {
             _ if has_words && is_regular(product, 4) && product.depth >= LEAST_STAGED_DEPTH => Method::Staged,
             _ => Method::Portable,
         }
+    }
+}
+
+/// How many stages are worth having in a group that shares its compute unit, and in one that has it alone.
+fn stage_counts(units: Option<Matrices>, survey: &Survey, local_memory: u64) -> [RangeInclusive<u32>; 2] {
+    match units {
+        // The items' own work on the rows outlasts a load, and further groups keep the units busy meanwhile.
+        Some(Matrices::Teams) if survey.prefers_whole_rows => [2..=2, 1..=4],
+        // A turn is over sooner than a load is, and holds on to two stages.
+        Some(Matrices::Teams) => {
+            // Each count that is too many would take a lowering to find out.
+            let bytes = |it: &Product| Some(it.depth * (it.shape[0] + it.shape[1]) * it.format?.size());
+            let fitting = local_memory / u64::from(survey.products.iter().filter_map(bytes).min().unwrap_or(1));
+            [3..=4, 1..=fitting.clamp(4, 6) as u32]
+        }
+        Some(Matrices::Subgroups) | None => [2..=4, 1..=4],
     }
 }
 

@@ -1,11 +1,15 @@
 //! Puts whole factors in local memory, in [`Panels`].
 
+use super::boxes::PROMPT_SIGNAL;
 use super::layout::crossings;
 use super::memory::{Source, WIDEST};
 use super::plan::Method;
 use super::survey::Product;
 use super::{Held, Lowering};
 use crate::{BinaryOp, CompareOp, Matrices, MatrixOp, Op, Panels, Place, Root, Scalar, Space, Value};
+
+/// The local memory that holds the stages of every loop.
+pub(super) const RING: &str = "stages";
 
 /// The room that a factor takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,6 +22,15 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
+    pub fn by_rows(shape: [u32; 2], element: Scalar) -> Self {
+        Self { shape, element, along: Some(1) }
+    }
+
+    /// Its arrangement with its lines along an axis, if they may run so.
+    pub fn panels_along(self, axis: usize) -> Option<Panels> {
+        self.along.is_none_or(|along| along == axis).then(|| panels(self.shape, self.element, axis))
+    }
+
     pub fn bytes(self) -> u64 {
         let bytes = u64::from(self.shape[0]) * u64::from(self.shape[1]) * u64::from(self.element.size());
         bytes.next_multiple_of(Panels::ALIGNMENT.into())
@@ -33,13 +46,18 @@ impl Footprint {
     }
 }
 
+fn panels(shape: [u32; 2], element: Scalar, along: usize) -> Panels {
+    let line_bytes = shape[along] * element.size();
+    Panels { width: 1 << line_bytes.trailing_zeros().min(7), lines: shape[1 - along] }
+}
+
 /// A factor in local memory.
 #[derive(Clone, Copy)]
 pub(super) struct Staged {
-    root: Root,
+    pub root: Root,
     /// A `u32` number of bytes, which is a multiple of [`Panels::ALIGNMENT`].
-    start: Value,
-    shape: [u32; 2],
+    pub start: Value,
+    pub shape: [u32; 2],
     pub element: Scalar,
     /// The axis that its lines run along.
     pub along: usize,
@@ -51,8 +69,7 @@ impl Staged {
     }
 
     pub fn panels(self) -> Panels {
-        let line_bytes = self.shape[self.along] * self.element.size();
-        Panels { width: 1 << line_bytes.trailing_zeros().min(7), lines: self.shape[1 - self.along] }
+        panels(self.shape, self.element, self.along)
     }
 
     /// A position, given its line and how far along that it is.
@@ -119,6 +136,13 @@ impl Lowering<'_> {
 
     fn stage_now(&mut self, footprint: Footprint, source: Source) -> Staged {
         let staged = self.claim(footprint, source.along);
+        if let Some(map) = self.map_for_load(source, footprint) {
+            self.need_signals(PROMPT_SIGNAL + 1);
+            let signal = self.b.constant(PROMPT_SIGNAL);
+            self.load_boxes(map, source, staged, signal);
+            self.await_signal(signal);
+            return staged;
+        }
         self.copy_in(source, staged);
         self.matrix(MatrixOp::CommitCopies, &[], &[], &[]);
         self.matrix(MatrixOp::AwaitCopies(0), &[], &[], &[]);
@@ -126,9 +150,9 @@ impl Lowering<'_> {
         staged
     }
 
-    /// Lets every item's products see what this one has staged.
+    /// Lets every item's products, and the copy engine, see what this one has staged.
     pub(super) fn publish(&mut self) {
-        if self.plan.units == Some(Matrices::Teams) {
+        if self.plan.offered == Some(Matrices::Teams) {
             self.matrix(MatrixOp::PublishToTeams, &[], &[], &[]);
         }
         self.b.push(Op::Barrier);
@@ -136,12 +160,13 @@ impl Lowering<'_> {
 
     /// Waits for whatever may still be in flight as the kernel ends.
     pub(super) fn drain(&mut self) {
-        if self.local.contains_key("stages") {
+        if self.local.contains_key(RING) {
             self.matrix(MatrixOp::AwaitCopies(0), &[], &[], &[]);
             if self.plan.units == Some(Matrices::Teams) {
                 self.matrix(MatrixOp::AwaitTeamProducts(0), &[], &[], &[]);
             }
         }
+        self.close_signals();
     }
 
     fn write_staged(&mut self, tile: Value, staged: Staged) {
@@ -160,8 +185,7 @@ impl Lowering<'_> {
     /// Starts to fill a staged factor from its array: by copies if its lines are aligned, and else element by element.
     pub(super) fn copy_in(&mut self, source: Source, staged: Staged) {
         let size = staged.element.size();
-        let pads_with_zero = self.b.as_const(source.padding).is_some_and(|padding| padding.bits() == 0);
-        let can_copy = match pads_with_zero && source.along == staged.along {
+        let can_copy = match self.pads_with_zero(source) && source.along == staged.along {
             true => self.is_aligned(source.window, staged.along, WIDEST / size),
             false => self.b.constant(false),
         };
@@ -179,15 +203,21 @@ impl Lowering<'_> {
                 |this| this.copy_pieces(source, staged, false),
             );
         };
-        let load = |this: &mut Self| {
-            let corner = [this.b.constant(0_u32); 2];
-            this.load_each(source, corner, source.shape, |this, position, value| {
-                let start = this.locate(staged, position);
-                let place = this.staged_place(staged, start, [0, 0], size);
-                this.b.store(place, value);
-            });
-        };
-        self.if_else(can_copy, copy, load);
+        self.if_else(can_copy, copy, |this| this.load_staged(source, staged));
+    }
+
+    pub(super) fn pads_with_zero(&self, source: Source) -> bool {
+        self.b.as_const(source.padding).is_some_and(|padding| padding.bits() == 0)
+    }
+
+    /// Fills a staged factor element by element.
+    pub(super) fn load_staged(&mut self, source: Source, staged: Staged) {
+        let corner = [self.b.constant(0_u32); 2];
+        self.load_each(source, corner, source.shape, |this, position, value| {
+            let start = this.locate(staged, position);
+            let place = this.staged_place(staged, start, [0, 0], staged.element.size());
+            this.b.store(place, value);
+        });
     }
 
     /// Has neighbouring items copy neighbouring pieces of a panel. Unless the window is known to hold the whole factor,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::tile::TileType;
-use crate::{Expr, Factors, Kernel, Op, Root, Scalar, Span, Tile, TileOp, Value, Var};
+use crate::{Expr, Factors, Inst, Kernel, Op, Root, Scalar, Span, Tile, TileOp, Value, Var};
 
 /// What a kernel does with tiles.
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub(super) struct Survey {
     pub products: Vec<Product>,
     /// Whether it pays for a subgroup to hold whole rows: they are reduced, or a left factor is computed.
     pub prefers_whole_rows: bool,
+    /// The roots that nothing accesses but one store of a tile, outside any loop.
+    pub stored_once: HashSet<Root>,
 }
 
 /// The sizes and types of a [`TileOp::Mma`].
@@ -66,6 +68,7 @@ impl Survey {
             }
         }
         survey.find_roles(insts.iter().rev().map(|inst| &inst.op));
+        survey.stored_once = stored_once(&insts);
         for inst in insts {
             if let Op::Tile(tile) = &inst.op {
                 survey.note(kernel, tile, inst.span);
@@ -170,4 +173,24 @@ impl Survey {
             self.held.push((tile.shape, span));
         }
     }
+}
+
+/// `insts` are all of a kernel's, however deeply nested.
+fn stored_once(insts: &[&Inst]) -> HashSet<Root> {
+    let mut stored = HashSet::new();
+    let mut others = HashSet::new();
+    let stored_root = |op: &Op| match op {
+        Op::Tile(tile) if let TileOp::Store(window, _) = tile.op => Some(window.corner.root),
+        _ => None,
+    };
+    for inst in insts {
+        match &inst.op {
+            Op::Call { .. } => return HashSet::new(),
+            Op::Loop(..) => inst.walk(&mut |inst| others.extend(stored_root(&inst.op))),
+            Op::Tile(tile) if let TileOp::Load(window, _) = tile.op => _ = others.insert(window.corner.root),
+            op if let Some(root) = stored_root(op) => others.extend(stored.replace(root)),
+            op => others.extend(op.access().map(|(place, _)| place.root)),
+        }
+    }
+    &stored - &others
 }

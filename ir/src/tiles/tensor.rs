@@ -50,6 +50,20 @@ impl Lowering<'_> {
         sums
     }
 
+    /// The `u32` number of the item's subgroup, in a form that a compiler knows its lanes to share.
+    pub(super) fn subgroup(&mut self) -> Value {
+        let var = *self.subgroup.get_or_insert_with(|| self.b.var("subgroup", Scalar::U32));
+        self.b.get(var)
+    }
+
+    /// Works that out, at the kernel's start.
+    pub(super) fn find_subgroup(&mut self) {
+        let Some(var) = self.subgroup else { return };
+        let own = self.b.binary_imm(BinaryOp::Shr, self.item, LANE_BITS);
+        let shared = self.matrix(MatrixOp::Broadcast, &[], &[own], &[Scalar::U32])[0];
+        self.b.set(var, shared);
+    }
+
     /// Where each of a subgroup's blocks starts along an axis, counting from its first.
     fn blocks(&self, product: Product, axis: usize) -> Vec<u32> {
         self.layout.axes[axis].offsets(product.shape[axis]).into_iter().step_by(BLOCK_SLOTS[axis]).collect()
@@ -127,7 +141,8 @@ impl Lowering<'_> {
             right: local(right),
         };
         let zero = self.b.constant(0_u32);
-        let team = self.b.binary_imm(BinaryOp::Shr, self.item, LANE_BITS + (TEAM_ROWS / BLOCK).ilog2());
+        let subgroup = if self.layout.axes[0].spread() < TEAM_ROWS { zero } else { self.subgroup() };
+        let team = self.b.binary_imm(BinaryOp::Shr, subgroup, (TEAM_ROWS / BLOCK).ilog2());
         let team_row = self.b.binary_imm(BinaryOp::Mul, team, TEAM_ROWS);
 
         let rows = self.blocks(product, 0);

@@ -65,8 +65,8 @@ impl<'a, const D: usize> Window<'a, D> {
         fits.then(|| Self { span: within.part(first as u64 * size, len as u64 * size), shape, strides })
     }
 
-    pub fn pack(self, packer: &mut Packer<'a>, write: bool) {
-        packer.shaped(self.span, write, &self.shape, &self.strides);
+    pub fn pack<T>(self, packer: &mut Packer<'a>, write: bool) {
+        packer.shaped(self.span, size_of::<T>(), write, &self.shape, &self.strides);
     }
 
     pub fn pack_absent(packer: &mut Packer<'_>) {
@@ -274,7 +274,7 @@ macro_rules! args {
         // An atomic has the layout of its value.
         unsafe impl<'a, 'v: 'a, T: Storable, const D: usize> Arg<'a, $parameter> for $host {
             fn pack(self, packer: &mut Packer<'a>) {
-                self.0.pack(packer, $write);
+                self.0.pack::<T>(packer, $write);
             }
 
             fn pack_absent(packer: &mut Packer<'a>) {

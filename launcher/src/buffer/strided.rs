@@ -201,7 +201,7 @@ macro_rules! args {
         // SAFETY: it packs as a shaped view does, and `launch` makes it of aligned words that all lie in its span.
         unsafe impl<'a, W: Pod> Arg<'a, $parameter> for Words<'a> {
             fn pack(self, packer: &mut Packer<'a>) {
-                self.0.pack(packer, $write);
+                self.0.pack::<W>(packer, $write);
             }
 
             fn pack_absent(packer: &mut Packer<'a>) {

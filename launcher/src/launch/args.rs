@@ -1,5 +1,6 @@
 //! Packing a launch's arguments: scalars into a parameter block, buffers into bindings, and constants into a key.
 
+use falx_ir::ArrayMap;
 use falx_lang::Storable;
 use smallvec::SmallVec;
 
@@ -61,6 +62,8 @@ pub struct Packer<'a> {
     pub(super) sizes: Words,
     /// Bit `n` says that word `n` of the scalars is a stride of 1.
     pub(super) unit_strides: u64,
+    /// Bit `n` says that slice `n` is a shaped view with a [regular](ArrayMap::is_regular) layout.
+    pub(super) regular_layouts: u64,
     /// The `usize`s that are arguments themselves.
     pub(super) counts: Words,
     pub(super) shaped: SmallVec<[ShapedSlice; 4]>,
@@ -163,6 +166,7 @@ impl<'a> Packer<'a> {
             constants: Constants::new(),
             sizes: Words::default(),
             unit_strides: 0,
+            regular_layouts: 0,
             counts: Words::default(),
             shaped: SmallVec::new(),
             start: None,
@@ -226,6 +230,16 @@ impl<'a> Packer<'a> {
         self.slices.iter().all(|slice| slice.bytes() < 1 << 32)
     }
 
+    /// The slices that a copy engine can describe, as bits.
+    pub(super) fn regular_views(&self) -> u64 {
+        let is_aligned = |slice: &Slice<'_>| match slice {
+            Slice::Device { span, .. } => span.address().is_multiple_of(ArrayMap::PIECE.into()),
+            Slice::Host(_) | Slice::HostMut(_) => false,
+        };
+        let aligned = (0..u64::BITS).zip(&self.slices).map(|(at, slice)| u64::from(is_aligned(slice)) << at);
+        self.regular_layouts & aligned.sum::<u64>()
+    }
+
     pub(super) fn sizes(&self) -> Sizes {
         self.words_at(self.sizes.positions)
     }
@@ -236,9 +250,11 @@ impl<'a> Packer<'a> {
         words.filter(|(at, _)| positions >> at & 1 == 1).map(|(at, &size)| (8 * at, size)).collect()
     }
 
-    /// A shaped view, whose span runs from its first element to the end of its last.
+    /// A shaped view of elements of `size` bytes, whose span runs from its first element to the end of its last.
     #[inline]
-    pub(crate) fn shaped(&mut self, span: Span<'a>, write: bool, shape: &[usize], strides: &[usize]) {
+    pub(crate) fn shaped(&mut self, span: Span<'a>, size: usize, write: bool, shape: &[usize], strides: &[usize]) {
+        let is_regular = ArrayMap::is_regular(size, shape, strides, write);
+        self.regular_layouts |= u64::from(is_regular).unbounded_shl(self.slices.len() as u32);
         // The others leave no gaps, and most launches have only those.
         let mut axes = shape.iter().zip(strides).rev();
         if axes

@@ -206,6 +206,9 @@ impl<'a> Plan<'a> {
         let few = u64::from(tuning.few_groups) * u64::from(covered.iter().product::<u32>());
         shape.few_groups = geometry.range.iter().product::<u64>() <= few;
         shape.aligned = tuning.vectorize && self.spans().all(|(span, _)| span.address().is_multiple_of(16));
+        if geometry.of_groups && target.matrices == Some(ir::Matrices::Teams) {
+            shape.regular_views = self.args.regular_views();
+        }
         shape.small_buffers = tuning.narrow_addresses && self.args.has_small_slices();
         shape.subgroups = target.subgroups;
         shape.gathered_checks = tuning.gathered_checks;

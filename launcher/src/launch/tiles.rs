@@ -30,6 +30,7 @@ pub(super) fn lower<'a>(
     };
     options.most_items = shape.group[0];
     options.aligned = shape.aligned;
+    options.regular_views = shape.regular_views;
     let (kernel, items) =
         ir::lower_tiles(source, &options).map_err(|error| requirements::too_large(source, device, error))?;
     shape.group[0] = items;

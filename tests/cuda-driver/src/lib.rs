@@ -23,8 +23,10 @@ mod objects;
 mod order;
 mod state;
 mod streams;
+mod tensor_maps;
 mod work;
 
 pub use machine::{Link, Machine, Release};
 pub use state::{Driver, Fault, Faults};
+pub use tensor_maps::TensorMap;
 pub use work::{Launch, Place, Ran};

@@ -63,6 +63,7 @@ const GROUPS: &[&[Case]] = &[
     language::traits::CASES,
     tiles::tile_products::CASES,
     tiles::tile_values::CASES,
+    tiles::tile_views::CASES,
     tiles::tile_algorithms::CASES,
     large::CASES,
     limits::CASES,

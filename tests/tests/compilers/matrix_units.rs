@@ -35,6 +35,9 @@ fn the_cases_of_tiles_pass_on_expanded_units() {
     assert!(!any_uses(for_subgroups(), MatrixOp::needs_teams));
     assert!(any_uses(for_teams(), |op| matches!(op, MatrixOp::StartTeamProduct(product) if product.left.is_none())));
     assert!(any_uses(for_teams(), |op| op == MatrixOp::AwaitTeamProducts(1)));
+    assert!(any_uses(for_teams(), |op| op == MatrixOp::Copy));
+    assert!(any_uses(for_teams(), |op| matches!(op, MatrixOp::LoadBox(_))));
+    assert!(any_uses(for_teams(), |op| matches!(op, MatrixOp::StoreBox(_))));
 }
 
 #[test]

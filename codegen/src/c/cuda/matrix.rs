@@ -4,9 +4,22 @@ use falx_ir::{Matrix, MatrixOp, Place, Space, Value};
 
 use super::Cuda;
 use crate::c::shared::Emitter;
-use crate::matrix::Assembly;
+use crate::matrix::{Assembly, MAP_ALIGNMENT, MAP_BYTES};
 
 impl Emitter<'_, Cuda> {
+    /// The type of the kernel's maps, if it has any.
+    pub(super) fn map_type(&self) -> String {
+        let definition = || format!("struct __align__({MAP_ALIGNMENT}) TensorMap {{ u8 opaque[{MAP_BYTES}]; }};\n");
+        if self.kernel.array_maps.is_empty() { String::new() } else { definition() }
+    }
+
+    /// What they add to the end of its parameters.
+    pub(super) fn map_parameters(&self) -> String {
+        (0..self.kernel.array_maps.len())
+            .map(|map| format!("    , const __grid_constant__ TensorMap map{map}\n"))
+            .collect()
+    }
+
     pub(super) fn matrix(&mut self, matrix: &Matrix) {
         let Assembly { text, in_place } = Assembly::of(matrix);
         let (initial, others) = matrix.args.split_at(if in_place { matrix.results.len() } else { 0 });
@@ -16,17 +29,25 @@ impl Emitter<'_, Cuda> {
             outputs.push(format!("\"{}{}\"({name})", if in_place { '+' } else { '=' }, self.constraint(result)));
         }
         let args = others.iter().map(|&arg| format!("\"{}\"({})", self.constraint(arg), self.value(arg).bare));
-        let inputs: Vec<_> = args.chain(matrix.places.iter().map(|&place| self.byte_address(place))).collect();
+        let places = matrix.places.iter().map(|&place| self.byte_address(place));
+        let map = matrix.op.array_map().map(|map| format!("\"l\"(&map{map})"));
+        let inputs: Vec<_> = args.chain(places).chain(map).collect();
         let (volatile, clobbers) = match matrix.op {
             MatrixOp::Pack(_) => ("", ""),
-            MatrixOp::Exchange(_) | MatrixOp::Multiply(_) => (" volatile", ""),
+            MatrixOp::Exchange(_) | MatrixOp::Broadcast | MatrixOp::Multiply(_) => (" volatile", ""),
             MatrixOp::Copy
             | MatrixOp::CommitCopies
             | MatrixOp::AwaitCopies(_)
             | MatrixOp::LoadFragments { .. }
             | MatrixOp::PublishToTeams
             | MatrixOp::StartTeamProduct(_)
-            | MatrixOp::AwaitTeamProducts(_) => (" volatile", " : \"memory\""),
+            | MatrixOp::AwaitTeamProducts(_)
+            | MatrixOp::ResetSignal
+            | MatrixOp::ExpectBytes(_)
+            | MatrixOp::LoadBox(_)
+            | MatrixOp::AwaitSignal
+            | MatrixOp::StoreBox(_)
+            | MatrixOp::AwaitStoredBoxes => (" volatile", " : \"memory\""),
         };
         self.line(format!("asm{volatile}(\"{text}\" : {} : {}{clobbers});", outputs.join(", "), inputs.join(", ")));
     }

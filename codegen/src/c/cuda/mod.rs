@@ -39,7 +39,7 @@ pub(super) fn emit(kernel: &Kernel, options: &Options) -> TranslationUnit {
     let items: u32 = kernel.group().iter().product();
     let bounds = if options.launch_bounds { format!(" __launch_bounds__({items})") } else { String::new() };
     // Loads through a restricted pointer may be moved above the wait for the previous kernel.
-    let parameters = emitter.cuda_parameters(!chained);
+    let parameters = emitter.cuda_parameters(!chained) + &emitter.map_parameters();
     let text = format!(
         "{}\nextern \"C\" __global__{bounds} void {entry}({parameters}) {{\n{}}}\n",
         emitter.cuda_preamble(),
@@ -52,7 +52,7 @@ impl Emitter<'_, Cuda> {
     /// All that comes before the function, once its body has been written.
     fn cuda_preamble(&self) -> String {
         let externals: String = self.kernel.externals.iter().map(declare_external).collect();
-        self.prelude.definitions(uses_f64(self.kernel)) + &externals + &self.tables(false)
+        self.prelude.definitions(uses_f64(self.kernel)) + &self.map_type() + &externals + &self.tables(false)
     }
 
     fn cuda_parameters(&self, may_restrict: bool) -> String {

@@ -13,6 +13,7 @@ mod memory;
 mod order;
 mod peers;
 mod strictness;
+mod tensor_maps;
 mod tools;
 
 use falx::prelude::*;

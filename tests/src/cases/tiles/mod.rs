@@ -3,6 +3,7 @@
 pub mod tile_algorithms;
 pub mod tile_products;
 pub mod tile_values;
+pub mod tile_views;
 
 use falx::{Buffer, Pod, ShapedView};
 
