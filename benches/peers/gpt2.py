@@ -4,12 +4,12 @@ import statistics
 import time
 
 import torch
-from transformers import GPT2Config, GPT2LMHeadModel
+from transformers import Cache, GPT2Config, GPT2LMHeadModel
 
 DECODED = 128
 
 
-def next_token(model, tokens, cache=None):
+def next_token(model: GPT2LMHeadModel, tokens: torch.Tensor, cache: Cache | None = None) -> tuple[torch.Tensor, Cache]:
     output = model(tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)
     token = output.logits[:, -1].argmax(-1, keepdim=True)
     # The host needs each token as it comes, to print it.
@@ -17,7 +17,7 @@ def next_token(model, tokens, cache=None):
     return token, output.past_key_values
 
 
-def print_times():
+def print_times() -> None:
     with torch.device("cuda"):
         model = GPT2LMHeadModel(GPT2Config()).bfloat16().eval()
         prompt = torch.arange(1024)[None]

@@ -13,7 +13,9 @@ tokens=12
 # The workspace's versions, so that most of what it has built is reused.
 cp Cargo.lock "$example/"
 cargo fmt --manifest-path "$example/Cargo.toml" --check
-cargo build --manifest-path "$example/Cargo.toml" --target-dir target --no-default-features
+# Linted as it is built, since `cargo clippy` would go through all its dependencies a second time.
+RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings \
+    cargo build --quiet --manifest-path "$example/Cargo.toml" --target-dir target --no-default-features
 ours=$(FALX_DEVICE=cpu FALX_CHECK=release target/debug/gpt2 --model "$model" --tokens "$tokens" "$prompt")
 
 packages=${FALX_DRIVERS:-$PWD/target/drivers}/gpt2-reference
