@@ -20,8 +20,10 @@ SAMPLES = 31
 TIMES = 10
 TARGET = 1.0
 
+Shape = tuple[int, ...]
 
-def falx_rates():
+
+def falx_rates() -> dict[Shape, float]:
     """TFLOP/s by shape. The benchmark checks its own results."""
     manifest = pathlib.Path(__file__).parent.parent / "Cargo.toml"
     program = sys.argv[1:] or ["cargo", "run", "--quiet", "--release", "--manifest-path", str(manifest), "--"]
@@ -30,7 +32,7 @@ def falx_rates():
     return {tuple(map(int, row["name"].rpartition("-")[2].split("x"))): row["falx"]["median"] for row in rows}
 
 
-def seconds(queries, keys, values):
+def seconds(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> float:
     start = time.perf_counter()
     for _ in range(TIMES):
         torch.nn.functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
@@ -38,7 +40,7 @@ def seconds(queries, keys, values):
     return time.perf_counter() - start
 
 
-def pytorch_rate(shape):
+def pytorch_rate(shape: Shape) -> float:
     batch, heads, length, width = shape
     inputs = [(torch.rand(shape, device="cuda") - 0.5).bfloat16() for _ in range(3)]
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
@@ -47,8 +49,8 @@ def pytorch_rate(shape):
     return 2 * TIMES * batch * heads * length * length * width / statistics.median(samples) / 1e12
 
 
-def main():
-    rates = {}
+def main() -> None:
+    rates: dict[Shape, list[tuple[float, float]]] = {}
     for _ in range(ROUNDS):
         for shape, rate in falx_rates().items():
             rates.setdefault(shape, []).append((rate, pytorch_rate(shape)))
@@ -56,7 +58,9 @@ def main():
     for shape, pairs in rates.items():
         falx, pytorch = map(statistics.median, zip(*pairs))
         verdict = "met" if falx >= TARGET * pytorch else "MISS"
-        print(f"{shape}: falx {falx:.0f} TFLOP/s, PyTorch {pytorch:.0f}, ratio {falx / pytorch:.2f} >= {TARGET} {verdict}")
+        print(
+            f"{shape}: falx {falx:.0f} TFLOP/s, PyTorch {pytorch:.0f}, ratio {falx / pytorch:.2f} >= {TARGET} {verdict}"
+        )
 
 
 if __name__ == "__main__":
