@@ -113,6 +113,20 @@ fn a_kernel_that_may_start_early_has_no_restricted_pointer() {
 }
 
 #[test]
+fn nvrtc_is_not_told_the_alignment_of_a_restricted_input() {
+    let mut kernel = saxpy();
+    for root in &mut kernel.roots {
+        let falx_ir::Space::Global(global) = &mut root.space else { unreachable!() };
+        global.restrict = true;
+        global.aligned = true;
+    }
+    for chain in [false, true] {
+        let text = emit(&kernel, &Options { chain, ..Options::new(Dialect::Cuda) }).unwrap().text;
+        assert_eq!(["x_", "y_"].map(|name| text.contains(&format!("assume_aligned({name}"))), [chain, true]);
+    }
+}
+
+#[test]
 fn opencl_refuses_subgroups() {
     let mut b = Builder::new("vote", Grid::Groups([32, 1, 1]));
     let yes = b.constant(true);

@@ -31,7 +31,7 @@ pub fn emit_function(
     let kernel = &mut kernel.clone();
     legalize(kernel, &Dialect::Cuda.target());
     let mut emitter = Emitter::new(kernel, Cuda { exported: true }, false);
-    emitter.cuda_body(false);
+    emitter.cuda_body(false, true);
 
     let mut roots = kernel.bindings().map(|(root, _)| emitter.pointer_type(root, emitter.element_type(root)));
     let mut declared = Vec::new();

@@ -33,7 +33,7 @@ pub(super) fn emit(kernel: &Kernel, options: &Options) -> TranslationUnit {
         emitter.line(r#"asm volatile("griddepcontrol.wait;" ::: "memory");"#);
         emitter.line(r#"asm volatile("griddepcontrol.launch_dependents;");"#);
     }
-    emitter.cuda_body(dynamic_local_bytes > 0);
+    emitter.cuda_body(dynamic_local_bytes > 0, !chained);
 
     let entry = entry_name(kernel);
     let items: u32 = kernel.group().iter().product();
@@ -62,8 +62,8 @@ impl Emitter<'_, Cuda> {
         })
     }
 
-    /// With `dynamic`, local memory is what the launch asks for.
-    fn cuda_body(&mut self, dynamic: bool) {
+    /// With `dynamic`, local memory is what the launch asks for. `may_restrict` is as for the parameters.
+    fn cuda_body(&mut self, dynamic: bool, may_restrict: bool) {
         if dynamic {
             self.line(format!("extern __shared__ __align__({}) u8 shared[];", local_alignment(self.kernel)));
         }
@@ -72,6 +72,9 @@ impl Emitter<'_, Cuda> {
             let name = emitter.root_name(root);
             let ty = emitter.element_type(root);
             match emitter.kernel[root].space {
+                // Once told of its alignment, NVRTC no longer sees that such a pointer is only read, and keeps each load
+                // behind the stores before it.
+                Space::Global(global) if may_restrict && global.restrict && !global.writable => None,
                 Space::Global(global) if global.aligned => {
                     Some(format!("{name} = ({})__builtin_assume_aligned({name}, 16);", emitter.pointer_type(root, ty)))
                 }
