@@ -230,6 +230,9 @@ impl Propagator<'_> {
         }
         match expr {
             Expr::Get(var) if !self.assigned[var.index()] => Expr::Const(Const::from_bits(ty, 0)),
+            Expr::Binary(BinaryOp::Rem, _, one) if ty.is_int() && b.as_const(one) == Some(Const::int(ty, 1)) => {
+                Expr::Const(Const::int(ty, 0))
+            }
             Expr::Compare(CompareOp::Ne, x, no) if b.as_const(no) == Some(false.into()) => Expr::Cast(x),
             // As a test for a borrow is written.
             Expr::Compare(CompareOp::Lt, x, rest) if let Some(y) = subtracted(b, x, rest) => {

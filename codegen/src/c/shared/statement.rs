@@ -16,6 +16,9 @@ const FOLDED_WIDTH: usize = 64;
 const DEEPEST_INDENT: usize = 24;
 
 /// Whether each value is used just once, in the block and on the line that define it.
+///
+/// A polynomial is never folded into one side of a `?:`. A compiler would then compute it in a branch, and could not share
+/// it between the sine and the cosine of one angle.
 pub(super) fn foldable(kernel: &Kernel) -> Vec<bool> {
     #[derive(Clone, Copy, Default)]
     struct Uses {
@@ -38,6 +41,14 @@ pub(super) fn foldable(kernel: &Kernel) -> Vec<bool> {
     }
     let mut uses = vec![Uses::default(); kernel.values.len()];
     visit(kernel, &kernel.body, &mut 0, &mut uses);
+    let definitions = kernel.definitions();
+    kernel.walk(|inst| {
+        if let Op::Let(_, Expr::Select(_, then, otherwise)) = inst.op {
+            for side in [then, otherwise].map(Value::index) {
+                uses[side].far += u32::from(matches!(definitions[side], Some(Expr::Fma(..))));
+            }
+        }
+    });
     uses.iter().map(|uses| (uses.near, uses.far) == (1, 0)).collect()
 }
 

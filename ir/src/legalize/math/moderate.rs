@@ -86,7 +86,7 @@ pub(super) fn sin(x: Term<'_>, extra: i32) -> Term<'_> {
     let rounder = x.like(1.5 * format.hidden_bit() as f64);
     let shifted = x.mul_add(x.like(FRAC_2_PI), rounder);
     let whole = shifted - rounder;
-    let quarters = shifted.bits().cast(Scalar::U32) + extra;
+    let quarters = shifted.bits().cast(Scalar::U32);
 
     let first = format.round(HALF_PI.0);
     let second = format.round(HALF_PI.0 - first + HALF_PI.1);
@@ -97,7 +97,10 @@ pub(super) fn sin(x: Term<'_>, extra: i32) -> Term<'_> {
     let terms = format.pick(4, 8);
     let odd = series(z, (1..=terms).map(|n| alternating(n) * inverse_factorial(2 * n + 1)));
     let even = series(z, (0..=terms).map(|n| alternating(n) * inverse_factorial(2 * n)));
-    (rest * z).mul_add(odd, rest).unless((quarters & 1).ne(0), even).negate_if((quarters & 2).ne(0))
+    let mut waves = [(rest * z).mul_add(odd, rest), even];
+    // Rather than add to `quarters` here, so that a sine and a cosine share the test.
+    waves.rotate_left(extra as usize % 2);
+    waves[0].unless((quarters & 1).ne(0), waves[1]).negate_if(((quarters + extra) & 2).ne(0))
 }
 
 /// The polynomial in `z` with these coefficients, the constant term first.
