@@ -7,6 +7,7 @@ use rspirv::spirv::{LoopControl, MemorySemantics, Op, Scope, SelectionControl, S
 
 use super::Error;
 use super::access::{self, Access, Pointer};
+use super::barriers::BufferBarriers;
 use super::writer::{Writer, ids};
 
 /// SPIR-V's universal limit.
@@ -43,6 +44,7 @@ pub(super) fn body<F: Flavour>(w: &mut Writer, kernel: &Kernel, flavour: &mut F)
         labels: HashMap::new(),
         reached: HashSet::new(),
         volatile: access::feeding_opaque(kernel),
+        buffer_barriers: BufferBarriers::of(kernel),
         depth: 0,
     };
     function.declare_vars();
@@ -66,6 +68,7 @@ pub(super) struct Function<'a, F> {
     labels: HashMap<Label, [Word; 2]>,
     /// The blocks that some reachable branch goes to.
     reached: HashSet<Word>,
+    buffer_barriers: BufferBarriers,
     depth: u32,
 }
 
@@ -114,7 +117,11 @@ impl<F: Flavour> Function<'_, F> {
             ir::Op::StoreWide(place, ref values) => self.store_wide(place, values),
             ir::Op::Barrier => {
                 let group = self.w.scope(Scope::Workgroup);
-                let semantics = self.w.constant(F::FENCE.bits());
+                let mut semantics = F::FENCE;
+                if !self.buffer_barriers.contains(op) {
+                    semantics.remove(MemorySemantics::UNIFORM_MEMORY);
+                }
+                let semantics = self.w.constant(semantics.bits());
                 self.w.effect(Op::ControlBarrier, &[group, group, semantics]);
             }
             ir::Op::Fence(scope) => {

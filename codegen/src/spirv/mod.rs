@@ -5,6 +5,7 @@
 
 mod access;
 mod arithmetic;
+mod barriers;
 mod function;
 mod kernel;
 mod parse;
