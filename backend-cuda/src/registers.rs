@@ -49,10 +49,12 @@ impl TighterLimit {
         if items > 512 && (for_groups(2) + 1..=for_groups(2) + GRANULE).contains(&used) {
             return Some(Self { registers: for_groups(2), spilled_bytes: 8 });
         }
-        // NVRTC computes a value again rather than keep it for long. The driver's compiler does that only under a limit.
         let resident = REGISTERS / (used.max(1).next_multiple_of(GRANULE) * items);
         let registers = for_groups(resident + 1);
-        (compiler == Compiler::Ptx && used > FEW && registers >= FEW).then_some(Self { registers, spilled_bytes: 16 })
+        // NVRTC already computes a value again rather than keep it for long, so it can spare only a few registers. The
+        // driver's compiler does that only under a limit.
+        let is_within_reach = compiler == Compiler::Ptx || used <= registers + GRANULE;
+        (is_within_reach && used > FEW && registers >= FEW).then_some(Self { registers, spilled_bytes: 16 })
     }
 }
 
@@ -87,10 +89,11 @@ mod tests {
     }
 
     #[test]
-    fn only_ptx_with_many_registers_is_tried_for_one_more_group() {
+    fn a_kernel_with_many_registers_is_tried_for_one_more_group_but_through_nvrtc_only_if_that_is_near() {
         let used = [0, 64, 79, 116, 130];
         assert_eq!(limits(Compiler::Ptx, 256, used), [None, None, Some(64), Some(80), Some(128)]);
-        assert_eq!(limits(Compiler::Nvrtc, 256, used), [None; 5]);
+        assert_eq!(limits(Compiler::Nvrtc, 256, used), [None, None, None, None, Some(128)]);
+        assert_eq!(limits(Compiler::Nvrtc, 256, [88, 89]), [Some(80), None]);
         assert_eq!(limits(Compiler::Ptx, 512, [70, 128]), [Some(64), Some(64)]);
     }
 }
