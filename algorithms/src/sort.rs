@@ -122,7 +122,9 @@ fn sort_by_digits<K: Key, V: Element>(
     let passes = shifts.len();
     let mut last = None;
     for shift in shifts {
-        let digit = Digit { shift, mask: (1 << widest.min(bits.end - shift)) - 1 };
+        // A rank has no bits above its last, so a whole key needs no shorter digit, which is compiled apart.
+        let width = if bits.end >= K::BITS { widest } else { widest.min(bits.end - shift) };
+        let digit = Digit { shift, mask: Const((1 << width) - 1) };
         let pass = if by_runs { runs::sort::pass } else { pass_by_tiles };
         last = Some(pass(&queue, digit, &from, &mut to)?);
         std::mem::swap(&mut from, &mut to);
@@ -175,7 +177,7 @@ fn pass_by_tiles<K: Key, V: Element>(
 pub(crate) struct Digit {
     shift: u32,
     /// The last digit may be shorter than the others.
-    mask: u32,
+    mask: Const<u32>,
 }
 
 #[device]
@@ -184,7 +186,7 @@ impl Digit {
     pub(crate) fn of<K: Key>(self, key: K, radix: usize) -> usize {
         // A 64-bit shift takes a GPU twice as long.
         let shifted = if K::BITS <= 32 { key.rank() as u32 >> self.shift } else { (key.rank() >> self.shift) as u32 };
-        (shifted & (self.mask & (radix as u32 - 1))) as usize
+        (shifted & (self.mask.0 & (radix as u32 - 1))) as usize
     }
 }
 
@@ -295,7 +297,9 @@ fn scatter<K: Key, V: Element>(
 
     // A team takes a stretch of the tile, a round at a time. Past the end its keys count as the greatest, so come last.
     let origin = |round: usize| (team * run + round) * width + member;
-    let digit_in = |round: usize, key: K| if origin(round) < keys.len() { digit.of(key, radix) } else { radix - 1 };
+    // Comparing each origin instead would keep them all in registers.
+    let rounds = (keys.len() as u32).saturating_sub(origin(0) as u32).div_ceil(width as u32);
+    let digit_in = |round: usize, key: K| if (round as u32) < rounds { digit.of(key, radix) } else { radix - 1 };
     // Any key will do for the padding, which is never written out.
     let mut held = [crate::padding::<K>(); MOST];
     #[unroll]
