@@ -15,7 +15,7 @@ mod shared;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use falx_ir::{Capabilities, Kernel, Target, Workarounds, legalize};
+use falx_ir::{Capabilities, Kernel, LatePasses, Target, Workarounds, legalize};
 
 pub use cuda::{Parameter, emit_function};
 pub use opencl::Subgroups;
@@ -40,6 +40,7 @@ impl Dialect {
                 target.capabilities -= Capabilities::QUICK_ANGLES;
                 // It has only one compiler.
                 target.workarounds = Workarounds::HIDE_NARROW_ARITHMETIC;
+                target.tuning.late = LatePasses::LOADS;
             }
             Self::OpenCl => target.capabilities -= Capabilities::OPAQUE_VALUES,
         }

@@ -12,6 +12,8 @@ mod gather;
 mod hoist;
 mod late;
 mod narrow;
+mod once;
+mod parameters;
 mod proof;
 mod propagate;
 mod searches;
@@ -55,6 +57,7 @@ pub(crate) fn source_form(kernel: &mut Kernel, shape: &Shape, options: &Options)
     }
     if options.hoist {
         run(kernel, |kernel| strides::count_strides(kernel, shape));
+        run(kernel, |kernel| once::end_single_turns(kernel, shape));
         run(kernel, hoist::version_loops);
         run(kernel, |kernel| gather::gather_checks(kernel, shape.gathered_checks));
     }
@@ -87,6 +90,9 @@ pub(crate) fn device_form(kernel: &mut Kernel, shape: &Shape, options: &Options)
     }
     if options.vectorize && shape.aligned {
         run(kernel, widen::widen_accesses);
+    }
+    if options.narrow && shape.small_buffers {
+        run(kernel, |kernel| parameters::reveal_small_parameters(kernel, shape));
     }
 }
 

@@ -29,12 +29,14 @@ pub struct Tuning {
     pub gathered_checks: u8,
     /// Whether a 64-bit product takes several instructions, so that it pays to compute addresses in 32 bits.
     pub narrow_addresses: bool,
+    /// Whether its compiler takes a [bound on registers](crate::Kernel::max_registers).
+    pub bounds_registers: bool,
     /// The optimisations that its driver's compiler lacks.
     pub late: LatePasses,
 }
 
 bitflags::bitflags! {
-    /// The passes that [`legalize`](fn@crate::legalize) may start with. LLVM does all of these by itself.
+    /// The passes that [`legalize`](fn@crate::legalize) may start with. LLVM does all but the last by itself.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     pub struct LatePasses: u8 {
         /// Unrolls every small loop: fully if its turns are few and known, and otherwise several turns at a time.
@@ -50,6 +52,8 @@ bitflags::bitflags! {
         const INDUCTION = 1 << 4;
         /// Shares the indices of neighbouring branches, and puts off each until it is needed, to spare registers.
         const SINK = 1 << 5;
+        /// Has a loop make the loads of several turns ahead of their work. Without `UNROLL`, only one with a branch.
+        const LOADS = 1 << 6;
     }
 }
 
@@ -68,6 +72,7 @@ impl Tuning {
         gangs: false,
         gathered_checks: 128,
         narrow_addresses: true,
+        bounds_registers: false,
         late: LatePasses::empty(),
     };
 

@@ -2,7 +2,7 @@
 
 use falx_ir::{
     BinaryOp, Builder, Builtin, CompareOp, Expr, Grid, Kernel, KnownRange, LatePasses, Op, Options, Place, Proof,
-    Scalar, Shape, Space, Subgroups, Unroll, optimize_late, prepare,
+    Scalar, Shape, Space, Subgroups, Unroll, Value, optimize_late, prepare,
 };
 
 use crate::launch::{Arguments, at, check_below, count, for_each, read, slice};
@@ -166,4 +166,83 @@ fn a_loop_along_a_row_loads_it_wide_and_still_steps_down_a_column() {
             && !body.iter().any(|inst| is_long_product(&inst.op))
     };
     assert!(kernel.contains(is_wanted_loop), "{kernel}");
+}
+
+/// `for j in list { if atoms[j] < 7 { out[j] = atoms[j] } }`, with no checks. It may write `list` in place of `out`.
+fn neighbour_loop(is_list_writable: bool) -> Builder {
+    let mut b = Builder::new("neighbours", Grid::Range(1));
+    let (list, len) = slice(&mut b, "list", is_list_writable);
+    let atoms = b.argument("atoms", false);
+    let out = if is_list_writable { list } else { b.argument("out", true) };
+    for_each(&mut b, len, |b, k| {
+        let neighbour = b.load(Scalar::U32, Place { root: list, index: k });
+        let index = b.cast(Scalar::U64, neighbour);
+        let atom = b.load(Scalar::U32, Place { root: atoms, index });
+        let is_near = b.compare_imm(CompareOp::Lt, atom, 7);
+        b.when(is_near, |b| b.store(Place { root: out, index }, atom));
+    });
+    b
+}
+
+/// The first letter of each root that each loop accesses, in order.
+fn accesses_in_loops(kernel: &Kernel) -> Vec<String> {
+    let mut loops = Vec::new();
+    kernel.walk(|inst| {
+        if matches!(inst.op, Op::Loop(..)) {
+            let mut letters = String::new();
+            inst.walk(&mut |inst| letters.extend(inst.op.access().map(|(place, _)| &kernel[place.root].name[..1])));
+            loops.push(letters);
+        }
+    });
+    loops
+}
+
+#[test]
+fn a_batch_of_turns_loads_its_indices_and_then_its_data_ahead_of_any_branch() {
+    let mut kernel = prepared(neighbour_loop(false));
+    optimize_late(&mut kernel, LatePasses::LOADS);
+    let batch = |turns| ["l", "a", "o"].map(|letter| letter.repeat(turns)).concat();
+    assert_eq!(accesses_in_loops(&kernel), [16, 4, 1].map(batch));
+}
+
+#[test]
+fn no_load_passes_a_store_that_may_change_its_index() {
+    let mut kernel = prepared(neighbour_loop(true));
+    optimize_late(&mut kernel, LatePasses::LOADS);
+    assert_eq!(accesses_in_loops(&kernel), [16, 4, 1].map(|turns| "lal".repeat(turns)));
+}
+
+#[test]
+fn the_late_passes_still_know_that_a_length_is_small() {
+    let kernel = prepared(neighbour_loop(false));
+    let definitions = kernel.definitions();
+    let is_parameter = |value: Value| matches!(definitions[value.index()], Some(Expr::Param(_)));
+    let mut uses = Vec::new();
+    kernel.walk(|inst| {
+        inst.op.operands(|it| uses.extend((is_parameter(it) && kernel.ty(it) == Scalar::U64).then_some(&inst.op)));
+    });
+    assert!(matches!(uses[..], [&Op::Let(low, Expr::Cast(_))] if kernel.ty(low) == Scalar::U32), "{kernel}");
+}
+
+#[test]
+fn an_outer_loop_ends_after_a_turn_if_its_stride_covers_its_range() {
+    for (rows, is_single) in [(8, true), (9, false)] {
+        let mut b = Builder::new("rows", Grid::NdRange(1));
+        let out = slice(&mut b, "out", true);
+        let [group, lane] = [Builtin::Group(0), Builtin::IdInGroup(0)].map(|id| b.builtin(id));
+        let first = b.binary_imm(BinaryOp::Mul, group, rows);
+        let end = b.binary_imm(BinaryOp::Add, first, rows);
+        let start = b.add(first, lane);
+        let row = b.var_from("row", start);
+        b.repeat(|b, label| {
+            let index = b.get(row);
+            let is_done = b.le(end, index);
+            b.break_if(is_done, label);
+            for_each(b, out.1, |b, k| b.store(Place { root: out.0, index }, k));
+            let next = b.binary_imm(BinaryOp::Add, index, 8);
+            b.set(row, next);
+        });
+        let ends_at_once = |op: &Op| matches!(op, Op::Loop(_, body, _) if body.last().unwrap().op.is_jump());
+        assert_eq!(prepared(b).contains(ends_at_once), is_single);
+    }
 }

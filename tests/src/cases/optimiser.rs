@@ -14,6 +14,8 @@ pub const CASES: &[Case] = &[
     case!(a_fault_early_in_a_long_loop_ends_it),
     case!(a_faulted_item_loads_nothing_that_its_assertion_guarded),
     case!(what_a_faulted_item_never_wrote_neither_hangs_nor_hides_its_fault),
+    case!(a_loop_whose_loads_go_in_batches_does_every_number_of_turns),
+    case!(a_strided_loop_takes_a_second_turn_only_if_its_range_has_one),
 ];
 
 /// The check of `GAIN` is dropped by the bounds of `j`, so `j` must never be clamped below them.
@@ -167,6 +169,58 @@ fn what_a_faulted_item_never_wrote_neither_hangs_nor_hides_its_fault(on: &Target
     for as_bound in [0, 1] {
         let launched = follow(as_bound, &[1; 7], &mut [0; 8]).range(NdRange::new([8], [8])).on(&on.queue).run();
         assert_eq!(faulted(launched, &out_of_bounds(7, 7)).id(), [7]);
+    }
+    Ok(())
+}
+
+#[allow(clippy::needless_range_loop, reason = "the loops are what is tested")]
+fn a_loop_whose_loads_go_in_batches_does_every_number_of_turns(on: &Target) -> Result {
+    #[device]
+    fn walk(turns: usize, x: &[u32], steps: &mut [u32]) -> u32 {
+        let mut hash = 1_u32;
+        for k in 0..turns {
+            hash = hash.wrapping_mul(31) ^ x[3 * k];
+            if hash % 2 == 1 {
+                steps[k] = hash;
+            }
+        }
+        for k in (1..3 * turns).step_by(3) {
+            hash = hash.wrapping_mul(33) ^ x[x[k] as usize];
+        }
+        (2..3 * turns).step_by(3).fold(hash, |hash, k| hash.rotate_left(1) ^ x[k])
+    }
+    #[kernel]
+    fn walks(item: Item<1>, x: &[u32], steps: &mut [[u32; MOST]], hashes: &mut [u32]) {
+        let [turns] = item.id();
+        hashes[turns] = walk(turns, x, &mut steps[turns]);
+    }
+    const MOST: usize = 41;
+    let x: Vec<_> = (0..3 * MOST as u32).map(|at| at * at % 113).collect();
+    let mut steps = [[0; MOST]; MOST];
+    let mut hashes = [0; MOST];
+    walks(&x, &mut steps, &mut hashes).range(MOST).on(&on.queue).run()?;
+    for turns in 0..MOST {
+        let mut expected = [0; MOST];
+        assert_eq!(hashes[turns], walk(turns, &x, &mut expected), "{turns} turns");
+        same(format_args!("{turns} turns"), &steps[turns], &expected);
+    }
+    Ok(())
+}
+
+fn a_strided_loop_takes_a_second_turn_only_if_its_range_has_one(on: &Target) -> Result {
+    #[kernel]
+    fn row_sums(item: NdItem<1>, rows: Const<usize>, x: &[u32], sums: &mut [u32]) {
+        let [group] = item.group_id();
+        let [lane] = item.local_id();
+        let first = group * rows.0;
+        for row in (first + lane..sums.len().min(first + rows.0)).step_by(4) {
+            sums[row] += x[..row].iter().sum::<u32>();
+        }
+    }
+    for rows in [4, 5] {
+        let mut sums = [0; 11];
+        row_sums(Const(rows), &[2; 11], &mut sums).range(NdRange::new([12], [4])).on(&on.queue).run()?;
+        same(format_args!("{rows} rows to a group"), &sums, &[0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20]);
     }
     Ok(())
 }

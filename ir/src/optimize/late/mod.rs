@@ -6,10 +6,11 @@
 mod division;
 mod induction;
 mod invariants;
+mod loads;
 mod offsets;
 mod sink;
 
-use super::unroll::{self, Appetite, Growth};
+use super::unroll::{self, Appetite, Batched, Growth};
 use super::{dead, narrow, simplify, widen};
 use crate::prepare::run;
 use crate::{Kernel, LatePasses, Shape, Source};
@@ -23,6 +24,11 @@ pub fn optimize_late(kernel: &mut Kernel, chosen: LatePasses) {
     }
     let shape = &Shape::new(kernel.group());
     let growth = &mut Growth::default();
+    if chosen == LatePasses::LOADS {
+        // A compiler that needs no other pass gets most kernels as they are.
+        batch_loads(kernel, shape, Batched::Branching, growth);
+        return;
+    }
     let unrolls = chosen.contains(LatePasses::UNROLL);
     let if_chosen = |flag, pass: fn(&mut Kernel), kernel: &mut Kernel| {
         if chosen.contains(flag) {
@@ -48,7 +54,10 @@ pub fn optimize_late(kernel: &mut Kernel, chosen: LatePasses) {
     if_chosen(LatePasses::INVARIANTS, invariants::hoist_invariants, kernel);
     if_chosen(LatePasses::INDUCTION, induction::step_indices, kernel);
     run(kernel, dead::remove_dead_code);
-    if unrolls && run(kernel, |kernel| unroll::unroll_partly(kernel, growth)) {
+    let which = if unrolls { Batched::All } else { Batched::Branching };
+    let batched = chosen.contains(LatePasses::LOADS) && batch_loads(kernel, shape, which, growth);
+    let unrolled = unrolls && run(kernel, |kernel| unroll::unroll_partly(kernel, growth));
+    if batched || unrolled {
         simplify(kernel, shape);
         if_chosen(LatePasses::OFFSETS, offsets::split_offsets, kernel);
     }
@@ -58,4 +67,14 @@ pub fn optimize_late(kernel: &mut Kernel, chosen: LatePasses) {
     run(kernel, dead::remove_unused_vars);
     if_chosen(LatePasses::SINK, sink::sink_values, kernel);
     if_chosen(LatePasses::SINK, sink::assign_zeros, kernel);
+}
+
+/// Says whether any loop suited.
+fn batch_loads(kernel: &mut Kernel, shape: &Shape, which: Batched, growth: &mut Growth) -> bool {
+    let batches = run(kernel, |kernel| unroll::unroll_in_batches(kernel, which, growth));
+    if !batches.is_empty() {
+        simplify(kernel, shape);
+        run(kernel, |kernel| loads::advance_loads(kernel, &batches));
+    }
+    !batches.is_empty()
 }

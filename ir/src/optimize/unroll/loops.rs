@@ -38,7 +38,7 @@ pub(crate) struct Growth(usize);
 
 impl Growth {
     /// Counts copies of `body`, unless they are too many.
-    fn admits(&mut self, copies: usize, body: &[Inst]) -> bool {
+    pub(super) fn admits(&mut self, copies: usize, body: &[Inst]) -> bool {
         let mut size = 0_usize;
         body.iter().for_each(|inst| inst.walk(&mut |_| size += 1));
         let grown = size.saturating_mul(copies).saturating_add(self.0);
@@ -153,7 +153,7 @@ pub(super) fn is_small_and_straight(label: Label, body: &[Inst], most_work: usiz
 
 /// While `counter` is below `limit`, `factor` turns in a row pass the test at position `test` of a loop's body.
 pub(super) struct Guard {
-    factor: u32,
+    pub factor: u32,
     pub test: usize,
     pub counter: Var,
     limit: Value,

@@ -5,11 +5,13 @@
 //! ask for more unrolling among [the late passes](super::late).
 
 mod arrays;
+mod batches;
 mod loops;
 mod rehearsal;
 mod rows;
 mod tables;
 
+pub(super) use self::batches::{Batched, input_bytes, unroll_in_batches};
 pub(super) use self::loops::{Growth, unroll_long_loops, unroll_partly};
 pub(super) use self::rehearsal::{Appetite, work};
 pub(super) use self::rows::widen_rows;
