@@ -15,6 +15,7 @@ pub fn target(info: &DeviceInfo) -> Target {
     let mut target = info.target(Dialect::Cuda.target());
     // On an H100, a launch of up to this many groups gains from starting early, and a larger one loses.
     target.tuning.few_groups = 512;
+    target.tuning.bounds_registers = true;
     // A thread has 512 KiB at most, and the driver sets a kernel's share aside for every thread that can be resident.
     let resident_threads = u64::from(info.compute_units) * THREADS_PER_MULTIPROCESSOR;
     target.limits.private_memory = info.memory.checked_div(resident_threads).unwrap_or(u64::MAX).min(512 << 10);

@@ -18,6 +18,9 @@ const USES_WORTH_A_COPY: usize = 256;
 /// The axes of a batch whose matrices are transposed.
 const TURNED: [usize; 3] = [0, 2, 1];
 
+/// With no more for each item, a compute unit runs two groups of 256, and one works while the other waits.
+const REGISTERS_FOR_TWO_GROUPS: u32 = 128;
+
 /// Batches of matrices whose shapes agree.
 pub(crate) struct Operands<'a, T, C, O> {
     pub a: ShapedView<'a, T, 3>,
@@ -77,9 +80,10 @@ where
         m > rows / 2 && n > columns / 2 && 3 * groups(rows, columns).iter().product::<usize>() >= 2 * units
     };
     macro_rules! submit {
-        ($rows:literal, $depth:literal, $columns:literal) => {
+        ($rows:literal, $depth:literal, $columns:literal $(, $registers:expr)?) => {
             multiply_tiles::<T, S, C, O, M, F, $rows, $depth, $columns>(summation, epilogue, a, b, c, out)
                 .range(groups($rows, $columns))
+                $(.max_registers($registers))?
                 .submit()
         };
     }
@@ -105,9 +109,15 @@ where
         } else {
             submit!(64, 64, 64)
         }
-    } else if const { size_of::<S>() <= 4 } && is_gpu && fills_device(128, 128) {
-        // So shallow that the next turn's factors fit in registers.
-        submit!(128, 8, 128)
+    } else if const { size_of::<S>() <= 4 } && is_gpu {
+        // Each is so shallow that the next turn's factors fit in registers.
+        if !fills_device(128, 128) {
+            submit!(64, 16, 64)
+        } else if device.target().tuning.bounds_registers {
+            submit!(128, 16, 128, REGISTERS_FOR_TWO_GROUPS)
+        } else {
+            submit!(128, 8, 128)
+        }
     } else if const { size_of::<S>() <= 4 } && device.target().tuning.gangs && fills_device(128, 128) {
         submit!(128, 64, 128)
     } else {

@@ -80,7 +80,28 @@ impl Layout {
             let lens = survey.held.iter().map(|(shape, _)| shape[axis]).filter(|&len| len > 1);
             (lens.min().unwrap_or(1) >> counts[axis]).clamp(1, run).ilog2()
         });
-        Self::grid(counts, run_bits)
+        let grid = Self::grid(counts, run_bits);
+        if !tuning.gangs && !survey.products.is_empty() && !survey.prefers_whole_rows {
+            grid.in_patches()
+        } else {
+            grid
+        }
+    }
+
+    /// The same grid, with a subgroup's lanes on a patch of 4 rows and 8 columns, and every four of them on a square.
+    ///
+    /// Local memory serves a wide load in half the time if the lanes ask for it in such pairs.
+    fn in_patches(mut self) -> Self {
+        if self.axes[0].bits.len() < 2 || self.axes[1].bits.len() < 3 {
+            return self;
+        }
+        let lane_bits: [&[u32]; 2] = [&[1, 4], &[0, 2, 3]];
+        let mut subgroup_bits = LANE_BITS..;
+        for (axis, lane_bits) in self.axes.iter_mut().zip(lane_bits) {
+            let item_bits = lane_bits.iter().copied().chain(&mut subgroup_bits);
+            axis.bits.iter_mut().zip(item_bits).for_each(|(bit, item)| bit.item = item);
+        }
+        self
     }
 
     /// `2 ^ counts` items along each axis, each with runs of `2 ^ run_bits`.

@@ -16,9 +16,6 @@ const USUAL_ITEMS: u32 = 256;
 /// The most sums that an item keeps for matrix units, which need them in registers.
 const MOST_SUMS: u32 = 128;
 
-/// A shallower product by its formula has so little to load that registers hold the next turn's factors.
-const LEAST_STAGED_DEPTH: u32 = 16;
-
 /// With this many elements in one tile, registers leave no room for a second group on a compute unit.
 const LONE_GROUP_ELEMENTS: u32 = 32 << 10;
 
@@ -101,7 +98,7 @@ impl Plan {
         match format_for_units(product) {
             _ if self.stages == 0 => Method::Portable,
             Some(format) if self.units.is_some() => Method::Units(format),
-            _ if has_words && is_regular(product, 4) && product.depth >= LEAST_STAGED_DEPTH => Method::Staged,
+            _ if has_words && is_regular(product, 4) && !product.is_shallow() => Method::Staged,
             _ => Method::Portable,
         }
     }

@@ -14,11 +14,11 @@
 use std::collections::HashMap;
 
 use super::Lowering;
+use super::memory::Source;
 use super::plan::Method;
 use super::scout::{Scout, loaded_as};
 use super::scratch::words;
-use super::slabs::Share;
-use crate::{Block, Label, Op, Tile, TileOp, Unroll, Value, Var};
+use crate::{Block, Builder, Const, Label, Op, Tile, TileOp, Unroll, Value, Var, Window};
 
 /// The most words that an item loads ahead.
 const MOST_WORDS: u32 = 32;
@@ -40,6 +40,65 @@ impl Prefetch {
     }
 }
 
+/// A load that the scout has come to, in a form that outlives the scout's turn.
+struct Found {
+    source: Source,
+    /// What stands for each of its [`operands`].
+    operands: [Kept; 6],
+}
+
+#[derive(Clone, Copy)]
+enum Kept {
+    /// It is from before the turn.
+    Value(Value),
+    Const(Const),
+    Var(Var),
+}
+
+/// The rooms come first.
+fn operands(source: &mut Source) -> [&mut Value; 6] {
+    let Window { corner, strides: [down, across], room: [rows, columns] } = &mut source.window;
+    [rows, columns, &mut corner.index, down, across, &mut source.padding]
+}
+
+impl Found {
+    /// The values that the turn itself defines start with number `first_own`.
+    fn note(b: &mut Builder, mut source: Source, first_own: usize) -> Self {
+        let values = operands(&mut source).map(|value| *value);
+        let operands = std::array::from_fn(|position| {
+            let value = values[position];
+            let is_room = position < 2;
+            match b.as_const(value) {
+                Some(constant) if !is_room => Kept::Const(constant),
+                _ if !is_room && value.index() < first_own => Kept::Value(value),
+                _ => Kept::Var(b.var_from("found", value)),
+            }
+        });
+        Self { source, operands }
+    }
+
+    /// Leaves it with no room, for a turn that stops short of it.
+    fn clear(&self, b: &mut Builder) {
+        for kept in self.operands {
+            if let Kept::Var(var) = kept {
+                let zero = b.constant(Const::from_bits(b.kernel()[var].ty, 0));
+                b.set(var, zero);
+            }
+        }
+    }
+
+    fn read(mut self, b: &mut Builder) -> Source {
+        for (value, kept) in operands(&mut self.source).into_iter().zip(self.operands) {
+            *value = match kept {
+                Kept::Value(value) => value,
+                Kept::Const(constant) => b.constant(constant),
+                Kept::Var(var) => b.get(var),
+            };
+        }
+        self.source
+    }
+}
+
 impl Lowering<'_> {
     /// Lowers a loop that stages nothing ahead.
     pub(super) fn repeat_portably(&mut self, label: Label, body: Block, mut unroll: Unroll) {
@@ -57,9 +116,21 @@ impl Lowering<'_> {
         self.b.push(Op::Loop(label, body, unroll));
     }
 
-    /// Appends a turn of the scout.
+    /// Appends a turn of the scout, and then its loads. One that it has not reached gets a window with no room.
+    ///
+    /// Among the scout's many ways out, a compiler would copy what is being loaded, and so wait for it.
     pub(super) fn fetch_ahead(&mut self, prefetch: &Prefetch) {
-        self.scout(&prefetch.scout, |this, position, source| this.fetch_share(source, &prefetch.shares[position]));
+        let first_own = self.b.kernel().values.len();
+        let mut found = Vec::new();
+        let turn = self.nested(|this| {
+            this.scout(&prefetch.scout, |this, _, source| found.push(Found::note(&mut this.b, source, first_own)));
+        });
+        found.iter().for_each(|found| found.clear(&mut self.b));
+        self.b.splice(turn);
+        for (found, share) in found.into_iter().zip(&prefetch.shares) {
+            let source = found.read(&mut self.b);
+            self.fetch_share(source, share);
+        }
     }
 
     /// There is one for a product of one slab, some of whose factors the loop loads.
@@ -87,7 +158,7 @@ impl Lowering<'_> {
             if fields.is_empty() || !self.survey.unread.contains(&loaded) {
                 continue;
             }
-            let share = Share::of(load.shape, self.source(window, padding, load.shape).along, self.layout.items())?;
+            let share = self.share(self.source(window, padding, load.shape))?;
             let element = self.b.ty(padding);
             taken += share.len() * words(element);
             if taken > MOST_WORDS {

@@ -18,15 +18,25 @@ use crate::{BinaryOp, Formula, Op, Unroll, Value, Var};
 /// The words in the widest access.
 pub(super) const RUN: u32 = WIDEST / 4;
 
-/// A product of no more steps is unrolled, if an item has at least as many slots as the second. Some drivers take long to
-/// compile that, but it lets the others read each step's factors during the step before.
-const MOST_UNROLLED_STEPS: u32 = 8;
+/// The most steps of a shallow product, and the most elements of its two factors.
+const SHALLOW_STEPS: u32 = 16;
+const SHALLOW_ELEMENTS: u32 = 4096;
+
+/// A shallow product is unrolled, if an item has at least this many slots. Some drivers take long to compile that, but it
+/// lets the others read each step's factors during the step before.
 const LEAST_UNROLLED_SLOTS: usize = 32;
 
 /// The words of sums that a gang keeps in registers, the most columns among them, and the steps that it takes in a turn.
 const GANG_WORDS: u32 = 8;
 const GANG_COLUMNS: usize = 2;
 const GANG_STEPS: u32 = 4;
+
+impl Product {
+    /// Whether it has so little to load that registers hold the next turn's factors.
+    pub(super) fn is_shallow(self) -> bool {
+        self.depth <= SHALLOW_STEPS && self.depth * (self.shape[0] + self.shape[1]) <= SHALLOW_ELEMENTS
+    }
+}
 
 /// An item's slots of a sum, while a loop adds to them.
 struct Sums<'a> {
@@ -129,9 +139,12 @@ impl Lowering<'_> {
         if self.options.target.tuning.gangs {
             return self.add_slab_in_blocks(sums, fields, steps);
         }
-        let pays = product.depth <= MOST_UNROLLED_STEPS && sums.vars.len() >= LEAST_UNROLLED_SLOTS;
-        let unroll = if pays { Unroll::Full } else { Unroll::Auto };
-        self.count(steps, unroll, |this, step| this.add_steps(sums, fields, step, 1));
+        if product.is_shallow() && sums.vars.len() >= LEAST_UNROLLED_SLOTS {
+            let turn = self.b.constant(0_u32);
+            self.add_steps(sums, fields, turn, steps);
+        } else {
+            self.count(steps, Unroll::Auto, |this, step| this.add_steps(sums, fields, step, 1));
+        }
         self.b.push(Op::Barrier);
     }
 

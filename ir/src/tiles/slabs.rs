@@ -6,12 +6,12 @@
 use std::ops::Range;
 
 use super::layout::Line;
-use super::memory::Source;
+use super::memory::{Source, WIDEST};
 use super::product::RUN;
 use super::scratch::words;
 use super::survey::Product;
 use super::{Held, Lowering};
-use crate::{BinaryOp, CompareOp, Factors, Place, Scalar, Unroll, Value, Var};
+use crate::{BinaryOp, Capabilities, CompareOp, Factors, Place, Scalar, Unroll, Value, Var};
 
 /// An item's loads of a slab are all in flight at once if they are no more than this.
 const MOST_UNROLLED: u32 = 16;
@@ -30,7 +30,7 @@ pub(super) struct Slab {
     line_pitch: u32,
 }
 
-/// A grid of items that covers a part of a tile exactly, with neighbouring items on neighbouring elements.
+/// A grid of items that covers a part of a tile exactly, with neighbouring items on neighbouring runs of elements.
 #[derive(Clone, Copy)]
 pub(super) struct Share {
     /// The items on each axis.
@@ -38,27 +38,33 @@ pub(super) struct Share {
     /// How often the grid is repeated on each.
     turns: [u32; 2],
     along: usize,
+    /// The neighbours that an item takes together.
+    run: u32,
 }
 
 impl Share {
-    pub fn of(shape: [u32; 2], along: usize, all_items: u32) -> Option<Self> {
+    fn of(mut shape: [u32; 2], along: usize, all_items: u32, run: u32) -> Option<Self> {
+        shape[along] = shape[along].is_multiple_of(run).then_some(shape[along] / run)?;
         let mut items = [all_items.min(1 << shape[along].trailing_zeros()); 2];
         items[1 - along] = all_items / items[along];
         let turns = [0, 1].map(|axis| shape[axis] / items[axis]);
-        shape[1 - along].is_multiple_of(items[1 - along]).then_some(Self { items, turns, along })
+        shape[1 - along].is_multiple_of(items[1 - along]).then_some(Self { items, turns, along, run })
     }
 
     /// The elements that each item has.
     pub fn len(self) -> u32 {
-        self.turns[0] * self.turns[1]
+        self.turns[0] * self.turns[1] * self.run
     }
 
     /// How far each is from the item's first, line by line. So a transpose has them in the same order.
     fn distances(self) -> impl Iterator<Item = [u32; 2]> {
-        (0..self.len()).map(move |number| {
+        (0..self.len()).map(move |element| {
+            let number = element / self.run;
             let mut turn = [number / self.turns[self.along]; 2];
             turn[self.along] = number % self.turns[self.along];
-            [0, 1].map(|axis| turn[axis] * self.items[axis])
+            let mut distance = [0, 1].map(|axis| turn[axis] * self.items[axis]);
+            distance[self.along] = distance[self.along] * self.run + element % self.run;
+            distance
         })
     }
 }
@@ -162,7 +168,7 @@ impl Lowering<'_> {
             this.load_each(source, corner, shape, |this, at, value| this.write_element(slab, at, [0, 0], value));
         };
         // A gang tests each clamp before it loads a vector, which takes longer than the load.
-        let share = Share::of(shape, source.along, self.layout.items()).filter(|_| self.options.target.tuning.gangs);
+        let share = Share::of(shape, source.along, self.layout.items(), 1).filter(|_| self.options.target.tuning.gangs);
         let Some(share) = share else { return clamped(self) };
         let [has_rows, has_columns] = [0, 1].map(|axis| {
             let end = self.b.binary_imm(BinaryOp::Add, corner[axis], shape[axis]);
@@ -192,7 +198,31 @@ impl Lowering<'_> {
 
     /// Starts to load the item's share of a tile. Nothing here uses what is loaded, so nothing waits for it.
     pub(super) fn fetch_share(&mut self, source: Source, vars: &[Var]) {
-        let share = self.share(source);
+        let share = self.share(source).expect("only such a tile is loaded ahead");
+        let mut is_wide = self.b.constant(share.run > 1);
+        if share.run > 1 {
+            is_wide = self.is_aligned(source.window, share.along, share.run);
+            for (room, len) in source.window.room.into_iter().zip(source.shape) {
+                let len = self.b.constant(u64::from(len));
+                let is_inside = self.b.le(len, room);
+                is_wide = self.b.and(is_wide, is_inside);
+            }
+        }
+        self.if_else(is_wide, |this| this.fetch_runs(source, share, vars), |this| this.fetch_each(source, share, vars));
+    }
+
+    /// For a tile that is all inside its window, and whose lines are aligned.
+    fn fetch_runs(&mut self, source: Source, share: Share, vars: &[Var]) {
+        let first = self.first_in(share);
+        let start = self.index_at(source, first);
+        for (distance, vars) in share.distances().step_by(share.run as usize).zip(vars.chunks(share.run as usize)) {
+            let place = self.place_after(source, start, distance);
+            let values = self.load_run(self.b.ty(source.padding), place, share.run);
+            self.set_all(vars, &values);
+        }
+    }
+
+    fn fetch_each(&mut self, source: Source, share: Share, vars: &[Var]) {
         let first = self.first_in(share);
         let start = self.index_at(source, first);
         let rest = [0, 1].map(|axis| {
@@ -215,21 +245,27 @@ impl Lowering<'_> {
     }
 
     fn write_share(&mut self, slab: &Slab, source: Source, vars: &[Var]) {
-        let share = self.share(source);
+        let share = self.share(source).expect("only such a tile is loaded ahead");
         let first = self.first_in(share);
         for (distance, value) in share.distances().zip(self.get_all(vars)) {
             self.write_element(slab, first, distance, value);
         }
     }
 
-    fn share(&self, source: Source) -> Share {
-        Share::of(source.shape, source.along, self.layout.items()).expect("only such a tile is loaded ahead")
+    /// How the items share a tile that is loaded ahead, if they can: in the widest runs, if those may be loaded as one.
+    pub(super) fn share(&self, source: Source) -> Option<Share> {
+        let size = self.b.ty(source.padding).size();
+        let is_wide = self.options.aligned && self.options.target.has(Capabilities::WIDE_ACCESSES) && size >= 4;
+        let in_runs = |run| Share::of(source.shape, source.along, self.layout.items(), run);
+        in_runs(WIDEST / size).filter(|_| is_wide).or_else(|| in_runs(1))
     }
 
     /// The position of the item's first element.
     fn first_in(&mut self, share: Share) -> [Value; 2] {
         let op = |axis| if axis == share.along { BinaryOp::Rem } else { BinaryOp::Div };
-        [0, 1].map(|axis| self.b.binary_imm(op(axis), self.item, share.items[share.along]))
+        let mut first = [0, 1].map(|axis| self.b.binary_imm(op(axis), self.item, share.items[share.along]));
+        first[share.along] = self.b.binary_imm(BinaryOp::Mul, first[share.along], share.run);
+        first
     }
 
     /// The index of a `u32` position in a tile, were it inside the window.
@@ -243,11 +279,16 @@ impl Lowering<'_> {
 
     /// Loads the element that is `distance` from an index, which must be inside the window.
     fn load_after(&mut self, source: Source, start: Value, distance: [u32; 2]) -> Value {
+        let place = self.place_after(source, start, distance);
+        self.b.load(self.b.ty(source.padding), place)
+    }
+
+    fn place_after(&mut self, source: Source, start: Value, distance: [u32; 2]) -> Place {
         let index = [1 - source.along, source.along].into_iter().fold(start, |index, axis| {
             let distance = self.b.binary_imm(BinaryOp::Mul, source.window.strides[axis], distance[axis]);
             self.b.add(index, distance)
         });
-        self.b.load(self.b.ty(source.padding), Place { index, ..source.window.corner })
+        Place { index, ..source.window.corner }
     }
 
     /// Has the items share out the loads of a part of a tile, with neighbouring items on neighbouring elements. `visit`

@@ -10,6 +10,7 @@ use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
     case!(gemm_takes_any_shape_and_layout),
+    case!(gemm_of_floats_takes_whole_and_partial_tiles),
     case!(gemm_takes_batches_and_an_epilogue),
     case!(gemm_and_attention_refuse_shapes_that_disagree),
     case!(attention_agrees_with_its_definition),
@@ -25,6 +26,24 @@ fn gemm_takes_any_shape_and_layout(on: &Target) -> Result {
         let (a, b) = (small(m * k, 1), small(k * n, 2));
         let left = Matrix::new(on, &a, [m, k], PACKED, |value| bf16::from_f32(value.into()))?;
         let right = Matrix::new(on, &b, [k, n], order, |value| bf16::from_f32(value.into()))?;
+        let mut out = on.queue.filled(f32::NAN, m * n)?;
+        gemm(left.view()?, right.view()?, out.shaped_mut([m, n])?)?;
+        let expected: Vec<_> = product_of(&a, &b, shape).into_iter().map(|sum| sum as f32).collect();
+        same(format_args!("{shape:?}"), &out.to_vec()?, &expected);
+    }
+    Ok(())
+}
+
+fn gemm_of_floats_takes_whole_and_partial_tiles(on: &Target) -> Result {
+    let mut cases = vec![([70, 36, 68], [ROWS, ROWS])];
+    if on.is_thorough() {
+        cases.extend([[ROWS, ROWS], [COLUMNS, COLUMNS], [PACKED, PACKED]].map(|orders| ([1300, 37, 1250], orders)));
+    }
+    for (shape @ [m, k, n], orders) in cases {
+        let a = small(m * k, 1);
+        let b = small(k * n, 2);
+        let left = Matrix::new(on, &a, [m, k], orders[0], f32::from)?;
+        let right = Matrix::new(on, &b, [k, n], orders[1], f32::from)?;
         let mut out = on.queue.filled(f32::NAN, m * n)?;
         gemm(left.view()?, right.view()?, out.shaped_mut([m, n])?)?;
         let expected: Vec<_> = product_of(&a, &b, shape).into_iter().map(|sum| sum as f32).collect();

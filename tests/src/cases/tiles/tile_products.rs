@@ -163,6 +163,7 @@ fn the_largest_tiles_multiply(on: &Target) -> Result {
     for orders in [[ROWS, ROWS], [COLUMNS, COLUMNS]] {
         check::<bf16, f32, 128, 64, 256>(on, orders, to_bf16)?;
         check::<f32, f32, 128, 32, 128>(on, orders, f32::from)?;
+        check::<f32, f32, 128, 16, 128>(on, orders, f32::from)?;
     }
     check::<f32, f32, 128, 8, 128>(on, [ROWS, PACKED], f32::from)?;
     check::<i8, i32, 128, 128, 128>(on, [ROWS, COLUMNS], |value| value)
