@@ -27,6 +27,10 @@ FALX_REQUIRE=vulkan FALX_VULKAN_MINIMAL=1 vulkan-validated "$MATRIX" --brief --d
     --skip large::,slices::,iterators::,special::,tile_,races::,tuning::,profiles::
 FALX_REQUIRE=vulkan VK_ICD_FILENAMES=$FALX_NEW_LAVAPIPE_ICD "$MATRIX" --brief --device vulkan drivers::
 
+# Only the later lavapipe has cooperative matrices.
+VK_ICD_FILENAMES=$FALX_NEW_LAVAPIPE_ICD passes 1 workspace_test --test compilers -- --ignored cooperative::a_device
+FALX_REQUIRE=vulkan VK_ICD_FILENAMES=$FALX_NEW_LAVAPIPE_ICD vulkan-validated "$MATRIX" --brief --device vulkan tile_loops::
+
 export VK_ICD_FILENAMES=$FALX_RADV_ICD RADV_FORCE_FAMILY=navi31 MESA_SHADER_CACHE_DISABLE=true
-passes some workspace_test --test compilers -- --ignored vulkan:: --skip assembled --skip profiled
+passes some workspace_test --test compilers -- --ignored vulkan:: cooperative:: --skip assembled --skip profiled
 FALX_PROFILE=/dev/null passes 1 workspace_test --test compilers -- --ignored vulkan::radv_tells

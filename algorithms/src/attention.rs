@@ -57,7 +57,7 @@ pub fn attention<'a, T: Factor<f32> + FromSum<f32>>(
     let scale = LOG2_E / (width as f32).sqrt();
     // A head of no width leaves nothing to write.
     let heads = if width == 0 { 0 } else { heads };
-    let has_units = out.queue().device().target().matrices.is_some();
+    let has_units = out.queue().device().target().has_units_for(T::FORMAT);
     macro_rules! submit {
         ($queries:literal, $keys:literal, $width:literal) => {
             attend::<T, $queries, $keys, $width>(is_causal, scale, queries, keys, values, out)

@@ -15,7 +15,7 @@ use crate::device::Device;
 use crate::error::failed;
 use crate::instance::{DEVICE_LIST, Instance};
 use crate::physical::{Features, Physical, on};
-use crate::{facts, memory_types, shader_fma};
+use crate::{facts, memory_types, shader_bfloat16, shader_fma};
 
 #[derive(Clone)]
 pub(crate) struct VulkanAdapter {
@@ -36,7 +36,7 @@ pub(crate) type Spares = Arc<Mutex<Vec<ash::Device>>>;
 
 impl VulkanAdapter {
     pub(crate) fn new(instance: &'static Instance, handle: vk::PhysicalDevice, minimal: bool) -> Result<Self> {
-        let physical = Physical::query(&instance.raw, handle);
+        let physical = Physical::query(instance, handle);
         facts::check(&physical)?;
         let enabled = physical.features.wanted(minimal);
         let options = facts::shader_options(&physical, &enabled, minimal);
@@ -89,6 +89,14 @@ impl VulkanAdapter {
         if self.options.shader_fma {
             extensions.push(shader_fma::NAME.as_ptr());
             info = info.push_next(&mut enabled.fma);
+        }
+        if on(self.enabled.cooperative.cooperative_matrix) {
+            extensions.push(khr::cooperative_matrix::NAME.as_ptr());
+            info = info.push_next(&mut enabled.cooperative);
+        }
+        if self.enabled.bfloat16.has_matrices() {
+            extensions.push(shader_bfloat16::NAME.as_ptr());
+            info = info.push_next(&mut enabled.bfloat16);
         }
         if on(self.enabled.statistics.pipeline_executable_info) {
             extensions.push(khr::pipeline_executable_properties::NAME.as_ptr());

@@ -136,7 +136,7 @@ pub(crate) fn device_info(physical: &Physical, options: &ShaderOptions) -> Devic
 }
 
 /// The size of a subgroup, if kernels can shuffle and vote in one.
-fn subgroup_size(physical: &Physical) -> Option<u32> {
+pub(crate) fn subgroup_size(physical: &Physical) -> Option<u32> {
     use vk::SubgroupFeatureFlags as Operations;
     let v11 = &physical.v11;
     let usable = v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)

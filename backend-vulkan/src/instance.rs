@@ -30,7 +30,7 @@ pub(crate) struct Instance {
     pub(crate) raw: ash::Instance,
     version: u32,
     file: String,
-    _loader: ash::Entry,
+    pub(crate) loader: ash::Entry,
 }
 
 impl Instance {
@@ -60,7 +60,7 @@ impl Instance {
         }
         // SAFETY: `info` is complete, and names only an extension that is there.
         let raw = unsafe { loader.create_instance(&info, None) }.map_err(|code| failed("vkCreateInstance", code))?;
-        Ok(Self { raw, version, file: file.to_owned(), _loader: loader })
+        Ok(Self { raw, version, file: file.to_owned(), loader })
     }
 
     pub(crate) fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>> {

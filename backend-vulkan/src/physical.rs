@@ -5,7 +5,8 @@ use std::ptr::null_mut;
 
 use ash::{amd, ext, khr, nv, vk};
 
-use crate::shader_fma;
+use crate::instance::Instance;
+use crate::{cooperative, shader_bfloat16, shader_fma};
 
 /// The part for an extension or version that the device lacks is all zero. No part points to another.
 #[derive(Clone, Default)]
@@ -17,6 +18,8 @@ pub(crate) struct Physical {
     pub(crate) buffers: vk::PhysicalDeviceMaintenance4Properties<'static>,
     pub(crate) nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
     pub(crate) amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
+    pub(crate) cooperative: vk::PhysicalDeviceCooperativeMatrixPropertiesKHR<'static>,
+    pub(crate) products: Vec<cooperative::Product>,
     pub(crate) features: Features,
     pub(crate) memory: vk::PhysicalDeviceMemoryProperties,
     pub(crate) families: Vec<vk::QueueFamilyProperties>,
@@ -33,11 +36,14 @@ pub(crate) struct Features {
     pub(crate) subgroup_sizes: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     pub(crate) reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
     pub(crate) fma: shader_fma::Features,
+    pub(crate) cooperative: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
+    pub(crate) bfloat16: shader_bfloat16::Features,
     pub(crate) statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static>,
 }
 
 impl Physical {
-    pub(crate) fn query(instance: &ash::Instance, handle: vk::PhysicalDevice) -> Self {
+    pub(crate) fn query(loaded: &Instance, handle: vk::PhysicalDevice) -> Self {
+        let instance = &loaded.raw;
         // SAFETY: the handle came from this instance.
         let mut physical = unsafe {
             Self {
@@ -70,6 +76,7 @@ impl Physical {
             physical.buffers => khr::maintenance4::NAME,
             physical.nvidia => nv::shader_sm_builtins::NAME,
             physical.amd => amd::shader_core_properties2::NAME,
+            physical.cooperative => khr::cooperative_matrix::NAME,
         }
         fill! { get_physical_device_features2(vk::PhysicalDeviceFeatures2):
             physical.features.v11,
@@ -78,10 +85,15 @@ impl Physical {
             physical.features.subgroup_sizes => ext::subgroup_size_control::NAME,
             physical.features.reconvergence => khr::shader_maximal_reconvergence::NAME,
             physical.features.fma => shader_fma::NAME,
+            physical.features.cooperative => khr::cooperative_matrix::NAME,
+            physical.features.bfloat16 => shader_bfloat16::NAME,
             physical.features.statistics => khr::pipeline_executable_properties::NAME,
         }
         // SAFETY: the handle came from this instance.
         physical.features.core = unsafe { instance.get_physical_device_features(handle) };
+        if on(physical.features.cooperative.cooperative_matrix) {
+            physical.products = cooperative::products(loaded, handle);
+        }
         physical
     }
 
@@ -129,6 +141,14 @@ impl Features {
         let long = optional(self.core.shader_int64);
         // It is of use only if it covers every type of float that kernels have.
         let fma = optional(self.fma.float32) && (on(self.fma.float64) || !on(self.core.shader_float64));
+        let sizes = &self.subgroup_sizes;
+        let for_matrices = [
+            v12.vulkan_memory_model,
+            v12.vulkan_memory_model_device_scope,
+            sizes.subgroup_size_control,
+            sizes.compute_full_subgroups,
+        ];
+        let cooperative = optional(self.cooperative.cooperative_matrix) && narrow && for_matrices.into_iter().all(on);
         let is_profiled = falx_core::profile::trace_path().is_some();
         Self {
             core: vk::PhysicalDeviceFeatures::default()
@@ -143,8 +163,10 @@ impl Features {
                 .storage_buffer8_bit_access(narrow)
                 .shader_buffer_int64_atomics(long && on(v12.shader_buffer_int64_atomics))
                 .shader_shared_int64_atomics(long && on(v12.shader_shared_int64_atomics))
-                // These are for native shaders.
+                .vulkan_memory_model(cooperative)
+                .vulkan_memory_model_device_scope(cooperative)
                 .shader_float16(on(v12.shader_float16))
+                // These are for native shaders.
                 .shader_subgroup_extended_types(on(v12.shader_subgroup_extended_types))
                 .scalar_block_layout(on(v12.scalar_block_layout)),
             float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default()
@@ -154,6 +176,8 @@ impl Features {
             reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default()
                 .shader_maximal_reconvergence(optional(self.reconvergence.shader_maximal_reconvergence)),
             fma: shader_fma::Features::new(fma, fma && on(self.core.shader_float64)),
+            cooperative: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(cooperative),
+            bfloat16: shader_bfloat16::Features::new(cooperative && self.bfloat16.has_matrices()),
             statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default()
                 .pipeline_executable_info(is_profiled && optional(self.statistics.pipeline_executable_info)),
         }

@@ -15,6 +15,7 @@ pub(crate) fn target(physical: &Physical, enabled: &Features, minimal: bool) -> 
     let mut target = ShaderOptions::default().target;
     target.native_formats = Some(NATIVE_FORMATS);
     target.long_integers = on(enabled.core.shader_int64);
+    target.cooperative = crate::cooperative::offered(physical, enabled);
 
     let has = &mut target.capabilities;
     has.set(Capabilities::NARROW_INTEGERS, on(enabled.v12.shader_int8));

@@ -42,6 +42,7 @@ pub(crate) struct Assembly {
 impl Assembly {
     pub fn of(matrix: &Matrix) -> Self {
         let text = match matrix.op {
+            MatrixOp::Cooperative(op) => unreachable!("{op:?} is not offered"),
             MatrixOp::Copy if matrix.args.is_empty() => "cp.async.cg.shared.global.L2::128B [%0], [%1], 16;".to_owned(),
             MatrixOp::Copy => "cp.async.cg.shared.global.L2::128B [%1], [%2], 16, %0;".to_owned(),
             MatrixOp::CommitCopies => "cp.async.commit_group;".to_owned(),

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use crate::inspect::any_contains;
-use crate::{ArrayMap, Block, Const, Expr, Inst, Op, Reduction, Scalar};
+use crate::{ArrayMap, Block, Const, Expr, Inst, MatrixOp, Op, Reduction, Scalar};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -331,6 +331,11 @@ impl Kernel {
     /// Whether it has any [`Op::Matrix`].
     pub fn has_matrices(&self) -> bool {
         self.contains(|op| matches!(op, Op::Matrix(_)))
+    }
+
+    /// Whether it has any [`MatrixOp::Cooperative`].
+    pub fn has_cooperative_matrices(&self) -> bool {
+        self.contains(|op| matches!(op, Op::Matrix(matrix) if matches!(matrix.op, MatrixOp::Cooperative(_))))
     }
 
     /// Whether it uses an atomic among its arguments, through which groups could wait for each other.

@@ -13,6 +13,7 @@ pub mod analysis;
 mod array_map;
 mod builder;
 mod constant;
+mod cooperative;
 mod effects;
 mod eval;
 mod feature;
@@ -36,6 +37,7 @@ mod verify;
 pub use array_map::{ArrayMap, Size};
 pub use builder::Builder;
 pub use constant::{Const, Scalar};
+pub use cooperative::{Cooperative, CooperativeOp, Lines, Sums};
 pub use effects::{Effects, Flow, Level, Storage};
 pub use feature::{Feature, Features};
 pub use kernel::{

@@ -8,7 +8,7 @@
 //! line `n / 4`. Sums are held in blocks of 16 × 8, of which lane `n` has columns `2 * (n % 4)` and the next, of row
 //! `n / 4` and then of the row 8 below.
 
-use crate::{BinaryOp, Builder, Place, Scalar, UnaryOp, Value};
+use crate::{BinaryOp, Builder, CooperativeOp, Place, Scalar, UnaryOp, Value};
 
 /// The matrix units that a target has. Each kind includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -93,6 +93,8 @@ pub struct Matrix {
 /// What a [`Matrix`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MatrixOp {
+    /// An operation of [cooperative matrices](crate::Cooperative), which a target offers apart from the rest.
+    Cooperative(CooperativeOp),
     /// Starts a copy of 16 bytes to the first place, which is local, from the second, which is global. If there is an
     /// argument, only that many bytes are read, and the rest are zero.
     Copy,
@@ -215,7 +217,8 @@ impl MatrixOp {
     /// Whether it needs [`Matrices::Teams`].
     pub const fn needs_teams(self) -> bool {
         match self {
-            Self::Copy
+            Self::Cooperative(_)
+            | Self::Copy
             | Self::CommitCopies
             | Self::AwaitCopies(_)
             | Self::Exchange(_)

@@ -40,17 +40,27 @@ pub fn kernels() -> &'static [ir::Kernel] {
 
 /// The same for the cases of tiles, as prepared for a GPU with these matrix units. The CPU runs their expansions.
 pub fn kernels_for_matrix_units(units: ir::Matrices) -> Vec<ir::Kernel> {
+    kernels_of_tiles(227 << 10, |target| target.matrices = Some(units))
+}
+
+/// The same for a GPU with these cooperative matrices, and so many bytes of local memory.
+pub fn kernels_for_cooperative_matrices(units: ir::Cooperative, local_memory: u64) -> Vec<ir::Kernel> {
+    kernels_of_tiles(local_memory, |target| target.cooperative = Some(units))
+}
+
+fn kernels_of_tiles(local_memory: u64, offer: impl FnOnce(&mut ir::Target)) -> Vec<ir::Kernel> {
     let cpu = Device::select("cpu").expect("the CPU back end is always there");
-    let (device, controls) = relay_with_units(&cpu, Some(units), |info| {
+    let (device, controls) = relay_with_units(&cpu, offer, |info| {
         info.kind = DeviceKind::Gpu;
         info.software = true;
-        info.limits.local_memory = 227 << 10;
+        info.limits.local_memory = local_memory;
     });
     let cases = [
         tiles::tile_products::CASES,
         tiles::tile_values::CASES,
         tiles::tile_views::CASES,
         tiles::tile_algorithms::CASES,
+        tiles::tile_loops::CASES,
     ]
     .concat();
     compiled_by(cases.into_iter(), &device, &controls)

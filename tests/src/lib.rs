@@ -17,7 +17,7 @@ mod expectations;
 mod harness;
 mod relay;
 
-pub use capture::{kernels, kernels_for_matrix_units};
+pub use capture::{kernels, kernels_for_cooperative_matrices, kernels_for_matrix_units};
 pub use expectations::Expectations;
 pub use harness::Matrix;
 pub use harness::case::{Case, Result, Stop, Target, catch_panic};

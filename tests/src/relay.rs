@@ -22,13 +22,13 @@ pub struct Controls {
 
 /// A new device that runs on the hardware of `device`, and whose facts are those that `edit` leaves.
 pub fn relay(device: &Device, edit: impl FnOnce(&mut DeviceInfo)) -> (Device, Arc<Controls>) {
-    relay_with_units(device, None, edit)
+    relay_with_units(device, |_| {}, edit)
 }
 
-/// The same, but it offers matrix units, which the back end of `device` must expand.
+/// The same, but it has the matrix units that `offer` gives it, which the back end of `device` must expand.
 pub fn relay_with_units(
     device: &Device,
-    units: Option<ir::Matrices>,
+    offer: impl FnOnce(&mut ir::Target),
     edit: impl FnOnce(&mut DeviceInfo),
 ) -> (Device, Arc<Controls>) {
     let mut info = device.info().clone();
@@ -36,23 +36,23 @@ pub fn relay_with_units(
     info.features.set(Feature::Timestamps, false);
     info.features.set(Feature::ForeignMemory, false);
     edit(&mut info);
+    let mut target = info.target(ir::Target::new(ir::Capabilities::all()));
+    offer(&mut target);
     // SAFETY: a relay passes on only the calls that falx makes.
-    let adapter = Relay((unsafe { device.adapter() }.clone(), info, units), controls.clone());
+    let adapter = Relay((unsafe { device.adapter() }.clone(), info, target), controls.clone());
     (Device::from_adapter("relay", Box::new(adapter)), controls)
 }
 
 struct Relay<T>(T, Arc<Controls>);
 
 // SAFETY: it claims no more than the device that it wraps can do.
-unsafe impl Adapter for Relay<(Arc<dyn Adapter>, DeviceInfo, Option<ir::Matrices>)> {
+unsafe impl Adapter for Relay<(Arc<dyn Adapter>, DeviceInfo, ir::Target)> {
     fn info(&self) -> &DeviceInfo {
         &self.0.1
     }
 
     fn target(&self) -> ir::Target {
-        let mut target = self.info().target(ir::Target::new(ir::Capabilities::all()));
-        target.matrices = self.0.2;
-        target
+        self.0.2
     }
 
     fn open(&self) -> Result<Arc<dyn Context>> {

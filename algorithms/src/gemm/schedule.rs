@@ -67,7 +67,7 @@ where
     }
 
     let device = queue.device();
-    let has_units = device.target().matrices.is_some();
+    let has_units = device.target().has_units_for(M::FORMAT);
     let a_copy = (has_units && n >= USES_WORTH_A_COPY).then(|| Aligned::copy_of(a, &queue)).transpose()?.flatten();
     let b_copy = (has_units && m >= USES_WORTH_A_COPY).then(|| Aligned::copy_of(b, &queue)).transpose()?.flatten();
     let a = a_copy.as_ref().map_or(Ok(a), Aligned::view)?;

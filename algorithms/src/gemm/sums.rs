@@ -1,5 +1,6 @@
 //! The types in which products are summed.
 
+use falx::ir::Factors;
 use falx::prelude::*;
 use falx::{Factor, Tile};
 
@@ -54,6 +55,9 @@ halves!(f16, bf16);
 /// How products of `T`s are added to an `S`.
 #[device]
 pub(crate) trait Summation<T, S>: Copy + DeviceType + 'static {
+    /// What matrix units call a `T`.
+    const FORMAT: Option<Factors>;
+
     fn step(self, sum: S, a: T, b: T) -> S;
 
     fn mma<const R: usize, const K: usize, const C: usize>(
@@ -70,6 +74,8 @@ pub(crate) struct ByFactor;
 
 #[device]
 impl<T: Factor<S>, S: Element> Summation<T, S> for ByFactor {
+    const FORMAT: Option<Factors> = T::FORMAT;
+
     fn step(self, sum: S, a: T, b: T) -> S {
         T::multiply_add(sum, a, b)
     }
@@ -90,6 +96,8 @@ pub(crate) struct InF32<T>(pub std::marker::PhantomData<T>);
 
 #[device]
 impl<T: Number> Summation<T, f32> for InF32<T> {
+    const FORMAT: Option<Factors> = T::FACTORS;
+
     fn step(self, sum: f32, a: T, b: T) -> f32 {
         sum + T::widen_to_accumulator(a) * T::widen_to_accumulator(b)
     }

@@ -16,12 +16,12 @@ use crate::harness::Goal::{self, AtLeast};
 use crate::harness::{Baseline, Bench, Case, Row, generate, near, unit, verify};
 
 pub const CASES: &[Case] = &[
-    Case::new("tiles/gemm", &["cuda"], large_products),
-    Case::new("tiles/shapes", &["cuda"], other_shapes),
+    Case::new("tiles/gemm", &["cuda", "vulkan"], large_products),
+    Case::new("tiles/shapes", &["cuda", "vulkan"], other_shapes),
     Case::new("tiles/plain-loop", &["cuda", "vulkan"], plain_loop),
     Case::only("tiles/plain-loop-ptx", &["cuda"], plain_loop_through_ptx),
     Case::only("tiles/plain-loop-mma", &["cuda"], plain_loop_without_teams),
-    Case::new("tiles/attention", &["cuda"], causal_attention),
+    Case::new("tiles/attention", &["cuda", "vulkan"], causal_attention),
 ];
 
 /// A type that both sides multiply.

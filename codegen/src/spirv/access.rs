@@ -57,7 +57,7 @@ impl<F: Flavour> Function<'_, F> {
         let access = Access::scalar(ty);
         let pointer = self.pointer(place, access);
         let stored = self.w.ty(pointer.element);
-        let operands = memory_operands(&[pointer.id], access.size(), self.is_volatile(place, &[result]));
+        let operands = memory_operands(&[pointer.id], access.size(), self.flags(place, &[result]));
         let loaded = self.w.inst_with(Op::Load, stored, operands);
         self.w.reinterpret(pointer.element, ty, loaded)
     }
@@ -66,14 +66,14 @@ impl<F: Flavour> Function<'_, F> {
         let access = Access::scalar(self.kernel.ty(value));
         let pointer = self.pointer(place, access);
         let stored = self.w.reinterpret(access.unit, pointer.element, self.id(value));
-        self.w.effect_with(Op::Store, memory_operands(&[pointer.id, stored], access.size(), false));
+        self.w.effect_with(Op::Store, memory_operands(&[pointer.id, stored], access.size(), self.flags(place, &[])));
     }
 
     pub(super) fn load_wide(&mut self, values: &[Value], place: Place) {
         let access = Access::wide(self.kernel.ty(values[0]), values.len());
         let pointer = self.pointer(place, access);
         let ty = self.w.vector(access.element, access.lanes);
-        let operands = memory_operands(&[pointer.id], access.size(), self.is_volatile(place, values));
+        let operands = memory_operands(&[pointer.id], access.size(), self.flags(place, values));
         let vector = self.w.inst_with(Op::Load, ty, operands);
         for (lane, packed) in (0..).zip(values.chunks(access.per_lane())) {
             let word = if access.lanes == 1 { vector } else { self.w.extract(access.element, vector, lane) };
@@ -95,7 +95,7 @@ impl<F: Flavour> Function<'_, F> {
         let ty = self.w.vector(access.element, access.lanes);
         let vector = if let [only] = lanes[..] { only } else { self.w.inst(Op::CompositeConstruct, ty, &lanes) };
         let pointer = self.pointer(place, access);
-        self.w.effect_with(Op::Store, memory_operands(&[pointer.id, vector], access.size(), false));
+        self.w.effect_with(Op::Store, memory_operands(&[pointer.id, vector], access.size(), self.flags(place, &[])));
     }
 
     /// One lane of a wide store.
@@ -113,13 +113,17 @@ impl<F: Flavour> Function<'_, F> {
         word
     }
 
-    fn is_volatile(&self, place: Place, loaded: &[Value]) -> bool {
+    /// What an access says of itself, given the values that it loads.
+    fn flags(&self, place: Place, loaded: &[Value]) -> MemoryAccess {
         let shared = match self.kernel[place.root].space {
             Space::Global(global) => global.writable,
             Space::Local(_) => true,
             Space::Private(_) | Space::Constant(_) => false,
         };
-        shared && loaded.iter().any(|value| self.volatile.contains(value))
+        let mut flags = MemoryAccess::NONE;
+        flags.set(MemoryAccess::VOLATILE, shared && loaded.iter().any(|value| self.volatile.contains(value)));
+        flags.set(MemoryAccess::NON_PRIVATE_POINTER, shared && self.w.has_vulkan_model);
+        flags
     }
 
     pub(super) fn atomic_update(&mut self, op: AtomicOp, ty: Scalar, place: Place, operand: Value) -> Word {
@@ -164,9 +168,8 @@ impl<F: Flavour> Function<'_, F> {
 }
 
 /// The operands of a load or a store: `first`, and then what it says of the memory.
-pub(super) fn memory_operands(first: &[Word], alignment: u32, volatile: bool) -> Vec<Operand> {
-    let flags = MemoryAccess::ALIGNED | if volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
-    ids(first).chain([flags.into(), alignment.into()]).collect()
+pub(super) fn memory_operands(first: &[Word], alignment: u32, flags: MemoryAccess) -> Vec<Operand> {
+    ids(first).chain([(flags | MemoryAccess::ALIGNED).into(), alignment.into()]).collect()
 }
 
 /// The values that some [`Expr::Opaque`] is computed from.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use falx_ir::{self as ir, Const, Expr, Inst, Kernel, Label, Root, Scalar, Unroll, Value};
+use falx_ir::{self as ir, Const, Expr, Inst, Kernel, Label, Matrix, Root, Scalar, Unroll, Value};
 use rspirv::spirv::{LoopControl, MemorySemantics, Op, Scope, SelectionControl, StorageClass, Word};
 
 use super::Error;
@@ -25,6 +25,9 @@ pub(super) trait Flavour {
 
     /// The pointer to element `index` of a root.
     fn pointer(&mut self, w: &mut Writer, root: Root, index: Word, access: Access) -> Pointer;
+
+    /// Translates an operation of matrix units, and gives its result if it has one.
+    fn matrix(&mut self, w: &mut Writer, matrix: &Matrix, values: &[Word]) -> Option<Word>;
 
     /// Whether a float operation must be marked as rounded on its own.
     fn is_exact(&self, result: Value) -> bool;
@@ -121,12 +124,12 @@ impl<F: Flavour> Function<'_, F> {
                 if !self.buffer_barriers.contains(op) {
                     semantics.remove(MemorySemantics::UNIFORM_MEMORY);
                 }
-                let semantics = self.w.constant(semantics.bits());
+                let semantics = self.ordering(semantics);
                 self.w.effect(Op::ControlBarrier, &[group, group, semantics]);
             }
             ir::Op::Fence(scope) => {
                 let scope = self.w.scope(if scope == ir::Scope::Group { Scope::Workgroup } else { Scope::Device });
-                let semantics = self.w.constant(F::FENCE.bits());
+                let semantics = self.ordering(F::FENCE);
                 self.w.effect(Op::MemoryBarrier, &[scope, semantics]);
             }
             ir::Op::If(condition, ref then, ref otherwise) => self.branch(condition, then, otherwise)?,
@@ -141,12 +144,25 @@ impl<F: Flavour> Function<'_, F> {
             ir::Op::Break(label) => self.jump(self.labels[&label][0]),
             ir::Op::Continue(label) => self.jump(self.labels[&label][1]),
             ir::Op::Return => self.w.close(Op::Return, &[]),
+            ir::Op::Matrix(ref matrix) => {
+                if let Some(id) = self.flavour.matrix(self.w, matrix, &self.values) {
+                    self.values[matrix.results[0].index()] = id;
+                }
+            }
             ir::Op::Cold => {}
-            ir::Op::Call { .. } | ir::Op::Check(..) | ir::Op::Print(_) | ir::Op::Tile(_) | ir::Op::Matrix(_) => {
+            ir::Op::Call { .. } | ir::Op::Check(..) | ir::Op::Print(_) | ir::Op::Tile(_) => {
                 unreachable!("{op:?} is refused, or not in device form")
             }
         }
         Ok(())
+    }
+
+    /// The operand of a barrier or a fence.
+    fn ordering(&mut self, mut semantics: MemorySemantics) -> Word {
+        if self.w.has_vulkan_model {
+            semantics |= MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE;
+        }
+        self.w.constant(semantics.bits())
     }
 
     fn expr(&mut self, result: Value, expr: Expr) -> Word {

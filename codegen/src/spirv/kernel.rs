@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use falx_ir::{
-    BinaryOp, Builtin, Capabilities, Expr, FloatMode, Kernel, MathOp, Root, Scalar, Space, Target, UnaryOp, Value,
-    legalize,
+    BinaryOp, Builtin, Capabilities, Expr, FloatMode, Kernel, MathOp, Matrix, Root, Scalar, Space, Target, UnaryOp,
+    Value, legalize,
 };
 use rspirv::dr::Operand;
 use rspirv::spirv::{
@@ -210,6 +210,10 @@ impl Flavour for OpenCl<'_> {
     }
 
     /// Contraction is switched off for the whole module instead.
+    fn matrix(&mut self, _: &mut Writer, matrix: &Matrix, _: &[Word]) -> Option<Word> {
+        unreachable!("{:?} is not offered", matrix.op)
+    }
+
     fn is_exact(&self, _: Value) -> bool {
         false
     }
@@ -228,7 +232,8 @@ fn declare(w: &mut Writer, name: &str, space: &Space, widest: Scalar) -> Result<
     if bytes > limit {
         return Err(Error::TooLarge { name: name.into(), bytes, limit });
     }
-    let array = w.array(element, bytes.div_ceil(element.size().into()) as u32);
+    let ty = w.ty(element);
+    let array = w.array(ty, bytes.div_ceil(element.size().into()) as u32);
     let initial = if let Space::Constant(table) = space {
         let words: Vec<_> = entries(table, element).map(|word| w.constant(word)).collect();
         Some(w.composite(array, &words))

@@ -16,6 +16,8 @@ pub(super) struct Writer {
     pub(super) interface: Vec<Word>,
     /// Whether the device has 64-bit integers. If not, a `u64` is a vector of two words, the low one first.
     pub(super) long_integers: bool,
+    /// Whether the module has Vulkan's memory model, in which an access says whether barriers order it.
+    pub(super) has_vulkan_model: bool,
     builder: Builder,
     /// The id of the function.
     entry: Word,
@@ -44,6 +46,7 @@ impl Writer {
         Self {
             interface: Vec::new(),
             long_integers: true,
+            has_vulkan_model: memory == MemoryModel::Vulkan,
             library: builder.ext_inst_import(library),
             entry: builder.id(),
             builder,
@@ -149,8 +152,12 @@ impl Writer {
         self.declare(Declaration::Vector { element, lanes }, |builder| builder.type_vector(element, lanes))
     }
 
-    pub(super) fn array(&mut self, scalar: Scalar, len: u32) -> Word {
-        let element = self.ty(scalar);
+    /// For the types that the IR does not have. It declares each once too.
+    pub(super) fn builder(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
+
+    pub(super) fn array(&mut self, element: Word, len: u32) -> Word {
         let len = self.constant(len);
         self.builder.type_array(element, len)
     }

@@ -9,7 +9,7 @@ use crate::{
     Space, TeamProduct, UnaryOp, Value,
 };
 
-/// Leaves no [`Op::Matrix`].
+/// Leaves no [`Op::Matrix`] in a kernel that has no [cooperative](super::cooperative) ones.
 pub fn matrices(kernel: &mut Kernel) {
     if !kernel.has_matrices() {
         return;
@@ -42,6 +42,7 @@ type Reader<'a> = &'a dyn Fn(&mut Builder, Value, Value) -> Value;
 impl Expansion {
     fn expand(self, b: &mut Builder, Matrix { op, places, args, .. }: &Matrix) -> Vec<Value> {
         match *op {
+            MatrixOp::Cooperative(_) => unreachable!("{op:?} has a pass of its own"),
             MatrixOp::Copy => without_results(b, |b| copy(b, places[0], places[1], args.first().copied())),
             MatrixOp::ResetSignal => without_results(b, |b| boxes::reset_signal(b, places[0])),
             MatrixOp::ExpectBytes(bytes) => self.once(b, |b| boxes::expect_bytes(b, places[0], bytes)),

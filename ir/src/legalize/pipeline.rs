@@ -51,7 +51,10 @@ fn expand(kernel: &mut Kernel, target: &Target) {
         }
     };
 
-    if target.matrices.is_none() {
+    if target.cooperative.is_none() {
+        super::cooperative(kernel);
+    }
+    if target.matrices.is_none() && !kernel.has_cooperative_matrices() {
         super::matrices(kernel);
     }
     if !target.bfloat_conversions {

@@ -13,7 +13,7 @@ pub use limits::{KernelLimits, LimitError, Resource};
 pub use tuning::{LatePasses, Tuning};
 pub use workarounds::Workarounds;
 
-use crate::Matrices;
+use crate::{Cooperative, Factors, Matrices};
 
 /// A device, as the compiler sees it. A back end starts from [`Target::new`] and sets what it knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +35,8 @@ pub struct Target {
     pub bfloat_conversions: bool,
     /// Its matrix units, which [`lower_tiles`](crate::lower_tiles) then uses.
     pub matrices: Option<Matrices>,
+    /// Its cooperative matrices, likewise. A target has these or the other units, and not both.
+    pub cooperative: Option<Cooperative>,
     /// The bugs of its driver's compiler that [`legalize`](fn@crate::legalize) steers around.
     pub workarounds: Workarounds,
     /// The largest kernel that it runs correctly.
@@ -57,12 +59,18 @@ impl Target {
             subgroups: None,
             bfloat_conversions: false,
             matrices: None,
+            cooperative: None,
             workarounds: Workarounds::empty(),
             limits: KernelLimits::LOOSEST,
             tuning: Tuning::GPU,
             native_formats: None,
             rank: Rank::OnRequest,
         }
+    }
+
+    /// Whether products in this format use its matrix units, or at least the copies that feed them.
+    pub fn has_units_for(&self, format: Option<Factors>) -> bool {
+        self.matrices.is_some() || self.cooperative.zip(format).is_some_and(|(units, it)| units.depth(it).is_some())
     }
 
     /// Whether it has all of `capabilities`.

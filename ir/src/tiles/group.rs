@@ -3,6 +3,7 @@
 //! Every item runs the arithmetic and the branches. The first alone does what touches memory that may change, and hands
 //! any result to the others. A barrier follows each such access, and each of a tile, so they happen in their order.
 
+use super::plan::Method;
 use super::{Held, Lowering};
 use crate::inspect::any_contains;
 use crate::tile::TileType;
@@ -37,6 +38,9 @@ impl Lowering<'_> {
             Op::Tile(tile) => self.tile(&tile),
             Op::Check(holds, message) => self.faults.check(&mut self.b, holds, &message, self.end),
             Op::Return => self.b.push(Op::Break(self.end)),
+            Op::Loop(label, body, unroll) if self.plan.cooperation.is_some() => {
+                self.repeat_cooperatively(label, body, unroll);
+            }
             Op::Loop(label, body, unroll) => self.repeat(label, body, unroll),
             mut op @ (Op::If(..) | Op::Block(..)) => {
                 op.blocks_mut().for_each(|nested| *nested = self.nested(|this| this.block(std::mem::take(nested))));
@@ -79,6 +83,10 @@ impl Lowering<'_> {
             TileOp::Broadcast(from) => vec![self.broadcast(*from, tile.shape)],
             TileOp::Reduce(axis, tiles, formula) => self.reduce(*axis, tiles, formula),
             TileOp::Mma { sum, factors, formula, .. } => match self.survey.product(tile) {
+                Some(product) if let Method::Cooperative(format) = self.plan.method(product) => {
+                    let factors = factors.each_ref().map(|fields| fields[0]);
+                    Vec::from_iter(self.multiply_cooperatively(product, format, [sum[0], tile.results[0]], factors))
+                }
                 Some(product) => {
                     let prefetch = tile.results.first().and_then(|result| self.prefetches.get(result).cloned());
                     self.multiply(product, sum, factors, formula, prefetch)

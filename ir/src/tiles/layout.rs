@@ -105,7 +105,7 @@ impl Layout {
     }
 
     /// `2 ^ counts` items along each axis, each with runs of `2 ^ run_bits`.
-    fn grid([down, across]: [u32; 2], run_bits: [u32; 2]) -> Self {
+    pub fn grid([down, across]: [u32; 2], run_bits: [u32; 2]) -> Self {
         let rows = bits(down, run_bits[0], across).collect();
         let columns = bits(across, run_bits[1], 0).collect();
         Self { axes: [rows, columns].map(|bits| Axis { bits, block: 1 }) }

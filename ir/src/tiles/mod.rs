@@ -17,12 +17,14 @@
 //! | `staging`, `pipeline`, `running`, `tensor`, `pieces` | The form for a target with [matrix units](crate::Matrices). |
 //! | `boxes` | What a copy engine does of that. |
 //! | `elements` | Shows a tile's loads and stores to the check for races. |
-//! | `scout` | Finds a loop's later loads, for either form. |
+//! | `cooperative` | The form for a target with [cooperative matrices](crate::Cooperative). |
+//! | `scout` | Finds a loop's later loads, for any form. |
 //!
 //! **It is right** because all items take the same path through the scalar code, and so reach the same barriers: they
 //! start with the same values, and whatever could differ between them is done by one and handed to the others.
 
 mod boxes;
+mod cooperative;
 mod elements;
 mod exchange;
 mod faults;
@@ -46,6 +48,7 @@ mod tensor;
 use std::collections::HashMap;
 
 use self::boxes::Signals;
+use self::cooperative::Carried;
 pub use self::elements::spell_out_tiles;
 use self::faults::Faults;
 use self::layout::Layout;
@@ -140,6 +143,7 @@ struct Lowering<'a> {
     signals: Option<Signals>,
     /// By the first result of the product that each serves.
     prefetches: HashMap<Value, Prefetch>,
+    carried: Carried,
     faults: Faults,
     /// The block that the whole group leaves to end the kernel.
     end: Label,
@@ -166,6 +170,7 @@ impl<'a> Lowering<'a> {
             subgroup: None,
             signals: None,
             prefetches: HashMap::new(),
+            carried: Carried::default(),
             faults: Faults::new(&mut b),
             end: b.label(),
             b,
@@ -178,7 +183,7 @@ impl<'a> Lowering<'a> {
         lowering.faults.report(&mut lowering.b);
 
         let mut kernel = lowering.b.finish();
-        if !lowering.prefetches.is_empty() {
+        if !lowering.prefetches.is_empty() || plan.cooperation.is_some() {
             // An index after the loop would be shared with an unused one before it, and take a register all along.
             crate::remove_dead_code(&mut kernel);
         }

@@ -3,18 +3,19 @@
 use std::ops::RangeInclusive;
 
 use super::TileOptions;
+use super::cooperative::Cooperation;
 use super::layout::{BLOCK, Layout};
 use super::survey::{Product, Survey};
 use crate::{Factors, Kernel, LimitError, Matrices, Resource};
 
 /// The most elements of one tile that an item holds.
-const MOST_SLOTS: u32 = 256;
+pub(super) const MOST_SLOTS: u32 = 256;
 
 /// The most items that a GPU has registers for.
 const USUAL_ITEMS: u32 = 256;
 
 /// The most sums that an item keeps for matrix units, which need them in registers.
-const MOST_SUMS: u32 = 128;
+pub(super) const MOST_SUMS: u32 = 128;
 
 /// With this many elements in one tile, registers leave no room for a second group on a compute unit.
 const LONE_GROUP_ELEMENTS: u32 = 32 << 10;
@@ -30,6 +31,8 @@ pub(super) struct Plan {
     pub offered: Option<Matrices>,
     /// The units that the layout suits.
     pub units: Option<Matrices>,
+    /// How subgroups share its products, if it uses cooperative matrices.
+    pub cooperation: Option<Cooperation>,
     /// How many copies of a loop's factors local memory holds. With 0, no factor is staged at all.
     pub stages: u32,
     /// The plan is given up if it takes more bytes than this.
@@ -45,6 +48,8 @@ pub(super) enum Method {
     Staged,
     /// By matrix units, on staged factors.
     Units(Factors),
+    /// By cooperative matrices, with slabs of the factors passing through scratch memory.
+    Cooperative(Factors),
 }
 
 impl Plan {
@@ -59,6 +64,7 @@ impl Plan {
             // Groups that signal to each other must be able to stop at any turn of a loop, which `prepare` sees to.
             offered: options.target.matrices.filter(|_| !kernel.has_atomic_arguments()),
             units: None,
+            cooperation: None,
             stages: 0,
             local_memory: options.local_memory,
         };
@@ -72,6 +78,11 @@ impl Plan {
                 kernel,
                 span,
             )?;
+        }
+        if let Some(units) = options.target.cooperative.filter(|_| !kernel.has_atomic_arguments())
+            && let Some((cooperation, layout)) = Cooperation::of(survey, units, most_items)
+        {
+            return Ok(vec![Self { layout, cooperation: Some(cooperation), ..portable.clone() }, portable]);
         }
         let factor_elements =
             survey.products.iter().map(|it| u64::from(it.depth) * u64::from(it.shape[0].max(it.shape[1])));
@@ -96,6 +107,7 @@ impl Plan {
     pub fn method(&self, product: Product) -> Method {
         let has_words = product.element.is_some_and(|element| element.size() == 4);
         match format_for_units(product) {
+            _ if let Some(format) = self.cooperation.and_then(|it| it.format(product)) => Method::Cooperative(format),
             _ if self.stages == 0 => Method::Portable,
             Some(format) if self.units.is_some() => Method::Units(format),
             _ if has_words && is_regular(product, 4) && !product.is_shallow() => Method::Staged,

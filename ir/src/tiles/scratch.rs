@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::Lowering;
 use super::layout::{Line, crossings};
-use crate::{BinaryOp, CompareOp, Place, Scalar, Value};
+use crate::{BinaryOp, CompareOp, Place, Root, Scalar, Value};
 
 /// The most scratch memory that is taken by choice, in bytes. More saves few barriers, and leaves room for fewer groups.
 const MOST_BYTES: u64 = 17 << 10;
@@ -15,7 +15,7 @@ const MOST_BYTES: u64 = 17 << 10;
 const MOST_GANG_BYTES: u64 = 200 << 10;
 
 /// What is left of a small local memory for `prepare` and legalising, in bytes.
-const RESERVED_BYTES: u64 = 256;
+pub(super) const RESERVED_BYTES: u64 = 256;
 
 /// The words that a scalar takes.
 pub(super) fn words(ty: Scalar) -> u32 {
@@ -35,6 +35,11 @@ impl Lowering<'_> {
         1 << (bytes as u32 / 4 / words).max(1).ilog2()
     }
 
+    /// The memory itself, grown to at least so many words.
+    pub(super) fn scratch(&mut self, words: u32) -> Root {
+        self.local("scratch", 4 * u64::from(words))
+    }
+
     /// Whether a type is kept as it is. A core takes time to move a word between its two kinds of registers.
     fn is_kept_whole(&self, ty: Scalar) -> bool {
         self.options.target.tuning.gangs && ty.size() >= 4
@@ -44,7 +49,7 @@ impl Lowering<'_> {
     /// any second ones after it. A value that is kept whole has one place in the same room, which starts at an even word.
     fn scratch_places(&mut self, array: Range<u32>, index: Value, offset: u32, ty: Scalar) -> Vec<Place> {
         let len = array.end - array.start;
-        let root = self.local("scratch", 4 * u64::from(array.start + words(ty) * len));
+        let root = self.scratch(array.start + words(ty) * len);
         if self.is_kept_whole(ty) {
             return vec![self.place(root, index, array.start / words(ty) + offset)];
         }

@@ -82,7 +82,7 @@ impl Lowering<'_> {
     /// That of a product's left factor or of its right, if it wants them staged.
     fn footprint(&self, product: Product, side: usize) -> Option<Footprint> {
         let along = match self.plan.method(product) {
-            Method::Portable => return None,
+            Method::Portable | Method::Cooperative(_) => return None,
             // Matrix units transpose only halves.
             Method::Units(format) if format.size() != 2 => Some(1),
             Method::Units(_) | Method::Staged => None,

@@ -62,6 +62,7 @@ const GROUPS: &[&[Case]] = &[
     language::references::CASES,
     language::traits::CASES,
     tiles::tile_products::CASES,
+    tiles::tile_loops::CASES,
     tiles::tile_values::CASES,
     tiles::tile_views::CASES,
     tiles::tile_algorithms::CASES,

@@ -1,6 +1,7 @@
 //! Every kernel of the matrix goes through compilers and validators that need no hardware.
 
 #[cfg(feature = "cuda")]
+mod cooperative;
 mod cuda;
 mod matrix_units;
 mod ocloc;

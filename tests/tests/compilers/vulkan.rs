@@ -11,9 +11,16 @@ use falx_core::backend::ir::{Capabilities, Kernel, Workarounds};
 use crate::kernels_without;
 
 fn validate(environment: &str, lacking: &[Feature], emit: impl Fn(&Kernel) -> Vec<u32>) {
-    let kernels = kernels_without(lacking);
+    validate_each(environment, kernels_without(lacking), emit);
+}
+
+pub(crate) fn validate_each<'a>(
+    environment: &str,
+    kernels: impl IntoIterator<Item = &'a Kernel>,
+    emit: impl Fn(&Kernel) -> Vec<u32>,
+) {
     let folder = tempfile::tempdir().unwrap();
-    for (number, kernel) in kernels.iter().enumerate() {
+    for (number, kernel) in kernels.into_iter().enumerate() {
         let path = folder.path().join(format!("{number}-{}.spv", kernel.name.replace(['/', '\\'], "_")));
         std::fs::write(path, bytemuck::cast_slice(&emit(kernel))).unwrap();
     }

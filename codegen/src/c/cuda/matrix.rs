@@ -33,6 +33,7 @@ impl Emitter<'_, Cuda> {
         let map = matrix.op.array_map().map(|map| format!("\"l\"(&map{map})"));
         let inputs: Vec<_> = args.chain(places).chain(map).collect();
         let (volatile, clobbers) = match matrix.op {
+            MatrixOp::Cooperative(op) => unreachable!("{op:?} is not offered"),
             MatrixOp::Pack(_) => ("", ""),
             MatrixOp::Exchange(_) | MatrixOp::Broadcast | MatrixOp::Multiply(_) => (" volatile", ""),
             MatrixOp::Copy

@@ -1,13 +1,14 @@
 //! A shader's arguments and roots, and the pointers into them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use falx_ir::{self as ir, Kernel, Param, Root, Scalar, Space};
 use rspirv::spirv::StorageClass::{self, PhysicalStorageBuffer, PushConstant};
-use rspirv::spirv::{Capability, Decoration, Op, Word};
+use rspirv::spirv::{Capability, Decoration, MemoryAccess, Op, Word};
 
 use super::ShaderOptions;
 use super::address::Addressing;
+use super::cooperative::Start;
 use crate::spirv::Error;
 use crate::spirv::access::{Access, Pointer, memory_operands};
 use crate::spirv::writer::Writer;
@@ -18,6 +19,8 @@ enum Home {
     Address(Word, Option<Decoration>),
     /// An array variable, and the type of its elements.
     Variable(Word, StorageClass, Scalar),
+    /// A local array of words, which cooperative matrices use. They are in vectors of four, so that those are aligned.
+    Vectors(Word),
 }
 
 pub(super) struct Memory {
@@ -63,8 +66,15 @@ impl Memory {
             }
         }
 
-        // Items can see each other's ordinary writes only across a barrier or a fence.
-        let shares = kernel.contains(|op| matches!(op, ir::Op::Barrier | ir::Op::Fence(_)));
+        // Items can see each other's ordinary writes only across a barrier or a fence. In Vulkan's memory
+        // model each access says that for itself.
+        let shares = !w.has_vulkan_model && kernel.contains(|op| matches!(op, ir::Op::Barrier | ir::Op::Fence(_)));
+        let mut of_matrices = HashSet::new();
+        kernel.walk(|inst| {
+            if let ir::Op::Matrix(matrix) = &inst.op {
+                of_matrices.extend(matrix.places.iter().map(|place| place.root));
+            }
+        });
         let mut homes = HashMap::new();
         let mut tables = Vec::new();
         for ((root, global), &address) in kernel.bindings().zip(&addresses) {
@@ -72,8 +82,12 @@ impl Memory {
             let kind = if global.writable { shares.then_some(Decoration::Coherent) } else { READ_ONLY };
             homes.insert(root, Home::Address(address, kind));
         }
-        for ((root, info), types) in kernel.roots().zip(kernel.access_types()).filter(|(_, types)| !types.is_empty()) {
+        for ((root, info), types) in kernel.roots().zip(kernel.access_types()) {
             let home = match &info.space {
+                Space::Local(bytes) if of_matrices.contains(&root) => {
+                    Home::Vectors(array(w, &info.name, StorageClass::Workgroup, *bytes, Scalar::U32, 4)?)
+                }
+                _ if types.is_empty() => continue,
                 Space::Local(bytes) => variable(w, &info.name, StorageClass::Workgroup, *bytes, &types)?,
                 Space::Private(bytes) => variable(w, &info.name, StorageClass::Function, *bytes, &types)?,
                 // As a variable, some drivers would copy a table for every item.
@@ -97,9 +111,18 @@ impl Memory {
         match self.homes[&root] {
             Home::Variable(array, class, element) => {
                 let ty = w.ty(element);
-                let index = if w.long_integers { w.op(Op::UConvert, Scalar::U32, &[index]) } else { index };
+                let index = narrow_index(w, index);
                 let ty = w.pointer(class, ty);
                 Pointer { id: w.inst(Op::AccessChain, ty, &[array, index]), element }
+            }
+            Home::Vectors(array) => {
+                let index = narrow_index(w, index);
+                let [two, three] = [2_u32, 3].map(|operand| w.constant(operand));
+                let mut path = vec![array, w.op(Op::ShiftRightLogical, Scalar::U32, &[index, two])];
+                path.extend((access.lanes == 1).then(|| w.op(Op::BitwiseAnd, Scalar::U32, &[index, three])));
+                let ty = w.vector(Scalar::U32, access.lanes);
+                let ty = w.pointer(StorageClass::Workgroup, ty);
+                Pointer { id: w.inst(Op::AccessChain, ty, &path), element: Scalar::U32 }
             }
             // The address is worked out by hand, because drivers cut the index of an access chain to 32 bits.
             Home::Address(start, kind) => {
@@ -111,7 +134,7 @@ impl Memory {
                 let address = self.addressing.element(w, start, index, access.unit);
 
                 let ty = w.vector(access.element, access.lanes);
-                let kind = if access.atomic { Some(Decoration::Volatile) } else { kind };
+                let kind = if access.atomic && !w.has_vulkan_model { Some(Decoration::Volatile) } else { kind };
                 let cell = *self.cells.entry((ty, kind)).or_insert_with(|| {
                     let cell = block(w, &[(ty, 0)], kind);
                     w.pointer(PhysicalStorageBuffer, cell)
@@ -121,24 +144,41 @@ impl Memory {
             }
         }
     }
+
+    /// Where a cooperative matrix starts, given its `index` in bytes.
+    pub(super) fn start(&self, w: &mut Writer, root: Root, index: Word) -> Start {
+        let Home::Vectors(array) = self.homes[&root] else { unreachable!("cooperative matrices are in local memory") };
+        let index = narrow_index(w, index);
+        let shift = w.constant(ir::Cooperative::ALIGNMENT.ilog2());
+        Start { array, index: w.op(Op::ShiftRightLogical, Scalar::U32, &[index, shift]) }
+    }
+}
+
+fn narrow_index(w: &mut Writer, index: Word) -> Word {
+    if w.long_integers { w.op(Op::UConvert, Scalar::U32, &[index]) } else { index }
 }
 
 const READ_ONLY: Option<Decoration> = Some(Decoration::NonWritable);
 
 /// Declares an array for a root that is accessed with `types`, which are all of one size.
 fn variable(w: &mut Writer, name: &str, class: StorageClass, bytes: u64, types: &[Scalar]) -> Result<Home, Error> {
+    let element = if let [only] = *types { only } else { types[0].unsigned() };
+    Ok(Home::Variable(array(w, name, class, bytes, element, 1)?, class, element))
+}
+
+fn array(w: &mut Writer, name: &str, class: StorageClass, bytes: u64, ty: Scalar, lanes: u32) -> Result<Word, Error> {
     let limit = u32::MAX.into();
     if bytes > limit {
         return Err(Error::TooLarge { name: name.into(), bytes, limit });
     }
-    let element = if let [only] = *types { only } else { types[0].unsigned() };
-    let array = w.array(element, bytes.div_ceil(element.size().into()) as u32);
+    let element = w.vector(ty, lanes);
+    let array = w.array(element, bytes.div_ceil((ty.size() * lanes).into()) as u32);
     let variable = w.variable(class, array, None);
     w.name(variable, name);
     if class != StorageClass::Function {
         w.interface.push(variable);
     }
-    Ok(Home::Variable(variable, class, element))
+    Ok(variable)
 }
 
 /// Declares a struct of members with these types and offsets.
@@ -185,7 +225,7 @@ fn read_spilled(w: &mut Writer, addressing: Addressing, fields: &[Param]) -> Vec
     let read = |(position, field): (u32, &Param)| {
         let ty = w.ty(field.ty);
         let pointer = member(w, PhysicalStorageBuffer, ty, arguments, position);
-        w.inst_with(Op::Load, ty, memory_operands(&[pointer], field.ty.size(), false))
+        w.inst_with(Op::Load, ty, memory_operands(&[pointer], field.ty.size(), MemoryAccess::NONE))
     };
     (0..).zip(fields).map(read).collect()
 }

@@ -1,6 +1,7 @@
 //! The Shader flavour: SPIR-V 1.5 for Vulkan 1.2, with buffers reached by device address.
 
 mod address;
+mod cooperative;
 mod library;
 mod memory;
 mod pairs;
@@ -8,7 +9,10 @@ mod skew;
 
 use std::collections::HashMap;
 
-use falx_ir::{Builtin, Capabilities, Expr, FloatMode, Kernel, Root, Scalar, Target, Value, legalize};
+use falx_ir::{
+    Builtin, Capabilities, CooperativeOp, Expr, FloatMode, Kernel, Matrix, MatrixOp, Root, Scalar, Target, Value,
+    legalize,
+};
 use rspirv::spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, MemorySemantics, Op,
     Scope, StorageClass, Word,
@@ -19,6 +23,7 @@ use super::access::{Access, Pointer};
 use super::function::{self, Flavour};
 use super::writer::Writer;
 use crate::pairs::PairStep;
+use cooperative::Units;
 use library::Library;
 use memory::Memory;
 
@@ -27,7 +32,7 @@ use memory::Memory;
 pub struct ShaderOptions {
     /// What kernels are legalised for. A device may add `NARROW_INTEGERS`, `ATOMIC_ADD_F32`, `ATOMIC_ADD_F64`,
     /// `FUSED_MUL_ADD`, `PRECISE_F64` and `EXACT_F64_DIVISION` to the default's capabilities, and may lack 64-bit
-    /// integers.
+    /// integers. It may have cooperative matrices if it has `NARROW_INTEGERS` and all of Vulkan's memory model.
     pub target: Target,
     /// `maxPushConstantsSize`.
     pub push_constant_bytes: u32,
@@ -98,16 +103,22 @@ pub fn shader(kernel: &Kernel, options: &ShaderOptions) -> Result<Shader, Error>
     }
     let expansions = legalize(legal, &options.target);
 
-    let mut w = Writer::new("GLSL.std.450", AddressingModel::PhysicalStorageBuffer64, MemoryModel::GLSL450);
+    // Cooperative matrices exist only in that model.
+    let model = if legal.has_cooperative_matrices() { MemoryModel::Vulkan } else { MemoryModel::GLSL450 };
+    let mut w = Writer::new("GLSL.std.450", AddressingModel::PhysicalStorageBuffer64, model);
     w.long_integers = options.target.long_integers;
     w.require(Capability::Shader);
     w.require(Capability::PhysicalStorageBufferAddresses);
+    if w.has_vulkan_model {
+        w.require(Capability::VulkanMemoryModel);
+        w.require(Capability::VulkanMemoryModelDeviceScope);
+    }
     w.mode(ExecutionMode::LocalSize, &kernel.group());
     w.begin(&[]);
 
     let memory = Memory::declare(&mut w, legal, kernel.param_bytes(), options)?;
     let library = Library::new(legal, expansions, options.shader_fma);
-    let mut flavour = Vulkan { legal, memory, library, builtins: HashMap::new() };
+    let mut flavour = Vulkan { legal, memory, library, units: Units::default(), builtins: HashMap::new() };
     function::body(&mut w, legal, &mut flavour)?;
 
     float_controls(&mut w, 32, options.f32, kernel.floats);
@@ -139,6 +150,7 @@ struct Vulkan<'a> {
     legal: &'a Kernel,
     memory: Memory,
     library: Library<'a>,
+    units: Units,
     builtins: HashMap<BuiltIn, Word>,
 }
 
@@ -209,6 +221,22 @@ impl Flavour for Vulkan<'_> {
 
     fn pointer(&mut self, w: &mut Writer, root: Root, index: Word, access: Access) -> Pointer {
         self.memory.pointer(w, root, index, access)
+    }
+
+    fn matrix(&mut self, w: &mut Writer, matrix: &Matrix, values: &[Word]) -> Option<Word> {
+        let MatrixOp::Cooperative(op) = matrix.op else { unreachable!("{:?} is not offered", matrix.op) };
+        let places = matrix.places.iter();
+        let starts: Vec<_> =
+            places.map(|place| self.memory.start(w, place.root, values[place.index.index()])).collect();
+        match op {
+            CooperativeOp::Subgroup(_) => return Some(self.builtin(w, Builtin::SubgroupId)),
+            CooperativeOp::Clear(sums) => self.units.clear(w, sums),
+            CooperativeOp::Multiply { sums, steps, factors } => {
+                self.units.multiply(w, sums, steps, [0, 1].map(|side| (factors[side], starts[side])));
+            }
+            CooperativeOp::Store { sums, block, pitch } => self.units.store(w, sums, block, pitch, starts[0]),
+        }
+        None
     }
 
     fn is_exact(&self, result: Value) -> bool {

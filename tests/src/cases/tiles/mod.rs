@@ -1,6 +1,7 @@
 //! Kernels that take a `Group`. Their numbers are small integers, so every result is exact in any order.
 
 pub mod tile_algorithms;
+pub mod tile_loops;
 pub mod tile_products;
 pub mod tile_values;
 pub mod tile_views;
