@@ -9,6 +9,8 @@
 pub mod c;
 #[cfg(feature = "c")]
 pub mod matrix;
+#[cfg(feature = "c")]
+mod packed;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 mod pairs;
 #[cfg(feature = "ptx")]

@@ -16,9 +16,10 @@ const HOPPER: u32 = 90;
 pub(crate) const MAP_BYTES: usize = 128;
 pub(crate) const MAP_ALIGNMENT: usize = 64;
 
-/// Gives a target the matrix units and the conversions of an NVIDIA GPU with this compute capability, such as 90.
+/// Gives a target the matrix units and the operations on halves of an NVIDIA GPU with this compute capability, such as 90.
 pub fn equip(target: &mut Target, capability: u32) {
     target.bfloat_conversions = capability >= AMPERE;
+    target.packed_halves = capability >= AMPERE;
     target.matrices = match capability {
         HOPPER => Some(Matrices::Teams),
         AMPERE.. => Some(Matrices::Subgroups),

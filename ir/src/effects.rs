@@ -271,6 +271,6 @@ fn is_costly(op: BinaryOp) -> bool {
     use BinaryOp::*;
     match op {
         Div | Rem | Pow | Atan2 | Hypot => true,
-        Add | Sub | Mul | MulHigh | And | Or | Xor | Shl | Shr | Min | Max => false,
+        Add | Sub | Mul | MulHigh | And | Or | Xor | Shl | Shr | Min | Max | Packed(_) => false,
     }
 }

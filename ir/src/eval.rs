@@ -78,7 +78,7 @@ fn unary(op: UnaryOp, a: Const) -> Const {
     }
 }
 
-fn to_bf16(value: f32) -> u32 {
+pub(crate) fn to_bf16(value: f32) -> u32 {
     let bits = value.to_bits();
     if value.is_nan() { bits >> 16 | 0x40 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 }
 }
@@ -86,7 +86,7 @@ fn to_bf16(value: f32) -> u32 {
 /// What an `f32` is scaled by to have the exponent field of the `f16` of the same value, subnormal or not.
 const F16_SCALE: f32 = 1.0 / (1_u128 << (127 - 15)) as f32;
 
-fn from_f16(bits: u32) -> f32 {
+pub(crate) fn from_f16(bits: u32) -> f32 {
     let sign = (bits & 0x8000) << 16;
     let magnitude = bits & 0x7fff;
     f32::from_bits(
@@ -98,7 +98,7 @@ fn from_f16(bits: u32) -> f32 {
     )
 }
 
-fn to_f16(x: f32) -> u32 {
+pub(crate) fn to_f16(x: f32) -> u32 {
     let magnitude = if x.is_nan() {
         0x7e00 | (x.to_bits() >> 13 & 0x3ff)
     } else if x.abs() >= 65520.0 {
@@ -132,6 +132,7 @@ fn int_binary(op: BinaryOp, a: Const, b: Const) -> Option<Const> {
         BinaryOp::Min => x.min(y),
         BinaryOp::Max => x.max(y),
         BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => return None,
+        BinaryOp::Packed(op) => return Some(op.evaluate(a, b)),
     };
     Some(Const::int(ty, result))
 }
@@ -150,6 +151,7 @@ fn float_binary(op: BinaryOp, a: Const, b: Const) -> Option<Const> {
         BinaryOp::Hypot => a.hypot(b),
         BinaryOp::MulHigh | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr =>
             return None,
+        BinaryOp::Packed(_) => return None,
     }))
 }
 

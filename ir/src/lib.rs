@@ -24,6 +24,7 @@ mod matrix;
 mod message;
 mod op;
 mod optimize;
+mod packed;
 mod prepare;
 mod print;
 mod races;
@@ -51,6 +52,7 @@ pub use op::{
     AtomicOp, BinaryOp, Block, Builtin, CompareOp, Expr, Inst, MathOp, Op, Place, Scope, UnaryOp, Unroll, is_cold,
 };
 pub use optimize::{Proof, optimize_late, remove_dead_code, unroll_stencils};
+pub use packed::{Half, Packed};
 pub use prepare::{
     Dispatch, FaultReport, Frequency, KeptCheck, KnownRange, Options, Prepared, Printed, Shape, prepare,
 };

@@ -2,7 +2,7 @@
 //!
 //! Every operation means what it does in a release build of Rust, unless it says otherwise.
 
-use crate::{Const, Label, Matrix, Message, Root, Scalar, Span, Tile, Value, Var};
+use crate::{Const, Label, Matrix, Message, Packed, Root, Scalar, Span, Tile, Value, Var};
 
 /// Instructions that run in order. Nothing follows a jump in its block.
 pub type Block = Vec<Inst>;
@@ -258,6 +258,9 @@ pub enum BinaryOp {
     Atan2,
     /// `hypot`, likewise.
     Hypot,
+    /// Arithmetic on the halves in two `u32`s. Only legalising makes it, for a target that has
+    /// [`packed_halves`](crate::Target::packed_halves).
+    Packed(Packed),
 }
 
 /// A function of one float.

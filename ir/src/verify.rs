@@ -299,6 +299,7 @@ fn binary_applies(op: BinaryOp, ty: Scalar) -> bool {
         BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => !ty.is_float(),
         BinaryOp::Shl | BinaryOp::Shr => ty.is_int(),
         BinaryOp::MulHigh => ty.is_unsigned(),
+        BinaryOp::Packed(_) => ty == Scalar::U32,
         BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => ty.is_float(),
         BinaryOp::Add
         | BinaryOp::Sub

@@ -61,7 +61,8 @@ pub(super) fn binary(b: &mut FunctionBuilder<'_>, op: BinaryOp, ty: Scalar, x: V
         | BinaryOp::Shl
         | BinaryOp::Shr
         | BinaryOp::Min
-        | BinaryOp::Max => unreachable!("{op:?} is an instruction, or takes integers"),
+        | BinaryOp::Max
+        | BinaryOp::Packed(_) => unreachable!("{op:?} is an instruction, or takes integers"),
     };
     call(b, function, &[x, y], type_of(ty))
 }

@@ -70,6 +70,7 @@ pub(super) fn binary(b: &mut FunctionBuilder<'_>, op: BinaryOp, ty: Scalar, x: V
         (BinaryOp::Min, false) => b.ins().umin(x, y),
         (BinaryOp::Max, true) => b.ins().smax(x, y),
         (BinaryOp::Max, false) => b.ins().umax(x, y),
+        (BinaryOp::Packed(_), _) => unreachable!("{op:?} is not offered"),
         (BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot, _) => unreachable!("{op:?} takes floats"),
     }
 }

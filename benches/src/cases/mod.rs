@@ -4,6 +4,7 @@ pub mod algorithms;
 mod checks;
 mod cpu;
 mod cpu_algorithms;
+mod halves;
 mod kernels;
 mod language;
 mod launch;
@@ -31,6 +32,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         #[cfg(feature = "vulkan")]
         vulkan::CASES,
         stream::CASES,
+        halves::CASES,
         kernels::CASES,
         language::CASES,
         solvers::CASES,

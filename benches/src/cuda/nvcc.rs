@@ -14,8 +14,9 @@ const FUSED: &str = "--fmad=true";
 const FAST: &str = "--use_fast_math";
 
 /// Each file is built as its Rust counterpart is.
-const FILES: [(&str, &[&str]); 9] = [
+const FILES: [(&str, &[&str]); 10] = [
     (include_str!("../cases/stream.cu"), &[EXACT]),
+    (include_str!("../cases/halves.cu"), &[EXACT]),
     (include_str!("../cases/kernels.cu"), &[FUSED]),
     (include_str!("../cases/solvers/lattice.cu"), &[EXACT]),
     (include_str!("../cases/solvers/lattice.cu"), &[FUSED, "-DTUNED"]),

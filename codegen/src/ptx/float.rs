@@ -20,7 +20,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn float_binary(&mut self, op: BinaryOp, ty: Scalar, left: Value, right: Value) -> Operand {
-        use BinaryOp::{And, Atan2, Hypot, MulHigh, Or, Pow, Rem, Shl, Shr, Xor};
+        use BinaryOp::{And, Atan2, Hypot, MulHigh, Or, Packed, Pow, Rem, Shl, Shr, Xor};
         let operands = [left, right].map(|value| self.value(value));
         match op {
             BinaryOp::Add => self.on_floats("add.rn", ty, &operands),
@@ -30,7 +30,7 @@ impl Emitter<'_> {
             BinaryOp::Min => self.on_floats("min", ty, &operands),
             BinaryOp::Max => self.on_floats("max", ty, &operands),
             Rem | Pow | Atan2 | Hypot => unreachable!("the math library has expanded {op:?}"),
-            MulHigh | And | Or | Xor | Shl | Shr => unreachable!("{op:?} is only for integers"),
+            MulHigh | And | Or | Xor | Shl | Shr | Packed(_) => unreachable!("{op:?} is only for integers"),
         }
     }
 

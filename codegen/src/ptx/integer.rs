@@ -70,6 +70,12 @@ impl Emitter<'_> {
             }
             BinaryOp::Min => self.on_numbers("min", ty, &operands),
             BinaryOp::Max => self.on_numbers("max", ty, &operands),
+            BinaryOp::Packed(op) => {
+                // These instructions take no literals.
+                let registers = [self.registers.fresh(Class::of(ty)), self.copy(ty, a), self.copy(ty, b)];
+                self.assemble(&crate::packed::assembly(op).1, &registers);
+                registers[0]
+            }
             BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => unreachable!("{op:?} is only for floats"),
         }
     }

@@ -90,7 +90,7 @@ impl Emitter<'_> {
         if self.running_sums.contains(&value) { operand } else { self.copy(self.kernel.ty(value), operand) }
     }
 
-    fn assemble(&mut self, text: &str, operands: &[Operand]) {
+    pub(super) fn assemble(&mut self, text: &str, operands: &[Operand]) {
         let mut pieces = text.split('%');
         let mut line = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {

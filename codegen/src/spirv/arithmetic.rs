@@ -66,7 +66,7 @@ impl<F: Flavour> Function<'_, F> {
                 let [a, b] = [a, b].map(|value| self.id(value));
                 return self.w.op(Op::Select, ty, &if op == BinaryOp::Min { [less, a, b] } else { [less, b, a] });
             }
-            BinaryOp::MulHigh | BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => {
+            BinaryOp::MulHigh | BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot | BinaryOp::Packed(_) => {
                 unreachable!("{op:?} was neither legalized nor translated by the flavour")
             }
         };

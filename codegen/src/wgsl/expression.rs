@@ -111,6 +111,7 @@ impl<'a> Expressions<'a> {
             BinaryOp::Or => "|",
             BinaryOp::Xor if ty == Scalar::Bool => "!=",
             BinaryOp::Xor => "^",
+            BinaryOp::Packed(_) => unreachable!("{op:?} is not offered"),
             BinaryOp::MulHigh | BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => unreachable!("{op:?} is expanded"),
         };
         self.rounded(ty, format!("{left} {sign} {right}"))

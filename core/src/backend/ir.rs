@@ -25,4 +25,4 @@ pub use falx_ir::{
     Capabilities, Expansions, Format, KernelLimits, LatePasses, LimitError, Rank, Resource, Subgroups, Target, Tuning,
     Workarounds,
 };
-pub use falx_ir::{Cooperative, CooperativeOp, Lines, Sums};
+pub use falx_ir::{Cooperative, CooperativeOp, Half, Lines, Packed, Sums};

@@ -25,6 +25,7 @@ mod matrices;
 mod min_max;
 mod mul_high;
 mod narrow;
+mod packing;
 pub(crate) mod pipeline;
 #[cfg(test)]
 pub(crate) mod pure;
@@ -57,6 +58,7 @@ pub use matrices::matrices;
 pub use min_max::float_min_max;
 pub use mul_high::mul_high;
 pub use narrow::narrow_integers;
+pub use packing::pack_halves;
 pub use remainder::signed_remainder;
 pub use renesting::keep_exits_flat;
 pub use rounding::{full_range_division, rounded_division};

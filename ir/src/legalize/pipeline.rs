@@ -36,6 +36,9 @@ pub fn legalize(kernel: &mut Kernel, target: &Target) -> Expansions {
         }
         crate::optimize_late(kernel, target.tuning.late);
     }
+    if target.packed_halves && target.has(Has::TYPE_PUNNING) && kernel.late_passes {
+        super::pack_halves(kernel);
+    }
     if kernel.floats != FloatMode::Exact && target.has(Has::FUSED_MUL_ADD) && !target.has(Has::CONTRACTION) {
         super::fuse_products(kernel);
     }

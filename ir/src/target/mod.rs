@@ -33,6 +33,8 @@ pub struct Target {
     pub subgroups: Option<Subgroups>,
     /// Whether it rounds an `f32` to a `bf16` in one operation.
     pub bfloat_conversions: bool,
+    /// Whether it has [arithmetic on two halves at once](crate::Packed), which the late passes then use.
+    pub packed_halves: bool,
     /// Its matrix units, which [`lower_tiles`](crate::lower_tiles) then uses.
     pub matrices: Option<Matrices>,
     /// Its cooperative matrices, likewise. A target has these or the other units, and not both.
@@ -58,6 +60,7 @@ impl Target {
             long_integers: true,
             subgroups: None,
             bfloat_conversions: false,
+            packed_halves: false,
             matrices: None,
             cooperative: None,
             workarounds: Workarounds::empty(),

@@ -36,7 +36,7 @@ fn message(op: BinaryOp) -> Option<&'static str> {
         Mul => Some("attempt to multiply with overflow"),
         Shl => Some("attempt to shift left with overflow"),
         Shr => Some("attempt to shift right with overflow"),
-        Div | Rem | MulHigh | And | Or | Xor | Min | Max | Pow | Atan2 | Hypot => None,
+        Div | Rem | MulHigh | And | Or | Xor | Min | Max | Pow | Atan2 | Hypot | Packed(_) => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! How CUDA spells what C does not have.
 
 use falx_ir::Scalar::{F32, F64, I32, I64, U32, U64};
-use falx_ir::{AtomicOp, BinaryOp, Matrix, Place, Scalar, Scope, Space, Value};
+use falx_ir::{AtomicOp, BinaryOp, Matrix, Packed, Place, Scalar, Scope, Space, Value};
 
 use super::Cuda;
 use crate::c::shared::{Emitter, Prelude, Syntax, Text, atomic_type};
@@ -89,6 +89,12 @@ impl Syntax for Cuda {
         let body =
             "u32 bits;\nasm(\"cvt.rn.bf16x2.f32 %0, %1, %2;\" : \"=r\"(bits) : \"f\"(0.0f), \"f\"(x));\nreturn bits;";
         Text::call(prelude.function("u32", "f32_to_bf16", "f32 x", body), &[value])
+    }
+
+    fn packed(prelude: &mut Prelude<Self>, op: Packed, a: &Text, b: &Text) -> Text {
+        let (name, text) = crate::packed::assembly(op);
+        let body = format!("u32 c;\nasm(\"{text}\" : \"=r\"(c) : \"r\"(a), \"r\"(b));\nreturn c;");
+        Text::call(prelude.function("u32", name, "u32 a, u32 b", &body), &[a, b])
     }
 
     fn matrix(emitter: &mut Emitter<'_, Self>, matrix: &Matrix) {

@@ -126,7 +126,7 @@ impl<D: Syntax> Emitter<'_, D> {
         }
     }
 
-    fn integer_binary(&self, op: BinaryOp, ty: Scalar, a: &Text, b: &Text) -> Text {
+    fn integer_binary(&mut self, op: BinaryOp, ty: Scalar, a: &Text, b: &Text) -> Text {
         let word = word(ty);
         let promoted = promoted(ty);
         let plain = |operator| a.infix(operator, b).convert(promoted, ty);
@@ -151,6 +151,7 @@ impl<D: Syntax> Emitter<'_, D> {
             BinaryOp::Shr => a.infix(">>", count()).convert(promoted, ty),
             BinaryOp::Min => extreme("min"),
             BinaryOp::Max => extreme("max"),
+            BinaryOp::Packed(op) => D::packed(&mut self.prelude, op, a, b),
             BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => unreachable!("{op:?} is only for floats"),
         }
     }
@@ -169,7 +170,13 @@ impl<D: Syntax> Emitter<'_, D> {
             BinaryOp::Pow => function("pow"),
             BinaryOp::Atan2 => function("atan2"),
             BinaryOp::Hypot => function("hypot"),
-            BinaryOp::MulHigh | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr => {
+            BinaryOp::MulHigh
+            | BinaryOp::And
+            | BinaryOp::Or
+            | BinaryOp::Xor
+            | BinaryOp::Shl
+            | BinaryOp::Shr
+            | BinaryOp::Packed(_) => {
                 unreachable!("{op:?} is only for integers")
             }
         }

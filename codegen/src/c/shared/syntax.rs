@@ -48,6 +48,10 @@ pub trait Syntax: Sized {
     fn to_bf16(_prelude: &mut Prelude<Self>, _value: &Text) -> Text {
         unreachable!("the conversion has been expanded")
     }
+    /// Packed arithmetic on two `u32`s, likewise.
+    fn packed(_prelude: &mut Prelude<Self>, op: falx_ir::Packed, _a: &Text, _b: &Text) -> Text {
+        unreachable!("{op:?} is not offered")
+    }
     /// Appends an operation of matrix units, likewise.
     fn matrix(_emitter: &mut Emitter<'_, Self>, matrix: &falx_ir::Matrix) {
         unreachable!("{matrix:?} has been expanded")

@@ -210,7 +210,7 @@ fn binary<'a>(op: BinaryOp, signed: bool, x: Long<'a>, y: Long<'a>) -> Long<'a> 
         BinaryOp::Shr => x.shift_right(y.low, signed),
         BinaryOp::Min => x.unless(y.lt(x, signed), y),
         BinaryOp::Max => x.unless(x.lt(y, signed), y),
-        BinaryOp::MulHigh | BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot => {
+        BinaryOp::MulHigh | BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Hypot | BinaryOp::Packed(_) => {
             unreachable!("{op:?} is expanded by now, or is of floats")
         }
     }

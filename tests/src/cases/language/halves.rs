@@ -1,13 +1,14 @@
-//! `f16` and `bf16`: their functions, and their sums, which are kept in `f32` and rounded once.
+//! `f16` and `bf16`: their arithmetic, their functions, and their sums, which are kept in `f32` and rounded once.
 
 use falx::Feature::Subgroups;
 use falx::prelude::*;
-use falx::{bf16, f16};
+use falx::{Group, Pod, bf16, f16};
 
-use crate::compare::same;
+use crate::compare::{noise, same};
 use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
+    case!(neighbouring_halves_have_the_hosts_bits),
     case!(halves_are_floats_to_generic_code),
     case!(an_iterator_sums_halves_as_the_host_does),
     case!(a_group_sums_halves_in_f32),
@@ -23,6 +24,62 @@ fn values(len: usize) -> Vec<bf16> {
 fn sums(values: &[bf16]) -> Vec<[bf16; 3]> {
     let sum = |values: &[bf16]| bf16::from_f32(values.iter().fold(0.0, |sum, value| sum + value.to_f32()));
     (0..values.len()).map(|at| [sum(values), sum(&values[..=at]), sum(&values[..at])]).collect()
+}
+
+/// Each step is rounded, though the kernels allow a product and a sum to be fused.
+#[device]
+fn arithmetic<T: Float>(which: u8, x: T, y: T) -> T {
+    match which {
+        0 => x + y,
+        1 => x - y,
+        2 => x * y,
+        _ => -(x * y) * T::from_f32(0.75) + x.abs() - y,
+    }
+}
+
+fn neighbouring_halves_have_the_hosts_bits(on: &Target) -> Result {
+    #[kernel(fma)]
+    fn by_items<T: Float>(item: Item<1>, x: &[T], y: &[T], a: &mut [T], b: &mut [T], c: &mut [T]) {
+        let [i] = item.id();
+        a[i] = arithmetic(0, x[i], y[i]);
+        b[i] = arithmetic(1, x[i], y[i]);
+        c[i] = arithmetic(2, x[i], y[i]);
+    }
+    #[kernel(fma)]
+    fn by_tiles<T: Float>(group: Group<1>, x: &Shaped<T, 2>, y: &Shaped<T, 2>, out: &mut Shaped<T, 2>) {
+        let corner = [group.id()[0], 0];
+        out.store(corner, x.load::<1, 256>(corner).zip(y.load(corner), |x, y| arithmetic(3, x, y)));
+    }
+    fn check<T: Float + Pod + Into<f32>>(on: &Target) -> Result {
+        // Every value meets one at random, itself or a neighbour, and the negation of such a one.
+        let pairs = noise(1).zip(0..3 << 16).map(|(random, at): (u64, u32)| {
+            let near = (at as u16).wrapping_add(random as u16 % 3);
+            [at as u16, [random as u16, near, near ^ 0x8000][at as usize >> 16]].map(bytemuck::cast::<u16, T>)
+        });
+        let is_exact = on.info().accuracy.subnormal_f32 && on.info().accuracy.special_values;
+        let is_kept = |value: T| is_exact || (1e-30..1e30).contains(&f32::abs(value.into()));
+        let (x, y): (Vec<_>, Vec<_>) = pairs.map(|[x, y]| (x, y)).unzip();
+        let shape = [x.len() / 256, 256];
+        let [left, right] = [on.queue.upload(&x)?, on.queue.upload(&y)?];
+        let zeros = || on.queue.zeros::<T>(x.len());
+        let mut out = [zeros()?, zeros()?, zeros()?, zeros()?];
+        let [a, b, c, d] = &mut out;
+        by_items::<T>(&left, &right, a, b, c).range(x.len()).run()?;
+        by_tiles::<T>(left.shaped(shape)?, right.shaped(shape)?, d.shaped_mut(shape)?).range(shape[0]).run()?;
+        for (which, out) in (0..).zip(out) {
+            for ((&x, &y), got) in x.iter().zip(&y).zip(out.to_vec()?) {
+                let expected = arithmetic(which, x, y);
+                if [x, y, x * y, expected].into_iter().all(is_kept) {
+                    let [x, y, got, expected] = [x, y, got, expected].map(Into::<f32>::into);
+                    let is_same = got.to_bits() == expected.to_bits() || got.is_nan() && expected.is_nan();
+                    assert!(is_same, "operation {which} of {x:e} and {y:e} gives {got:e}, and not {expected:e}");
+                }
+            }
+        }
+        Ok(())
+    }
+    check::<f16>(on)?;
+    check::<bf16>(on)
 }
 
 fn halves_are_floats_to_generic_code(on: &Target) -> Result {

@@ -40,6 +40,7 @@ pub(in crate::compile::simd) fn is_lane_by_lane(stage: &VectorStage, value: Valu
             | BinaryOp::Xor
             | BinaryOp::Min
             | BinaryOp::Max => false,
+            BinaryOp::Packed(_) => unreachable!("{op:?} is not offered"),
         },
         Expr::Const(_)
         | Expr::Param(_)
