@@ -51,8 +51,10 @@ fn neighbouring_halves_have_the_hosts_bits(on: &Target) -> Result {
         out.store(corner, x.load::<1, 256>(corner).zip(y.load(corner), |x, y| arithmetic(3, x, y)));
     }
     fn check<T: Float + Pod + Into<f32>>(on: &Target) -> Result {
-        // Every value meets one at random, itself or a neighbour, and the negation of such a one.
-        let pairs = noise(1).zip(0..3 << 16).map(|(random, at): (u64, u32)| {
+        // Each value meets one at random, itself or a neighbour, and the negation of such a one.
+        let step = if on.is_thorough() { 1 } else { 127 };
+        let values = (0..3 << 16).step_by(step).take((3 << 16) / step / 256 * 256);
+        let pairs = noise(1).zip(values).map(|(random, at): (u64, u32)| {
             let near = (at as u16).wrapping_add(random as u16 % 3);
             [at as u16, [random as u16, near, near ^ 0x8000][at as usize >> 16]].map(bytemuck::cast::<u16, T>)
         });
