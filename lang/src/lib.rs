@@ -17,6 +17,7 @@ mod library;
 mod lower;
 mod names;
 mod queries;
+mod reach;
 mod reducer;
 mod resolve;
 mod shadow;
@@ -38,8 +39,8 @@ pub mod __lang {
 
     pub use crate::instance::Callee;
     pub use crate::library::reduction::{ITEMS_PER_TURN, LANES};
-    pub use crate::library::std_functions;
     pub use crate::library::{Fieldless, Reducible, WorkItem, compare_fieldless};
+    pub use crate::library::{absent, std_functions};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{KernelDefinition, Usage, lower};
     pub use crate::names::NoVersion;
@@ -79,12 +80,14 @@ pub mod __lang {
         pub use crate::indexing::{Indexable as _, ReadOnly as _};
         pub use crate::library::methods::*;
         pub use crate::names::Namesake as _;
+        pub use crate::reach::{__bare, __with_trait};
         pub use crate::resolve::{Behind as _, Converted as _, Unrelated as _};
         pub use crate::shadow::{
-            __Declared, __Undeclared, __Variable, __any, __arguments, __branch, __call, __declared, __function,
-            __infer, __left, __left_compared, __left_place, __listed, __made_by, __named, __operand, __parameters,
-            __place, __read, __reading, __recording, __repeated, __residual, __results, __return, __right,
-            __right_compared, __slot_of, __undeclared, __version_or_constructor,
+            __Declared, __Undeclared, __Variable, __any, __arguments, __associated, __associated_function, __branch,
+            __call, __declared, __function, __infer, __left, __left_compared, __left_place, __listed, __made_by,
+            __method, __named, __on_host, __operand, __parameters, __place, __read, __reading, __recording, __repeated,
+            __residual, __results, __return, __right, __right_compared, __slot_of, __undeclared,
+            __version_or_constructor,
         };
         pub use crate::shadow::{__OuterVersion as _, DeviceFunction as _};
     }
@@ -98,6 +101,11 @@ pub mod __lang {
     /// What a probe for a hidden method names.
     pub mod hiding {
         pub use crate::hiding::*;
+    }
+
+    /// What checks a call of another crate's trait.
+    pub mod reach {
+        pub use crate::reach::{Foreign, ForeignGeneric, InScope, OwnMethod, foreign, foreign_generic};
     }
 
     /// The device versions of `std`'s traits.

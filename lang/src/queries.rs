@@ -11,6 +11,7 @@ use crate::instance::{Callee, callee_of};
 use crate::library::{DeviceIntoIterator, DeviceIterator, End};
 use crate::lower::{Flow, Lowering, Value};
 use crate::names::{Capitalised, LowerCase, Named};
+use crate::reach::Reach;
 use crate::resolve::{Conversion, Takes};
 use crate::shadow::{__Define, __Variable, Conjured, Encoded, Slot};
 use crate::types::{Adt, Composite, DeviceType, Literal, Numeric, Type};
@@ -108,6 +109,22 @@ impl Queries {
     /// The function that is called.
     pub fn callee<D: __Define>(&mut self) -> Slot<D> {
         self.record_callee(&D::CALLEE);
+        PhantomData
+    }
+
+    /// The method that is called.
+    pub fn method<D: __Define, W>(&mut self) -> Slot<(D, W)> {
+        self.record_callee(&D::CALLEE);
+        PhantomData
+    }
+
+    /// The function that `Type::function` calls, which on the host is a `G`.
+    pub fn associated<D: __Define, W: Reach, G>(&mut self) -> Slot<(D, W, G)> {
+        self.answers.push(if W::is_of::<G>() {
+            Answer::Callee(D::CALLEE)
+        } else {
+            Answer::HostFunction(type_name::<G>())
+        });
         PhantomData
     }
 

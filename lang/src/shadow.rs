@@ -35,6 +35,7 @@ use std::marker::PhantomData;
 
 use crate::instance::Callee;
 use crate::queries::Queries;
+use crate::reach::Direct;
 use crate::resolve::{ParametersOf, Residual, Results, Takes};
 
 /// A syntax tree, as generated code holds it.
@@ -49,8 +50,9 @@ pub type Compared<L, R> = Slot<(*const L, *const R)>;
 /// The types of a function's parameters, as a tuple, and of its result.
 pub type __Signature<A, R> = Slot<(A, R)>;
 
-/// What a device version returns: `R` is the function's result, and `D` defines the function.
-pub struct __Call<R: ?Sized, D>(PhantomData<(*const R, D)>);
+/// What a device version returns: `R` is the function's result, `D` defines the function, and `W` is its
+/// [`Reach`](crate::reach::Reach).
+pub struct __Call<R: ?Sized, D, W = Direct>(PhantomData<(*const R, D, W)>);
 
 /// One instance of a device function.
 pub trait __Define {
@@ -155,16 +157,19 @@ pub trait HasDeviceMethod {}
 pub trait __VersionOf<G, A> {
     /// What defines it.
     type Define;
+    /// How it is found.
+    type Reach;
 }
 
 macro_rules! versions_by_arity {
     ($(($($param:ident)*))*) => {$(
-        impl<F, G, R, D, $($param),*> __VersionOf<G, ($($param,)*)> for F
+        impl<F, G, R, D, W, $($param),*> __VersionOf<G, ($($param,)*)> for F
         where
-            F: FnOnce($($param),*) -> __Call<R, D>,
+            F: FnOnce($($param),*) -> __Call<R, D, W>,
             G: FnOnce($($param),*) -> R,
         {
             type Define = D;
+            type Reach = W;
         }
     )*};
 }
@@ -234,12 +239,20 @@ never_called! {
     fn __infer[T](Slot<T>, T) -> T;
     /// Fixes a slot to a callee. The tuple keeps rustc from expecting of the call what it would coerce the result to.
     fn __call[R, D](Slot<D>, __Call<R, D>) -> (R,);
+    /// Likewise for a method, which the last argument calls on stand-ins.
+    fn __method[R, D, W, X](Slot<(D, W)>, __Call<R, D, W>, X) -> (R,);
+    /// Likewise for `Type::function`.
+    fn __associated[R, D, W, G](Slot<(D, W, G)>, __Call<R, D, W>) -> (R,);
+    /// Fixes what the host calls by that name.
+    fn __on_host[D, W, G](Slot<(D, W, G)>, G) -> G;
+    /// Does both, for one that is passed as a value.
+    fn __associated_function[F: __VersionOf<G, A>, G, A](Slot<(F::Define, F::Reach, G)>, F, G) -> G;
     /// Fixes the operand of a unary operator, likewise.
     fn __operand[T](Slot<T>, T) -> (T,);
     /// Fixes a slot to a function that is passed as a value.
     fn __function[F: __VersionOf<G, A>, G, A](Slot<F::Define>, F, G) -> G;
     /// Sets the result of a device version beside that of the host's function.
-    fn __results[R, D, S](__Call<R, D>, S) -> Results<R, S>;
+    fn __results[R, D, W, S](__Call<R, D, W>, S) -> Results<R, S>;
     /// Fixes a slot to the device version of a name in lower case, and to a closure that borrows what it names.
     fn __named['a, F, C: Fn() -> &'a G, G: 'a](Slot<(F, C)>, F, C, G) -> G;
     /// Arguments for a function.

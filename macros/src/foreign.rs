@@ -1,17 +1,20 @@
 //! `#[device]` on an `impl` of another crate's trait, such as `Eq`, `Hasher` or `RngCore`.
 //!
 //! Such a trait has no device versions, so those of the `impl` become the type's own. Device code can then call the
-//! methods on that type, though not through a bound.
+//! methods on that type, though not through a bound. `falx_lang::reach` checks that the host calls the same ones.
+//!
+//! The `impl` has to write every method that the trait requires, often with that crate's helpers. So a call of a function
+//! without `#[device]` is refused only if a kernel reaches it.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::visit_mut::VisitMut;
-use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Type};
+use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Signature, Type};
 
 use crate::device::{functions, trait_of};
 use crate::hidden::{self, of_users};
-use crate::syntax::{Node, Walk, find_type, mentions, ungrouped};
-use crate::version::{DeviceVersion, no_lints};
+use crate::syntax::{Node, Walk, find_type, mentions, ungrouped, words};
+use crate::version::{DeviceVersion, generic_arguments, no_lints};
 use crate::{body, names, std_traits};
 
 /// The traits whose names are taken by derives, each with the one method that it has.
@@ -65,8 +68,8 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
     let methods = || functions(&block).filter(|method| !is_for_host(method));
     let versions = methods().map(|method| {
         let caveat = checked.as_ref().and_then(|checked| checked.caveat_by_type(&method.sig));
-        let closure = body::translate(&method.sig, &method.block, caveat);
-        DeviceVersion::of(&method.attrs, &method.sig).define(&syn::parse_quote!(pub), &closure)
+        let closure = body::translate(&method.sig, &method.block, body::Setting { caveat, waits_for_launch: true });
+        version(trait_of(&block), method, &closure)
     });
     let markers = methods().map(hidden::foreign_marker);
     let refusals = checked.as_ref().and_then(|checked| checked.refusals_of_foreign(methods()));
@@ -85,6 +88,30 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
             impl #generics #ty #bounds { #(#versions)* #(#markers)* }
         };
     }
+}
+
+/// The device version of a method, whose type tells a call which trait it is of.
+fn version(owner: &Path, method: &ImplItemFn, closure: &TokenStream) -> TokenStream {
+    let signature = &method.sig;
+    let name = &signature.ident;
+    let arguments = generic_arguments(signature);
+    let function = quote!(<Self as #owner>::#name::<#(#arguments),*>);
+    let module = quote!(::falx::__lang::reach);
+    let opaque = quote!(impl ::core::marker::Sized);
+    let (reach, wrap) = if of_users::has_generic_arguments(signature) {
+        (quote!(#module::ForeignGeneric<#opaque>), quote!(#module::foreign_generic))
+    } else {
+        // With no size, a stand-in lacks most traits that are implemented for all that have this one.
+        let size = (!may_need_size(signature)).then(|| quote!(?::core::marker::Sized+));
+        (quote!(#module::Foreign<impl #size #owner, #opaque>), quote!(#module::foreign::<Self, _, _, _>))
+    };
+    DeviceVersion::of(&method.attrs, signature).define_foreign(closure, &function, &reach, &wrap)
+}
+
+/// Whether a method has `Self` anywhere but behind the reference that it is called on.
+fn may_need_size(signature: &Signature) -> bool {
+    let is_borrowed = signature.receiver().is_some_and(|it| matches!(it.kind, syn::ReceiverKind::Reference(..)));
+    !is_borrowed || words(signature).contains("Self")
 }
 
 /// A type can implement a trait with parameters many times over, but have only one method of each name.

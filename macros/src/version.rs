@@ -22,7 +22,9 @@ pub struct DeviceVersion {
     signature: Signature,
     /// What stands for each parameter, `self` included.
     arguments: Vec<TokenStream>,
-    /// The function's result, which the shadow has to know before it is checked if it is to coerce to it.
+    /// The function's result.
+    declared: Type,
+    /// That with `_` for each `impl Trait`, which the shadow has to know before it is checked if it is to coerce to it.
     result: Type,
 }
 
@@ -36,16 +38,17 @@ impl DeviceVersion {
         signature.abi = None;
         signature.ident = names::device_version(&original.ident);
         let arguments = name_parameters(&mut signature);
-        let mut result = match &signature.output {
+        let declared: Type = match &signature.output {
             ReturnType::Default => syn::parse_quote!(()),
             ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) => syn::parse_quote!(::falx::__lang::Never),
             ReturnType::Type(_, ty) => (**ty).clone(),
         };
-        signature.output = syn::parse_quote!(-> ::falx::__lang::Call<#result, impl ::falx::__lang::Define>);
+        signature.output = syn::parse_quote!(-> ::falx::__lang::Call<#declared, impl ::falx::__lang::Define>);
+        let mut result = declared.clone();
         Walk(&mut infer_opaque).visit_type_mut(&mut result);
         let conditions = attributes.iter().filter(|attr| attr.path().is_ident("cfg"));
         let no_lints = no_lints();
-        Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments, result }
+        Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments, declared, result }
     }
 
     pub fn named(mut self, name: proc_macro2::Ident) -> Self {
@@ -74,13 +77,41 @@ impl DeviceVersion {
         quote!(#attributes #signature;)
     }
 
+    /// An expression of the type that it returns.
+    fn definition(&self, closure: &TokenStream) -> TokenStream {
+        let Self { arguments, result, .. } = self;
+        quote!(::falx::__lang::define::<_, #result, _>((#(#arguments,)*), #closure))
+    }
+
     pub fn define(&self, visibility: &syn::Visibility, closure: &TokenStream) -> TokenStream {
-        let Self { attributes, signature, arguments, result } = self;
+        let Self { attributes, signature, .. } = self;
+        let definition = self.definition(closure);
         // Nothing calls a device version, so rustc generates no code for one that is inline.
+        quote!(#attributes #[inline] #visibility #signature { #definition })
+    }
+
+    /// For a method of another crate's trait. `wrap` adds the type `reach`, given the definition and the host's `function`.
+    pub fn define_foreign(
+        &self,
+        closure: &TokenStream,
+        function: &TokenStream,
+        reach: &TokenStream,
+        wrap: &TokenStream,
+    ) -> TokenStream {
+        let Self { attributes, signature, arguments, declared, .. } = self;
+        let output = syn::parse_quote!(-> ::falx::__lang::Call<#declared, impl ::falx::__lang::Define, #reach>);
+        let signature = Signature { output, ..signature.clone() };
+        let definition = self.definition(closure);
+        let name = private("__function");
+        // The call infers any `impl Trait` parameters. Unreachable code is not borrow-checked.
         quote! {
             #attributes
             #[inline]
-            #visibility #signature { ::falx::__lang::define::<_, #result, _>((#(#arguments,)*), #closure) }
+            pub #signature {
+                let #name = #function;
+                return #wrap(#definition, &#name);
+                unsafe { #name(#(#arguments),*) };
+            }
         }
     }
 }

@@ -132,7 +132,7 @@ pub enum Lookup {
     Exact,
     /// By a type or a receiver. An inherent method that only the host has would come before a trait's.
     Member,
-    /// By a name that a function of `std` has too. This asks which function the host calls.
+    /// By a name that may lead to the library's version of another function, such as one of `std`'s. This asks which function the host calls.
     LikeStd(Query),
 }
 

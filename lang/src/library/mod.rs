@@ -80,6 +80,7 @@ macro_rules! inherent {
     ($(fn $method:ident $params:tt -> $result:ty;)*) => { $(inherent!(@ $method $params -> $result);)* };
 }
 
+pub mod absent;
 mod ascii;
 mod atomic;
 mod bounds;

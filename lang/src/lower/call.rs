@@ -22,8 +22,16 @@ pub(super) struct Inlined {
 impl Lowering {
     /// The function that a name leads to, unless the host would call another by that name.
     pub(super) fn resolve(&self, name: tree::Callee) -> Flow<Instance> {
-        let Answer::Callee(callee) = self.answer(name.version) else { unreachable!("a call asks for its callee") };
-        let instance = callee.open();
+        let instance = match self.answer(name.version) {
+            Answer::Callee(callee) => callee.open(),
+            Answer::HostFunction(path) => {
+                return self.error(format!(
+                    "the host calls `{path}` here, and device code would call another trait's function of that name; \
+                     import that trait in place of this one, or rename this function and add `#[device]`"
+                ));
+            }
+            _ => unreachable!("a call asks for its callee"),
+        };
         match (instance.function.caveat.map(|caveat| &instance[caveat]), name.lookup) {
             (Some(Answer::Hidden(true)), Lookup::Member) => self.error(format!(
                 "an inherent `{}` hides this method of a trait, so its `impl` needs `#[device]` too",
@@ -34,7 +42,7 @@ impl Lowering {
                 if let Answer::HostFunction(path) = self.answer(query)
                     && path.split('<').next() != of_std.split('<').next() =>
             {
-                self.error(format!("`{path}` is not a `#[device]` function"))
+                self.error(format!("`{path}` is not a `#[device]` function; add that, or call one that is"))
             }
             _ => Ok(instance),
         }

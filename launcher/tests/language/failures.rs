@@ -62,23 +62,6 @@ fn a_fault_in_the_library_is_reported_at_the_users_call() {
     assert_eq!(error.fault().map(|fault| (fault.file(), fault.line())), Some((file!(), line)));
 }
 
-/// Asserts that a kernel with this body is refused at its first launch, with a place in this file.
-macro_rules! refused {
-    ($($name:ident: |$n:ident| $body:expr => $message:literal;)*) => {$(
-        #[test]
-        fn $name() {
-            #[kernel]
-            fn run(_: Item<1>, data: &mut [u32]) {
-                let $n = data[0];
-                data[0] = $body;
-            }
-            let error = run(&mut [1]).range(1).run().unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::Compile);
-            assert!(error.to_string().contains($message) && error.to_string().contains(file!()), "{error}");
-        }
-    )*};
-}
-
 #[device]
 fn ping(n: u32) -> u32 {
     if n == 0 { 0 } else { pong(n - 1) }

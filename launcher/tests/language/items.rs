@@ -52,6 +52,13 @@ mod rand_core {
         type Seed;
         fn from_seed(seed: Self::Seed) -> Self;
         fn next(&mut self) -> u32;
+        fn mix<T: Into<u32>>(&mut self, value: T, by: impl Fn(u32) -> u32);
+        fn finish(self, other: &Self) -> u32;
+        fn fill(&mut self, bytes: &mut [u8]);
+    }
+
+    pub fn fill_with(bytes: &mut [u8], mut next: impl FnMut() -> u32) {
+        bytes.fill_with(|| next() as u8);
     }
 }
 use rand_core::Seedable;
@@ -71,6 +78,44 @@ impl<const STEP: u32> rand_core::Seedable for Lcg<STEP> {
         self.0 = self.0.wrapping_mul(69_069).wrapping_add(STEP);
         self.0
     }
+
+    fn mix<T: Into<u32>>(&mut self, value: T, by: impl Fn(u32) -> u32) {
+        self.0 ^= by(value.into());
+    }
+
+    fn finish(self, other: &Self) -> u32 {
+        self.0 ^ other.0
+    }
+
+    fn fill(&mut self, bytes: &mut [u8]) {
+        rand_core::fill_with(bytes, || self.next());
+    }
+}
+
+/// Here the host gives `from_seed` to another trait than that of the `#[device] impl`.
+mod out_of_scope {
+    use falx::prelude::*;
+
+    use super::Lcg;
+
+    trait Zeroed {
+        fn from_seed(seed: [u8; 4]) -> Self;
+    }
+
+    impl Zeroed for Lcg<7> {
+        fn from_seed(_: [u8; 4]) -> Self {
+            Self(0)
+        }
+    }
+
+    refused! {
+        another_traits_function_is_not_called_instead: |n| Lcg::<7>::from_seed(n.to_le_bytes()).0 => "Zeroed>::from_seed` here";
+        nor_is_it_passed_on: |n| Some(n.to_le_bytes()).map(Lcg::<7>::from_seed).unwrap().0 => "Zeroed>::from_seed` here";
+    }
+}
+
+refused! {
+    a_host_function_in_another_crates_trait_is_refused_once_reached: |n| { Lcg::<7>(n).fill(&mut [0; 2]); n } => "fill_with<";
 }
 
 #[derive(Clone, Copy, DeviceType, Pod, Zeroable)]
@@ -172,7 +217,10 @@ agree! {
         hasher.write(&seed.to_le_bytes());
         hasher.write("falx".as_bytes());
         let mut random = Lcg::<7>::from_seed(seed.to_be_bytes());
-        [hasher.finish(), u64::from(random.next() ^ random.next())]
+        Lcg::mix(&mut random, seed as u8, |bits| bits << 3);
+        let drawn = random.next() ^ Lcg::next(&mut random);
+        let [other] = [seed.to_le_bytes()].map(Lcg::from_seed);
+        [hasher.finish(), u64::from(drawn ^ random.finish(&other))]
     }
 
     fn characters_are_compared_matched_and_converted(seed, _) -> [u32; 6] {

@@ -26,6 +26,23 @@ macro_rules! agree {
     )*};
 }
 
+/// Asserts that a kernel with this body is refused at its first launch, with a place in the test's file.
+macro_rules! refused {
+    ($($name:ident: |$n:ident| $body:expr => $message:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            #[kernel]
+            fn run(_: Item<1>, data: &mut [u32]) {
+                let $n = data[0];
+                data[0] = $body;
+            }
+            let error = run(&mut [1]).range(1).run().unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Compile);
+            assert!(error.to_string().contains($message) && error.to_string().contains(file!()), "{error}");
+        }
+    )*};
+}
+
 mod arguments;
 mod conditions;
 mod control;

@@ -33,11 +33,9 @@ impl Translator {
             return self.apply(value, call);
         }
         refuse_allocation(function)?;
-        let (lookup, version) = self.called(function, call.args.len());
-        let (query, slot) = self.ask("callee", span);
         let (args, shadows) = self.list(&call.args, Self::argument)?;
-        let node = tree::Expr::Call(tree::Callee { version: query, lookup }, args);
-        Ok((self.at(span, node), quote_spanned!(span=> __call(#slot, #version(#(#shadows),*)).0)))
+        let (callee, shadow) = self.called(function, span, &shadows);
+        Ok((self.at(span, tree::Expr::Call(callee, args)), shadow))
     }
 
     /// Whether what is called is taken for a struct or a variant, and rustc is not asked if it is a function.
@@ -55,14 +53,20 @@ impl Translator {
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Both> {
         let span = call.method.span();
-        let (query, slot) = self.ask("callee", span);
+        // Only a type of a user's can have the device version of another crate's trait.
+        let may_be_foreign = !self.in_library && self.guess(&call.receiver) == Guess::Unknown;
+        let (query, slot) = self.ask(if may_be_foreign { "method" } else { "callee" }, span);
         let (receiver, receiver_shadow) = self.expr(&call.receiver)?;
         let (args, shadows) = self.list(&call.args, Self::argument)?;
         let version = names::device_version(&call.method);
         self.methods.insert(version.to_string());
         let turbofish = &call.turbofish;
         let callee = tree::Callee { version: query, lookup: self.member() };
-        let shadow = quote_spanned!(span=> __call(#slot, #receiver_shadow.#version #turbofish(#(#shadows),*)).0);
+        let called = quote_spanned!(span=> #receiver_shadow.#version #turbofish(#(#shadows),*));
+        let shadow = match may_be_foreign.then(|| self.on_stand_ins(&slot, &call.method, args.len())) {
+            Some(again) => quote_spanned!(span=> __method(#slot, #called, #again).0),
+            None => quote_spanned!(span=> __call(#slot, #called).0),
+        };
         Ok((self.at(span, tree::Expr::Method { callee, receiver: receiver.into(), args }), shadow))
     }
 

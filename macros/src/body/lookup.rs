@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use falx_syntax as tree;
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ExprPath;
 
@@ -11,10 +11,29 @@ use super::{Both, Translator};
 use crate::names::{self, Case, private};
 use crate::std_traits::StdTrait;
 
+/// The most arguments that `falx_lang::library::absent` has a function for.
+const MOST_TO_ABSENT: usize = 6;
+
+/// What becomes of a name of a module's function that has no device version.
+#[derive(Clone, Copy)]
+enum Otherwise {
+    Refused,
+    RefusedAtLaunch {
+        arity: usize,
+    },
+    /// It may be a variable's.
+    Unlisted,
+}
+
+/// The name before a function's.
+fn owner(function: &ExprPath) -> Option<&syn::Ident> {
+    function.path.segments.iter().rev().nth(1).map(|owner| &owner.ident)
+}
+
 /// Whether a function belongs to a type or a trait, and not to a module.
 fn is_associated(function: &ExprPath) -> bool {
     let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name);
-    function.qself.is_some() || function.path.segments.iter().rev().nth(1).is_some_and(|owner| is_type(&owner.ident))
+    function.qself.is_some() || owner(function).is_some_and(is_type)
 }
 
 /// The path of a function with its last name changed.
@@ -53,6 +72,20 @@ fn free_version(function: &ExprPath, otherwise: &TokenStream) -> TokenStream {
     quote_spanned!(span=> ({ use ::falx::__lang::#otherwise as __Callee; { use #import as __Callee; __Callee::#last } }))
 }
 
+/// Gives `version`, once a call of both has inferred the generic arguments of the host's function. Either may be unsafe,
+/// and so no `Fn`.
+fn beside_host(version: &TokenStream, function: &TokenStream, arity: usize) -> TokenStream {
+    let [on_device, on_host] = ["__device_function", "__host_function"].map(private);
+    let arguments = Vec::from_iter((0..arity).map(|position| private(&format!("__argument{position}"))));
+    quote!(({
+        let #on_device = #version;
+        let #on_host = #function;
+        let (#(#arguments,)*) = __any(());
+        __results(#on_device(#(#arguments),*), unsafe { #on_host(#(#arguments),*) }).__unify();
+        #on_device
+    }))
+}
+
 /// Keeps the import in a [`free_version`] from failing if the name is a variable's, or nothing's. Its error would mislead.
 ///
 /// It takes two functions to hide a variable, since rustc looks past the first item for one.
@@ -63,7 +96,7 @@ fn importable(name: &syn::Ident, version: &TokenStream) -> TokenStream {
 /// The type that holds the library's version of the function of `std` that has this name.
 fn of_std(function: &ExprPath) -> Option<TokenStream> {
     let name = names::last(&function.path);
-    let is_of_iter = function.path.segments.iter().rev().nth(1).is_some_and(|module| module.ident == "iter");
+    let is_of_iter = owner(function).is_some_and(|module| module == "iter");
     match is_of_iter && name == "from_fn" {
         true => Some(quote!(std_functions::iter_from_fn)),
         false => names::is_std_function(name).then(|| quote!(std_functions::#name)),
@@ -89,22 +122,36 @@ impl Translator {
         if self.in_library { tree::Lookup::Exact } else { tree::Lookup::Member }
     }
 
-    /// How a function that takes `arity` arguments is looked up, and the name of its device version.
-    pub(super) fn called(&mut self, function: &ExprPath, arity: usize) -> Both<tree::Lookup> {
-        let (lookup, version) = self.look_up(function, quote!(FunctionWithoutDeviceAttribute));
-        let tree::Lookup::LikeStd(query) = lookup else { return (lookup, version) };
-        // A call of each infers the generic arguments of the host's function. Either may be unsafe, and so no `Fn`.
-        let slot = super::slot(query);
-        let [on_device, on_host] = ["__on_device", "__on_host"].map(private);
-        let arguments = Vec::from_iter((0..arity).map(|position| private(&format!("__argument{position}"))));
-        let shadow = quote!(({
-            let #on_device = #version;
-            let #on_host = __infer(#slot, #function);
-            let (#(#arguments,)*) = __any(());
-            __results(#on_device(#(#arguments),*), unsafe { #on_host(#(#arguments),*) }).__unify();
-            #on_device
-        }));
-        (lookup, shadow)
+    /// Whether a name may lead to a method of another crate's trait, whose device version is inherent.
+    fn may_be_foreign(&self, function: &ExprPath) -> bool {
+        let is_users = match &function.qself {
+            Some(qualified) => qualified.as_token.is_none() && !matches!(*qualified.ty, syn::Type::Infer(_)),
+            None => owner(function).is_some_and(|owner| !names::is_number(owner)),
+        };
+        is_users && !self.in_library && is_associated(function) && !associated_version(function).1
+    }
+
+    /// A call of a function by its name, given the shadows of its arguments.
+    pub(super) fn called(&mut self, function: &ExprPath, span: Span, arguments: &[TokenStream]) -> Both<tree::Callee> {
+        let arity = arguments.len();
+        let is_plain = function.path.segments.iter().all(|segment| segment.arguments.is_none());
+        let otherwise = match self.waits_for_launch && is_plain && arity <= MOST_TO_ABSENT {
+            true => Otherwise::RefusedAtLaunch { arity },
+            false => Otherwise::Refused,
+        };
+        let (lookup, mut version) = self.look_up(function, otherwise);
+        if self.may_be_foreign(function) {
+            let (query, slot) = self.ask("associated", span);
+            let version = beside_host(&version, &quote!(__on_host(#slot, #function)), arity);
+            let shadow = quote_spanned!(span=> __associated(#slot, #version(#(#arguments),*)).0);
+            return (tree::Callee { version: query, lookup }, shadow);
+        }
+        if let tree::Lookup::LikeStd(query) = lookup {
+            let slot = super::slot(query);
+            version = beside_host(&version, &quote!(__infer(#slot, #function)), arity);
+        }
+        let (query, slot) = self.ask("callee", span);
+        (tree::Callee { version: query, lookup }, quote_spanned!(span=> __call(#slot, #version(#(#arguments),*)).0))
     }
 
     /// A name in lower case that is no variable, and is not called: a function, or else a constant.
@@ -145,8 +192,13 @@ impl Translator {
     fn function_value(&mut self, function: &ExprPath) -> Both {
         let span = names::last(&function.path).span();
         let outer_name = function.path.get_ident().filter(|_| self.outer_names.is_some());
-        let otherwise = if outer_name.is_some() { quote!(NoVersion) } else { quote!(FunctionWithoutDeviceAttribute) };
+        let otherwise = if outer_name.is_some() { Otherwise::Unlisted } else { Otherwise::Refused };
         let (lookup, version) = self.look_up(function, otherwise);
+        if self.may_be_foreign(function) {
+            let (query, slot) = self.ask("associated", span);
+            let shadow = quote_spanned!(span=> __associated_function(#slot, #version, #function));
+            return (tree::Expr::Function(tree::Callee { version: query, lookup }), shadow);
+        }
         let (query, slot) = self.ask("callee", span);
         let mut value = function.to_token_stream();
         let [checked, passed] = ["__checked", "__passed"].map(private);
@@ -169,8 +221,8 @@ impl Translator {
         (tree::Expr::Function(tree::Callee { version: query, lookup }), shadow)
     }
 
-    /// The caller has to settle the query of a [`tree::Lookup::LikeStd`]. `otherwise` is as for [`free_version`].
-    fn look_up(&mut self, function: &ExprPath, otherwise: TokenStream) -> Both<tree::Lookup> {
+    /// The caller has to settle the query of a [`tree::Lookup::LikeStd`].
+    fn look_up(&mut self, function: &ExprPath, otherwise: Otherwise) -> Both<tree::Lookup> {
         let name = names::last(&function.path);
         if is_associated(function) {
             let (version, names_trait) = associated_version(function);
@@ -179,12 +231,20 @@ impl Translator {
             }
             return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
         }
-        let of_std = of_std(function);
-        let lookup = match of_std.is_some() && !self.in_library {
+        let (stand_in, is_callable) = match (of_std(function), otherwise) {
+            (Some(of_std), _) => (of_std, true),
+            (None, Otherwise::RefusedAtLaunch { arity }) => {
+                let absent = format_ident!("takes_{arity}");
+                (quote!(absent::#absent), true)
+            }
+            (None, Otherwise::Refused) => (quote!(FunctionWithoutDeviceAttribute), false),
+            (None, Otherwise::Unlisted) => (quote!(NoVersion), false),
+        };
+        let lookup = match is_callable && !self.in_library {
             true => tree::Lookup::LikeStd(self.ask("function", name.span()).0),
             false => tree::Lookup::Exact,
         };
-        let mut version = free_version(function, &of_std.unwrap_or(otherwise));
+        let mut version = free_version(function, &stand_in);
         if self.outer_names.is_some() && function.path.get_ident().is_some() {
             version = importable(name, &version);
         }

@@ -15,6 +15,7 @@ mod lookup;
 mod macros;
 mod operator;
 mod pattern;
+mod reach;
 mod scope;
 mod unlisted;
 mod variant;
@@ -44,18 +45,32 @@ pub enum Caveat {
     StandsFor(TokenStream),
 }
 
+/// What a body's translation depends on, besides its text.
+#[derive(Default)]
+pub struct Setting {
+    pub caveat: Option<Caveat>,
+    /// Whether a call of a function without `#[device]` is refused only when a kernel reaches it.
+    pub waits_for_launch: bool,
+}
+
+impl From<Option<Caveat>> for Setting {
+    fn from(caveat: Option<Caveat>) -> Self {
+        Self { caveat, ..Self::default() }
+    }
+}
+
 /// Gives the closure that `falx_lang::shadow::__define` takes. If the function is refused, the closure holds the error, so
 /// that the function still has a device version and its callers compile.
-pub fn translate(signature: &syn::Signature, block: &syn::Block, caveat: Option<Caveat>) -> TokenStream {
-    closure(signature, block, caveat).unwrap_or_else(|refusal| {
+pub fn translate(signature: &syn::Signature, block: &syn::Block, setting: impl Into<Setting>) -> TokenStream {
+    closure(signature, block, setting.into()).unwrap_or_else(|refusal| {
         let refusal = refusal.into_compile_error();
         quote!(|_, _| { #refusal })
     })
 }
 
-fn closure(signature: &syn::Signature, block: &syn::Block, caveat: Option<Caveat>) -> Result<TokenStream> {
-    let mut translator = Translator::new();
-    let (function, shadow) = translator.function(signature, block, caveat)?;
+fn closure(signature: &syn::Signature, block: &syn::Block, setting: Setting) -> Result<TokenStream> {
+    let mut translator = Translator { waits_for_launch: setting.waits_for_launch, ..Translator::new() };
+    let (function, shadow) = translator.function(signature, block, setting.caveat)?;
     Ok(define(translator, &function, &shadow))
 }
 
@@ -71,6 +86,7 @@ fn define(translator: Translator, function: &tree::Function, shadow: &TokenStrea
     let function = Literal::byte_string(&function.to_bytes());
     let recorder = private("__queries");
     let absent = lookup::absent_versions(&translator.methods);
+    let own_methods = translator.own_methods();
     let Translator { signature, queries, .. } = translator;
     let slots = Vec::from_iter((0..queries.len()).map(|position| slot(tree::Query(position))));
     let answers = items::reading_statics(quote!(#(#slots = #queries;)*));
@@ -79,6 +95,7 @@ fn define(translator: Translator, function: &tree::Function, shadow: &TokenStrea
         |#recorder, #signature| {
             use ::falx::__lang::shadow::*;
             #absent
+            #own_methods
             #(let #slots;)*
             '__shadow: {
                 break '__shadow;
@@ -161,6 +178,9 @@ struct Translator {
     signature: Ident,
     /// The device versions that the shadow looks up by a type or a receiver.
     methods: BTreeSet<String>,
+    repeated: reach::Repeated,
+    /// See [`Setting`].
+    waits_for_launch: bool,
     /// In the expansion of a macro, the name in the outermost call.
     origin: Option<Ident>,
     local_macros: LocalMacros,
@@ -181,6 +201,8 @@ impl Translator {
             in_library: names::in_library(),
             signature: private("__signature"),
             methods: BTreeSet::new(),
+            repeated: reach::Repeated::new(),
+            waits_for_launch: false,
             origin: None,
             local_macros: LocalMacros::default(),
         }

@@ -23,11 +23,15 @@ fn takes_impl_trait(signature: &Signature) -> bool {
     find_type(parameters, |ty| matches!(ty, Type::ImplTrait(_))).is_some()
 }
 
+/// Whether a call has to infer any of a method's types or constants.
+pub fn has_generic_arguments(signature: &Signature) -> bool {
+    is_generic(&signature.generics) || takes_impl_trait(signature)
+}
+
 /// Whether code outside a method can name it, with no more to go on than its name.
 fn can_be_named(attributes: &[syn::Attribute], signature: &Signature) -> bool {
     let mut conditions = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    !is_generic(&signature.generics)
-        && !takes_impl_trait(signature)
+    !has_generic_arguments(signature)
         && conditions.all(|condition| quote!(#condition).to_string() == "Self : Sized")
         && !attributes.iter().any(|attr| attr.path().is_ident("cfg"))
 }
@@ -122,7 +126,7 @@ impl<'a> Checked<'a> {
         let by_type = (!may_be_unsized).then(|| ask_trait(path, &quote!(by_type __method #path)));
         let by_instance = instances::declare(subject, &block.generics).map(|declared| {
             // Naming a generic inherent method would fail the build, where the method's own probe can wait for a launch.
-            let written = written.filter(|method| !is_generic(&method.sig.generics) && !takes_impl_trait(&method.sig));
+            let written = written.filter(|method| !has_generic_arguments(&method.sig));
             let written = names_of(written);
             let written = instances::is_hidden(&quote!(__Implementor), &written, &quote!(__method));
             let defaults = ask_trait(path, &quote!(by_instance __method));

@@ -200,11 +200,13 @@ impl Translator {
     fn preamble(&mut self, context: &Context, body: tree::Expr) -> TokenStream {
         let function = Literal::byte_string(&self.finish(String::new(), None, Vec::new(), body).to_bytes());
         let recorder = private("__queries");
+        let own_methods = self.own_methods();
         let Self { queries, asides, .. } = self;
         let slots = Vec::from_iter((0..queries.len()).map(|position| slot(tree::Query(position))));
         let answer = &context.slot;
         let answers = items::reading_statics(quote!(#([#slots, #queries];)*));
         quote! {
+            #own_methods
             #(let #slots = __slot_of();)*
             __recording(#answer, move |#recorder| {
                 #answers

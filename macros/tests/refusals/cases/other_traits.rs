@@ -1,0 +1,96 @@
+//! In each of these, the host calls another trait's method than that of the `#[device] impl`, or may.
+
+use falx::prelude::*;
+
+mod engine {
+    pub trait Draw {
+        fn draw(&mut self) -> u32;
+        fn fill<T: From<u8>>(&self) -> T;
+    }
+}
+
+#[derive(DeviceType)]
+struct Die<T>(T);
+
+#[device]
+impl<T> engine::Draw for Die<T> {
+    fn draw(&mut self) -> u32 {
+        1
+    }
+
+    fn fill<U: From<u8>>(&self) -> U {
+        U::from(1)
+    }
+}
+
+mod of_the_type {
+    trait Paint {
+        fn draw(&mut self) -> u32 {
+            2
+        }
+    }
+    impl Paint for super::Die<u8> {}
+
+    #[falx::device]
+    fn call(mut die: super::Die<u8>) -> u32 {
+        die.draw()
+    }
+}
+
+mod with_device {
+    #[falx::device]
+    trait Paint {
+        fn draw(&mut self) -> u32;
+    }
+
+    #[falx::device]
+    impl<T> Paint for super::Die<T> {
+        fn draw(&mut self) -> u32 {
+            2
+        }
+    }
+
+    #[falx::device]
+    fn call(mut die: super::Die<u8>) -> u32 {
+        die.draw()
+    }
+}
+
+mod of_every_type {
+    trait Paint {
+        fn draw(&mut self) -> u32 {
+            2
+        }
+    }
+    impl<T> Paint for T {}
+
+    #[falx::device]
+    fn call(mut die: super::Die<u8>) -> u32 {
+        die.draw()
+    }
+}
+
+mod of_all_that_draw {
+    trait Paint {
+        fn draw(&mut self) -> u32 {
+            2
+        }
+    }
+    impl<T: super::engine::Draw> Paint for T {}
+
+    #[falx::device]
+    fn call(mut die: super::Die<u8>) -> u32 {
+        die.draw()
+    }
+}
+
+mod generic {
+    use super::engine::Draw;
+
+    #[falx::device]
+    fn call(die: super::Die<u8>) -> u32 {
+        die.fill()
+    }
+}
+
+fn main() {}
