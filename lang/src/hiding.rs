@@ -128,9 +128,12 @@ impl<A> Product<A> for AnyTotal {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! no_companion {
-    (implement $($block:tt)*) => {
-        #[::falx::device(__of_other_trait)]
-        $($block)*
+    (answer [$($earlier:tt)*] $($item:tt)*) => {
+        #[::falx::device($($earlier)* __of_other_trait)]
+        $($item)*
+    };
+    (either $chosen:tt $otherwise:tt) => {
+        $otherwise
     };
     (refuse $($rest:tt)*) => {};
     ($($question:tt)*) => {

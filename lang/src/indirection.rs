@@ -13,6 +13,8 @@ pub(crate) struct Indirection {
     pub depth: usize,
     /// Whether the outermost is `&mut`.
     pub is_mutable: bool,
+    /// Whether it has none, and is a raw pointer.
+    pub is_raw: bool,
 }
 
 impl Indirection {
@@ -21,7 +23,7 @@ impl Indirection {
             name.strip_prefix("&mut ").or_else(|| name.strip_prefix('&'))
         }
         let depth = std::iter::successors(referent(type_name), |name| referent(name)).count();
-        Self { depth, is_mutable: type_name.starts_with("&mut ") }
+        Self { depth, is_mutable: type_name.starts_with("&mut "), is_raw: type_name.starts_with('*') }
     }
 
     /// That of each field, given the name of a tuple.
@@ -64,7 +66,9 @@ pub(crate) fn check() -> Result<(), String> {
 }
 
 fn check_name(sample: &str) -> Result<(), String> {
-    if Indirection::of_fields(sample).map(|field| (field.depth, field.is_mutable)).eq(EXPECTED) {
+    if Indirection::of_fields(sample).map(|field| (field.depth, field.is_mutable)).eq(EXPECTED)
+        && Indirection::of(type_name::<*const u8>()).is_raw
+    {
         return Ok(());
     }
     Err(format!(

@@ -96,6 +96,7 @@ mod tests {
             files: Vec::new(),
             caveat: None,
             overflow: tree::Overflow::InLibrary,
+            depth: None,
             params: vec![Pat::Bind { variable: Variable(0), name: "x".into(), mode: Mode::Value, inner: None }],
             body: Expr::Labelled(Target(0), block(branch).into()),
         };

@@ -8,6 +8,7 @@ extern crate self as falx;
 
 mod checking;
 mod closure;
+mod cures;
 mod hiding;
 mod indexing;
 mod indirection;
@@ -35,12 +36,15 @@ pub use self::types::{DeviceType, Storable};
 #[doc(hidden)]
 pub mod __lang {
     pub use falx_ir::FloatMode;
-    pub use falx_macros::{device_closure, expansion};
+    pub use falx_macros::{
+        a_function_that_is_called_here_needs_the_device_attribute,
+        a_trait_that_is_named_here_needs_the_device_attribute, device_closure, expansion,
+    };
 
     pub use crate::instance::Callee;
     pub use crate::library::reduction::{ITEMS_PER_TURN, LANES};
     pub use crate::library::{Fieldless, Reducible, WorkItem, compare_fieldless};
-    pub use crate::library::{absent, std_functions};
+    pub use crate::library::{absent, numeric as num_traits, std_functions};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{KernelDefinition, Usage, lower};
     pub use crate::names::NoVersion;
@@ -49,10 +53,13 @@ pub mod __lang {
         __Call as Call, __Define as Define, __define as define, FunctionWithoutDeviceAttribute, HasDeviceMethod,
     };
     pub use crate::types::{
-        Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Repair, Sink,
-        Storable, Type, Variant, bytes_of, repair_fieldless, type_of,
+        Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Element, Repair,
+        Sink, Storable, Type, Variant, bytes_of, repair_fieldless, type_of,
     };
-    pub use crate::{Kernel, in_its_own_crate_call_this_macro_with_no_path, no_companion};
+    pub use crate::{
+        Kernel, an_import_hides_this_variable_so_rename_it, device_code_takes_matches_from_std_so_rename_yours,
+        in_its_own_crate_call_this_macro_with_no_path, no_companion,
+    };
 
     /// What [`lower`] gives.
     pub type Lowered = Result<falx_ir::Kernel, crate::LowerError>;
@@ -85,8 +92,8 @@ pub mod __lang {
         pub use crate::shadow::{
             __Declared, __Undeclared, __Variable, __any, __arguments, __associated, __associated_function, __branch,
             __call, __declared, __function, __infer, __left, __left_compared, __left_place, __listed, __made_by,
-            __method, __named, __on_host, __operand, __parameters, __place, __read, __reading, __recording, __repeated,
-            __residual, __results, __return, __right, __right_compared, __slot_of, __undeclared,
+            __method, __named, __on_host, __operand, __parameters, __place, __read, __reading, __receiver, __recording,
+            __repeated, __residual, __results, __return, __right, __right_compared, __slot_of, __undeclared,
             __version_or_constructor,
         };
         pub use crate::shadow::{__OuterVersion as _, DeviceFunction as _};

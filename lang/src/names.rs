@@ -92,6 +92,36 @@ impl<G: DeviceType> LowerCase<G, ()> for NoVersion {
     }
 }
 
+/// A constant or a `static` that a method is called on. rustc infers the parameter, and so has to choose an `impl`. If
+/// none fits, `Itself` is no type, and it says no more of the call.
+#[diagnostic::on_unimplemented(
+    message = "device code cannot use a `{Self}`",
+    note = "a struct or an enum needs `#[derive(DeviceType)]`, and a generic parameter the bound `DeviceType`",
+    note = "a device has no `Vec`, `Box`, `String`, lock or atomic of `std`; pass a buffer as `&[T]`, `&mut [T]` or `&[Atomic<T>]`"
+)]
+pub trait Receiver<Which> {
+    /// `Self`.
+    type Itself;
+
+    /// Records its value.
+    fn record(&self, _: &mut Queries) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeviceType> Receiver<()> for T {
+    type Itself = T;
+
+    fn record(&self, queries: &mut Queries) {
+        queries.constant(self);
+    }
+}
+
+/// Nothing has this `impl`.
+#[diagnostic::do_not_recommend]
+impl<T: HasDeviceAttribute> Receiver<Constructor> for T {
+    type Itself = T;
+}
+
 /// The type that has the name of something which is called. That of a `#[device]` function has a method of its own.
 pub trait Namesake: Sized {
     /// Any other is made by the call.
@@ -126,7 +156,7 @@ impl<T: Composite> Capitalised<T> for Constructor {
 }
 
 /// The answer for a function `F` that gives a `T`, which may be its constructor.
-fn constructor<F, T: Composite>() -> Answer {
+pub(crate) fn constructor<F, T: Composite>() -> Answer {
     match T::__made_by(typeid::of::<F>()) {
         Some(position) => Answer::Constructor(T::ADT, position),
         None => Answer::HostFunction(type_name::<F>()),

@@ -10,7 +10,7 @@ use crate::indirection::Indirection;
 use crate::instance::{Callee, callee_of};
 use crate::library::{DeviceIntoIterator, DeviceIterator, End};
 use crate::lower::{Flow, Lowering, Value};
-use crate::names::{Capitalised, LowerCase, Named};
+use crate::names::{Capitalised, LowerCase, Named, Receiver, constructor};
 use crate::reach::Reach;
 use crate::resolve::{Conversion, Takes};
 use crate::shadow::{__Define, __Variable, Conjured, Encoded, Slot};
@@ -100,6 +100,12 @@ impl Queries {
         self.record(Answer::Constant(T::describe(), words))
     }
 
+    /// Likewise, for one that a method is called on.
+    pub fn receiver<T: Receiver<Which>, Which>(&mut self, value: &T) -> Slot<T> {
+        value.record(self);
+        PhantomData
+    }
+
     /// The value of a constant that only the shadow can name.
     pub fn thunk<F: Fn(&mut Self) -> Slot<T>, T>(&mut self) -> Slot<F> {
         Conjured::<F>::CLOSURE(self);
@@ -170,6 +176,11 @@ impl Queries {
     pub fn capitalised<G, T, D: Capitalised<T>>(&mut self) -> Slot<(G, T, D)> {
         D::record::<G>(self);
         PhantomData
+    }
+
+    /// The constructor that `Type::Name` is, or else the function.
+    pub fn constructor<F: Takes<A, Output: Composite>, A>(&mut self) -> Slot<F> {
+        self.record(constructor::<F, F::Output>())
     }
 
     /// The variant that a constructor makes.

@@ -27,6 +27,8 @@
 //! A call in the shadow goes to the callee's device version, so autoref, coercions and trait dispatch happen as in the
 //! original, and that version's opaque [`Define`](__Define) type names the closure of exactly that instance.
 //!
+//! A method on a receiver of unknown type is checked further, as [`reach`](crate::reach) explains.
+//!
 //! Everything here is for generated code, which imports all of it; hence the underscores.
 
 use std::any::type_name;
@@ -34,6 +36,7 @@ use std::convert::Infallible;
 use std::marker::PhantomData;
 
 use crate::instance::Callee;
+use crate::names::Receiver;
 use crate::queries::Queries;
 use crate::reach::Direct;
 use crate::resolve::{ParametersOf, Residual, Results, Takes};
@@ -91,16 +94,6 @@ where
     __Call(PhantomData)
 }
 
-/// Defines an exported `#[device]` macro. Its name is the cure for the one error that quotes it.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! in_its_own_crate_call_this_macro_with_no_path {
-    ($(#[$($attribute:tt)*])* macro_rules! $name:ident $rules:tt) => {
-        $(#[$($attribute)*])*
-        macro_rules! $name $rules
-    };
-}
-
 /// The number of a variable, for when rustc is asked which of several a name means.
 #[derive(Clone, Copy)]
 pub struct __Variable<const NUMBER: u128>;
@@ -149,7 +142,8 @@ impl<T: HasDeviceAttribute> DeviceFunction for T {}
 #[diagnostic::on_unimplemented(
     message = "device code cannot call this method of `{Self}`",
     label = "it has no `#[device]`",
-    note = "put `#[device]` on its `impl`; falx's `docs/library.md` lists the methods of `std` that device code has"
+    note = "put `#[device]` on its `impl`; falx's `docs/library.md` lists the methods of `std` that device code has",
+    note = "in a trait or a kernel, write a bound of `num-traits` with its crate, as in `num_traits::Float`"
 )]
 pub trait HasDeviceMethod {}
 
@@ -247,6 +241,8 @@ never_called! {
     fn __on_host[D, W, G](Slot<(D, W, G)>, G) -> G;
     /// Does both, for one that is passed as a value.
     fn __associated_function[F: __VersionOf<G, A>, G, A](Slot<(F::Define, F::Reach, G)>, F, G) -> G;
+    /// Fixes a slot to a constant that a method is called on.
+    fn __receiver[T: Receiver<Which>, Which](Slot<T>, T) -> T::Itself;
     /// Fixes the operand of a unary operator, likewise.
     fn __operand[T](Slot<T>, T) -> (T,);
     /// Fixes a slot to a function that is passed as a value.

@@ -1,54 +1,87 @@
 //! `#[device]`: gives each function of an item its device version.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::VisitMut;
 use syn::{Error, ImplItem, Item, Result, TraitItem, Visibility};
 
-use crate::body::Caveat;
+use crate::body::{Caveat, Setting};
 use crate::hidden::{of_std, of_users};
 use crate::names::Case;
 use crate::std_traits::{self, StdTrait};
 use crate::syntax::mentions;
 use crate::version::{DeviceVersion, no_lints};
-use crate::{body, derive, foreign, forward, fragments, hidden, kernel, names, rules};
+use crate::{body, derive, foreign, forward, fragments, hidden, kernel, names, numeric, rules};
 
-/// The option of `#[device]`, which users do not give.
+/// The options of `#[device]`, which users do not give.
 enum Mode {
-    Plain,
+    /// For each trait that rustc has been asked about, whether it has `#[device]`. See [`of_users::ask_kind`].
+    Plain(Vec<bool>),
     /// `foreign`: the host has this code from elsewhere, so only device versions are emitted. Those of an inherent `impl` go in a
     /// new trait, named by `foreign = Name`.
     Foreign(Option<Ident>),
-    /// What rustc has said of the trait of an `impl`: whether it has `#[device]`. See [`of_users::ask_kind`].
-    Answered {
-        is_device_trait: bool,
-    },
 }
 
 impl syn::parse::Parse for Mode {
     fn parse(input: syn::parse::ParseStream) -> Result<Self> {
-        match input.parse::<Option<Ident>>()? {
-            None => Ok(Self::Plain),
-            Some(option) if option == "foreign" && names::in_library() => {
-                input.parse::<Option<syn::Token![=]>>()?;
-                Ok(Self::Foreign(input.parse()?))
+        let mut answers = Vec::new();
+        while let Some(option) = input.parse::<Option<Ident>>()? {
+            match option.to_string().as_str() {
+                "foreign" if names::in_library() => {
+                    input.parse::<Option<syn::Token![=]>>()?;
+                    return Ok(Self::Foreign(input.parse()?));
+                }
+                "__of_device_trait" => answers.push(true),
+                "__of_other_trait" => answers.push(false),
+                _ => return Err(Error::new(option.span(), "`#[device]` takes no options")),
             }
-            Some(option) if option == "__of_device_trait" => Ok(Self::Answered { is_device_trait: true }),
-            Some(option) if option == "__of_other_trait" => Ok(Self::Answered { is_device_trait: false }),
-            Some(option) => Err(Error::new(option.span(), "`#[device]` takes no options")),
         }
+        Ok(Self::Plain(answers))
     }
 }
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
-    let mode = syn::parse2(options)?;
+    let mode = syn::parse2(options.clone())?;
     let mut item = syn::parse2(tokens.clone())?;
     let is_changed = fragments::parenthesise(|walk| walk.visit_item_mut(&mut item));
     let tokens = if is_changed { item.to_token_stream() } else { tokens };
+    let mut answers = match &mode {
+        Mode::Plain(answers) => answers.iter().copied(),
+        Mode::Foreign(_) => [].iter().copied(),
+    };
+    let confirmations = match numeric::settle(&mut item, &mut answers) {
+        Ok(confirmations) => confirmations,
+        Err(unknown) => {
+            // What a block declares is its own, so a function's names cannot wait for the answer.
+            let declared = match &item {
+                Item::Fn(function) if options.is_empty() => Some(declare_function(function, Some(tokens.clone()))),
+                _ => None,
+            };
+            let question = of_users::ask_kind(&unknown, &options, tokens);
+            return Ok(quote!(#declared #question));
+        }
+    };
+    let is_device_trait = answers.next();
+    let expanded = expand_item(item, tokens, &mode, is_device_trait, &options)?;
+    Ok(quote!(#expanded #confirmations))
+}
+
+/// `tokens` are the item as the host has it. `is_device_trait` is what rustc has said of the trait of an `impl`.
+fn expand_item(
+    item: Item,
+    tokens: TokenStream,
+    mode: &Mode,
+    is_device_trait: Option<bool>,
+    options: &TokenStream,
+) -> Result<TokenStream> {
     match item {
-        Item::Fn(function) => match function.sig.receiver() {
-            Some(receiver) => Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait")),
-            None => Ok(free_function(&function, matches!(mode, Mode::Plain).then_some(tokens))),
+        Item::Fn(function) => match (function.sig.receiver(), mode) {
+            (Some(receiver), _) => {
+                Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait"))
+            }
+            (None, Mode::Foreign(_)) => Ok(free_function(&function, None)),
+            (None, Mode::Plain(answers)) if answers.is_empty() => Ok(free_function(&function, Some(tokens))),
+            (None, Mode::Plain(_)) => Ok(define_function(&function)),
         },
         Item::Macro(definition) => match &definition.ident {
             Some(name) if body::is_macro_of_std(name) => Err(Error::new(
@@ -60,20 +93,18 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         Item::Union(item) => Err(Error::new_spanned(item.union_token, derive::NO_UNIONS)),
         // Device code can read either as it is.
         Item::Const(_) | Item::Static(_) => Ok(tokens),
-        Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, &mode),
+        Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, mode),
         Item::Impl(block) => match (StdTrait::implemented_by(&block), mode) {
             (known, Mode::Foreign(_)) => foreign_impl(block, known),
             (Some(known), _) => std_impl(block, known, tokens),
-            (None, Mode::Answered { is_device_trait: true }) => users_impl(block),
-            (None, Mode::Answered { is_device_trait: false }) => Ok(foreign::expand(block, tokens)),
-            (None, Mode::Plain) if names::in_library() => users_impl(block),
-            (None, Mode::Plain) => match foreign::by_spelling(&block) {
-                Some(true) => Ok(foreign::expand(block, tokens)),
-                Some(false) => users_impl(block),
-                None => Ok(of_users::ask_kind(trait_of(&block), tokens)),
+            (None, _) if names::in_library() => users_impl(block),
+            (None, _) => match is_device_trait.or_else(|| foreign::by_spelling(&block).map(|is_foreign| !is_foreign)) {
+                Some(true) => users_impl(block),
+                Some(false) => Ok(foreign::expand(block, tokens)),
+                None => Ok(of_users::ask_kind(trait_of(&block), options, tokens)),
             },
         },
-        Item::Trait(declaration) => declare_trait(declaration, &mode),
+        Item::Trait(declaration) => declare_trait(declaration, mode),
         Item::ForeignMod(block) => crate::external::expand(block),
         Item::Struct(_) | Item::Enum(_) => {
             let beside = derive::std_traits::expand(&syn::parse2(tokens.clone())?)?;
@@ -87,23 +118,46 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
 }
 
 /// `original` is the function for the host, unless that has it from elsewhere.
-pub fn free_function(function: &syn::ItemFn, original: Option<TokenStream>) -> TokenStream {
-    let syn::ItemFn { attrs, vis, sig, block, .. } = function;
-    let body = body::translate(sig, block, stands_for(attrs));
+fn free_function(function: &syn::ItemFn, original: Option<TokenStream>) -> TokenStream {
+    let declared = declare_function(function, original);
+    let defined = define_function(function);
+    quote!(#declared #defined)
+}
+
+/// The type that holds the device version of a function. It has the function's name, unless that would hide a primitive.
+fn holder(function: &syn::ItemFn) -> Ident {
+    let name = &function.sig.ident;
+    if names::is_primitive(name) { format_ident!("__holder_of_{name}") } else { name.clone() }
+}
+
+fn declare_function(function: &syn::ItemFn, original: Option<TokenStream>) -> TokenStream {
+    let syn::ItemFn { vis, sig: syn::Signature { ident: name, .. }, .. } = function;
     let original = original.map(body::without_unroll).into_iter();
-    let name = &sig.ident;
     let no_lints = no_lints();
-    let version = DeviceVersion::of(attrs, sig).named(names::free_device_version(name.span()));
-    let as_method = (Case::of(name) != Case::Lower).then(|| version.as_method(vis));
-    let version = version.define(vis, &body);
+    let holder = holder(function);
+    // rustc looks past a module for a primitive.
+    let module = (holder != *name)
+        .then(|| quote!(#[doc(hidden)] #no_lints #vis mod #name { pub use super::#holder as __Holder; }));
+    let vis = if module.is_some() { quote!(pub) } else { quote!(#vis) };
     // A struct with braces is only in the namespace of types, so whatever imports the function imports this too.
     quote! {
         #(#[allow(dead_code)] #original)*
         #[doc(hidden)]
         #no_lints
-        #vis struct #name {}
-        impl #name { #version #as_method }
+        #vis struct #holder {}
+        #module
     }
+}
+
+fn define_function(function: &syn::ItemFn) -> TokenStream {
+    let syn::ItemFn { attrs, vis, sig, block, .. } = function;
+    let code = numeric::redirected(&syn::Generics::default(), sig, block);
+    let body = body::translate(sig, &code, Setting::new(attrs, stands_for(attrs)));
+    let version = DeviceVersion::of(attrs, sig).named(names::free_device_version(sig.ident.span()));
+    let as_method = (Case::of(&sig.ident) != Case::Lower).then(|| version.as_method(vis));
+    let version = version.define(vis, &body);
+    let holder = holder(function);
+    quote!(impl #holder { #version #as_method })
 }
 
 pub fn functions(block: &syn::ItemImpl) -> impl Iterator<Item = &syn::ImplItemFn> {
@@ -124,7 +178,8 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
     }
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
-        let body = body::translate(&function.sig, forwarded.as_ref().unwrap_or(&function.block), caveat(function));
+        let code = numeric::redirected(&block.generics, &function.sig, forwarded.as_ref().unwrap_or(&function.block));
+        let body = body::translate(&function.sig, &code, Setting::new(&function.attrs, caveat(function)));
         Ok(DeviceVersion::of(&function.attrs, &function.sig).define(&function.vis, &body))
     };
     functions(block).map(version).collect()
@@ -275,7 +330,8 @@ fn declare_versions(declaration: &syn::ItemTrait) -> Result<TokenStream> {
             true => Some(of_std::caveat(&quote!(#name #arguments), &method.sig.ident)),
             false => of_users::caveat_of_default(declaration, method),
         };
-        Ok(version.define(&Visibility::Inherited, &body::translate(&method.sig, block, caveat)))
+        Ok(version
+            .define(&Visibility::Inherited, &body::translate(&method.sig, block, Setting::new(&method.attrs, caveat))))
     };
     let methods =
         declaration.items.iter().filter_map(|item| if let TraitItem::Fn(it) = item { Some(it) } else { None });

@@ -15,7 +15,7 @@ use crate::device::{functions, trait_of};
 use crate::hidden::{self, of_users};
 use crate::syntax::{Node, Walk, find_type, mentions, ungrouped, words};
 use crate::version::{DeviceVersion, generic_arguments, no_lints};
-use crate::{body, names, std_traits};
+use crate::{body, names, numeric, std_traits};
 
 /// The traits whose names are taken by derives, each with the one method that it has.
 const DERIVABLE: &[(&str, Option<&str>)] = &[
@@ -68,7 +68,9 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
     let methods = || functions(&block).filter(|method| !is_for_host(method));
     let versions = methods().map(|method| {
         let caveat = checked.as_ref().and_then(|checked| checked.caveat_by_type(&method.sig));
-        let closure = body::translate(&method.sig, &method.block, body::Setting { caveat, waits_for_launch: true });
+        let setting = body::Setting { waits_for_launch: true, ..body::Setting::new(&method.attrs, caveat) };
+        let closure =
+            body::translate(&method.sig, &numeric::redirected(&block.generics, &method.sig, &method.block), setting);
         version(trait_of(&block), method, &closure)
     });
     let markers = methods().map(hidden::foreign_marker);

@@ -44,6 +44,8 @@ struct Param {
     on_host: TokenStream,
     /// Makes an `Arg` of the host's parameter.
     argument: TokenStream,
+    /// The function that describes its type.
+    describe: TokenStream,
     /// What must hold of the generic parameters for it to be passed.
     bound: Option<TokenStream>,
 }
@@ -84,17 +86,24 @@ impl Param {
             },
             _ => None,
         };
+        let mut describe = of_type(&on_device, "describe");
         let (on_host, argument) = match slice {
             Some((mutable, element)) => {
-                let (written, element) = atomic_element(element).map_or((mutable, element), |inner| (true, inner));
+                let atomic = atomic_element(element);
+                let written = mutable || atomic.is_some();
+                let element = atomic.unwrap_or(element);
                 bound = quote_spanned!(span=> #element: ::falx::__lang::Storable + ::falx::__lang::DeviceType,);
                 let on_host = match written {
                     true => quote_spanned!(span=> &'__host mut (impl ::falx::AsSliceMut<#element> + ?Sized)),
                     false => quote_spanned!(span=> &'__host (impl ::falx::AsSlice<#element> + ?Sized)),
                 };
-                // The reborrow has the type's span, so that an element which no buffer holds is reported there.
-                let mutability = written.then(|| quote!(mut));
-                (on_host, quote_spanned!(span=> &#mutability *#name))
+                // If no buffer holds the element, both uses of this path give the same error, which rustc shows once.
+                let of_element = quote_spanned!(element.span()=> <#element as ::falx::__lang::Element<_>>);
+                if atomic.is_none() {
+                    describe = quote_spanned!(element.span()=> #of_element::describe_slice::<#mutable>);
+                }
+                let argument = quote_spanned!(element.span()=> #of_element::pass(#name));
+                (on_host, argument)
             }
             None if borrows => (quote_spanned!(span=> impl ::falx::Arg<'__host, #on_device>), quote!(#name)),
             None => {
@@ -103,7 +112,7 @@ impl Param {
                 (quote!(#on_device), quote!(unsafe { ::falx::__lang::Flattened::new(#name, #flatten) }))
             }
         };
-        Ok(Self { name, on_device, on_host, argument, bound: is_generic.then_some(bound) })
+        Ok(Self { name, on_device, on_host, argument, describe, bound: is_generic.then_some(bound) })
     }
 }
 
@@ -160,13 +169,15 @@ pub fn definition(options: &Options, item: &Type, params: &[(&Ident, TokenStream
 }
 
 /// The generic parameters that name an instance, with every bound that lowering and launching need.
-fn instance_generics(signature: &syn::Signature, in_scope: &Generics, params: &[Param]) -> Generics {
+fn instance_generics(signature: &syn::Signature, in_scope: &Generics, item: &Type, params: &[Param]) -> Generics {
     let mut generics = signature.generics.clone();
     generics.params = generics.params.into_iter().filter(|param| !matches!(param, GenericParam::Lifetime(_))).collect();
     std_traits::add_to_generics(&mut generics);
     let types = in_scope.type_params().map(|param| &param.ident);
     let needed = params.iter().map(|param| &param.bound);
-    let added: syn::WhereClause = syn::parse_quote!(where #(#types: 'static,)* #(#needed)*);
+    let has_dimensions = mentions(item, |name| in_scope.const_params().any(|param| param.ident == *name));
+    let dimensions = has_dimensions.then(|| quote_spanned!(item.span()=> #item: ::falx::__lang::WorkItem,));
+    let added: syn::WhereClause = syn::parse_quote!(where #(#types: 'static,)* #dimensions #(#needed)*);
     generics.make_where_clause().predicates.extend(added.predicates);
     generics
 }
@@ -211,15 +222,15 @@ pub fn expand_in(owner: Option<&Generics>, options: TokenStream, tokens: TokenSt
     in_scope.params.extend(owner.iter().flat_map(|owner| owner.params.clone()));
     let (item, params) = parameters(sig, &in_scope)?;
     let result = result(sig)?;
-    let closure = body::translate(sig, block, None);
-    let generics = instance_generics(sig, &in_scope, &params);
+    let closure = body::translate(sig, block, body::Setting::new(attrs, None));
+    let generics = instance_generics(sig, &in_scope, item, &params);
     let (declared, arguments, bounds) = generics.split_for_impl();
 
     let kernel = options.name.clone().unwrap_or_else(|| format_ident!("__Kernel"));
     let (declaration, value) = declare_type(&kernel, &function, &generics);
     let name = &sig.ident;
     let types: Vec<_> = params.iter().map(|param| &param.on_device).collect();
-    let described = params.iter().map(|param| (&param.name, of_type(&param.on_device, "describe")));
+    let described = params.iter().map(|param| (&param.name, param.describe.clone()));
     let body = quote!(::falx::__lang::Callee::of::<(#item, #(#types,)*), #result, _>(&#closure));
     let definition = definition(&options, item, &described.collect::<Vec<_>>(), &body);
     let all_types = tuple(types.iter().map(|ty| quote!(#ty)).collect());

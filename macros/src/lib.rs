@@ -17,6 +17,7 @@ mod hidden;
 mod kernel;
 mod names;
 mod nesting;
+mod numeric;
 mod profile;
 mod rules;
 mod std_traits;
@@ -116,6 +117,28 @@ fn expand_derive(
 pub fn expansion(tokens: TokenStream) -> TokenStream {
     let expanded = nesting::check(tokens.clone()).and_then(|()| body::expansion::translate(tokens.into()));
     expanded.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Gives back a path. rustc's error, if its first name is a trait's that lacks the second, then quotes this macro's name.
+#[doc(hidden)]
+#[proc_macro]
+pub fn a_trait_that_is_named_here_needs_the_device_attribute(path: TokenStream) -> TokenStream {
+    claim_first_name(path)
+}
+
+/// Likewise for a pattern, whose name may be a function's.
+#[doc(hidden)]
+#[proc_macro]
+pub fn a_function_that_is_called_here_needs_the_device_attribute(pattern: TokenStream) -> TokenStream {
+    claim_first_name(pattern)
+}
+
+/// A `macro_rules!` could not do this, since a name that it is passed stays its caller's.
+fn claim_first_name(code: TokenStream) -> TokenStream {
+    let mut tokens = code.into_iter();
+    let mut first = tokens.next().expect("a path has a name");
+    first.set_span(proc_macro::Span::call_site().located_at(first.span()));
+    std::iter::once(first).chain(tokens).collect()
 }
 
 /// On an error the item is still emitted, so that editors and the rest of the crate keep working.

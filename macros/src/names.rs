@@ -11,6 +11,7 @@ const STD_FUNCTIONS: &[&str] = &[
     "align_of", "black_box", "drop", "empty", "from_fn", "identity", "max", "max_by", "max_by_key", "min", "min_by",
     "min_by_key", "once", "once_with", "repeat", "repeat_n", "repeat_with", "replace", "size_of", "spin_loop",
     "successors", "swap", "take", "transmute", "zip", "assert_unchecked", "read_volatile", "unreachable_unchecked",
+    "copy_nonoverlapping", "from_raw_parts", "from_raw_parts_mut", "read_unaligned", "write_unaligned",
     "dvec2", "dvec3", "dvec4", "ivec2", "ivec3", "ivec4", "uvec2", "uvec3", "uvec4", "vec2", "vec3", "vec3a", "vec4",
     "bytes_of", "cast", "cast_mut", "cast_ref", "cast_slice", "cast_slice_mut", "from_bytes", "pod_read_unaligned",
 ];
@@ -41,7 +42,17 @@ pub fn is_scalar(name: &str) -> bool {
     primitive(name).is_some()
 }
 
-/// Whether `name` is such a type, or one of the two halves, whose methods have their device versions in a trait as well.
+/// Whether `name` is that of any primitive type.
+pub fn is_primitive(name: &Ident) -> bool {
+    is_scalar(&name.to_string()) || name == "str"
+}
+
+/// Whether `name` is spelled as the type of a vector is, such as `u32x4`.
+pub fn is_vector(name: &Ident) -> bool {
+    name.to_string().split_once('x').is_some_and(|(lane, lanes)| is_scalar(lane) && lanes.parse::<u8>().is_ok())
+}
+
+/// Whether `name` is a primitive type that kernels have, or one of the two halves, whose methods have their device versions in a trait as well.
 pub fn is_number(name: &Ident) -> bool {
     is_scalar(&name.to_string()) || name == "f16" || name == "bf16"
 }

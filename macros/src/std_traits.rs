@@ -8,8 +8,8 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{GenericArgument, ImplItem, Path, PathArguments, Token, TypeParamBound};
 
-use crate::names;
 use crate::syntax::{Node, Walk};
+use crate::{names, numeric};
 
 pub struct StdTrait {
     module: &'static str,
@@ -118,29 +118,42 @@ impl StdTrait {
 
     /// Its device version, with the type arguments that are `written`.
     pub fn device_version(&self, written: &Path) -> Path {
+        self.in_library("Device", written)
+    }
+
+    /// The trait in which a call that names this one finds its device version.
+    pub fn called_version(&self, written: &Path) -> Path {
+        let converts = matches!(self.name, "From" | "Into" | "TryFrom" | "TryInto");
+        self.in_library(if converts { "Host" } else { "Device" }, written)
+    }
+
+    fn in_library(&self, prefix: &str, written: &Path) -> Path {
         let span = names::last(written).span();
-        let version = format_ident!("Device{}", self.name, span = span);
+        let version = format_ident!("{prefix}{}", self.name, span = span);
         let types = type_arguments(written);
         syn::parse_quote_spanned!(span=> ::falx::__lang::std_traits::#version::<#(#types),*>)
     }
 
-    /// An item that compiles only if what is `written` is this trait. rustc's error quotes the name that explains it.
+    /// An item that compiles only if what is `written` is this trait.
     pub fn confirm(&self, written: &Path) -> Option<TokenStream> {
-        let span = names::last(written).span();
-        let own = self.path();
-        let guessed = names::without_arguments(written);
-        let params = Vec::from_iter((0..type_arguments(written).len()).map(|at| format_ident!("__A{at}")));
-        let explanation = format_ident!("__for_a_trait_of_your_own_write_self_before_its_name", span = span);
-        let no_lints = crate::version::no_lints();
-        (!starts_in_std(written)).then(|| {
-            quote_spanned! {span=>
-                #no_lints
-                const _: () = {
-                    trait #explanation<#(#params),*>: ::core::marker::Sized + #own<#(#params),*> {}
-                    impl<#(#params,)* __Type: #guessed<#(#params),*>> #explanation<#(#params),*> for __Type {}
-                };
-            }
-        })
+        (!starts_in_std(written)).then(|| confirm(&self.path(), written, &TokenStream::new()))
+    }
+}
+
+/// An item that compiles only if the trait that is `written` is the trait `own`, whose parameters have these bounds.
+/// rustc's error quotes the name that explains it.
+pub fn confirm(own: &Path, written: &Path, bounds: &TokenStream) -> TokenStream {
+    let span = names::last(written).span();
+    let guessed = names::without_arguments(written);
+    let params = Vec::from_iter((0..type_arguments(written).len()).map(|at| format_ident!("__A{at}")));
+    let explanation = format_ident!("__for_a_trait_of_your_own_write_self_before_its_name", span = span);
+    let no_lints = crate::version::no_lints();
+    quote_spanned! {span=>
+        #no_lints
+        const _: () = {
+            trait #explanation<#(#params: #bounds),*>: ::core::marker::Sized + #own<#(#params),*> {}
+            impl<#(#params: #bounds,)* __Type: #guessed<#(#params),*>> #explanation<#(#params),*> for __Type {}
+        };
     }
 }
 
@@ -159,13 +172,17 @@ pub fn type_arguments(path: &Path) -> Vec<&syn::Type> {
         .collect()
 }
 
-/// Beside each bound that names a trait of `std`, adds its device version, so that generic device code can call it.
-pub fn add_to_bounds(bounds: &mut Punctuated<TypeParamBound, Token![+]>) {
+pub type Bounds = Punctuated<TypeParamBound, Token![+]>;
+
+/// Beside each bound that names a trait of `std` or of `num-traits`, adds its device version, so that generic device code
+/// can call it.
+pub fn add_to_bounds(bounds: &mut Bounds) {
     let versions = bounds.iter().filter_map(|bound| match bound {
         // That is how the library asks for the host's trait alone.
         TypeParamBound::Trait(bound) if bound.path.leading_colon.is_some() && names::in_library() => None,
         TypeParamBound::Trait(bound) => {
-            let path = StdTrait::named(&bound.path)?.device_version(&bound.path);
+            let of_std = StdTrait::named(&bound.path).map(|known| known.device_version(&bound.path));
+            let path = of_std.or_else(|| numeric::device_version(&bound.path))?;
             Some(TypeParamBound::Trait(syn::TraitBound { path, ..bound.clone() }))
         }
         _ => None,
@@ -173,25 +190,33 @@ pub fn add_to_bounds(bounds: &mut Punctuated<TypeParamBound, Token![+]>) {
     bounds.extend(versions.collect::<Vec<_>>());
 }
 
-/// Does so for each type parameter, and in the `where` clause.
 pub fn add_to_generics(generics: &mut syn::Generics) {
+    each_in_generics(generics, &mut add_to_bounds);
+}
+
+pub fn add_to_signature(signature: &mut syn::Signature) {
+    each_in_signature(signature, &mut add_to_bounds);
+}
+
+/// Visits the bounds of each type parameter, and those in the `where` clause.
+pub fn each_in_generics(generics: &mut syn::Generics, visit: &mut dyn FnMut(&mut Bounds)) {
     for param in generics.type_params_mut() {
-        add_to_bounds(&mut param.bounds);
+        visit(&mut param.bounds);
     }
     for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
         if let syn::WherePredicate::Type(predicate) = predicate {
-            add_to_bounds(&mut predicate.bounds);
+            visit(&mut predicate.bounds);
         }
     }
 }
 
 /// Does so for a function's generics, and for each `impl Trait` in its signature.
-pub fn add_to_signature(signature: &mut syn::Signature) {
-    let mut add = |node: Node<'_>| {
+pub fn each_in_signature(signature: &mut syn::Signature, visit: &mut dyn FnMut(&mut Bounds)) {
+    let mut of_opaque = |node: Node<'_>| {
         if let Node::Type(syn::Type::ImplTrait(opaque)) = node {
-            add_to_bounds(&mut opaque.bounds);
+            visit(&mut opaque.bounds);
         }
     };
-    Walk(&mut add).visit_signature_mut(signature);
-    add_to_generics(&mut signature.generics);
+    Walk(&mut of_opaque).visit_signature_mut(signature);
+    each_in_generics(&mut signature.generics, visit);
 }

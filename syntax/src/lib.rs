@@ -23,6 +23,8 @@ pub struct Function {
     /// Asks when a call that reaches this function would reach another on the host. See [`Lookup`].
     pub caveat: Option<Query>,
     pub overflow: Overflow,
+    /// What `#[unroll]` says of it: how many of its calls may be in progress at once.
+    pub depth: Option<u32>,
     pub params: Vec<Pat>,
     pub body: Expr,
 }

@@ -5,6 +5,8 @@ use falx_macros::{DeviceType, device};
 use super::disguise;
 use super::integer::Integer;
 use super::number::cast;
+use crate::instance::{Callee, callee_of};
+use crate::shadow::{__Call, __Define, Slot};
 use crate::types::Primitive;
 
 #[device(foreign)]
@@ -51,17 +53,28 @@ struct TryFromIntError(());
 
 #[device(foreign)]
 #[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot convert a `{T}` to a `{Self}`",
+    note = "put `#[device]` on the `impl TryFrom`"
+)]
 pub trait DeviceTryFrom<T>: TryFrom<T> {
     fn try_from(value: T) -> Result<Self, Self::Error>;
 }
 
 #[device(foreign)]
+#[diagnostic::do_not_recommend]
 impl<T: Integer, U: Integer + ::core::convert::TryFrom<T>> DeviceTryFrom<T> for U {
     fn try_from(value: T) -> Result<U, U::Error> {
-        let converted: U = cast(value);
-        let fits = cast::<U, T>(converted) == value && (converted < U::ZERO) == (value < T::ZERO);
-        if fits { Ok(converted) } else { Err(disguise(TryFromIntError(()))) }
+        exactly(value).ok_or(disguise(TryFromIntError(())))
     }
+}
+
+/// An integer as another type, if it fits.
+#[device]
+pub(super) fn exactly<T: Integer, U: Integer>(value: T) -> Option<U> {
+    let converted: U = cast(value);
+    let fits = cast::<U, T>(converted) == value && (converted < U::ZERO) == (value < T::ZERO);
+    if fits { Some(converted) } else { None }
 }
 
 #[derive(DeviceType)]
@@ -142,4 +155,32 @@ views! {
     AsRef as_ref(&): [T: ?Sized + AsRef<U>, U: ?Sized] &T => U, |borrowed| T::as_ref(borrowed);
     AsRef as_ref(&): [T: ?Sized + AsRef<U>, U: ?Sized] &mut T => U, |borrowed| T::as_ref(borrowed);
     AsMut as_mut(&mut): [T: ?Sized + AsMut<U>, U: ?Sized] &mut T => U, |borrowed| T::as_mut(borrowed);
+}
+
+/// Declares the function that a call finds for whatever the host can convert. The bound is on what defines it, where a type
+/// that lacks it is one error. On the `impl`, rustc would report it two or three times.
+macro_rules! with_one_error {
+    ($($found:ident $defined:ident: $host:ident $version:ident $function:ident $params:tt -> $result:ty;)*) => {$(
+        #[doc(hidden)]
+        #[allow(unused_variables, reason = "a shadow never runs")]
+        pub trait $found<U>: $host<U> {
+            fn $function $params -> __Call<$result, $defined<Self, U>> {
+                unreachable!("a shadow never runs")
+            }
+        }
+
+        impl<T: $host<U>, U> $found<U> for T {}
+
+        pub struct $defined<T, U>(Slot<(T, U)>);
+
+        impl<T: $version<U>, U> __Define for $defined<T, U> {
+            const CALLEE: Callee = callee_of(<T as $version<U>>::$function);
+        }
+    )*};
+}
+with_one_error! {
+    HostFrom ByFrom: From DeviceFrom __device_version_of_from(value: U) -> Self;
+    HostInto ByInto: Into DeviceInto __device_version_of_into(self) -> U;
+    HostTryFrom ByTryFrom: TryFrom DeviceTryFrom __device_version_of_try_from(value: U) -> Result<Self, Self::Error>;
+    HostTryInto ByTryInto: TryInto DeviceTryInto __device_version_of_try_into(self) -> Result<U, Self::Error>;
 }

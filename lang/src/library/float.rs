@@ -268,6 +268,17 @@ impl PartialEq for FpCategory {
     }
 }
 
+#[device]
+pub(super) fn classify<T: Float>(value: T) -> FpCategory {
+    match value {
+        _ if value.is_normal() => FpCategory::Normal,
+        _ if value.is_subnormal() => FpCategory::Subnormal,
+        _ if value.is_finite() => FpCategory::Zero,
+        _ if value.is_infinite() => FpCategory::Infinite,
+        _ => FpCategory::Nan,
+    }
+}
+
 macro_rules! float_methods {
     ($($to:ident $from:ident),*) => {
         /// The methods that [`Float`] leaves out, of a float of `N` bytes.
@@ -284,13 +295,7 @@ macro_rules! float_methods {
             }
 
             fn classify(self) -> FpCategory {
-                match self {
-                    _ if self.is_normal() => FpCategory::Normal,
-                    _ if self.is_subnormal() => FpCategory::Subnormal,
-                    _ if self.is_finite() => FpCategory::Zero,
-                    _ if self.is_infinite() => FpCategory::Infinite,
-                    _ => FpCategory::Nan,
-                }
+                classify(self)
             }
         }
     };

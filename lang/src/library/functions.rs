@@ -115,8 +115,8 @@ pub fn assert_unchecked(_: bool) {}
 /// Numerical code uses this to keep a computation whose only effect is on the host's floating-point flags.
 #[device(foreign)]
 #[stands_for(std::ptr::read_volatile::<T>)]
-pub fn read_volatile<T>(value: &T) -> T {
-    native!(|cx, args| read_own(cx, &args[0]), value)
+pub fn read_volatile<T>(pointer: *const T) -> T {
+    native!(|cx, args| read_own(cx, &args[0]), unsafe { &*pointer })
 }
 
 #[device(foreign)]

@@ -25,7 +25,7 @@ pub struct NdItem<const D: usize> {}
 /// The first parameter of a kernel.
 #[diagnostic::on_unimplemented(
     message = "a kernel's first parameter is an `Item<D>`, an `NdItem<D>` or a `Group<D>` with `D` from 1 to 3, not a `{Self}`",
-    note = "`D` cannot be generic here; write a kernel for each, and have them call a generic `#[device]` function"
+    note = "`D` may be a const parameter of a `#[kernel]`, but is a number where that is called, and in `launch!`"
 )]
 pub trait WorkItem {
     /// What such a kernel is launched over.

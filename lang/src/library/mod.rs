@@ -109,9 +109,11 @@ mod item;
 mod iter;
 pub mod math;
 mod number;
+pub mod numeric;
 mod operators;
 mod option;
 mod parameters;
+mod pointer;
 pub(crate) mod reduction;
 mod reinterpret;
 mod signs;
@@ -161,7 +163,9 @@ pub mod methods {
     #[cfg(feature = "num-complex")]
     pub use super::complex::{ComplexMethods, functions::ComplexFloatMethods};
     pub use super::compound::OrderingMethods;
-    pub use super::convert::{DeviceAsMut, DeviceAsRef, DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
+    pub use super::convert::{
+        DeviceAsMut, DeviceAsRef, HostFrom as _, HostInto as _, HostTryFrom as _, HostTryInto as _,
+    };
     #[cfg(feature = "half")]
     pub use super::halves::HalfMethods;
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
@@ -191,12 +195,14 @@ pub mod methods {
         ResultOfMutableMethods as _, ResultOfOptionMethods as _, ResultOfReferenceMethods as _,
         ResultOfResultMethods as _,
     };
+    pub use super::pointer::{MutPointerMethods as _, PointerMethods as _, SlicePointerMethods as _};
     pub use super::signs::{WithSignedMethods as _, WithUnsignedMethods as _};
     pub use super::slice::SliceMethods as _;
     pub use super::slice::arrays::{ArrayMethods as _, SliceAsArraysMethods as _, SliceOfArraysMethods as _};
     pub use super::slice::order::SliceOrderMethods as _;
     pub use super::wrappers::{
-        SaturatingMethods as _, SignedSaturatingMethods as _, UnsignedSaturatingMethods as _, WrappingMethods as _,
+        Constructed as _, SaturatingMethods as _, SignedSaturatingMethods as _, UnsignedSaturatingMethods as _,
+        WrappingMethods as _,
     };
 }
 
@@ -206,6 +212,7 @@ pub mod std_traits {
     pub use super::clone::{DeviceClone, DeviceDefault};
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
     pub use super::convert::{DeviceAsMut, DeviceAsRef, DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
+    pub use super::convert::{HostFrom, HostInto, HostTryFrom, HostTryInto};
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
     pub use super::iter::{DeviceProduct, DeviceSum};
     pub use super::operators::*;
@@ -216,6 +223,7 @@ pub mod std_functions {
     pub use super::functions::*;
     #[cfg(feature = "glam")]
     pub use super::glam::functions::*;
+    pub use super::pointer::functions::*;
     pub use super::reinterpret::*;
 
     /// A shadow imports these whether or not the library has glam.

@@ -14,12 +14,30 @@ use super::strict::saturating_div;
 use crate::DeviceType;
 use crate::instance::{Callee, callee_of};
 use crate::lower::{Flow, Lowering, Operator, Record, Value};
+use crate::shadow::{__Call, __Define};
 use crate::types::{Adt, Composite, Kind, Literal, Variant, adts, device_type};
 
 adts! {
     WRAPPING: [T] Wrapping<T> = newtype Wrapping { Wrapping(0) }
     SATURATING: [T] Saturating<T> = newtype Saturating { Saturating(0) }
     REVERSE: [T] Reverse<T> = newtype Reverse { Reverse(0) }
+}
+
+/// The device version of a wrapper's constructor, for when it is imported by a name in lower case.
+#[doc(hidden)]
+pub trait Constructed<T>: Composite + Sized {
+    fn __device_version(value: T) -> __Call<Self, impl __Define> {
+        wrap::__device_version(value)
+    }
+}
+
+impl<T> Constructed<T> for Wrapping<T> {}
+impl<T> Constructed<T> for Saturating<T> {}
+impl<T> Constructed<T> for Reverse<T> {}
+
+#[device]
+fn wrap<T, W: Composite>(value: T) -> W {
+    native!(|cx, args| Ok(cx.variant(W::ADT, 0, args.to_vec())), value)
 }
 
 /// An integer, in a type that says what its arithmetic does on overflow.

@@ -4,6 +4,8 @@
 
 use falx_syntax::{self as tree, Expr, Lookup, Pat, Query};
 
+use super::array::message;
+use super::pointer::COERCED;
 use super::{Flow, Frame, Gather, Lowering, Name, Place, Value};
 use crate::indirection::Indirection;
 use crate::instance::{Callee, Instance};
@@ -75,8 +77,11 @@ impl Lowering {
         self.enter(instance, args)
     }
 
-    /// Rust's deref coercion of a value.
+    /// Rust's coercion of a reference: to one with fewer `&`s, or to a raw pointer.
     pub(super) fn coerce(&mut self, mut value: Value, wanted: Indirection) -> Flow<Value> {
+        if wanted.is_raw && matches!(value, Value::Ref(_)) {
+            return Ok(self.variant(COERCED, 0, [value]));
+        }
         while let Value::Ref(referent) = &value
             && self.depth(referent) >= wanted.depth
             // A `Local` is a slice with no `&` in its name.
@@ -93,6 +98,7 @@ impl Lowering {
 
     fn enter(&mut self, instance: Instance, args: Vec<Value>) -> Flow<Value> {
         let Instance { callee, function, .. } = instance;
+        function.depth.map_or(Ok(()), |depth| self.check_depth(function, depth))?;
         let params = Indirection::of_fields((callee.params)());
         let args = args.into_iter().zip(params).map(|(arg, wanted)| self.coerce(arg, wanted)).gather()?;
         let result =
@@ -123,6 +129,16 @@ impl Lowering {
         result
     }
 
+    /// Faults if so many calls of a function are being inlined already.
+    fn check_depth(&mut self, function: &tree::Function, depth: u32) -> Flow<()> {
+        if self.calls.iter().filter(|call| std::ptr::eq(call.body, &function.body)).count() < depth as usize {
+            return Ok(());
+        }
+        let never = self.b.constant(false);
+        let name = &function.name;
+        self.check(never, message(&format!("`{name}` recurses deeper than its `#[unroll({depth})]` allows"), &[]))
+    }
+
     /// The error for calls that nest too deeply, at the first call of a function that was already being inlined.
     fn refuse_recursion<T>(&mut self) -> Flow<T> {
         let calls = &self.calls;
@@ -141,7 +157,8 @@ impl Lowering {
         self.location = again.called_at;
         self.error(format!(
             "this recursion ({names}) has no end that is known before the kernel runs, and a device has no call \
-             stack; write a loop"
+             stack; write a loop, or if at most N calls of `{}` nest, put `#[unroll(N)]` on it",
+            again.name
         ))
     }
 

@@ -17,7 +17,7 @@ use super::{Flow, Gather, Lowering, Name, Place, Record, Static, Stop, Value};
 use crate::types::{Adt, Type};
 
 pub(crate) struct Cell {
-    name: Name,
+    pub(super) name: Name,
     /// How many copies the arrays around it have in all; none if it is in no array.
     copies: Option<u64>,
     /// By the clock of [`Loops`](super::loops::Loops).
@@ -225,6 +225,10 @@ impl Lowering {
             (Shape::Static(held), Value::Static(known)) if held == *known => {}
             (Shape::Static(Static::Text(_)), Value::Static(_)) => {
                 return self.error("device code cannot choose between strings at run time; use an enum");
+            }
+            (Shape::Static(Static::Pointer(_)), _) => {
+                return self
+                    .error("device code cannot choose between pointers into different types; use a branch for each");
             }
             (Shape::Static(_) | Shape::Record(Record::Closure(..), _), _) => {
                 return self.error("device code cannot choose between functions at run time; call each in a branch");

@@ -2,6 +2,7 @@
 
 use falx_syntax::{Construct, Expr, Meaning, Query, Variable, VariantName};
 
+use super::pointer::is_pointer;
 use super::{Flow, Gather, Lowering, Name, Place, Record, Static, Value};
 use crate::instance::Callee;
 use crate::queries::Answer;
@@ -113,7 +114,10 @@ impl Lowering {
                     _ => self.index(base, &index),
                 }
             }
-            Expr::Deref(reference) => self.place(reference, false).and_then(|reference| self.deref(&reference)),
+            Expr::Deref(reference) => match self.place(reference, false).and_then(|reference| self.load(&reference))? {
+                pointer if is_pointer(&pointer) => self.pointed_to(&pointer, mutable),
+                reference => self.deref(&Place::Fixed(reference)),
+            },
             _ => match self.eval(expr)? {
                 reference @ Value::Ref(_) => Ok(Place::Fixed(reference)),
                 temporary if mutable => self.spill("", &temporary),

@@ -93,7 +93,8 @@ impl Lowering {
             Answer::Constructor(adt, position) => Ok(Value::Static(Static::Constructor(adt, position))),
             Answer::Callee(callee) => Ok(Value::Static(Static::Function(callee))),
             Answer::HostFunction(path) => self.error(format!(
-                "device code can use `{path}` only by calling it, and only if it has `#[device]`; pass on a closure that does"
+                "device code takes `{path}` for a constructor, since it has a capital; give it `#[device]`, and call it \
+                 from a closure, or as `<Type>::Name(..)` if it belongs to a type"
             )),
             _ => unreachable!("a constant asks for its value"),
         }

@@ -21,6 +21,7 @@ mod operator;
 mod overflow;
 mod pattern;
 mod place;
+mod pointer;
 mod reduction;
 mod reinterpret;
 mod shaped;

@@ -220,6 +220,9 @@ impl Lowering {
                 }
                 self.switch(tag, 0..discriminants.len(), &mut |cx, each| cx.integer(ty, discriminants[each]))
             }
+            pointer if super::pointer::is_pointer(&pointer) => {
+                self.address(&pointer).and_then(|address| self.convert(ty, &address.into()))
+            }
             other => self.behind(&other).and_then(|number| self.convert(ty, &number)),
         }
     }

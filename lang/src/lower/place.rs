@@ -206,6 +206,9 @@ impl Lowering {
     pub fn store(&mut self, place: &Place, value: &Value) -> Flow<()> {
         match (place, value) {
             (Place::Cell(cell, copy), _) => self.store_cell(cell, *copy, value),
+            (Place::Memory { root, .. }, _) if self.b.kernel()[*root].space.is_read_only() => {
+                self.error("this writes through a pointer to what is only read; make the pointer from a `&mut`")
+            }
             (Place::Memory { root, ty, index }, Value::Scalar(scalar)) if matches!(*ty.kind, Kind::Scalar(held) | Kind::Atomic(held) if held == self.b.ty(*scalar)) =>
             {
                 self.store_to(ir::Place { root: *root, index: *index }, *scalar);

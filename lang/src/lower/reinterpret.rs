@@ -10,7 +10,7 @@ use super::{Flow, Gather, Lowering, Place, Record, Value};
 use crate::types::{Kind, Type};
 
 /// The scalars of a value, by their offsets in bytes.
-type Layout = BTreeMap<u64, ir::Value>;
+pub(super) type Layout = BTreeMap<u64, ir::Value>;
 
 /// The one kind of scalar that a type is made of, if it has only one.
 fn sole_scalar(ty: &Type) -> Option<Scalar> {
@@ -86,7 +86,7 @@ impl Lowering {
         )
     }
 
-    fn take_scalars(&mut self, ty: &Type, place: &Place, offset: u64, layout: &mut Layout) -> Flow<()> {
+    pub(super) fn take_scalars(&mut self, ty: &Type, place: &Place, offset: u64, layout: &mut Layout) -> Flow<()> {
         self.spend()?;
         match &*ty.kind {
             Kind::Record(_, fields) => fields.iter().enumerate().try_for_each(|(position, (within, ty))| {
@@ -110,7 +110,7 @@ impl Lowering {
     }
 
     /// The value of type `ty` that starts at `offset`.
-    fn value_at(&mut self, ty: &Type, offset: u64, layout: &Layout) -> Flow<Value> {
+    pub(super) fn value_at(&mut self, ty: &Type, offset: u64, layout: &Layout) -> Flow<Value> {
         self.spend()?;
         Ok(match &*ty.kind {
             Kind::Record(adt, fields) => {
@@ -127,7 +127,7 @@ impl Lowering {
         })
     }
 
-    fn scalar_at(&mut self, ty: Scalar, offset: u64, layout: &Layout) -> ir::Value {
+    pub(super) fn scalar_at(&mut self, ty: Scalar, offset: u64, layout: &Layout) -> ir::Value {
         if let Some(&whole) = layout.get(&offset).filter(|&&whole| self.b.ty(whole) == ty) {
             return whole;
         }

@@ -47,6 +47,8 @@ pub(crate) enum Static {
     Constructor(&'static Adt, usize),
     /// The right to leave this scope, which is how an iterator ends.
     Exit(usize),
+    /// Part of a raw pointer.
+    Pointer(Rc<super::pointer::Types>),
 }
 
 impl PartialEq for Record {
@@ -68,6 +70,7 @@ impl PartialEq for Static {
             (Self::Function(a), Self::Function(b)) => std::ptr::fn_addr_eq(a.record, b.record),
             (Self::Constructor(a, a_variant), Self::Constructor(b, b_variant)) => (a, a_variant) == (b, b_variant),
             (Self::Exit(a), Self::Exit(b)) => a == b,
+            (Self::Pointer(a), Self::Pointer(b)) => a == b,
             _ => false,
         }
     }

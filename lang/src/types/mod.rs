@@ -1,6 +1,7 @@
 //! Describes Rust's types to lowering, and flattens their values.
 
 mod foreign;
+mod pointee;
 mod storable;
 
 use std::any::TypeId;
@@ -11,7 +12,8 @@ use falx_ir::{Const, Scalar};
 pub(crate) use self::foreign::{
     OPTION, RANGE, RANGE_FROM, RANGE_FULL, RANGE_INCLUSIVE, RANGE_TO, RANGE_TO_INCLUSIVE, RESULT, adts, device_type,
 };
-pub use self::storable::{Repair, Storable, bytes_of, repair_fieldless};
+pub(crate) use self::pointee::Pointee;
+pub use self::storable::{Element, Repair, Storable, bytes_of, repair_fieldless};
 
 /// A type that a kernel can take as an argument, keep in memory, or read from a constant.
 ///
@@ -32,7 +34,7 @@ pub use self::storable::{Repair, Storable, bytes_of, repair_fieldless};
 #[diagnostic::on_unimplemented(
     message = "device code cannot use a `{Self}`",
     note = "a struct or an enum needs `#[derive(DeviceType)]`, and a generic parameter the bound `DeviceType`",
-    note = "a device has no `Vec`, `Box`, `String`, `dyn`, raw pointer or atomic of `std`; pass a buffer as `&[T]`, `&mut [T]` or `&[Atomic<T>]`"
+    note = "a device has no `Vec`, `Box`, `String`, `dyn` or atomic of `std`, and takes no raw pointer; pass a buffer as `&[T]`, `&mut [T]` or `&[Atomic<T>]`"
 )]
 pub unsafe trait DeviceType {
     /// Whether it holds a reference.

@@ -2,7 +2,9 @@
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 
+use super::{DeviceType, Type};
 use crate::library::Fieldless;
+use crate::shadow::HasDeviceAttribute;
 
 /// What a buffer can hold: any [`Pod`](bytemuck::Pod) type, `bool`, or a `Copy` enum with no fields that derives
 /// `DeviceType`.
@@ -65,4 +67,46 @@ pub fn repair_fieldless<T: Storable + Fieldless>(bytes: &mut [u8]) {
             element.copy_from_slice(bytes_of(&T::VALUES[..1]));
         }
     }
+}
+
+/// The element of a kernel's slice. Its two needs are one bound, so that a type which lacks both is one error.
+///
+/// rustc infers the parameter, and so has to choose an `impl`. If none fits, it says no more of an `Argument`.
+#[diagnostic::on_unimplemented(
+    message = "a buffer cannot hold a `{Self}`",
+    note = "it holds numbers, `bool`, `Copy` enums with no fields, and types that derive `bytemuck::Pod`",
+    note = "for a kernel, an enum or a struct also needs `#[derive(DeviceType)]`"
+)]
+pub trait Element<Which> {
+    /// `S`.
+    type Argument<S>;
+
+    /// Describes a slice of them.
+    fn describe_slice<const MUTABLE: bool>() -> Type;
+
+    /// Gives back what is passed for such a slice.
+    fn pass<S>(slice: S) -> Self::Argument<S>;
+}
+
+macro_rules! elements {
+    ($($which:ty: [$($bounds:tt)*];)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: DeviceType + $($bounds)*> Element<$which> for T {
+            type Argument<S> = S;
+
+            fn describe_slice<const MUTABLE: bool>() -> Type {
+                if MUTABLE { <&mut [Self]>::describe() } else { <&[Self]>::describe() }
+            }
+
+            #[inline(always)]
+            fn pass<S>(slice: S) -> S {
+                slice
+            }
+        }
+    )*};
+}
+elements! {
+    (): [Storable];
+    // Nothing has this one.
+    bool: [HasDeviceAttribute];
 }

@@ -344,23 +344,28 @@ pub trait AsSlice<T>: sealed::Read<T> {}
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a writable buffer, view, slice, array or `Vec` of `{T}`")]
 pub trait AsSliceMut<T>: AsSlice<T> + sealed::Write<T> {}
 
+/// The bounds are on the methods, so that an element which no buffer holds is an error at the kernel, and not at each call.
 mod sealed {
     pub trait Read<T> {
-        fn slice_memory(&self) -> super::Slice<'_>;
+        fn slice_memory(&self) -> super::Slice<'_>
+        where
+            T: super::Storable;
     }
 
     pub trait Write<T> {
-        fn slice_memory_mut(&mut self) -> super::Slice<'_>;
+        fn slice_memory_mut(&mut self) -> super::Slice<'_>
+        where
+            T: super::Storable;
     }
 }
 
 macro_rules! slices {
     ($([$($generics:tt)*] $type:ty, |$this:ident| $read:expr $(, $write:expr)?;)*) => {$(
-        impl<T: Storable, $($generics)*> AsSlice<T> for $type {}
+        impl<T, $($generics)*> AsSlice<T> for $type {}
 
-        impl<T: Storable, $($generics)*> sealed::Read<T> for $type {
+        impl<T, $($generics)*> sealed::Read<T> for $type {
             #[inline]
-            fn slice_memory(&self) -> Slice<'_> {
+            fn slice_memory(&self) -> Slice<'_> where T: Storable {
                 let $this = self;
                 $read
             }
@@ -370,11 +375,11 @@ macro_rules! slices {
     )*};
     (@write $generics:tt $type:ty, $this:ident) => {};
     (@write [$($generics:tt)*] $type:ty, $this:ident, $write:expr) => {
-        impl<T: Storable, $($generics)*> AsSliceMut<T> for $type {}
+        impl<T, $($generics)*> AsSliceMut<T> for $type {}
 
-        impl<T: Storable, $($generics)*> sealed::Write<T> for $type {
+        impl<T, $($generics)*> sealed::Write<T> for $type {
             #[inline]
-            fn slice_memory_mut(&mut self) -> Slice<'_> {
+            fn slice_memory_mut(&mut self) -> Slice<'_> where T: Storable {
                 let $this = self;
                 $write
             }

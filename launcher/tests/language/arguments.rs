@@ -141,3 +141,17 @@ fn each_allocation_is_an_items_own_until_the_heap_is_full() -> falx::Result<()> 
     assert!(error.fault().unwrap().message().starts_with("the heap has no room for"), "{error}");
     Ok(())
 }
+
+#[test]
+fn a_kernel_may_be_generic_over_its_dimensions() -> falx::Result<()> {
+    #[kernel]
+    fn last_id<const D: usize>(item: Item<D>, out: &mut [usize]) {
+        out[item.linear_id()] = item.id()[D - 1];
+    }
+    let mut out = [0; 4];
+    last_id::<1>(&mut out).range(4).run()?;
+    assert_eq!(out, [0, 1, 2, 3]);
+    last_id::<2>(&mut out).range([2, 2]).run()?;
+    assert_eq!(out, [0, 1, 0, 1]);
+    Ok(())
+}

@@ -343,3 +343,61 @@ fn a_generic_device_type_can_be_an_iterator() -> falx::Result<()> {
     assert_eq!(out, [36]);
     Ok(())
 }
+
+#[allow(non_camel_case_types)]
+#[derive(Clone, Copy, DeviceType)]
+struct i32x2(i32, i32);
+
+#[device]
+impl i32x2 {
+    fn splat(lane: i32) -> Self {
+        i32x2(lane, lane)
+    }
+}
+
+mod widths {
+    #[falx::device]
+    pub fn u8(value: i32) -> u8 {
+        u8::try_from(value).unwrap_or(u8::MAX)
+    }
+}
+
+/// A trait of one's own may have the name of one in `num-traits`.
+#[device]
+trait Zero {
+    fn zero() -> Self;
+}
+
+#[device]
+impl Zero for i32 {
+    fn zero() -> Self {
+        7
+    }
+}
+
+#[device]
+fn origin<T: Zero>() -> T {
+    Zero::zero()
+}
+
+agree! {
+    fn a_tuple_struct_may_be_called_in_lower_case(seed, _) -> [i32; 4] {
+        use std::num::Wrapping as w;
+
+        use self::Flux as flux;
+        let i32x2(low, high) = if seed > 2 { i32x2(seed, 1) } else { i32x2::splat(seed) };
+        [low, high, (w(i32::MAX) + w(seed)).0, flux(seed).0]
+    }
+
+    fn a_function_may_have_the_name_of_a_primitive(seed, _) -> u8 {
+        widths::u8(seed)
+    }
+
+    fn a_device_trait_is_not_taken_for_that_of_num_traits(seed, _) -> i32 {
+        origin::<i32>() + seed
+    }
+}
+
+refused! {
+    an_associated_function_is_not_taken_for_a_constructor: |n| Flux::Of(n as i32).0 as u32 => "as `<Type>::Name(..)`";
+}

@@ -168,3 +168,18 @@ agree! {
         [first, second, third, value]
     }
 }
+
+#[allow(clippy::undocumented_unsafe_blocks, invalid_reference_casting, reason = "none of these runs")]
+mod pointers {
+    use falx::prelude::*;
+
+    static TABLE: [u32; 40] = [1; 40];
+
+    refused! {
+        a_constant_is_not_written: |n| unsafe { *TABLE.as_ptr().cast_mut() = n; n } => "what is only read";
+        a_cast_place_is_not_assigned: |n| unsafe { let mut m = n; *(&raw mut m as *mut f32) = 1.0; m } => "call `write`";
+        nor_is_it_borrowed: |n| unsafe { let mut m = n; match *(&raw mut m as *mut i32) { ref mut it => *it = 1 }; m } => "a `mut` variable";
+        a_tuple_is_not_reinterpreted: |n| unsafe { *(&(n, n) as *const _ as *const u32) } => "only between numbers";
+        a_copy_has_no_address: |n| [n, n].as_ptr() as usize as u32 => "take its address";
+    }
+}

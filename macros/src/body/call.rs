@@ -25,6 +25,10 @@ impl Translator {
             }
         };
         if self.is_constructor(function, call.args.len()) {
+            if function.path.segments.len() > 1 && !self.in_library && call.args.len() <= MOST_FIELDS {
+                let value = self.associated_constructor(function);
+                return self.apply(value, call);
+            }
             let positions = (0..).map(|index| Member::Unnamed(syn::Index { index, span }));
             return self.construct(function, Form::Tuple(call.args.len()), positions.zip(&call.args), None);
         }
@@ -56,7 +60,7 @@ impl Translator {
         // Only a type of a user's can have the device version of another crate's trait.
         let may_be_foreign = !self.in_library && self.guess(&call.receiver) == Guess::Unknown;
         let (query, slot) = self.ask(if may_be_foreign { "method" } else { "callee" }, span);
-        let (receiver, receiver_shadow) = self.expr(&call.receiver)?;
+        let (receiver, receiver_shadow) = self.receiver(&call.receiver)?;
         let (args, shadows) = self.list(&call.args, Self::argument)?;
         let version = names::device_version(&call.method);
         self.methods.insert(version.to_string());

@@ -48,11 +48,19 @@ fn unroll(attributes: &[Attribute]) -> Result<tree::Unroll> {
     Ok(match unroll.last().map(|attribute| &attribute.meta) {
         None => tree::Unroll::Auto,
         Some(syn::Meta::Path(_)) => tree::Unroll::Full,
-        Some(meta) => {
-            let times: syn::LitInt = meta.require_list()?.parse_args()?;
-            tree::Unroll::By(times.base10_parse::<std::num::NonZeroU32>()?.get())
-        }
+        Some(meta) => tree::Unroll::By(times(meta)?),
     })
+}
+
+/// How deeply a function is to be inlined into itself.
+pub fn depth(attributes: &[Attribute]) -> Result<Option<u32>> {
+    attributes.iter().rfind(|attribute| attribute.path().is_ident("unroll")).map(|it| times(&it.meta)).transpose()
+}
+
+/// The number in an `#[unroll(4)]`.
+fn times(unroll: &syn::Meta) -> Result<u32> {
+    let times: syn::LitInt = unroll.require_list()?.parse_args()?;
+    Ok(times.base10_parse::<std::num::NonZeroU32>()?.get())
 }
 
 fn a_loop(label: Option<&syn::Label>) -> Construct {
@@ -180,6 +188,7 @@ impl Translator {
         match ty {
             Type::Reference(reference) if matches!(*reference.elem, Type::TraitObject(_)) => refuse(ty, NO_DYN),
             Type::Reference(reference) => self.coerced(value, Some(ty), reference.and_token.span),
+            Type::Ptr(pointer) => self.coerced(value, Some(ty), pointer.star_token.span),
             _ => self.expr(value),
         }
     }

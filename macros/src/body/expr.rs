@@ -137,7 +137,7 @@ impl Translator {
             Expr::Return(jump) => self.give_back(jump),
             Expr::Try(attempt) => self.attempt(attempt),
             Expr::Async(_) | Expr::Await(_) => refuse(expr, "device code cannot be `async`"),
-            Expr::RawAddr(_) => refuse(expr, "device code has no raw pointers; use a reference or an index"),
+            Expr::RawAddr(pointer) => self.raw_borrow(pointer),
             _ => refuse(expr, "device code does not support this kind of expression"),
         }
     }
@@ -207,6 +207,15 @@ impl Translator {
         Ok((node, quote!(#and_token #mutability #shadow)))
     }
 
+    fn raw_borrow(&mut self, pointer: &syn::ExprRawAddr) -> Result<Both> {
+        let syn::ExprRawAddr { and_token, raw, mutability, expr, .. } = pointer;
+        let (query, slot) = self.ask("coercion", and_token.span);
+        let (place, shadow) = self.expr(expr)?;
+        let mutable = matches!(mutability, syn::PointerMutability::Mut(_));
+        let node = tree::Expr::Coerce(tree::Expr::Borrow { mutable, place: place.into() }.into(), query);
+        Ok((node, quote_spanned!(and_token.span=> __operand(#slot, #and_token #raw #mutability #shadow).0)))
+    }
+
     fn path(&mut self, path: &syn::ExprPath) -> Result<Both> {
         if let Some(name) = self.as_variable(path) {
             return Ok(self.variable(name));
@@ -231,7 +240,8 @@ impl Translator {
     /// A name in camel case, whose meaning is asked for. The tuple keeps a constructor from being coerced too soon.
     pub(super) fn named(&mut self, path: &syn::ExprPath) -> Both {
         let span = names::last(&path.path).span();
-        let (query, slot) = self.ask("named", span);
+        let first = self.first_mention(&path.path);
+        let (query, slot) = self.ask("named", first);
         (tree::Expr::Constant(query), quote_spanned!(span=> (__made_by(#slot, || #path, #path),).0))
     }
 
@@ -249,6 +259,29 @@ impl Translator {
         let value = quote!(unsafe { #path });
         let (query, slot) = self.ask_with("constant", span, quote_spanned!(span=> &#path));
         (tree::Expr::Constant(query), quote_spanned!(span=> __infer(#slot, #value)))
+    }
+
+    /// What a method is called on. If that is a constant which no device can have, the method is not refused as well.
+    pub(super) fn receiver(&mut self, receiver: &Expr) -> Result<Both> {
+        let is_constant =
+            |path: &syn::ExprPath| self.as_variable(path).is_none() && Case::of(names::last(&path.path)) == Case::Upper;
+        let path = match receiver {
+            Expr::Path(path) if is_constant(path) && !self.has_items && !self.in_library => path,
+            _ => return self.expr(receiver),
+        };
+        // rustc shows one of two errors that have the same bound and place.
+        let span = names::last(&path.path).span();
+        let (query, slot) = self.ask_with("receiver", span, quote_spanned!(span=> (&#path)));
+        let value = quote!(unsafe { #path });
+        Ok((tree::Expr::Constant(query), quote_spanned!(span=> __receiver(#slot, (#value)))))
+    }
+
+    /// Where the function first names the type that a path makes or belongs to. A type with no derive fails each query
+    /// about it, and rustc shows one of the errors that have the same bound and place.
+    pub(super) fn first_mention(&mut self, path: &syn::Path) -> Span {
+        let owner = path.segments.iter().rev().nth(1).map(|owner| &owner.ident);
+        let ty = owner.filter(|owner| Case::of(owner) != Case::Lower).unwrap_or(names::last(path));
+        *self.mentions.entry(ty.to_string()).or_insert(names::last(path).span())
     }
 
     /// A constant that has to be named inside the shadow, by a closure whose type is asked for.
@@ -283,7 +316,8 @@ impl Translator {
             Some("Ok" | "Err") => Some(quote_spanned!(span=> ::core::result::Result::#last)),
             _ => None,
         };
-        let (ty, slot) = prelude.is_none().then(|| self.ask("composite", span)).unzip();
+        let first = self.first_mention(&path.path);
+        let (ty, slot) = prelude.is_none().then(|| self.ask("composite", first)).unzip();
         let (fields, shadows) = self.list(fields, |this, (member, value)| {
             let (value, shadow) = this.coercible(value)?;
             Ok(((member_name(&member), value), quote!(#member: #shadow,)))

@@ -119,7 +119,7 @@ impl Translator {
         let scalar_if = |holds| if holds { Guess::SCALAR } else { Guess::Unknown };
         match expr {
             Expr::Lit(literal) => scalar_if(!matches!(literal.lit, syn::Lit::Str(_) | syn::Lit::ByteStr(_))),
-            Expr::Cast(_) => Guess::SCALAR,
+            Expr::Cast(cast) => scalar_if(!matches!(*cast.ty, Type::Ptr(_))),
             Expr::Path(path) => path.path.get_ident().map_or(Guess::Unknown, |name| self.scopes.guess(name)),
             Expr::Paren(syn::ExprParen { expr, .. })
             | Expr::Group(syn::ExprGroup { expr, .. })

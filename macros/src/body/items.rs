@@ -157,7 +157,7 @@ impl Translator {
                 refuse(item.static_token, NO_STATIC_MUT)
             }
             Item::Fn(function) if called.contains(&function.sig.ident.unraw().to_string()) && !is_marked(function) => {
-                Ok(device::free_function(function, Some(function.to_token_stream())))
+                device::expand(TokenStream::new(), function.to_token_stream())
             }
             Item::Macro(definition) if rules::is_definition(definition) => self.define_macro(definition),
             _ => Ok(item.to_token_stream()),

@@ -8,6 +8,8 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ExprPath;
 
 use super::{Both, Translator};
+use crate::foreign;
+use crate::hidden::of_users;
 use crate::names::{self, Case, private};
 use crate::std_traits::StdTrait;
 
@@ -32,7 +34,7 @@ fn owner(function: &ExprPath) -> Option<&syn::Ident> {
 
 /// Whether a function belongs to a type or a trait, and not to a module.
 fn is_associated(function: &ExprPath) -> bool {
-    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name);
+    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name) || names::is_vector(name);
     function.qself.is_some() || owner(function).is_some_and(is_type)
 }
 
@@ -43,21 +45,50 @@ fn renamed(function: &ExprPath, name: syn::Ident) -> ExprPath {
     renamed
 }
 
+/// The library's trait for a function whose path names one of `std`'s.
+fn std_trait(function: &ExprPath) -> Option<syn::Path> {
+    let segments = function.path.segments.iter().take(function.path.segments.len() - 1).cloned().collect();
+    let owner = syn::Path { leading_colon: None, segments };
+    StdTrait::owning(&owner, names::last(&function.path)).map(|known| known.called_version(&owner))
+}
+
 /// Names the device version of a function that belongs to a type or a trait, and says whether a trait is named for sure.
 fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
     let span = names::last(&function.path).span();
     let version = renamed(function, names::device_version(names::last(&function.path)));
     let last = version.path.segments.last();
-    let segments = function.path.segments.iter().take(function.path.segments.len() - 1).cloned().collect();
-    let owner = syn::Path { leading_colon: None, segments };
-    match (
-        StdTrait::owning(&owner, names::last(&function.path)).map(|known| known.device_version(&owner)),
-        &function.qself,
-    ) {
+    match (std_trait(function), &function.qself) {
         (Some(of_std), Some(syn::QSelf { ty, .. })) => (quote_spanned!(span=> <#ty as #of_std>::#last), true),
         (Some(of_std), None) => (quote_spanned!(span=> #of_std::#last), true),
         (None, qualified) => (version.to_token_stream(), qualified.as_ref().is_some_and(|by| by.as_token.is_some())),
     }
+}
+
+/// Some `code` that starts with `path`, in a call of the macro that has a cure for its name.
+fn quoting(cure: &str, path: &syn::Path, code: TokenStream) -> TokenStream {
+    let first = &path.segments[0].ident;
+    // The macro takes the first name for its own, which would change what these mean.
+    if path.leading_colon.is_some() || first == "$crate" || first == "Self" {
+        return code;
+    }
+    let cure = syn::Ident::new(cure, first.span());
+    quote_spanned!(first.span()=> ::falx::__lang::#cure!(#code))
+}
+
+/// The `version` of an associated function, so that its error has a cure if the path names a trait without `#[device]`.
+fn with_cure(function: &ExprPath, version: TokenStream) -> TokenStream {
+    let ExprPath { qself, path, .. } = function;
+    let Some(qualified) = qself else {
+        // A type and such a trait look alike to an import, and a type parameter cannot be imported.
+        return quoting("a_trait_that_is_named_here_needs_the_device_attribute", path, version);
+    };
+    let segments = path.segments.iter().take(qualified.position).cloned().collect();
+    let named = syn::Path { segments, ..*path };
+    if named.segments.is_empty() || foreign::is_derivable(names::last(&named)) || named.segments[0].ident == "falx" {
+        return version;
+    }
+    let cure = "put `#[device]` on this trait; if it is another crate's, write `Type::method(..)`";
+    of_users::if_device(&named, &version, syn::Error::new(names::last(&named).span(), cure))
 }
 
 /// Names the device version of a function that belongs to a module.
@@ -69,6 +100,9 @@ fn free_version(function: &ExprPath, otherwise: &TokenStream) -> TokenStream {
     let version = renamed(function, names::free_device_version(span));
     let last = version.path.segments.last();
     let import = names::without_arguments(&function.path);
+    if names::is_primitive(names::last(&function.path)) {
+        return quote_spanned!(span=> ({ use #import as __callee; __callee::__Holder::#last }));
+    }
     quote_spanned!(span=> ({ use ::falx::__lang::#otherwise as __Callee; { use #import as __Callee; __Callee::#last } }))
 }
 
@@ -96,11 +130,12 @@ fn importable(name: &syn::Ident, version: &TokenStream) -> TokenStream {
 /// The type that holds the library's version of the function of `std` that has this name.
 fn of_std(function: &ExprPath) -> Option<TokenStream> {
     let name = names::last(&function.path);
-    let is_of_iter = owner(function).is_some_and(|module| module == "iter");
-    match is_of_iter && name == "from_fn" {
-        true => Some(quote!(std_functions::iter_from_fn)),
-        false => names::is_std_function(name).then(|| quote!(std_functions::#name)),
-    }
+    let with_module = owner(function).map(|module| format!("{module}_{name}"));
+    let holder = match with_module.as_deref() {
+        Some(both @ ("iter_from_fn" | "ptr_read" | "ptr_write")) => format_ident!("{both}"),
+        _ => names::is_std_function(name).then(|| name.clone())?,
+    };
+    Some(quote!(std_functions::#holder))
 }
 
 /// A trait that has each of these device versions, and that no type implements. When a type has no such version, rustc
@@ -177,16 +212,26 @@ impl Translator {
     /// A pattern with braces gives either the type that the one makes, or the type that holds the other's version.
     pub(super) fn capitalised(&mut self, path: &ExprPath) -> Both {
         let span = names::last(&path.path).span();
-        let (query, slot) = self.ask("capitalised", span);
+        let first = self.first_mention(&path.path);
+        let (query, slot) = self.ask("capitalised", first);
         let ty = names::without_arguments(&path.path);
+        let pattern =
+            quoting("a_function_that_is_called_here_needs_the_device_attribute", &path.path, quote!(#ty { .. }));
         let [function, namesake] = ["__function", "__namesake"].map(private);
         let shadow = quote_spanned!(span=> {
             let #function = #path;
             let #namesake = __any(());
-            if let #ty { .. } = #namesake {}
+            if let #pattern = #namesake {}
             __version_or_constructor(#slot, #function, #namesake.__version(__parameters(#function)))
         });
         (tree::Expr::Constant(query), shadow)
+    }
+
+    /// `Type::Name` that is called. It is taken for a variant, and is refused if it turns out to be a function.
+    pub(super) fn associated_constructor(&mut self, path: &ExprPath) -> Both {
+        let first = self.first_mention(&path.path);
+        let (query, slot) = self.ask("constructor", first);
+        (tree::Expr::Constant(query), quote_spanned!(names::last(&path.path).span()=> __infer(#slot, #path)))
     }
 
     fn function_value(&mut self, function: &ExprPath) -> Both {
@@ -229,6 +274,8 @@ impl Translator {
             if function.qself.is_none() {
                 self.methods.insert(names::device_version(name).to_string());
             }
+            let is_librarys = owner(function).is_some_and(names::is_number) || std_trait(function).is_some();
+            let version = if self.in_library || is_librarys { version } else { with_cure(function, version) };
             return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
         }
         let (stand_in, is_callable) = match (of_std(function), otherwise) {

@@ -87,8 +87,9 @@ impl Translator {
             }
             "matches" => {
                 if !self.in_library && call.path.get_ident().is_some() {
-                    // rustc finds this ambiguous if a `macro_rules!` has the name.
-                    self.asides.push(quote_spanned!(span=> { use ::core::matches; { use matches as _; } }));
+                    let check =
+                        quote_spanned!(span=> ::falx::__lang::device_code_takes_matches_from_std_so_rename_yours!(););
+                    self.asides.push(check);
                 }
                 let (value, pattern) = leading(call, 1)?;
                 let arm = |input: ParseStream| {
@@ -102,6 +103,11 @@ impl Translator {
                 self.desugared(
                     parse_quote_spanned!(span=> match (#value) { #pattern #(if #guard)* => true, _ => false }),
                 )
+            }
+            "addr_of" | "addr_of_mut" => {
+                let place: Expr = call.parse_body()?;
+                let mutability = if name == "addr_of" { quote!(const) } else { quote!(mut) };
+                self.desugared(parse_quote_spanned!(span=> &raw #mutability #place))
             }
             "cfg" | "column" | "concat" | "env" | "file" | "include_bytes" | "include_str" | "line" | "module_path"
             | "offset_of" | "option_env" | "stringify" => Ok(self.thunk(call, span)),

@@ -20,7 +20,7 @@ mod scope;
 mod unlisted;
 mod variant;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use falx_syntax as tree;
 use proc_macro2::{Delimiter, Group, Ident, Literal, Span, TokenStream, TokenTree};
@@ -46,32 +46,34 @@ pub enum Caveat {
 }
 
 /// What a body's translation depends on, besides its text.
-#[derive(Default)]
-pub struct Setting {
+pub struct Setting<'a> {
+    /// The function's.
+    pub attributes: &'a [syn::Attribute],
     pub caveat: Option<Caveat>,
     /// Whether a call of a function without `#[device]` is refused only when a kernel reaches it.
     pub waits_for_launch: bool,
 }
 
-impl From<Option<Caveat>> for Setting {
-    fn from(caveat: Option<Caveat>) -> Self {
-        Self { caveat, ..Self::default() }
+impl<'a> Setting<'a> {
+    pub fn new(attributes: &'a [syn::Attribute], caveat: Option<Caveat>) -> Self {
+        Self { attributes, caveat, waits_for_launch: false }
     }
 }
 
 /// Gives the closure that `falx_lang::shadow::__define` takes. If the function is refused, the closure holds the error, so
 /// that the function still has a device version and its callers compile.
-pub fn translate(signature: &syn::Signature, block: &syn::Block, setting: impl Into<Setting>) -> TokenStream {
-    closure(signature, block, setting.into()).unwrap_or_else(|refusal| {
+pub fn translate(signature: &syn::Signature, block: &syn::Block, setting: Setting<'_>) -> TokenStream {
+    closure(signature, block, setting).unwrap_or_else(|refusal| {
         let refusal = refusal.into_compile_error();
         quote!(|_, _| { #refusal })
     })
 }
 
-fn closure(signature: &syn::Signature, block: &syn::Block, setting: Setting) -> Result<TokenStream> {
+fn closure(signature: &syn::Signature, block: &syn::Block, setting: Setting<'_>) -> Result<TokenStream> {
     let mut translator = Translator { waits_for_launch: setting.waits_for_launch, ..Translator::new() };
     let (function, shadow) = translator.function(signature, block, setting.caveat)?;
-    Ok(define(translator, &function, &shadow))
+    let depth = control::depth(setting.attributes)?;
+    Ok(define(translator, &tree::Function { depth, ..function }, &shadow))
 }
 
 /// Likewise for the closure of `launch!` or `function!`, written as a function, which must use no outer variable.
@@ -99,7 +101,7 @@ fn define(translator: Translator, function: &tree::Function, shadow: &TokenStrea
             #(let #slots;)*
             '__shadow: {
                 break '__shadow;
-                #shadow
+                unsafe { #shadow }
             }
             #answers
             #function
@@ -179,6 +181,8 @@ struct Translator {
     /// The device versions that the shadow looks up by a type or a receiver.
     methods: BTreeSet<String>,
     repeated: reach::Repeated,
+    /// See [`Self::first_mention`].
+    mentions: BTreeMap<String, Span>,
     /// See [`Setting`].
     waits_for_launch: bool,
     /// In the expansion of a macro, the name in the outermost call.
@@ -202,6 +206,7 @@ impl Translator {
             signature: private("__signature"),
             methods: BTreeSet::new(),
             repeated: reach::Repeated::new(),
+            mentions: BTreeMap::new(),
             waits_for_launch: false,
             origin: None,
             local_macros: LocalMacros::default(),
@@ -240,7 +245,8 @@ impl Translator {
         params: Vec<tree::Pat>,
         body: tree::Expr,
     ) -> tree::Function {
-        tree::Function { name, files: std::mem::take(&mut self.files), caveat, overflow: self.overflow(), params, body }
+        let files = std::mem::take(&mut self.files);
+        tree::Function { name, files, caveat, overflow: self.overflow(), depth: None, params, body }
     }
 
     fn param(&mut self, param: &FnArg) -> Result<Both<tree::Pat>> {

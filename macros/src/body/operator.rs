@@ -159,6 +159,12 @@ impl Translator {
     }
 
     pub(super) fn cast(&mut self, cast: &syn::ExprCast) -> Result<Both> {
+        let (node, shadow) = self.conversion(cast)?;
+        // That of a pointer may be refused.
+        Ok((if self.is_scalar(&cast.expr) { node } else { self.at(cast.as_token.span, node) }, shadow))
+    }
+
+    fn conversion(&mut self, cast: &syn::ExprCast) -> Result<Both> {
         let syn::ExprCast { expr, as_token, ty, .. } = cast;
         // The cast decides the type of a literal in the block.
         if let Expr::Const(block) = bare(expr) {
@@ -166,7 +172,7 @@ impl Translator {
         }
         let name = match &**ty {
             Type::Path(ty) => ty.path.get_ident().map(ToString::to_string).unwrap_or_default(),
-            Type::Ptr(_) => return refuse(ty, "device code has no raw pointers; use a reference or an index"),
+            Type::Ptr(_) => return self.pointer_cast(cast),
             Type::Reference(to) if matches!(*to.elem, Type::TraitObject(_)) => return refuse(ty, NO_DYN),
             _ => String::new(),
         };
@@ -186,6 +192,13 @@ impl Translator {
             self.checked_casts.push(name);
         }
         Ok((tree::Expr::Cast(operand.into(), to), quote!(#shadow #as_token #ty)))
+    }
+
+    fn pointer_cast(&mut self, syn::ExprCast { expr, as_token, ty, .. }: &syn::ExprCast) -> Result<Both> {
+        let (version, slot) = self.ask("pointer_cast", as_token.span);
+        let (operand, shadow) = self.expr(expr)?;
+        let node = tree::Expr::Call(tree::Callee { version, lookup: tree::Lookup::Exact }, vec![operand]);
+        Ok((node, quote_spanned!(as_token.span=> __right(#slot, __left(#slot, #shadow) #as_token #ty))))
     }
 
     pub(super) fn assign(&mut self, assign: &syn::ExprAssign) -> Result<Both> {

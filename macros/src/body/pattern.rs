@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use syn::{Expr, Pat, Result};
 
 use super::expr::{bare, member_name, untyped_number};
-use super::variant::Form;
+use super::variant::{Form, is_certain};
 use super::{Guess, Translator, refuse};
 use crate::names::{self, Case};
 use crate::syntax::subpatterns;
@@ -138,6 +138,12 @@ impl Translator {
     /// A unit variant or a constant.
     fn path_pattern(&mut self, path: &syn::ExprPath, site: Site) -> tree::Pat {
         let name = names::last(&path.path);
+        // Such as `Axis::X`, which is likelier a variant.
+        if Case::of(name) == Case::Upper && is_certain(&path.path) && !self.has_items {
+            let first = self.first_mention(&path.path);
+            let (query, _) = self.ask_with("constant", first, quote_spanned!(first=> { &#path }));
+            return tree::Pat::Equals(tree::Expr::Constant(query));
+        }
         if Case::of(name) != Case::Camel {
             return tree::Pat::Equals(self.constant(path).0);
         }

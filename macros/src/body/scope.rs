@@ -168,7 +168,8 @@ impl Scopes {
     pub fn check_not_hidden(&self, is_spelled: impl Fn(&str) -> bool) -> TokenStream {
         let variables = self.reachable(|name| name != "self" && is_spelled(name));
         let names = variables.iter().filter(|variable| variable.proof.is_none()).map(|variable| &variable.ident);
-        quote!(#(let _ = &raw const #names;)*)
+        let check = |name: &Ident| quote_spanned!(name.span()=> ::falx::__lang::an_import_hides_this_variable_so_rename_it!(#name););
+        names.map(check).collect()
     }
 
     pub fn any_is_mutable(&self, variables: &[Variable]) -> bool {

@@ -54,7 +54,8 @@ impl Translator {
             Form::Tuple(..=MOST_FIELDS) if can_ask => ("tuple_variant", path.to_token_stream()),
             _ => return (meaning(Meaning::Fields), None),
         };
-        let (query, slot) = self.ask(kind, span);
+        let first = self.first_mention(path);
+        let (query, slot) = self.ask(kind, first);
         (meaning(Meaning::Asked(query)), Some(quote!(#slot, #constructor)))
     }
 

@@ -3,7 +3,7 @@
 pub mod arg;
 pub mod std_traits;
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
@@ -12,7 +12,8 @@ use syn::{Data, DeriveInput, Error, Member, Result, Type};
 
 use crate::hidden::of_std;
 use crate::syntax::mentions;
-use crate::{names, version};
+use crate::version::{self, DeviceVersion};
+use crate::{body, names};
 
 pub const NO_UNIONS: &str = "device code has no unions; use an enum, or `transmute`";
 
@@ -82,6 +83,9 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     };
     let clone = of_std::refuse_clone(name, &item.generics);
     let mut tokens = quote!(#composite #device_type #unseen_code #clone);
+    if let (Data::Struct(_), [only]) = (&item.data, &variants[..]) {
+        tokens.extend((only.has_constructor && !names::in_library()).then(|| constructor(item, only)));
+    }
     if is_fieldless_enum(item) {
         let no_lints = version::no_lints();
         let values = variants.iter().map(|variant| &variant.path);
@@ -105,6 +109,20 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         tokens.extend(std_traits::compare_fieldless(item)?);
     }
     Ok(tokens)
+}
+
+/// The device version of a tuple struct's constructor. A name in lower case, its own or an import's, is taken for a
+/// function's, which has its version in a type of the same name.
+fn constructor(item: &DeriveInput, Variant { types, .. }: &Variant) -> TokenStream {
+    let name = &item.ident;
+    let fields = Vec::from_iter((0..types.len()).map(|position| format_ident!("__field{position}")));
+    let syn::ItemFn { vis, sig, block, .. } =
+        syn::parse_quote!(pub fn new(#(#fields: #types),*) -> Self { Self(#(#fields),*) });
+    let closure = body::translate(&sig, &block, body::Setting::new(&[], None));
+    let version =
+        DeviceVersion::of(&[], &sig).named(names::free_device_version(Span::call_site())).define(&vis, &closure);
+    let (generics, arguments, bounds) = item.generics.split_for_impl();
+    quote!(#[allow(private_interfaces)] impl #generics #name #arguments #bounds { #version })
 }
 
 pub fn is_fieldless_enum(item: &DeriveInput) -> bool {

@@ -68,7 +68,7 @@ fn implement(
     let of_std::Checks { hook, refusals } = of_std::checks(known, &host, &ty, &generics);
     let version = method.map(|syn::ItemFn { vis, sig, block, .. }| -> Result<_> {
         let caveat = hook.as_ref().map(|_| of_std::caveat(&path, &sig.ident));
-        Ok(DeviceVersion::of(&[], &sig).define(&vis, &body::translate(&sig, &block, caveat)))
+        Ok(DeviceVersion::of(&[], &sig).define(&vis, &body::translate(&sig, &block, body::Setting::new(&[], caveat))))
     });
     let version = version.transpose()?;
     let (generics, _, bounds) = generics.split_for_impl();

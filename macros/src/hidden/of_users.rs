@@ -170,10 +170,18 @@ pub fn caveat_of_default(declaration: &syn::ItemTrait, method: &syn::TraitItemFn
         .then(|| Caveat::Hidden(quote!(<Self as #name #arguments>::__this_impl_needs_the_device_attribute(#label))))
 }
 
-/// Has `#[device]` come back to an `impl`, and be told whether the trait has it too.
-pub fn ask_kind(path: &syn::Path, block: TokenStream) -> TokenStream {
-    let asked = ask_trait(path, &quote!(implement #block));
+/// Has `#[device]` come back to an item, with its `answers` so far and one more: whether a trait has `#[device]` too.
+pub fn ask_kind(path: &syn::Path, answers: &TokenStream, item: TokenStream) -> TokenStream {
+    let asked = ask_trait(path, &quote!(answer [#answers] #item));
     quote!(const _: () = #asked;)
+}
+
+/// An expression that is `value` if a trait has `#[device]`, and otherwise fails the build with this error.
+pub fn if_device(path: &syn::Path, value: &TokenStream, error: syn::Error) -> TokenStream {
+    let error = error.into_compile_error();
+    // For rustdoc, a trait of the crate's own seems to lack it.
+    let asked = ask_trait(path, &quote!(either { #value } { ::core::cfg_select! { doc => { () } _ => { #error } } }));
+    quote!((#asked))
 }
 
 /// Calls the macro that [`companion`] declares. If the inner `use` finds none, the outer one stays visible.
@@ -235,7 +243,8 @@ pub fn companion(declaration: &syn::ItemTrait) -> Option<TokenStream> {
         #[allow(non_local_definitions)]
         #export
         macro_rules! #unique {
-            (implement $($block:tt)*) => { #[::falx::device(__of_device_trait)] $($block)* };
+            (answer [$($earlier:tt)*] $($item:tt)*) => { #[::falx::device($($earlier)* __of_device_trait)] $($item)* };
+            (either $chosen:tt $otherwise:tt) => { $chosen };
             (refuse $ty:ty) => { #refuse };
             (by_type $method:ident $path:path) => { false #(|| #tests)* };
             (by_instance $method:ident) => { #by_instance };

@@ -18,7 +18,7 @@ fn unknown_option(_: Item<1>) {}
 fn closure(_: Item<1>, _: impl Fn()) {}
 
 #[kernel]
-fn any_dimension<const D: usize>(_: Item<D>) {}
+fn four_dimensions(_: Item<4>) {}
 
 #[kernel]
 fn pointer(_: Item<1>, _: *mut f32) {}
@@ -29,4 +29,13 @@ struct NotPod(f32);
 #[kernel]
 fn element(_: Item<1>, _: &mut [NotPod]) {}
 
-fn main() {}
+#[derive(Clone, Copy)]
+struct Neither(f32);
+
+#[kernel]
+fn underived_element(_: Item<1>, _: &[Neither]) {}
+
+fn main() {
+    let _ = element(&mut [NotPod(1.0)]);
+    let _ = underived_element(&vec![Neither(1.0)]);
+}

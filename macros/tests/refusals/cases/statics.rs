@@ -1,4 +1,4 @@
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use falx::prelude::*;
 
@@ -7,6 +7,11 @@ static HITS: AtomicU32 = AtomicU32::new(0);
 #[device]
 fn hits() {
     let _ = &HITS;
+}
+
+#[device]
+fn hit() {
+    HITS.fetch_add(1, Ordering::Relaxed);
 }
 
 #[kernel]

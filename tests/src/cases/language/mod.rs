@@ -29,6 +29,7 @@ pub mod halves;
 pub mod ladders;
 pub mod library;
 pub mod names;
+pub mod pointers;
 pub mod references;
 pub mod traits;
 

@@ -63,6 +63,7 @@ pub mod buffers;
 pub mod complex;
 pub mod iterators;
 pub mod numbers;
+pub mod numeric;
 pub mod random;
 pub mod slices;
 pub mod special;

@@ -1,0 +1,257 @@
+//! The device versions of the traits in `num-traits`, for Rust's own numbers. Only a bound brings them into scope.
+
+use std::num::FpCategory;
+use std::ops::{Shl, Shr};
+
+use falx_ir::Const;
+use falx_macros::device;
+pub use num_traits::{
+    AsPrimitive, Bounded, Float, FloatConst, FromPrimitive, Num, NumAssign, NumCast, One, PrimInt, Signed, ToPrimitive,
+    Zero,
+};
+
+use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
+use super::convert::exactly;
+use super::float::{Float as OwnFloat, classify};
+use super::integer::{Integer, unsigned};
+use super::number::{Number, cast};
+use super::operators::*;
+use crate::types::Literal;
+
+/// One of Rust's own numbers.
+#[device(foreign)]
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code has the traits of `num-traits` only for Rust's own numbers, not for a `{Self}`",
+    note = "bound the function by `falx::Number`, or by a `#[device]` trait of your own"
+)]
+pub trait Plain: Number + Literal {
+    const LEAST: Self;
+    const GREATEST: Self;
+
+    /// The number as a `U`, unless that is an integer and it is out of range.
+    fn checked<U: Plain>(self) -> Option<U>;
+
+    fn of_integer<I: Integer>(value: I) -> Option<Self> {
+        Some(cast(value))
+    }
+
+    fn of_float<F: OwnFloat + Literal>(value: F) -> Option<Self> {
+        Some(cast(value))
+    }
+}
+
+#[device]
+fn integer_of_float<F: OwnFloat + Literal, U: Integer>(value: F) -> Option<U> {
+    // The greatest integer may be no float, but the power of two after it is.
+    let half: F = cast((U::MAX >> 1u32) + U::ONE);
+    (value.trunc() >= cast(U::MIN) && value < half + half).then_some(cast(value))
+}
+
+macro_rules! plain {
+    ($($ty:ident)* => $from:ident $own:tt) => {$(plain!(@ $ty $from $own);)*};
+    (@ $ty:ident $from:ident { $($own:tt)* }) => {
+        #[device(foreign)]
+        impl Plain for $ty {
+            const LEAST: Self = Self::MIN;
+            const GREATEST: Self = Self::MAX;
+
+            fn checked<U: Plain>(self) -> Option<U> { U::$from(self) }
+            $($own)*
+        }
+    };
+}
+plain!(f32 f64 => of_float {});
+plain!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize => of_integer {
+    fn of_integer<I: Integer>(value: I) -> Option<Self> { exactly(value) }
+    fn of_float<F: OwnFloat + Literal>(value: F) -> Option<Self> { integer_of_float(value) }
+});
+
+/// Declares the device version of a trait, and implements it for each `T` that has the trait and some more bounds.
+macro_rules! version {
+    (
+        $name:ident of $host:ident [$($supertraits:tt)*] for [$($bounds:tt)*]
+        $(fn $method:ident $(<$param:ident: $bound:ident>)? ($($params:tt)*) -> $result:ty { $($body:tt)* })*
+    ) => {
+        #[device(foreign)]
+        #[doc(hidden)]
+        pub trait $name: $host $($supertraits)* {
+            $(fn $method $(<$param: $bound>)? ($($params)*) -> $result;)*
+        }
+
+        #[device(foreign)]
+        impl<T: $host + Plain $($bounds)*> $name for T {
+            $(fn $method $(<$param: $bound>)? ($($params)*) -> $result { $($body)* })*
+        }
+    };
+}
+
+version! {
+    DeviceZero of Zero [+ DeviceAdd] for []
+    fn zero() -> Self { Self::ZERO }
+    fn is_zero(&self) -> bool { *self == Self::ZERO }
+    fn set_zero(&mut self) -> () { *self = Self::ZERO; }
+}
+
+version! {
+    DeviceOne of One [+ DeviceMul] for []
+    fn one() -> Self { Self::ONE }
+    fn is_one(&self) -> bool { *self == Self::ONE }
+    fn set_one(&mut self) -> () { *self = Self::ONE; }
+}
+
+version! {
+    DeviceBounded of Bounded [+ Sized] for []
+    fn min_value() -> Self { Self::LEAST }
+    fn max_value() -> Self { Self::GREATEST }
+}
+
+version!(DeviceNum of Num [+ DeviceZero + DeviceOne + DevicePartialEq + DeviceSub + DeviceDiv + DeviceRem] for []);
+
+version! {
+    DeviceNumAssign of NumAssign
+    [+ DeviceNum + DeviceAddAssign + DeviceSubAssign + DeviceMulAssign + DeviceDivAssign + DeviceRemAssign] for []
+}
+
+macro_rules! conversions {
+    ($($ty:ident $to:ident $from:ident,)*) => {
+        version! {
+            DeviceToPrimitive of ToPrimitive [+ Sized] for []
+            fn to_any<U: Plain>(self) -> Option<U> { self.checked() }
+            $(fn $to(&self) -> Option<$ty> { (*self).checked() })*
+        }
+
+        version! {
+            DeviceFromPrimitive of FromPrimitive [] for []
+            $(fn $from(value: $ty) -> Option<Self> { value.checked() })*
+        }
+    };
+}
+conversions! {
+    i8 to_i8 from_i8, i16 to_i16 from_i16, i32 to_i32 from_i32, i64 to_i64 from_i64, i128 to_i128 from_i128,
+    u8 to_u8 from_u8, u16 to_u16 from_u16, u32 to_u32 from_u32, u64 to_u64 from_u64, u128 to_u128 from_u128,
+    isize to_isize from_isize, usize to_usize from_usize, f32 to_f32 from_f32, f64 to_f64 from_f64,
+}
+
+version! {
+    DeviceNumCast of NumCast [+ DeviceToPrimitive] for []
+    fn from<N: DeviceToPrimitive>(value: N) -> Option<Self> { value.to_any() }
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceAsPrimitive<U: Copy + 'static>: AsPrimitive<U> {
+    fn as_(self) -> U;
+}
+
+#[device(foreign)]
+impl<T: AsPrimitive<U> + Plain, U: Plain> DeviceAsPrimitive<U> for T {
+    fn as_(self) -> U {
+        cast(self)
+    }
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceSigned: Signed + DeviceNum + DeviceNeg {
+    fn abs(&self) -> Self;
+    fn abs_sub(&self, other: &Self) -> Self;
+    fn signum(&self) -> Self;
+    fn is_positive(&self) -> bool;
+    fn is_negative(&self) -> bool;
+}
+
+macro_rules! signed {
+    ($($ty:ident)* => $of:ident $positive:ident $negative:ident) => {$(
+        #[device(foreign)]
+        impl DeviceSigned for $ty {
+            fn abs(&self) -> Self { <Self as $of>::abs(*self) }
+            fn abs_sub(&self, other: &Self) -> Self { if *self <= *other { Self::ZERO } else { as_caller!(*self - *other) } }
+            fn signum(&self) -> Self { <Self as $of>::signum(*self) }
+            fn is_positive(&self) -> bool { <Self as $of>::$positive(*self) }
+            fn is_negative(&self) -> bool { <Self as $of>::$negative(*self) }
+        }
+    )*};
+}
+signed!(i8 i16 i32 i64 i128 isize => SignedMethods is_positive is_negative);
+signed!(f32 f64 => OwnFloat is_sign_positive is_sign_negative);
+
+/// A [`version!`] with more methods: constants that the host's trait gives, and those that call the number's own.
+macro_rules! forwarding {
+    (
+        $name:ident of $host:ident $supertraits:tt for $bounds:tt
+        constants [$($constant:ident)*]
+        own $own:ident [$({ $($method:ident)* } $params:tt -> $result:ty;)*]
+        $($others:tt)*
+    ) => {
+        forwarding!(@ [$name of $host $supertraits for $bounds] $host [$($constant)*] $own
+            [$($($method $params $result;)*)*] $($others)*);
+    };
+    (
+        @ [$($header:tt)*] $host:ident [$($constant:ident)*] $own:ident
+        [$($method:ident($($param:ident: $ty:ty),*) $result:ty;)*] $($others:tt)*
+    ) => {
+        version! {
+            $($header)*
+            $(fn $constant() -> Self { scalar!(|b, _| b.constant(<T as $host>::$constant())) })*
+            $(fn $method(self $(, $param: $ty)*) -> $result { <Self as $own>::$method(self $(, $param)*) })*
+            $($others)*
+        }
+    };
+}
+
+forwarding! {
+    DeviceFloatConst of FloatConst [+ Sized] for [+ ::core::convert::Into<Const>]
+    constants [
+        E FRAC_1_PI FRAC_1_SQRT_2 FRAC_2_PI FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_3 FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 LN_10 LN_2
+        LOG10_2 LOG10_E LOG2_10 LOG2_E PI SQRT_2 TAU
+    ]
+    own OwnFloat []
+}
+
+forwarding! {
+    DeviceFloat of Float [+ DeviceNum + DeviceNumCast + DevicePartialOrd + DeviceNeg]
+    for [+ OwnFloat + ::core::convert::Into<Const>]
+    constants [nan infinity neg_infinity neg_zero min_value min_positive_value epsilon max_value]
+    own OwnFloat [
+        {is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative} () -> bool;
+        {floor ceil round trunc fract abs signum recip sqrt cbrt to_degrees to_radians} () -> Self;
+        {exp exp2 exp_m1 ln ln_1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh} () -> Self;
+        {powf log max min hypot atan2 copysign} (other: Self) -> Self;
+        {mul_add clamp} (first: Self, second: Self) -> Self;
+        {powi} (exponent: i32) -> Self;
+        {sin_cos} () -> (Self, Self);
+    ]
+    fn abs_sub(self, other: Self) -> Self { if self <= other { Self::ZERO } else { self - other } }
+    fn classify(self) -> FpCategory { classify(self) }
+}
+
+forwarding! {
+    DevicePrimInt of PrimInt [
+        + DeviceNum + DeviceNumCast + DeviceBounded + DeviceOrd
+        + DeviceNot + DeviceBitAnd + DeviceBitOr + DeviceBitXor + DeviceShl<usize> + DeviceShr<usize>
+    ]
+    for [+ Integer + Shl<usize, Output = T> + Shr<usize, Output = T>]
+    constants []
+    own Integer [
+        {count_ones count_zeros leading_ones leading_zeros trailing_ones trailing_zeros} () -> u32;
+        {swap_bytes reverse_bits} () -> Self;
+        {rotate_left rotate_right pow} (n: u32) -> Self;
+        {saturating_add saturating_sub} (other: Self) -> Self;
+    ]
+    fn to_le(self) -> Self { self }
+    fn to_be(self) -> Self { self.swap_bytes() }
+    fn from_le(value: Self) -> Self { value }
+    fn from_be(value: Self) -> Self { value.swap_bytes() }
+    fn signed_shl(self, n: u32) -> Self { as_caller!(self << n) }
+    fn unsigned_shl(self, n: u32) -> Self { as_caller!(self << n) }
+    fn unsigned_shr(self, n: u32) -> Self { cast(as_caller!(unsigned(self) >> n)) }
+    fn signed_shr(self, n: u32) -> Self {
+        let fill = if self.leading_zeros() == 0 { !Self::ZERO } else { Self::ZERO };
+        <Self as DevicePrimInt>::unsigned_shr(self ^ fill, n) ^ fill
+    }
+    fn checked_add(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_add(*self, *other) }
+    fn checked_sub(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_sub(*self, *other) }
+    fn checked_mul(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_mul(*self, *other) }
+    fn checked_div(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_div(*self, *other) }
+}
