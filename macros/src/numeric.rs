@@ -96,7 +96,9 @@ pub fn settle(item: &mut Item, answers: &mut impl Iterator<Item = bool>) -> Resu
 }
 
 fn confirm(own: &Path, written: &Path) -> TokenStream {
-    std_traits::confirm(own, written, &quote!(::core::marker::Copy + 'static))
+    let check = std_traits::confirm(own, written, &quote!(::core::marker::Copy + 'static));
+    // For rustdoc, a trait of the crate's own seems to lack `#[device]`.
+    quote!(#[cfg(not(doc))] #check)
 }
 
 fn traits(bounds: &Bounds) -> impl Iterator<Item = &Path> {

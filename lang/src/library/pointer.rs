@@ -13,8 +13,7 @@ use crate::types::Pointee;
 
 /// What `as` can make a raw pointer of, and what it can make.
 #[diagnostic::on_unimplemented(
-    message = "device code cannot cast to or from a `{Self}` as a pointer",
-    note = "make a pointer from a reference to one value or to an array, or with a slice's `as_ptr`"
+    message = "device code has no pointer cast of a `{Self}`; cast a reference to a value or an array, or a slice's `as_ptr()`"
 )]
 pub trait Address {
     /// What it points to.

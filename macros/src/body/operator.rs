@@ -195,7 +195,7 @@ impl Translator {
     }
 
     fn pointer_cast(&mut self, syn::ExprCast { expr, as_token, ty, .. }: &syn::ExprCast) -> Result<Both> {
-        let (version, slot) = self.ask("pointer_cast", as_token.span);
+        let (version, slot) = self.ask("pointer_cast", start(expr));
         let (operand, shadow) = self.expr(expr)?;
         let node = tree::Expr::Call(tree::Callee { version, lookup: tree::Lookup::Exact }, vec![operand]);
         Ok((node, quote_spanned!(as_token.span=> __right(#slot, __left(#slot, #shadow) #as_token #ty))))
