@@ -113,7 +113,7 @@ impl IsOwnMethod for OwnMethod {}
 /// Nothing has this. It is the bound that a call on a stand-in fails, and so words that error.
 #[diagnostic::on_unimplemented(
     message = "the host gives this call to another trait than device code would",
-    label = "the trait of this method's `#[device] impl` is not in scope",
+    label = "device code has this method from a trait that is not in scope",
     note = "to call that trait's method, import it in place of the other; to call the other's, rename it and add `#[device]`"
 )]
 pub trait InScope {}

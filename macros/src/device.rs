@@ -314,6 +314,9 @@ fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenSt
 fn declare_versions(declaration: &syn::ItemTrait) -> Result<TokenStream> {
     let name = &declaration.ident;
     let (_, arguments, _) = declaration.generics.split_for_impl();
+    let supertraits = &declaration.supertraits;
+    let mut outer = declaration.generics.clone();
+    outer.make_where_clause().predicates.push(syn::parse_quote!(Self: #supertraits));
     let version = |method: &syn::TraitItemFn| {
         let version = DeviceVersion::of(&method.attrs, &method.sig);
         let Some(block) = &method.default else {
@@ -330,8 +333,9 @@ fn declare_versions(declaration: &syn::ItemTrait) -> Result<TokenStream> {
             true => Some(of_std::caveat(&quote!(#name #arguments), &method.sig.ident)),
             false => of_users::caveat_of_default(declaration, method),
         };
+        let code = numeric::redirected(&outer, &method.sig, block);
         Ok(version
-            .define(&Visibility::Inherited, &body::translate(&method.sig, block, Setting::new(&method.attrs, caveat))))
+            .define(&Visibility::Inherited, &body::translate(&method.sig, &code, Setting::new(&method.attrs, caveat))))
     };
     let methods =
         declaration.items.iter().filter_map(|item| if let TraitItem::Fn(it) = item { Some(it) } else { None });

@@ -2,22 +2,29 @@
 //!
 //! Users have traits of their own with those names, and falx has a `Float`. So unless its path names that crate, rustc is
 //! asked whether the trait has `#[device]`. If not, it is taken to be that crate's, and rustc checks the guess.
+//!
+//! The answer comes in a block, where no trait can be declared. So the bounds in a trait go by their spelling.
 
 use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Block, Expr, ExprPath, Generics, ImplItem, Item, Path, Signature, TypeParamBound};
+use syn::{Block, Expr, ExprPath, Generics, ImplItem, Item, Path, Signature, TraitItem, TypeParamBound};
 
 use crate::names::{self, Case};
 use crate::std_traits::{self, Bounds, type_arguments};
 use crate::syntax::{Node, Walk};
 
+/// The traits whose names others use too.
+const COMMON: &[&str] = &["Bounded", "Float", "Num", "One", "Signed", "Zero"];
+
+/// The rest.
 #[rustfmt::skip]
-const TRAITS: &[&str] = &[
-    "AsPrimitive", "Bounded", "Float", "FloatConst", "FromPrimitive", "Num", "NumAssign", "NumCast", "One", "PrimInt",
-    "Signed", "ToPrimitive", "Zero",
+const DISTINCT: &[&str] = &[
+    "AsPrimitive", "FloatConst", "FloatCore", "FromPrimitive", "NumAssign", "NumAssignOps", "NumCast", "PrimInt",
+    "ToPrimitive",
 ];
 
 /// The functions of that crate that only call a trait's: each, its trait, and that trait's function.
@@ -25,7 +32,7 @@ const FUNCTIONS: &[(&str, &str, &str)] =
     &[("cast", "NumCast", "from"), ("one", "One", "one"), ("zero", "Zero", "zero")];
 
 fn is_trait(name: &Ident) -> bool {
-    TRAITS.iter().any(|known| name == known)
+    COMMON.iter().chain(DISTINCT).any(|known| name == known)
 }
 
 fn names_crate(path: &Path) -> bool {
@@ -53,15 +60,28 @@ fn is_in_doubt(path: &Path) -> bool {
     is_trait(names::last(path)) && !is_own && !names_crate(path) && !names::in_library()
 }
 
-fn each_bounds(item: &mut Item, visit: &mut dyn FnMut(&mut Bounds)) {
+/// Visits each list of bounds in an item, and says whether rustc can be asked about it.
+fn each_bounds(item: &mut Item, visit: &mut dyn FnMut(&mut Bounds, bool)) {
     match item {
-        Item::Fn(function) => std_traits::each_in_signature(&mut function.sig, visit),
+        Item::Fn(function) => std_traits::each_in_signature(&mut function.sig, &mut |bounds| visit(bounds, true)),
         Item::Impl(block) => {
-            std_traits::each_in_generics(&mut block.generics, visit);
-            // A trait's method has the bounds of its declaration, of which rustc cannot be asked.
-            for item in block.items.iter_mut().filter(|_| block.trait_.is_none()) {
+            std_traits::each_in_generics(&mut block.generics, &mut |bounds| visit(bounds, true));
+            for item in &mut block.items {
+                // A trait's method must have the bounds of its declaration.
                 if let ImplItem::Fn(method) = item {
-                    std_traits::each_in_signature(&mut method.sig, visit);
+                    std_traits::each_in_signature(&mut method.sig, &mut |bounds| visit(bounds, block.trait_.is_none()));
+                }
+            }
+        }
+        Item::Trait(declaration) => {
+            let mut by_spelling = |bounds: &mut Bounds| visit(bounds, false);
+            by_spelling(&mut declaration.supertraits);
+            std_traits::each_in_generics(&mut declaration.generics, &mut by_spelling);
+            for item in &mut declaration.items {
+                match item {
+                    TraitItem::Fn(method) => std_traits::each_in_signature(&mut method.sig, &mut by_spelling),
+                    TraitItem::Type(associated) => by_spelling(&mut associated.bounds),
+                    _ => {}
                 }
             }
         }
@@ -72,21 +92,22 @@ fn each_bounds(item: &mut Item, visit: &mut dyn FnMut(&mut Bounds)) {
 /// Names that crate beside each bound that is of it, given what rustc has answered so far. Gives items that check those
 /// guesses, or else the next trait to ask about.
 pub fn settle(item: &mut Item, answers: &mut impl Iterator<Item = bool>) -> Result<TokenStream, Path> {
-    let mut asked = Vec::<(String, Option<bool>)>::new();
+    let mut asked = HashMap::new();
     let mut unknown = None;
     let mut confirmations = TokenStream::new();
-    each_bounds(item, &mut |bounds| {
+    each_bounds(item, &mut |bounds, can_ask| {
+        let has_distinct = traits(bounds).any(|path| DISTINCT.iter().any(|known| names::last(path) == known));
         for path in Vec::from_iter(traits(bounds).filter(|path| is_in_doubt(path)).cloned()) {
-            let spelling = quote!(#path).to_string();
-            if !asked.iter().any(|(earlier, _)| *earlier == spelling) {
-                asked.push((spelling.clone(), answers.next()));
-            }
-            match asked.iter().find_map(|(earlier, answer)| answer.filter(|_| *earlier == spelling)) {
+            let has_device = match can_ask {
+                true => *asked.entry(quote!(#path).to_string()).or_insert_with(|| answers.next()),
+                false => Some(!has_distinct),
+            };
+            match has_device {
                 None => unknown = unknown.take().or(Some(path)),
                 Some(true) => {}
                 Some(false) => {
                     let own = in_library(names::last(&path), &path);
-                    confirmations.extend(confirm(&names::without_arguments(&own), &path));
+                    confirmations.extend(confirm(&path));
                     bounds.push(syn::parse_quote!(#own));
                 }
             }
@@ -95,8 +116,10 @@ pub fn settle(item: &mut Item, answers: &mut impl Iterator<Item = bool>) -> Resu
     unknown.map_or(Ok(confirmations), Err)
 }
 
-fn confirm(own: &Path, written: &Path) -> TokenStream {
-    let check = std_traits::confirm(own, written, &quote!(::core::marker::Copy + 'static));
+/// An item that compiles only if a trait is the one that has its name in that crate.
+fn confirm(written: &Path) -> TokenStream {
+    let own = names::without_arguments(&in_library(names::last(written), written));
+    let check = std_traits::confirm(&own, written, &quote!(::core::marker::Copy + 'static));
     // For rustdoc, a trait of the crate's own seems to lack `#[device]`.
     quote!(#[cfg(not(doc))] #check)
 }
@@ -105,49 +128,70 @@ fn traits(bounds: &Bounds) -> impl Iterator<Item = &Path> {
     bounds.iter().filter_map(|bound| if let TypeParamBound::Trait(bound) = bound { Some(&bound.path) } else { None })
 }
 
-/// The body of a function, with its calls such as `Float::sqrt(x)` and `T::PI()` sent to the library if it has such a
-/// bound, itself or from its `impl`.
+/// The body of a function, with its calls such as `Float::sqrt(x)` and `T::PI()` sent to the library. `outer` are the
+/// generics of its `impl` or trait.
 pub fn redirected<'a>(outer: &Generics, signature: &Signature, body: &'a Block) -> Cow<'a, Block> {
-    let mut bounded = Vec::new();
-    let mut collect = |bounds: &mut Bounds| {
-        bounded
-            .extend(traits(bounds).filter(|path| device_version(path).is_some()).map(|path| names::last(path).clone()));
-    };
-    std_traits::each_in_generics(&mut outer.clone(), &mut collect);
-    std_traits::each_in_signature(&mut signature.clone(), &mut collect);
-    if bounded.is_empty() {
+    let mut bounded = Bounded::default();
+    std_traits::each_in_generics(&mut outer.clone(), &mut |bounds| bounded.add(bounds));
+    std_traits::each_in_signature(&mut signature.clone(), &mut |bounds| bounded.add(bounds));
+    if names::in_library() || bounded.of_crate.is_empty() && !quote!(#body).to_string().contains("num_traits") {
         return Cow::Borrowed(body);
     }
-    let has_constants = bounded.iter().any(|name| name == "FloatConst");
     let mut body = body.clone();
     let mut redirect = |node: Node<'_>| {
-        if let Node::Expr(Expr::Call(call)) = node
+        if let Node::Expr(expr) = node
+            && let Expr::Call(call) = expr
             && let Expr::Path(function) = &mut *call.func
-            && let Some(version) = redirect(function, call.args.len(), has_constants)
+            && let Some((version, check)) = bounded.redirect(function, call.args.len())
         {
             *function = version;
+            if let Some(check) = check {
+                *expr = syn::parse_quote!(({ #check #call }));
+            }
         }
     };
     Walk(&mut redirect).visit_block_mut(&mut body);
     Cow::Owned(body)
 }
 
-fn redirect(function: &ExprPath, arity: usize, has_constants: bool) -> Option<ExprPath> {
-    let mut owner = function.path.clone();
-    let last = owner.segments.pop()?;
-    owner.segments.pop_punct();
-    let name = &owner.segments.last()?.ident;
-    let version = |name: &str| in_library(&format_ident!("Device{name}", span = last.ident.span()), &owner);
-    let ty = function.qself.as_ref().map_or_else(|| quote!(_), |syn::QSelf { ty, .. }| quote!(#ty));
-    if is_trait(name) && owner.segments[0].ident != "falx" {
-        let version = version(&name.to_string());
-        return Some(syn::parse_quote!(<#ty as #version>::#last));
+/// The names of the traits that a function has as bounds.
+#[derive(Default)]
+struct Bounded {
+    of_crate: HashSet<String>,
+    all: HashSet<String>,
+}
+
+impl Bounded {
+    fn add(&mut self, bounds: &Bounds) {
+        for path in traits(bounds) {
+            let name = names::last(path).to_string();
+            self.of_crate.extend(device_version(path).map(|_| name.clone()));
+            self.all.insert(name);
+        }
     }
-    if has_constants && arity == 0 && function.qself.is_none() && Case::of(&last.ident) == Case::Upper {
-        return Some(syn::parse_quote!(<#owner>::#last));
+
+    /// What is called in place of a function of that crate's, and an item that checks the guess if it is one.
+    fn redirect(&self, function: &ExprPath, arity: usize) -> Option<(ExprPath, Option<TokenStream>)> {
+        let mut owner = function.path.clone();
+        let last = owner.segments.pop()?;
+        owner.segments.pop_punct();
+        let name = owner.segments.last()?.ident.to_string();
+        let version = |name: &str| in_library(&format_ident!("Device{name}", span = last.ident.span()), &owner);
+        let is_likely = self.of_crate.contains(&name) || !self.of_crate.is_empty() && !self.all.contains(&name);
+        let is_guessed = is_in_doubt(&owner) && is_likely;
+        if is_guessed || device_version(&owner).is_some() {
+            let ty = function.qself.as_ref().map_or_else(|| quote!(_), |syn::QSelf { ty, .. }| quote!(#ty));
+            let version = version(&name);
+            return Some((syn::parse_quote!(<#ty as #version>::#last), is_guessed.then(|| confirm(&owner))));
+        }
+        let is_constant = arity == 0 && function.qself.is_none() && Case::of(&last.ident) == Case::Upper;
+        if is_constant && self.of_crate.contains("FloatConst") {
+            return Some((syn::parse_quote!(<#owner>::#last), None));
+        }
+        let (_, of, method) = FUNCTIONS.iter().find(|(known, ..)| last.ident == known)?;
+        let version = version(of);
+        let method = Ident::new(method, last.ident.span());
+        (names_crate(&function.path) && last.arguments.is_none())
+            .then(|| (syn::parse_quote!(<_ as #version>::#method), None))
     }
-    let (_, of, method) = FUNCTIONS.iter().find(|(known, ..)| last.ident == known)?;
-    let version = version(of);
-    let method = Ident::new(method, last.ident.span());
-    (names_crate(&function.path) && last.arguments.is_none()).then(|| syn::parse_quote!(<_ as #version>::#method))
 }

@@ -104,9 +104,14 @@ impl StdTrait {
         (is_complete || starts_in_std(path) || names::in_library()).then_some(known)
     }
 
-    /// Whether its methods can be called with no `use`. Device code calls no others as methods.
+    /// Whether its methods can be called with no `use`.
     pub fn is_in_prelude(&self) -> bool {
         self.module != "ops" && !matches!(self.name, "Sum" | "Product")
+    }
+
+    /// Whether a method is that of an operator's trait.
+    pub fn is_operator(method: &Ident) -> bool {
+        TRAITS.iter().any(|known| known.module == "ops" && known.required.1.is_some_and(|own| method == own))
     }
 
     /// Its path in `core`.

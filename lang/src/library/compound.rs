@@ -1,6 +1,7 @@
-//! Comparisons and defaults of tuples, arrays, slices, `Option` and `Result`, and the methods of `Ordering`.
+//! Comparisons and defaults of tuples, arrays, slices, `Option`, `Result` and `PhantomData`, and the methods of `Ordering`.
 
 use std::cmp::Ordering;
+use std::marker::PhantomData;
 
 use falx_macros::device;
 
@@ -94,6 +95,30 @@ impl<T: PartialOrd, E: PartialOrd> PartialOrd for Result<T, E> {
 
 #[device(foreign)]
 impl<T: Ord, E: Ord> Ord for Result<T, E> {}
+
+#[device(foreign)]
+impl<T: ?Sized> PartialEq for PhantomData<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+#[device(foreign)]
+impl<T: ?Sized> PartialOrd for PhantomData<T> {
+    fn partial_cmp(&self, _: &Self) -> Option<Ordering> {
+        Some(Ordering::Equal)
+    }
+}
+
+#[device(foreign)]
+impl<T: ?Sized> Ord for PhantomData<T> {}
+
+#[device(foreign)]
+impl<T: ?Sized> Default for PhantomData<T> {
+    fn default() -> Self {
+        PhantomData
+    }
+}
 
 #[device(foreign)]
 impl<T: PartialOrd> PartialOrd for [T] {

@@ -5,9 +5,10 @@ use std::ops::{Shl, Shr};
 
 use falx_ir::Const;
 use falx_macros::device;
+pub use num_traits::float::FloatCore;
 pub use num_traits::{
-    AsPrimitive, Bounded, Float, FloatConst, FromPrimitive, Num, NumAssign, NumCast, One, PrimInt, Signed, ToPrimitive,
-    Zero,
+    AsPrimitive, Bounded, Float, FloatConst, FromPrimitive, Num, NumAssign, NumAssignOps, NumCast, One, PrimInt,
+    Signed, ToPrimitive, Zero,
 };
 
 use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
@@ -109,9 +110,11 @@ version! {
 version!(DeviceNum of Num [+ DeviceZero + DeviceOne + DevicePartialEq + DeviceSub + DeviceDiv + DeviceRem] for []);
 
 version! {
-    DeviceNumAssign of NumAssign
-    [+ DeviceNum + DeviceAddAssign + DeviceSubAssign + DeviceMulAssign + DeviceDivAssign + DeviceRemAssign] for []
+    DeviceNumAssignOps of NumAssignOps
+    [+ Sized + DeviceAddAssign + DeviceSubAssign + DeviceMulAssign + DeviceDivAssign + DeviceRemAssign] for []
 }
+
+version!(DeviceNumAssign of NumAssign [+ DeviceNum + DeviceNumAssignOps] for []);
 
 macro_rules! conversions {
     ($($ty:ident $to:ident $from:ident,)*) => {
@@ -209,21 +212,38 @@ forwarding! {
     own OwnFloat []
 }
 
-forwarding! {
-    DeviceFloat of Float [+ DeviceNum + DeviceNumCast + DevicePartialOrd + DeviceNeg]
-    for [+ OwnFloat + ::core::convert::Into<Const>]
-    constants [nan infinity neg_infinity neg_zero min_value min_positive_value epsilon max_value]
-    own OwnFloat [
-        {is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative} () -> bool;
-        {floor ceil round trunc fract abs signum recip sqrt cbrt to_degrees to_radians} () -> Self;
-        {exp exp2 exp_m1 ln ln_1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh} () -> Self;
-        {powf log max min hypot atan2 copysign} (other: Self) -> Self;
-        {mul_add clamp} (first: Self, second: Self) -> Self;
-        {powi} (exponent: i32) -> Self;
+/// The version of a trait that has all that `FloatCore` has, and some more.
+macro_rules! floats {
+    ($name:ident of $host:ident [$($more:tt)*] $($others:tt)*) => {
+        forwarding! {
+            $name of $host [+ DeviceNum + DeviceNumCast + DevicePartialOrd + DeviceNeg]
+            for [+ OwnFloat + ::core::convert::Into<Const>]
+            constants [nan infinity neg_infinity neg_zero min_value min_positive_value epsilon max_value]
+            own OwnFloat [
+                {is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative} () -> bool;
+                {floor ceil round trunc fract abs signum recip to_degrees to_radians} () -> Self;
+                {max min} (other: Self) -> Self;
+                {clamp} (min: Self, max: Self) -> Self;
+                {powi} (exponent: i32) -> Self;
+                $($more)*
+            ]
+            fn classify(self) -> FpCategory { classify(self) }
+            $($others)*
+        }
+    };
+}
+
+floats!(DeviceFloatCore of FloatCore []);
+
+floats! {
+    DeviceFloat of Float [
+        {sqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10} () -> Self;
+        {sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh} () -> Self;
+        {powf log hypot atan2 copysign} (other: Self) -> Self;
+        {mul_add} (factor: Self, addend: Self) -> Self;
         {sin_cos} () -> (Self, Self);
     ]
     fn abs_sub(self, other: Self) -> Self { if self <= other { Self::ZERO } else { self - other } }
-    fn classify(self) -> FpCategory { classify(self) }
 }
 
 forwarding! {

@@ -360,6 +360,13 @@ mod widths {
     pub fn u8(value: i32) -> u8 {
         u8::try_from(value).unwrap_or(u8::MAX)
     }
+
+    pub mod i32 {
+        #[falx::device]
+        pub fn abs(value: i32) -> i32 {
+            value.abs() + 1
+        }
+    }
 }
 
 /// A trait of one's own may have the name of one in `num-traits`.
@@ -389,8 +396,8 @@ agree! {
         [low, high, (w(i32::MAX) + w(seed)).0, flux(seed).0]
     }
 
-    fn a_function_may_have_the_name_of_a_primitive(seed, _) -> u8 {
-        widths::u8(seed)
+    fn a_function_or_a_module_may_have_the_name_of_a_primitive(seed, _) -> u8 {
+        widths::u8(widths::i32::abs(seed))
     }
 
     fn a_device_trait_is_not_taken_for_that_of_num_traits(seed, _) -> i32 {

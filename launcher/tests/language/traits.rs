@@ -243,3 +243,40 @@ agree! {
         [bool::default() as u32, f32::default().to_bits(), i8::default() as u32, usize::default() as u32]
     }
 }
+
+#[device]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Tagged<T>(i32, std::marker::PhantomData<T>);
+
+mod operator_methods {
+    use std::ops::{BitXor, Mul, Neg, Not, Shr};
+
+    use falx::prelude::*;
+
+    /// `Add` is not in scope.
+    #[device]
+    trait Digits {
+        fn add(&self, digit: i32) -> i32;
+    }
+
+    #[device]
+    impl Digits for i32 {
+        fn add(&self, digit: i32) -> i32 {
+            self * 10 + digit
+        }
+    }
+
+    agree! {
+        fn an_operator_may_be_called_as_a_method(seed, table) -> [i32; 5] {
+            let first = &table[0];
+            [seed.bitxor(5).neg(), first.mul(&seed), (seed as u128).not().shr(100u8) as i32, 1.5f32.mul(seed as f32) as i32, seed.add(3)]
+        }
+    }
+}
+
+agree! {
+    fn phantom_data_is_compared(seed, _) -> [u8; 2] {
+        let tagged = Tagged::<u8>(seed, std::marker::PhantomData);
+        [(tagged == Tagged::default()) as u8, (tagged < Tagged::default()) as u8]
+    }
+}

@@ -8,6 +8,7 @@ use super::expr::{bare, start};
 use super::variant::{Form, MOST_FIELDS, is_certain};
 use super::{Both, Guess, Site, Translator, refuse};
 use crate::names::{self, Case};
+use crate::std_traits::StdTrait;
 
 /// Whether a name is spelled as a constructor's. That of `<Type>::Name` is always a function's.
 fn is_capitalised(function: &ExprPath) -> bool {
@@ -57,8 +58,9 @@ impl Translator {
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Both> {
         let span = call.method.span();
-        // Only a type of a user's can have the device version of another crate's trait.
-        let may_be_foreign = !self.in_library && self.guess(&call.receiver) == Guess::Unknown;
+        // Whatever the library has for its own types needs no trait in scope, but for the operators.
+        let is_users = self.guess(&call.receiver) == Guess::Unknown;
+        let may_be_foreign = !self.in_library && (is_users || StdTrait::is_operator(&call.method));
         let (query, slot) = self.ask(if may_be_foreign { "method" } else { "callee" }, span);
         let (receiver, receiver_shadow) = self.receiver(&call.receiver)?;
         let (args, shadows) = self.list(&call.args, Self::argument)?;

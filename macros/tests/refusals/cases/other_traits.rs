@@ -93,4 +93,21 @@ mod generic {
     }
 }
 
+mod like_an_operator {
+    trait Saturate {
+        fn add(self, other: u8) -> u8;
+    }
+
+    impl Saturate for u8 {
+        fn add(self, other: u8) -> u8 {
+            self.saturating_add(other)
+        }
+    }
+
+    #[falx::device]
+    fn call(x: u8) -> u8 {
+        x.add(1)
+    }
+}
+
 fn main() {}

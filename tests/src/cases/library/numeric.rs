@@ -1,7 +1,10 @@
 //! Generic code whose bounds are the traits of `num-traits`.
 
 use falx::{DeviceType, Item, device, kernel};
-use num_traits::{AsPrimitive, Bounded, Float, FloatConst, FromPrimitive, NumAssign, NumCast, PrimInt, Signed, Zero};
+use num_traits::float::FloatCore;
+use num_traits::{
+    AsPrimitive, Bounded, Float, FloatConst, FromPrimitive, NumAssign, NumAssignOps, NumCast, PrimInt, Signed, Zero,
+};
 
 use super::exactly;
 use crate::{Case, case};
@@ -44,6 +47,22 @@ fn signs<T: Signed + NumAssign + Bounded + PartialOrd + Copy>(mut x: T) -> i32 {
     before + 8 * Zero::is_zero(&x) as i32
 }
 
+#[device]
+trait Real: Signed + NumCast + NumAssignOps + Copy {
+    fn plus(mut self, value: impl NumCast) -> Self {
+        self += NumCast::from(value).unwrap();
+        self.abs()
+    }
+}
+
+#[device]
+impl<T: Signed + NumCast + NumAssignOps + Copy> Real for T {}
+
+#[device]
+fn limited<T: FloatCore>(x: T) -> T {
+    x.min(T::one()).max(-T::one()).round()
+}
+
 #[rustfmt::skip]
 const FLOATS: [f32; 16] = [
     0.0, -0.0, -0.9, -1.0, 2.5, 127.9, 128.0, -128.9, -129.0, 255.5, 256.0, 2_147_483_648.0, -2_147_483_648.0, f32::MAX,
@@ -56,6 +75,9 @@ rows! {
     horner(x, &[0.5, -2.0, 3.0]) as i32;
     Turn(x.min(300.0)).radians() as i32;
     kind(x);
+    x.plus(3u8) as i32;
+    limited(x) as i32;
+    num_traits::Float::recip(x) as i32;
     signs(if x.is_nan() { 1.0 } else { x });
     converted::<f32, u8>(x);
     converted::<f32, i8>(x);
