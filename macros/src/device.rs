@@ -179,7 +179,9 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
         let code = numeric::redirected(&block.generics, &function.sig, forwarded.as_ref().unwrap_or(&function.block));
-        let body = body::translate(&function.sig, &code, Setting::new(&function.attrs, caveat(function)));
+        let rival = StdTrait::implemented_by(block).and_then(StdTrait::rival);
+        let body =
+            body::translate(&function.sig, &code, Setting { rival, ..Setting::new(&function.attrs, caveat(function)) });
         Ok(DeviceVersion::of(&function.attrs, &function.sig).define(&function.vis, &body))
     };
     functions(block).map(version).collect()

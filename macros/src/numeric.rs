@@ -6,7 +6,7 @@
 //! The answer comes in a block, where no trait can be declared. So the bounds in a trait go by their spelling.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
@@ -138,8 +138,14 @@ pub fn redirected<'a>(outer: &Generics, signature: &Signature, body: &'a Block) 
         return Cow::Borrowed(body);
     }
     let mut body = body.clone();
+    // An item in the body is the host's code too, so each is put back as it was.
+    let mut items = VecDeque::new();
+    Walk(&mut |node| items.extend(if let Node::Item(item) = node { Some(item.clone()) } else { None }))
+        .visit_block_mut(&mut body);
     let mut redirect = |node: Node<'_>| {
-        if let Node::Expr(expr) = node
+        if let Node::Item(item) = node {
+            *item = items.pop_front().expect("both walks meet the same items");
+        } else if let Node::Expr(expr) = node
             && let Expr::Call(call) = expr
             && let Expr::Path(function) = &mut *call.func
             && let Some((version, check)) = bounded.redirect(function, call.args.len())

@@ -128,8 +128,16 @@ impl StdTrait {
 
     /// The trait in which a call that names this one finds its device version.
     pub fn called_version(&self, written: &Path) -> Path {
-        let converts = matches!(self.name, "From" | "Into" | "TryFrom" | "TryInto");
-        self.in_library(if converts { "Host" } else { "Device" }, written)
+        self.in_library(if self.converts() { "Host" } else { "Device" }, written)
+    }
+
+    /// The name of that trait, if it is another than the one which an `impl` is of.
+    pub fn rival(&self) -> Option<Ident> {
+        self.converts().then(|| format_ident!("Host{}", self.name))
+    }
+
+    fn converts(&self) -> bool {
+        matches!(self.name, "From" | "Into" | "TryFrom" | "TryInto")
     }
 
     fn in_library(&self, prefix: &str, written: &Path) -> Path {

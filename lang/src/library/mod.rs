@@ -164,9 +164,7 @@ pub mod methods {
     #[cfg(feature = "num-complex")]
     pub use super::complex::{ComplexMethods, functions::ComplexFloatMethods};
     pub use super::compound::OrderingMethods;
-    pub use super::convert::{
-        DeviceAsMut, DeviceAsRef, HostFrom as _, HostInto as _, HostTryFrom as _, HostTryInto as _,
-    };
+    pub use super::convert::{DeviceAsMut, DeviceAsRef, HostFrom, HostInto, HostTryFrom, HostTryInto};
     #[cfg(feature = "half")]
     pub use super::halves::HalfMethods;
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};

@@ -280,3 +280,39 @@ agree! {
         [(tagged == Tagged::default()) as u8, (tagged < Tagged::default()) as u8]
     }
 }
+
+#[derive(DeviceType)]
+struct Percent(i32);
+
+#[device]
+impl From<u8> for Percent {
+    fn from(value: u8) -> Self {
+        Self(i32::from(value))
+    }
+}
+
+#[device]
+impl TryFrom<i32> for Percent {
+    type Error = ();
+
+    fn try_from(value: i32) -> Result<Self, ()> {
+        u8::try_from(value).map(Self::from).map_err(|_| ())
+    }
+}
+
+#[derive(DeviceType)]
+struct Narrow(i8);
+
+#[device]
+#[allow(clippy::from_over_into, reason = "it is `Into` that is tested")]
+impl Into<i32> for Narrow {
+    fn into(self) -> i32 {
+        self.0.into()
+    }
+}
+
+agree! {
+    fn a_conversion_may_call_another(seed, _) -> [i32; 2] {
+        [Percent::try_from(seed).map_or(-1, |percent| percent.0), Narrow(seed as i8).into()]
+    }
+}

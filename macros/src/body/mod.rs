@@ -52,11 +52,13 @@ pub struct Setting<'a> {
     pub caveat: Option<Caveat>,
     /// Whether a call of a function without `#[device]` is refused only when a kernel reaches it.
     pub waits_for_launch: bool,
+    /// A trait that the shadow must not import, since that of the function's `impl` is in scope and has the same method.
+    pub rival: Option<Ident>,
 }
 
 impl<'a> Setting<'a> {
     pub fn new(attributes: &'a [syn::Attribute], caveat: Option<Caveat>) -> Self {
-        Self { attributes, caveat, waits_for_launch: false }
+        Self { attributes, caveat, waits_for_launch: false, rival: None }
     }
 }
 
@@ -73,7 +75,7 @@ fn closure(signature: &syn::Signature, block: &syn::Block, setting: Setting<'_>)
     let mut translator = Translator { waits_for_launch: setting.waits_for_launch, ..Translator::new() };
     let (function, shadow) = translator.function(signature, block, setting.caveat)?;
     let depth = control::depth(setting.attributes)?;
-    Ok(define(translator, &tree::Function { depth, ..function }, &shadow))
+    Ok(define(translator, &tree::Function { depth, ..function }, &shadow, setting.rival))
 }
 
 /// Likewise for the closure of `launch!` or `function!`, written as a function, which must use no outer variable.
@@ -81,10 +83,16 @@ pub fn translate_closure(name: String, signature: &syn::Signature, block: &syn::
     let mut translator = Translator { outer_names: Some(Vec::new()), ..Translator::new() };
     let (function, shadow) = translator.function(signature, block, None)?;
     unlisted::refuse_variables(block, translator.outer_names.as_deref().unwrap_or_default())?;
-    Ok(define(translator, &tree::Function { name, ..function }, &shadow))
+    Ok(define(translator, &tree::Function { name, ..function }, &shadow, None))
 }
 
-fn define(translator: Translator, function: &tree::Function, shadow: &TokenStream) -> TokenStream {
+fn define(
+    translator: Translator,
+    function: &tree::Function,
+    shadow: &TokenStream,
+    rival: Option<Ident>,
+) -> TokenStream {
+    let rival = rival.map(|name| quote!(enum #name {}));
     let function = Literal::byte_string(&function.to_bytes());
     let recorder = private("__queries");
     let absent = lookup::absent_versions(&translator.methods);
@@ -96,6 +104,7 @@ fn define(translator: Translator, function: &tree::Function, shadow: &TokenStrea
     quote! {
         |#recorder, #signature| {
             use ::falx::__lang::shadow::*;
+            #rival
             #absent
             #own_methods
             #(let #slots;)*

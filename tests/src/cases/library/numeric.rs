@@ -60,7 +60,10 @@ impl<T: Signed + NumCast + NumAssignOps + Copy> Real for T {}
 
 #[device]
 fn limited<T: FloatCore>(x: T) -> T {
-    x.min(T::one()).max(-T::one()).round()
+    fn least<U: FloatCore>() -> U {
+        FloatCore::signum(U::neg_infinity())
+    }
+    x.min(T::one()).max(least()).round()
 }
 
 #[rustfmt::skip]
