@@ -1,0 +1,110 @@
+//! Turns the path of a function into that of its device version.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ExprPath;
+
+use crate::foreign;
+use crate::hidden::of_users;
+use crate::names::{self, Case};
+use crate::std_traits::StdTrait;
+
+/// The name before a function's.
+pub fn owner(function: &ExprPath) -> Option<&syn::Ident> {
+    function.path.segments.iter().rev().nth(1).map(|owner| &owner.ident)
+}
+
+/// Whether a function belongs to a type or a trait, and not to a module.
+pub fn is_associated(function: &ExprPath) -> bool {
+    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name) || names::is_vector(name);
+    // As in `curves::u32::index`, where a primitive could not stand.
+    let outer = function.path.segments.iter().rev().nth(2);
+    let is_module = |name| names::is_primitive(name) && outer.is_some_and(|outer| outer.ident != "primitive");
+    function.qself.is_some() || owner(function).is_some_and(|owner| is_type(owner) && !is_module(owner))
+}
+
+/// The path of a function with its last name changed.
+fn renamed(function: &ExprPath, name: syn::Ident) -> ExprPath {
+    let mut renamed = function.clone();
+    renamed.path.segments.last_mut().expect("a path has a segment").ident = name;
+    renamed
+}
+
+/// The library's trait for a function whose path names one of `std`'s.
+pub fn std_trait(function: &ExprPath) -> Option<syn::Path> {
+    let segments = function.path.segments.iter().take(function.path.segments.len() - 1).cloned().collect();
+    let owner = syn::Path { leading_colon: None, segments };
+    StdTrait::owning(&owner, names::last(&function.path)).map(|known| known.called_version(&owner))
+}
+
+/// Names the device version of a function that belongs to a type or a trait, and says whether a trait is named for sure.
+pub fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
+    let span = names::last(&function.path).span();
+    let version = renamed(function, names::device_version(names::last(&function.path)));
+    let last = version.path.segments.last();
+    match (std_trait(function), &function.qself) {
+        (Some(of_std), Some(syn::QSelf { ty, .. })) => (quote_spanned!(span=> <#ty as #of_std>::#last), true),
+        (Some(of_std), None) => (quote_spanned!(span=> #of_std::#last), true),
+        (None, qualified) => (version.to_token_stream(), qualified.as_ref().is_some_and(|by| by.as_token.is_some())),
+    }
+}
+
+/// Some `code` that starts with `path`, in a call of the macro that has a cure for its name.
+pub fn quoting(cure: &str, path: &syn::Path, code: TokenStream) -> TokenStream {
+    let first = &path.segments[0].ident;
+    // The macro takes the first name for its own, which would change what these mean.
+    if path.leading_colon.is_some() || first == "$crate" || first == "Self" {
+        return code;
+    }
+    let cure = syn::Ident::new(cure, first.span());
+    quote_spanned!(first.span()=> ::falx::__lang::#cure!(#code))
+}
+
+/// The `version` of an associated function, so that its error has a cure if the path names a trait without `#[device]`.
+pub fn with_cure(function: &ExprPath, version: TokenStream) -> TokenStream {
+    let ExprPath { qself, path, .. } = function;
+    let Some(qualified) = qself else {
+        // A type and such a trait look alike to an import, and a type parameter cannot be imported.
+        return quoting("a_trait_that_is_named_here_needs_the_device_attribute", path, version);
+    };
+    let segments = path.segments.iter().take(qualified.position).cloned().collect();
+    let named = syn::Path { segments, ..*path };
+    if named.segments.is_empty() || foreign::is_derivable(names::last(&named)) || named.segments[0].ident == "falx" {
+        return version;
+    }
+    let cure = "put `#[device]` on this trait; if it is another crate's, write `Type::method(..)`";
+    of_users::if_device(&named, &version, syn::Error::new(names::last(&named).span(), cure))
+}
+
+/// Names the device version of a function that belongs to a module.
+///
+/// A `#[device]` function shares its name with a type that holds its version. If the inner `use` finds no such type, the
+/// outer one stays visible, which is that of `otherwise`.
+pub fn free_version(function: &ExprPath, otherwise: &TokenStream) -> TokenStream {
+    let span = names::last(&function.path).span();
+    let version = renamed(function, names::free_device_version(span));
+    let last = version.path.segments.last();
+    let import = names::without_arguments(&function.path);
+    if names::is_primitive(names::last(&function.path)) {
+        return quote_spanned!(span=> ({ use #import as __callee; __callee::__Holder::#last }));
+    }
+    quote_spanned!(span=> ({ use ::falx::__lang::#otherwise as __Callee; { use #import as __Callee; __Callee::#last } }))
+}
+
+/// Keeps the import in a [`free_version`] from failing if the name is a variable's, or nothing's. Its error would mislead.
+///
+/// It takes two functions to hide a variable, since rustc looks past the first item for one.
+pub fn importable(name: &syn::Ident, version: &TokenStream) -> TokenStream {
+    quote_spanned!(name.span()=> ({ fn #name() {} { fn #name() {} #version } }))
+}
+
+/// The type that holds the library's version of the function of `std` that has this name.
+pub fn of_std(function: &ExprPath) -> Option<TokenStream> {
+    let name = names::last(&function.path);
+    let with_module = owner(function).map(|module| format!("{module}_{name}"));
+    let holder = match with_module.as_deref() {
+        Some(both @ ("iter_from_fn" | "ptr_read" | "ptr_write")) => format_ident!("{both}"),
+        _ => names::is_std_function(name).then(|| name.clone())?,
+    };
+    Some(quote!(std_functions::#holder))
+}
