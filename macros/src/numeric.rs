@@ -18,14 +18,11 @@ use crate::std_traits::{self, Bounds, type_arguments};
 use crate::syntax::{Node, Walk};
 
 /// The traits whose names others use too.
-const COMMON: &[&str] = &["Bounded", "Float", "Num", "One", "Signed", "Zero"];
+const COMMON: &[&str] =
+    &["AsPrimitive", "Bounded", "Float", "FromPrimitive", "Num", "One", "Signed", "ToPrimitive", "Zero"];
 
 /// The rest.
-#[rustfmt::skip]
-const DISTINCT: &[&str] = &[
-    "AsPrimitive", "FloatConst", "FloatCore", "FromPrimitive", "NumAssign", "NumAssignOps", "NumCast", "PrimInt",
-    "ToPrimitive",
-];
+const DISTINCT: &[&str] = &["FloatConst", "FloatCore", "NumAssign", "NumAssignOps", "NumCast", "PrimInt"];
 
 /// The functions of that crate that only call a trait's: each, its trait, and that trait's function.
 const FUNCTIONS: &[(&str, &str, &str)] =

@@ -383,7 +383,19 @@ impl Zero for i32 {
 }
 
 #[device]
-fn origin<T: Zero>() -> T {
+trait FromPrimitive {}
+
+#[device]
+impl FromPrimitive for i32 {}
+
+#[device]
+trait Scalar: Zero + FromPrimitive {}
+
+#[device]
+impl<T: Zero + FromPrimitive> Scalar for T {}
+
+#[device]
+fn origin<T: Scalar + Zero>() -> T {
     Zero::zero()
 }
 
