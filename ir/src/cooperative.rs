@@ -3,7 +3,7 @@
 //! So no value stands for their sums. Each subgroup keeps numbered sets of those, as it would registers, and an item sees
 //! an element only once it has been stored. Factors are read from local memory, in lines of one pitch.
 
-use crate::Factors;
+use crate::{Const, Factors};
 
 /// The cooperative matrices that a target has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +51,7 @@ impl Cooperative {
 pub enum CooperativeOp {
     /// Gives the `u32` id of the item's subgroup, which has this many lanes. Which items share one is unspecified.
     Subgroup(u32),
-    /// Sets sums to zero.
+    /// Sets sums to their [start](Sums::start).
     Clear(Sums),
     /// Adds a product to sums. The places are those of the subgroup's first row of the left factor, and of its first
     /// column of the right.
@@ -91,6 +91,14 @@ pub struct Sums {
     pub counts: [u32; 2],
     /// The rows, and the columns, from one of those to the next.
     pub spacing: [u32; 2],
+}
+
+impl Sums {
+    /// The sum of no terms, which changes nothing that it is added to. Among floats, that is minus zero.
+    pub fn start(self) -> Const {
+        let ty = self.format.sum();
+        if ty.is_float() { Const::float(ty, -0.0) } else { Const::int(ty, 0) }
+    }
 }
 
 /// How a factor lies in local memory.

@@ -59,9 +59,8 @@ impl Share {
     fn clear(self, b: &mut Builder) {
         count(b, self.sums.counts[0] * self.sums.counts[1], |b, block| {
             self.each_sum(b, block, |b, place, _| {
-                let zero = b.constant(0_u32);
-                let zero = b.bitcast(self.sums.format.sum(), zero);
-                b.store(place, zero);
+                let start = b.constant(self.sums.start());
+                b.store(place, start);
             });
         });
     }

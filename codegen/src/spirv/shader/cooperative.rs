@@ -30,7 +30,7 @@ impl Units {
     pub(super) fn clear(&mut self, w: &mut Writer, sums: Sums) {
         let ty = sums_type(w, sums);
         let element = sum_element(w, sums.format);
-        let zero = w.builder().constant_bit32(element, 0);
+        let zero = w.builder().constant_bit32(element, sums.start().bits() as u32);
         let zeros = w.composite(ty, &[zero]);
         self.blocks(w, sums).iter().for_each(|&block| w.effect(Op::Store, &[block, zeros]));
     }

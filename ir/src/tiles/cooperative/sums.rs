@@ -10,7 +10,7 @@ use crate::{BinaryOp, CooperativeOp, Factors, Op, Scalar, Sums, Value};
 const GAP: u32 = 8;
 
 impl Lowering<'_> {
-    /// A new set, of zeros.
+    /// A new set, which has no terms yet.
     pub(super) fn cleared_sums(&mut self, product: Product, format: Factors) -> Sums {
         let cooperation = self.cooperation();
         let sums = Sums {

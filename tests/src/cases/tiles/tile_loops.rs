@@ -7,8 +7,11 @@ use super::{COLUMNS, Matrix, ROWS, product_of, small};
 use crate::compare::same;
 use crate::{Case, Result, Target, case};
 
-pub const CASES: &[Case] =
-    &[case!(sums_are_right_however_a_loop_goes_on_or_ends), case!(a_deep_product_pads_with_any_value)];
+pub const CASES: &[Case] = &[
+    case!(sums_are_right_however_a_loop_goes_on_or_ends),
+    case!(a_loop_of_no_turns_leaves_a_sum_as_it_was),
+    case!(a_deep_product_pads_with_any_value),
+];
 
 fn to_f16(value: i8) -> f16 {
     f16::from_f32(value.into())
@@ -64,6 +67,26 @@ fn sums_are_right_however_a_loop_goes_on_or_ends(on: &Target) -> Result {
         let sums = (0..).zip(product_of(&weighted, &b, shape)).map(|(at, sum)| (start * at + sum) as f32);
         same(format_args!("turns taken {turns:?} times"), got, &Vec::from_iter(sums));
     }
+    Ok(())
+}
+
+fn a_loop_of_no_turns_leaves_a_sum_as_it_was(on: &Target) -> Result {
+    #[kernel]
+    fn add_squares(_: Group<1>, turns: usize, a: &Shaped<f16, 2>, sums: &mut Shaped<f32, 2>) {
+        let mut sum = sums.load::<16, 16>([0, 0]);
+        for _ in 0..turns {
+            let factor = a.load::<16, 16>([0, 0]);
+            sum = sum.mma(factor, factor);
+        }
+        sums.store([0, 0], sum);
+    }
+    let zero = if on.info().accuracy.special_values { -0.0 } else { 0.0 };
+    let before = [0.0_f32, zero, 1.5, -7.0];
+    let ones = on.queue.filled(f16::ONE, 4)?;
+    let mut sums = on.queue.upload(&before)?;
+    add_squares(0, ones.shaped([2, 2])?, sums.shaped_mut([2, 2])?).range(1).run()?;
+    let bits = Vec::from_iter(sums.to_vec()?.into_iter().map(f32::to_bits));
+    same("the sums' bits", &bits, &before.map(f32::to_bits));
     Ok(())
 }
 
