@@ -25,8 +25,10 @@ pub(super) struct Faults {
     operands: HashMap<(usize, Scalar), Var>,
 }
 
+#[derive(PartialEq)]
 struct Site {
     span: Span,
+    /// It has no operands.
     message: Message,
     operands: Vec<Var>,
 }
@@ -38,17 +40,16 @@ impl Faults {
 
     /// Notes a fault and leaves `exit`, unless a condition holds.
     pub fn check(&mut self, b: &mut Builder, holds: Value, message: &Message, exit: Label) {
-        let kept = message.operands.iter().enumerate().map(|(position, &operand)| {
+        let mut message = message.clone();
+        let values = std::mem::take(&mut message.operands);
+        let kept = values.iter().enumerate().map(|(position, &operand)| {
             let ty = b.ty(operand);
             *self.operands.entry((position, ty)).or_insert_with(|| b.var("failed_operand", ty))
         });
         let operands: Vec<_> = kept.collect();
-        let span = b.span();
-        let is_it = |site: &Site| {
-            site.span == span && site.message.template() == message.template() && site.operands == operands
-        };
-        let position = self.sites.iter().position(is_it).unwrap_or_else(|| {
-            self.sites.push(Site { span, message: message.clone(), operands: operands.clone() });
+        let site = Site { span: b.span(), message, operands: operands.clone() };
+        let position = self.sites.iter().position(|known| *known == site).unwrap_or_else(|| {
+            self.sites.push(site);
             self.sites.len() - 1
         });
 
@@ -59,7 +60,7 @@ impl Faults {
             b.when(is_first, |b| {
                 let site = b.constant(position as u32 + 1);
                 b.set(self.site, site);
-                operands.iter().zip(&message.operands).for_each(|(&var, &operand)| b.set(var, operand));
+                operands.iter().zip(&values).for_each(|(&var, &operand)| b.set(var, operand));
             });
             b.push(Op::Break(exit));
         });

@@ -14,6 +14,7 @@ pub const CASES: &[Case] = &[
     case!(a_race_that_the_arguments_make_certain_is_refused).alone(),
     case!(groups_that_all_update_one_tile_are_refused),
     case!(groups_whose_tiles_overlap_race).alone(),
+    case!(a_race_of_tiles_names_the_view_that_was_chosen).alone(),
     case!(a_race_names_its_element_lines_and_items).alone(),
     case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
     case!(any_way_around_a_barrier_is_a_race).alone(),
@@ -139,6 +140,23 @@ fn groups_whose_tiles_overlap_race(on: &Target) -> Result {
         launch(0, 3)?;
         launch(3, 2)?;
         assert_eq!(out.to_vec()?, [0, 1, 2, 3, 4]);
+        Ok(())
+    })
+}
+
+fn a_race_of_tiles_names_the_view_that_was_chosen(on: &Target) -> Result {
+    #[kernel]
+    fn either(group: falx::Group<1>, is_left: bool, left: &mut Shaped<u32, 2>, right: &mut Shaped<u32, 2>) {
+        let chosen = if is_left { left } else { right };
+        chosen.store([0, 0], falx::Tile::<u32, 1, 1>::splat(group.id()[0] as u32));
+    }
+    watched(on, || {
+        let mut left = on.queue.zeros::<u32>(1)?;
+        let mut right = on.queue.zeros::<u32>(1)?;
+        for (is_left, name) in [(true, "`left`"), (false, "`right`")] {
+            let launch = either(is_left, left.shaped_mut([1, 1])?, right.shaped_mut([1, 1])?).range(2);
+            refused(launch.run(), ErrorKind::Fault, &["data race on", name]);
+        }
         Ok(())
     })
 }
