@@ -76,6 +76,11 @@ impl Scalar {
         }
     }
 
+    /// The type that memory holds it as: a byte for a `bool`, and otherwise itself.
+    pub const fn in_memory(self) -> Self {
+        if matches!(self, Self::Bool) { Self::U8 } else { self }
+    }
+
     /// The name in Rust.
     pub const fn name(self) -> &'static str {
         match self {

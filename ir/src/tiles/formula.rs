@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::group::in_memory;
 use super::layout::{Line, crossings};
 use super::{Held, Lowering};
 use crate::inspect::any_contains;
@@ -35,19 +34,19 @@ impl Lowering<'_> {
         let arguments = (0..formula.inputs.len()).map(|at| slots.iter().map(|(args, _)| args[at]).collect());
         let lists = arguments.chain([slots.iter().map(|&(_, exists)| exists).collect()]).map(|list: Vec<Value>| {
             let ty = self.b.ty(list[0]);
-            let root = self.b.private("slots", list.len() as u64 * u64::from(in_memory(ty).size()));
+            let root = self.b.private("slots", list.len() as u64 * u64::from(ty.in_memory().size()));
             for (at, value) in (0_u64..).zip(list) {
                 let index = self.b.constant(at);
-                let value = self.b.cast(in_memory(ty), value);
+                let value = self.b.cast(ty.in_memory(), value);
                 self.b.store(Place { root, index }, value);
             }
             (root, ty)
         });
         let lists: Vec<_> = lists.collect();
         self.count(slots.len() as u32, Unroll::By(1), |this, slot| {
-            let load = |&(root, ty)| {
+            let load = |&(root, ty): &(_, Scalar)| {
                 let place = this.place(root, slot, 0);
-                let stored = this.b.load(in_memory(ty), place);
+                let stored = this.b.load(ty.in_memory(), place);
                 this.b.cast(ty, stored)
             };
             let mut args: Vec<_> = lists.iter().map(load).collect();

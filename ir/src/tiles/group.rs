@@ -127,7 +127,7 @@ impl Lowering<'_> {
             }
             Op::Store(place, tile) => {
                 for (place, value) in self.array_places(place).into_iter().zip(self.slots(tile)) {
-                    let value = self.b.cast(in_memory(self.b.ty(value)), value);
+                    let value = self.b.cast(self.b.ty(value).in_memory(), value);
                     self.b.store(place, value);
                 }
             }
@@ -152,7 +152,7 @@ impl Lowering<'_> {
             Expr::Load(place) => {
                 let places = self.array_places(place);
                 let load = |place| {
-                    let stored = self.b.load(in_memory(element), place);
+                    let stored = self.b.load(element.in_memory(), place);
                     self.b.cast(element, stored)
                 };
                 places.into_iter().map(load).collect()
@@ -185,9 +185,4 @@ impl Lowering<'_> {
     pub(super) fn zero(&mut self, ty: Scalar) -> Value {
         self.b.constant(Const::from_bits(ty, 0))
     }
-}
-
-/// Memory holds a `bool` as a byte.
-pub(super) fn in_memory(ty: Scalar) -> Scalar {
-    if ty == Scalar::Bool { Scalar::U8 } else { ty }
 }

@@ -236,14 +236,13 @@ impl Lowering {
         })
     }
 
-    /// Memory holds a `bool` as a byte.
     pub(super) fn load_from(&mut self, ty: Scalar, place: ir::Place) -> ir::Value {
-        let held = self.b.load(if ty == Scalar::Bool { Scalar::U8 } else { ty }, place);
+        let held = self.b.load(ty.in_memory(), place);
         self.b.cast(ty, held)
     }
 
     pub(super) fn store_to(&mut self, place: ir::Place, value: ir::Value) {
-        let held = if self.b.ty(value) == Scalar::Bool { self.b.cast(Scalar::U8, value) } else { value };
+        let held = self.b.cast(self.b.ty(value).in_memory(), value);
         self.b.store(place, held);
     }
 

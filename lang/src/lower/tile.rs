@@ -45,7 +45,10 @@ impl Lowering {
         let padding = args.get(3).cloned().unwrap_or_else(|| self.zeroed(element));
         let paddings = self.flatten(element, &padding)?;
         let load = &mut |cx: &mut Self, field: usize, window| {
-            Ok(cx.push_tile(TileOp::Load(window, paddings[field]), shape, 1)?[0].into())
+            let ty = cx.b.ty(paddings[field]);
+            let padding = cx.b.cast(ty.in_memory(), paddings[field]);
+            let held = cx.push_tile(TileOp::Load(window, padding), shape, 1)?[0];
+            cx.cast_tile(held, [ty.in_memory(), ty], shape).map(Value::Scalar)
         };
         self.each_window(element, args, load).map(Value::tuple)
     }
@@ -53,10 +56,24 @@ impl Lowering {
     /// The same, with the tile in place of the padding.
     pub fn store_tile(&mut self, element: &Type, shape: [usize; 2], args: &[Value]) -> Flow<Value> {
         let handles = self.handles(&args[3])?;
+        let types = scalars(element);
         let store = &mut |cx: &mut Self, field: usize, window| {
-            cx.push_tile(TileOp::Store(window, handles[field]), shape, 0).map(|_| Value::unit())
+            let held = cx.cast_tile(handles[field], [types[field], types[field].in_memory()], shape)?;
+            cx.push_tile(TileOp::Store(window, held), shape, 0).map(|_| Value::unit())
         };
         self.each_window(element, args, store).map(|_| Value::unit())
+    }
+
+    fn cast_tile(&mut self, handle: ir::Value, [from, to]: [Scalar; 2], shape: [usize; 2]) -> Flow<ir::Value> {
+        if from == to {
+            return Ok(handle);
+        }
+        let params = [from, Scalar::U64, Scalar::U64].map(Type::scalar);
+        let formula = self.formula(&params, &Type::scalar(to), |cx, args| {
+            let element = cx.scalar(&args[0])?;
+            Ok(cx.b.cast(to, element).into())
+        })?;
+        Ok(self.push_tile(TileOp::Map(vec![handle], formula), shape, 1)?[0])
     }
 
     /// Applies a function to the elements of some tiles or, if there are none, to each position.

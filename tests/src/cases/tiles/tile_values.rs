@@ -11,6 +11,7 @@ pub const CASES: &[Case] = &[
     case!(a_tile_is_padded_as_asked_and_stored_only_inside),
     case!(rows_and_columns_reduce_and_broadcast),
     case!(a_tile_of_structs_is_transposed),
+    case!(a_tile_of_bools_is_loaded_and_stored),
     case!(tiles_pass_through_variables_and_functions),
     case!(scalar_code_runs_once_for_each_group),
     case!(groups_take_work_from_an_atomic),
@@ -87,6 +88,18 @@ fn a_tile_of_structs_is_transposed(on: &Target) -> Result {
     same("turned", &out.to_vec()?, &Vec::from_iter((0..9 * 20).map(|at| x[at % 9 * 20 + at / 9])));
     let first_greatest = |column: usize| (0..9).rev().max_by_key(|&row| x[usize::from(row) * 20 + column][0]).unwrap();
     same("best", &best.to_vec()?, &Vec::from_iter((0..20).map(first_greatest)));
+    Ok(())
+}
+
+fn a_tile_of_bools_is_loaded_and_stored(on: &Target) -> Result {
+    #[kernel]
+    fn negate(_: Group<1>, from: &Shaped<bool, 2>, to: &mut Shaped<bool, 2>) {
+        to.store([0, 0], from.load_or::<3, 40>([0, 0], true).map(|flag| !flag));
+    }
+    let from = on.queue.upload(&[true, false, false, true])?;
+    let mut to = on.queue.filled(true, 6)?;
+    negate(from.shaped([2, 2])?, to.shaped_mut([2, 3])?).range(1).run()?;
+    same("the negations", &to.to_vec()?, &[false, true, false, true, false, false]);
     Ok(())
 }
 

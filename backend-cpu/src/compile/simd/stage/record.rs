@@ -139,7 +139,7 @@ impl Copier<'_> {
     /// Where a register is kept, and as what.
     fn slot_of(&mut self, register: Register) -> (Place, Scalar) {
         let ty = register.ty(self.source.kernel);
-        let stored = if ty == Scalar::Bool { Scalar::U8 } else { ty };
+        let stored = ty.in_memory();
         let offset = self.source.layout.slots[register.0].expect("what is live at a stage has a slot");
         (self.slot(offset, stored), stored)
     }
