@@ -5,6 +5,8 @@
 // A new operation must fail the build of each emitter, and not a launch.
 #![cfg_attr(not(test), deny(clippy::wildcard_enum_match_arm))]
 
+#[cfg(any(feature = "spirv", feature = "wgsl"))]
+mod barriers;
 #[cfg(feature = "c")]
 pub mod c;
 #[cfg(feature = "c")]

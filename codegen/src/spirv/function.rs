@@ -7,8 +7,8 @@ use rspirv::spirv::{LoopControl, MemorySemantics, Op, Scope, SelectionControl, S
 
 use super::Error;
 use super::access::{self, Access, Pointer};
-use super::barriers::BufferBarriers;
 use super::writer::{Writer, ids};
+use crate::barriers::BufferBarriers;
 
 /// SPIR-V's universal limit.
 const MAX_DEPTH: u32 = 1023;

@@ -5,7 +5,6 @@
 
 mod access;
 mod arithmetic;
-mod barriers;
 mod function;
 mod kernel;
 mod parse;

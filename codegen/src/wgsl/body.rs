@@ -1,10 +1,11 @@
 //! The entry point and its statements.
 
-use falx_ir::{AtomicOp, Expr, Inst, Kernel, Op, Place, Source as Bound, Space, Value, Var};
+use falx_ir::{AtomicOp, Expr, Inst, Kernel, Op, Place, Value, Var};
 
 use super::Listing;
 use super::expression::Expressions;
 use super::memory::Arrays;
+use crate::barriers::BufferBarriers;
 
 /// Writes the entry point of a kernel whose jumps all name the innermost loop.
 pub(super) fn write(source: &mut Listing, kernel: &Kernel, arrays: &Arrays<'_>, long_integers: bool) {
@@ -26,7 +27,7 @@ pub(super) fn write(source: &mut Listing, kernel: &Kernel, arrays: &Arrays<'_>, 
     for (var, info) in (0..).map(Var).zip(&kernel.vars) {
         source.line(format_args!("var {}: {};", expressions.variable(var), info.ty));
     }
-    Body { source, kernel, arrays, expressions, shared_storage: false }.block(&kernel.body);
+    Body { source, kernel, arrays, expressions, buffer_barriers: BufferBarriers::of(kernel) }.block(&kernel.body);
     source.close();
 }
 
@@ -35,21 +36,13 @@ struct Body<'a> {
     kernel: &'a Kernel,
     arrays: &'a Arrays<'a>,
     expressions: Expressions<'a>,
-    /// Whether an item may by now have accessed a buffer that items write. Until then a barrier need not order
-    /// storage, which costs far more than ordering local memory.
-    shared_storage: bool,
+    /// The barriers that order storage too.
+    buffer_barriers: BufferBarriers,
 }
 
 impl Body<'_> {
     fn block(&mut self, block: &[Inst]) {
-        for inst in block {
-            let kernel = self.kernel;
-            let mut shares = |op: &Op| op.access().is_some_and(|(place, _)| is_shared_storage(kernel, place));
-            // The end of a loop comes before its start.
-            self.shared_storage = self.shared_storage
-                || if matches!(inst.op, Op::Loop(..)) { inst.contains(&mut shares) } else { shares(&inst.op) };
-            self.statement(&inst.op);
-        }
+        block.iter().for_each(|inst| self.statement(&inst.op));
     }
 
     fn statement(&mut self, op: &Op) {
@@ -64,7 +57,7 @@ impl Body<'_> {
             Op::LoadWide(values, place) => self.load_wide(values, *place),
             Op::StoreWide(place, values) => self.store_wide(*place, values),
             Op::Barrier => {
-                if self.shared_storage {
+                if self.buffer_barriers.contains(op) {
                     self.source.line("storageBarrier();");
                 }
                 self.source.line("workgroupBarrier();");
@@ -151,14 +144,6 @@ impl Body<'_> {
             self.source.line(self.arrays.store(place, lane, value));
         }
     }
-}
-
-/// Whether one item may pass data to another through `place`, in a storage buffer.
-fn is_shared_storage(kernel: &Kernel, place: Place) -> bool {
-    matches!(
-        kernel[place.root].space,
-        Space::Global(global) if global.writable && matches!(global.source, Bound::Argument | Bound::Heap | Bound::Shadow)
-    )
 }
 
 fn atomic(op: AtomicOp) -> &'static str {

@@ -66,7 +66,7 @@ fn a_barrier_orders_storage_only_where_items_may_have_used_it() {
         }
         source(b, Options::default()).matches("storageBarrier").count()
     };
-    assert_eq!([storage_barriers(false, true), storage_barriers(true, true), storage_barriers(true, false)], [1, 2, 0]);
+    assert_eq!([storage_barriers(false, true), storage_barriers(true, true), storage_barriers(true, false)], [1, 1, 0]);
 }
 
 #[test]
