@@ -269,7 +269,7 @@ impl Lowering<'_> {
     }
 
     /// The index of a `u32` position in a tile, were it inside the window.
-    pub(super) fn index_at(&mut self, source: Source, position: [Value; 2]) -> Value {
+    fn index_at(&mut self, source: Source, position: [Value; 2]) -> Value {
         position.into_iter().zip(source.window.strides).fold(source.window.corner.index, |index, (position, stride)| {
             let position = self.b.cast(Scalar::U64, position);
             let distance = self.b.mul(position, stride);

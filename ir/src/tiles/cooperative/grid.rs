@@ -10,6 +10,9 @@ use crate::{Cooperative, Factors};
 const ENOUGH_ITEMS: u32 = 128;
 const FEW_SUMS: u32 = 16;
 
+/// The same for a larger group. More sums leave few registers for the factors that are on their way.
+const COMFORTABLE_SUMS: u32 = 64;
+
 /// The subgroups of a kernel that has cooperative products.
 #[derive(Clone, Copy)]
 pub(in crate::tiles) struct Cooperation {
@@ -25,7 +28,7 @@ impl Cooperation {
         let suited = survey.products.iter().filter(|&&product| this.format(product).is_some());
         let shapes: Vec<_> = suited.map(|product| product.shape).collect();
         let largest = [shapes.iter().map(|shape| shape[0]).max()?, shapes.iter().map(|shape| shape[1]).max()?];
-        while let Some(axis) = this.axis_to_halve(largest, survey).filter(|_| 2 * this.items() <= most_items) {
+        while let Some(axis) = this.axis_to_halve(largest).filter(|_| 2 * this.items() <= most_items) {
             this.grid[axis] *= 2;
         }
         let layout = this.layout(survey);
@@ -65,13 +68,8 @@ impl Cooperation {
     }
 
     /// That along which more subgroups should lie, if any should. A square share loads the least for its work.
-    fn axis_to_halve(self, shape: [u32; 2], survey: &Survey) -> Option<usize> {
-        let most = match self.items() {
-            ..ENOUGH_ITEMS => FEW_SUMS,
-            // Such a kernel keeps a second tile of about that size.
-            _ if survey.prefers_whole_rows => MOST_SUMS / 2,
-            _ => MOST_SUMS,
-        };
+    fn axis_to_halve(self, shape: [u32; 2]) -> Option<usize> {
+        let most = if self.items() < ENOUGH_ITEMS { FEW_SUMS } else { COMFORTABLE_SUMS };
         let axes = (0..2).filter(|&axis| self.counts(shape)[axis] > 1 && self.sums_per_item(shape) > most);
         axes.max_by_key(|&axis| self.share(shape)[axis])
     }

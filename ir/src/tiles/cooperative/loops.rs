@@ -1,10 +1,10 @@
 //! What a loop of cooperative products keeps from one turn to the next: sums in the units, and factors in registers.
 //!
 //! ```text
-//! loop {                         clear sums; scout: fetch x[k]
+//! loop {                         clear sums; scout; fetch x[k]
 //!     k = next k                 loop {
 //!     a = load x[k]        =>        k = next k
-//!     sum = mma sum, a, …            scratch = fetched; barrier; scout: fetch x[k]; sums += scratch; barrier
+//!     sum = mma sum, a, …            scout; scratch = fetched; fetch x[next k]; barrier; sums += scratch; barrier
 //! }                              }
 //!                                sum += sums
 //! ```
@@ -14,13 +14,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::MOST_UNROLLED_SLABS;
 use super::factors::Feed;
+use super::pieces::Extent;
 use crate::inspect::any_contains;
 use crate::tiles::Lowering;
 use crate::tiles::plan::Method;
 use crate::tiles::scout::Scout;
 use crate::tiles::survey::Product;
-use crate::{Block, Expr, Factors, Inst, Label, Op, Sums, TileOp, Unroll, Value, Var};
+use crate::{Block, Expr, Factors, Inst, Label, Op, Place, Scalar, Sums, TileOp, Unroll, Value, Var};
 
 /// The most words that an item fetches for a loop's next turn.
 const MOST_WORDS: usize = 48;
@@ -40,19 +42,13 @@ impl Carried {
     }
 }
 
-/// A product whose first slab is fetched in the turn before.
+/// A product whose first slabs are fetched in the turn before.
 #[derive(Clone)]
 pub(super) struct Lookahead {
     pub feed: Feed,
     scout: Scout,
     /// For each factor that the loop loads, its position among the scout's loads, and whether it is that one's transpose.
     origins: [Option<(usize, bool)>; 2],
-}
-
-impl Lookahead {
-    pub fn fetches(&self, side: usize) -> bool {
-        self.origins[side].is_some()
-    }
 }
 
 /// A cooperative product in a loop.
@@ -78,7 +74,9 @@ impl Lowering<'_> {
         for mma in Vec::from_iter(body.iter().filter_map(|inst| self.cooperative_mma(inst))) {
             unroll = Unroll::By(1);
             if let Some(ahead) = self.plan_lookahead(label, &body, mma, &mut spare_words) {
-                self.look_ahead(&ahead);
+                for (slab, extent) in ahead.feed.slabs.iter().zip(self.look_ahead(&ahead)) {
+                    extent.into_iter().for_each(|extent| self.fetch_first_slabs(slab, extent));
+                }
                 self.carried.lookaheads.insert(mma.result, ahead);
             }
         }
@@ -92,16 +90,31 @@ impl Lowering<'_> {
         }
     }
 
-    /// Appends a turn of the scout.
-    pub(super) fn look_ahead(&mut self, ahead: &Lookahead) {
+    /// Appends a turn of the scout, and gives the extent of each factor that it finds. They are empty once it has stopped.
+    ///
+    /// Loads within the scout's branches would have to be moved to their registers, and so be waited for.
+    pub(super) fn look_ahead(&mut self, ahead: &Lookahead) -> [Option<Extent>; 2] {
+        let vars = [0, 1].map(|_| {
+            [Scalar::U64, Scalar::U64, Scalar::U32, Scalar::U32, Scalar::U32].map(|ty| {
+                let zero = self.zero(ty);
+                self.b.var_from("extent", zero)
+            })
+        });
+        let mut roots = [None; 2];
         self.scout(&ahead.scout, |this, position, source| {
-            for (origin, slab) in ahead.origins.iter().zip(&ahead.feed.slabs) {
-                if let Some((_, is_transposed)) = origin.filter(|origin| origin.0 == position) {
-                    let first_step = this.b.constant(0_u32);
-                    this.fetch_pieces(slab, if is_transposed { source.transposed() } else { source }, first_step);
-                }
+            for (side, slab) in ahead.feed.slabs.iter().enumerate() {
+                let Some((_, is_transposed)) = ahead.origins[side].filter(|it| it.0 == position) else { continue };
+                let source = if is_transposed { source.transposed() } else { source };
+                let Extent { corner, pitch, room: [rows, columns], padding } = this.extent(slab.cut, source);
+                this.set_all(&vars[side], &[corner.index, pitch, rows, columns, padding]);
+                roots[side] = Some(corner.root);
             }
         });
+        [0, 1].map(|side| {
+            let root = roots[side]?;
+            let [index, pitch, rows, columns, padding] = vars[side].map(|var| self.b.get(var));
+            Some(Extent { corner: Place { root, index }, pitch, room: [rows, columns], padding })
+        })
     }
 
     fn cooperative_mma(&self, inst: &Inst) -> Option<Mma> {
@@ -168,11 +181,19 @@ impl Lowering<'_> {
             Some((loads.iter().position(|&load| load == loaded)?, is_transposed))
         });
 
-        let feed = self.plan_feed(mma.product, mma.format, contiguous);
-        let words = origins.iter().zip(&feed.slabs).map(|(origin, slab)| origin.map_or(0, |_| slab.words.len()));
-        let left = spare_words.checked_sub(words.sum())?;
+        let mut feed = self.plan_feed(mma.product, mma.format, contiguous);
+        let words = origins.iter().zip(&feed.slabs).map(|(origin, slab)| origin.map_or(0, |_| slab.words(0).len()));
+        let words: usize = words.sum();
+        let slabs = (mma.product.depth / feed.depth) as usize;
+        let lead = [slabs, 1]
+            .into_iter()
+            .find(|&lead| lead <= MOST_UNROLLED_SLABS as usize && lead * words <= *spare_words)?;
         let scout = self.plan_scout(label, body, &loads)?;
-        *spare_words = left;
+        *spare_words -= lead * words;
+        for (slab, _) in feed.slabs.iter_mut().zip(origins).filter(|(_, origin)| origin.is_some()) {
+            let words = slab.words(0).len() as u32;
+            slab.registers.resize_with(lead, || self.registers(words));
+        }
         Some(Lookahead { feed, scout, origins })
     }
 }

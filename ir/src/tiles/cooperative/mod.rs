@@ -5,20 +5,22 @@
 //!
 //! ```text
 //! d = mma c, a, b   =>   clear sums
-//!                        for each slab { scratch = a, b; barrier; fetch the next; sums += scratch; barrier }
+//!                        for each slab { scratch = a, b; fetch the next; barrier; sums += scratch; barrier }
 //!                        for each patch { scratch = sums; barrier; d[slot] = c[slot] + scratch[…]; barrier }
 //! ```
 //!
 //! | module | its job |
 //! |---|---|
 //! | `grid` | How subgroups share the sums, and items the tiles. |
-//! | `factors` | From arrays and slots to scratch memory. |
+//! | `pieces` | From arrays to registers. |
+//! | `factors` | From registers and slots to scratch memory. |
 //! | `sums` | From the units to slots. |
 //! | `loops` | What a loop keeps from one turn to the next. |
 
 mod factors;
 mod grid;
 mod loops;
+mod pieces;
 mod sums;
 
 pub(super) use self::grid::Cooperation;
@@ -51,43 +53,46 @@ impl Lowering<'_> {
 
     fn add_product(&mut self, product: Product, sums: Sums, factors: [Value; 2], ahead: Option<&Lookahead>) {
         let sources = factors.map(|tile| self.unread(tile));
-        let feed = match ahead {
+        let feed = &match ahead {
             Some(ahead) => ahead.feed.clone(),
             None => self.plan_feed(product, sums.format, sources.map(|source| source.map(|source| source.along))),
         };
-        let feed = &feed;
-        let fetch = |this: &mut Self, side: usize, first_step| {
-            sources[side].into_iter().for_each(|source| this.fetch_pieces(&feed.slabs[side], source, first_step));
-        };
-        let add_slab = |this: &mut Self, first_step, is_last: bool| {
-            (0..2).for_each(|side| this.write_factor(&feed.slabs[side], factors[side], first_step));
-            this.b.push(Op::Barrier);
-            if !is_last {
-                let next = this.b.binary_imm(BinaryOp::Add, first_step, feed.depth);
-                (0..2).for_each(|side| fetch(this, side, next));
-            } else if let Some(ahead) = ahead {
-                this.look_ahead(ahead);
+        let now = [0, 1].map(|side| sources[side].map(|source| self.extent(feed.slabs[side].cut, source)));
+        let next = ahead.map_or([None; 2], |ahead| self.look_ahead(ahead));
+        let slabs = product.depth / feed.depth;
+
+        // Each slab's registers go to the first slab that has none yet, which may be of the loop's next turn.
+        let fetch = |this: &mut Self, number: u32, first_step: Value| {
+            for (side, slab) in feed.slabs.iter().enumerate() {
+                let lead = slab.registers.len() as u32;
+                let first_step = this.b.binary_imm(BinaryOp::Add, first_step, lead * feed.depth);
+                let first_step = this.b.binary_imm(BinaryOp::Sub, first_step, (number + lead) / slabs * product.depth);
+                let extent = if number + lead < slabs { now[side] } else { next[side] };
+                extent.into_iter().for_each(|extent| this.fetch_pieces(slab, number, extent, first_step));
             }
+        };
+        let add_slab = |this: &mut Self, number: u32, first_step: Value| {
+            this.write_slabs(feed, factors, number, first_step);
+            fetch(this, number, first_step);
+            this.b.push(Op::Barrier);
             this.multiply_slabs(sums, feed);
             this.b.push(Op::Barrier);
         };
 
-        let start = self.b.constant(0_u32);
-        for side in (0..2).filter(|&side| !ahead.is_some_and(|ahead| ahead.fetches(side))) {
-            fetch(self, side, start);
+        for (side, slab) in feed.slabs.iter().enumerate().filter(|&(side, _)| next[side].is_none()) {
+            now[side].into_iter().for_each(|extent| self.fetch_first_slabs(slab, extent));
         }
-        let slabs = product.depth / feed.depth;
         // Slots cannot be chosen at run time.
         let looped = if slabs > MOST_UNROLLED_SLABS && sources.iter().all(Option::is_some) { slabs - 1 } else { 0 };
         if looped > 0 {
-            self.count(looped, Unroll::By(1), |this, slab| {
-                let first_step = this.b.binary_imm(BinaryOp::Mul, slab, feed.depth);
-                add_slab(this, first_step, false);
+            self.count(looped, Unroll::By(1), |this, number| {
+                let first_step = this.b.binary_imm(BinaryOp::Mul, number, feed.depth);
+                add_slab(this, 0, first_step);
             });
         }
-        for slab in looped..slabs {
-            let first_step = self.b.constant(slab * feed.depth);
-            add_slab(self, first_step, slab + 1 == slabs);
+        for number in looped..slabs {
+            let first_step = self.b.constant(number * feed.depth);
+            add_slab(self, number, first_step);
         }
     }
 
