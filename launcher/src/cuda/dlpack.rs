@@ -53,6 +53,13 @@ pub struct DataType {
 }
 
 /// As NumPy names it, such as `float32`.
+impl DataType {
+    #[cfg(feature = "pyo3")]
+    pub(crate) const fn is_complex(self) -> bool {
+        self.code == 5
+    }
+}
+
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { code, bits, lanes } = self;

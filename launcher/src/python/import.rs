@@ -47,7 +47,7 @@ pub(super) fn import<T: Element>(object: &Bound<'_, PyAny>, writes: bool) -> PyR
 
 /// Gives nothing if the tensor has a negative stride.
 fn in_place<T: Element>(object: &Bound<'_, PyAny>, writes: bool) -> PyResult<Option<Imported<T>>> {
-    let object = &libraries::stable_alias(object)?;
+    let object = &libraries::stable_alias(object, T::DATA_TYPE.is_complex())?;
     let Taken { owned, queue, shares_stream } = match Exchange::of(object)? {
         Some(exchange) => by_exchange(object, exchange)?,
         None => by_capsule(object)?,

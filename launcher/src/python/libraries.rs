@@ -8,13 +8,14 @@ use pyo3::types::{PyDict, PyType};
 /// A tensor whose memory holds the values of `object`, and goes on doing so whatever is assigned to `object`.
 ///
 /// PyTorch's deleter keeps only the tensor alive, so `x.data = y` would free the memory. A detached tensor keeps the
-/// memory too. And PyTorch may only note that a tensor is conjugated or negated.
-pub(super) fn stable_alias<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+/// memory too. And PyTorch may only note that a tensor is negated or, if it `is_complex`, conjugated.
+pub(super) fn stable_alias<'py>(object: &Bound<'py, PyAny>, is_complex: bool) -> PyResult<Bound<'py, PyAny>> {
     let py = object.py();
     if !object.hasattr(intern!(py, "resolve_neg"))? {
         return Ok(object.clone());
     }
-    for (test, cure) in [(intern!(py, "is_conj"), "resolve_conj"), (intern!(py, "is_neg"), "resolve_neg")] {
+    let conjugated = is_complex.then(|| (intern!(py, "is_conj"), "resolve_conj"));
+    for (test, cure) in conjugated.into_iter().chain([(intern!(py, "is_neg"), "resolve_neg")]) {
         if object.call_method0(test)?.is_truthy()? {
             let message = format!("the tensor's memory does not hold its values; call `{cure}()`");
             return Err(PyValueError::new_err(message));
@@ -25,7 +26,7 @@ pub(super) fn stable_alias<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'p
 
 /// JAX's arrays must never change, but are not marked as read-only.
 pub(super) fn is_immutable(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    Ok(package(&object.get_type())?.starts_with("jax"))
+    Ok(object.get_type().module()?.to_cow()?.starts_with("jax"))
 }
 
 /// A row-major copy, if the tensor's library makes one as NumPy and CuPy do.
