@@ -111,6 +111,7 @@ pub mod functions {
     /// Declares functions that are looked up in [`DRIVER`]. One that it lacks gives `CUDA_ERROR_NOT_SUPPORTED`.
     macro_rules! by_name {
         ($($name:ident($($argument:ident: $ty:ty),* $(,)?);)*) => {$(
+            #[allow(clippy::too_many_arguments, reason = "they are the header's")]
             pub unsafe fn $name($($argument: $ty),*) -> Status {
                 static FUNCTION: OnceLock<Option<unsafe extern "system" fn($($ty),*) -> Status>> = OnceLock::new();
                 // SAFETY: the type is the header's, and the library is never closed.

@@ -221,7 +221,8 @@ impl Lowering<'_> {
         if self.plan.units != Some(Matrices::Teams)
             || !self.survey.stored_once.contains(&window.corner.root)
             || !matches!(element.size(), 2 | 4)
-            || !(fits && has_every_slot)
+            || !fits
+            || !has_every_slot
         {
             return None;
         }

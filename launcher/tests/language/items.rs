@@ -110,7 +110,7 @@ mod out_of_scope {
 
     refused! {
         another_traits_function_is_not_called_instead: |n| Lcg::<7>::from_seed(n.to_le_bytes()).0 => "Zeroed>::from_seed` here";
-        nor_is_it_passed_on: |n| Some(n.to_le_bytes()).map(Lcg::<7>::from_seed).unwrap().0 => "Zeroed>::from_seed` here";
+        nor_is_it_passed_on: |n| [n.to_le_bytes()].map(Lcg::<7>::from_seed)[0].0 => "Zeroed>::from_seed` here";
     }
 }
 

@@ -169,7 +169,12 @@ agree! {
     }
 }
 
-#[allow(clippy::undocumented_unsafe_blocks, invalid_reference_casting, reason = "none of these runs")]
+#[allow(
+    clippy::undocumented_unsafe_blocks,
+    clippy::match_single_binding,
+    invalid_reference_casting,
+    reason = "none of these runs"
+)]
 mod pointers {
     use falx::prelude::*;
 
