@@ -68,6 +68,7 @@ impl Interleaved {
 fn check<O: FromSum<f32> + Pod + PartialEq + Debug, const R: usize, const K: usize, const C: usize>(
     on: &Target,
     [start, skipped, beyond]: [usize; 3],
+    is_specialized: bool,
 ) -> Result {
     let [m, k, n] = [R + 3, 5 * K + 3, C + beyond];
     let a = small(2 * m * k, 1);
@@ -82,7 +83,8 @@ fn check<O: FromSum<f32> + Pod + PartialEq + Debug, const R: usize, const K: usi
 
     let from = ShapedView::strided(factors.slice(start..), left.shape, left.strides())?;
     let to = ShapedViewMut::strided(results.slice_mut(start..), out.shape, out.strides())?;
-    skipping::<O, R, K, C>(skipped, from, right.view()?, to).range([2, 2, 2]).run()?;
+    let launch = skipping::<O, R, K, C>(skipped, from, right.view()?, to).range([2, 2, 2]);
+    if is_specialized { launch.specialize() } else { launch }.run()?;
     same(format_args!("tiles of {R}×{K}×{C} at {:?}", [start, skipped, beyond]), &results.to_vec()?, &expected);
     Ok(())
 }
@@ -94,13 +96,15 @@ fn to_bf16(value: i8) -> bf16 {
 fn a_product_keeps_to_its_views_wherever_they_start_and_end(on: &Target) -> Result {
     // All aligned; with a corner that is not; with rows that end unaligned; and with views that start so.
     for placement in [[8, 8, 8], [0, 3, 5], [0, 0, 5], [1, 0, 8]] {
-        check::<bf16, 64, 16, 32>(on, placement)?;
+        check::<bf16, 64, 16, 32>(on, placement, false)?;
     }
-    check::<f32, 64, 16, 48>(on, [4, 0, 4])?;
+    check::<f32, 64, 16, 48>(on, [4, 0, 4], false)?;
+    // A corner must still be found once the lengths are constants.
+    check::<bf16, 64, 16, 32>(on, [0, 8, 8], true)?;
     if on.is_thorough() {
-        check::<bf16, 128, 64, 256>(on, [0, 0, 72])?;
-        check::<f32, 128, 64, 192>(on, [0, 0, 72])?;
-        check::<bf16, 384, 32, 16>(on, [0, 0, 8])?;
+        check::<bf16, 128, 64, 256>(on, [0, 0, 72], false)?;
+        check::<f32, 128, 64, 192>(on, [0, 0, 72], false)?;
+        check::<bf16, 384, 32, 16>(on, [0, 0, 8], false)?;
     }
     Ok(())
 }
