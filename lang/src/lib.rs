@@ -44,7 +44,7 @@ pub mod __lang {
     pub use crate::instance::Callee;
     pub use crate::library::reduction::{ITEMS_PER_TURN, LANES};
     pub use crate::library::{Fieldless, Reducible, WorkItem, compare_fieldless};
-    pub use crate::library::{absent, numeric as num_traits, std_functions};
+    pub use crate::library::{absent, numeric as num_traits, operator_methods, std_functions};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{KernelDefinition, Usage, lower};
     pub use crate::names::NoVersion;

@@ -47,11 +47,6 @@ pub fn is_primitive(name: &Ident) -> bool {
     is_scalar(&name.to_string()) || name == "str"
 }
 
-/// Whether `name` is spelled as the type of a vector is, such as `u32x4`.
-pub fn is_vector(name: &Ident) -> bool {
-    name.to_string().split_once('x').is_some_and(|(lane, lanes)| is_scalar(lane) && lanes.parse::<u8>().is_ok())
-}
-
 /// Whether `name` is a primitive type that kernels have, or one of the two halves, whose methods have their device versions in a trait as well.
 pub fn is_number(name: &Ident) -> bool {
     is_scalar(&name.to_string()) || name == "f16" || name == "bf16"

@@ -8,8 +8,8 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ExprPath, Generics, ImplItem, Item, Path, Signature, TraitItem, TypeParamBound};
 
@@ -24,9 +24,9 @@ const COMMON: &[&str] =
 /// The rest.
 const DISTINCT: &[&str] = &["FloatConst", "FloatCore", "NumAssign", "NumAssignOps", "NumCast", "PrimInt"];
 
-/// The functions of that crate that only call a trait's: each, its trait, and that trait's function.
-const FUNCTIONS: &[(&str, &str, &str)] =
-    &[("cast", "NumCast", "from"), ("one", "One", "one"), ("zero", "Zero", "zero")];
+/// The functions of that crate that only call a trait's: each, its trait, that trait's function, and its number of types.
+const FUNCTIONS: &[(&str, &str, &str, usize)] =
+    &[("cast", "NumCast", "from", 2), ("one", "One", "one", 1), ("zero", "Zero", "zero", 1)];
 
 fn is_trait(name: &Ident) -> bool {
     COMMON.iter().chain(DISTINCT).any(|known| name == known)
@@ -34,8 +34,12 @@ fn is_trait(name: &Ident) -> bool {
 
 fn names_crate(path: &Path) -> bool {
     // The library has it too, as `falx::__lang::num_traits`.
-    let root = path.segments.iter().find(|segment| segment.ident != "falx" && segment.ident != "__lang");
-    root.is_some_and(|root| root.ident == "num" || root.ident == "num_traits")
+    let mut modules =
+        path.segments.iter().map(|segment| &segment.ident).skip_while(|name| *name == "falx" || *name == "__lang");
+    // A module of the user's may well be called `num`.
+    modules.next().is_some_and(|root| {
+        root == "num_traits" || root == "num" && modules.next().is_some_and(|next| next == "traits")
+    })
 }
 
 /// A path to one of the library's `num_traits`, with the type arguments that are `written`.
@@ -121,6 +125,42 @@ fn confirm(written: &Path) -> TokenStream {
     quote!(#[cfg(not(doc))] #check)
 }
 
+/// An item that compiles only if a trait's function is the one that has its name in that crate. The trait may be a user's
+/// that has that crate's as a supertrait.
+fn confirm_method(written: &Path, method: &Ident) -> TokenStream {
+    let number = quote!(::core::primitive::u8);
+    let of_trait = (names::last(written) == "AsPrimitive").then_some(&number);
+    let of_method = (method == "from").then_some(&number);
+    let written = names::without_arguments(written);
+    let own = names::without_arguments(&in_library(names::last(&written), &written));
+    let [own, written] = [own, written].map(|path| quote!(#path<#of_trait>));
+    let generics = quote!(<__Type: #own + #written + ::falx::__lang::num_traits::Num>);
+    let [own, written] = [own, written].map(|path| quote!(<__Type as #path>::#method::<#of_method>));
+    confirm_same(method.span(), &generics, &own, &written)
+}
+
+/// Likewise for one of the [`FUNCTIONS`], which has so many type parameters.
+fn confirm_function(written: &Path, types: usize) -> TokenStream {
+    let arguments = vec![quote!(::core::primitive::u8); types];
+    let own = names::without_arguments(&in_library(names::last(written), written));
+    let span = names::last(written).span();
+    let [own, written] = [&own, written].map(|path| quote!(#path::<#(#arguments),*>));
+    confirm_same(span, &TokenStream::new(), &own, &written)
+}
+
+fn confirm_same(span: Span, generics: &TokenStream, own: &TokenStream, written: &TokenStream) -> TokenStream {
+    let no_lints = crate::version::no_lints();
+    quote_spanned! {span=>
+        #[cfg(not(doc))]
+        #no_lints
+        const _: () = {
+            fn __confirm #generics() {
+                ::falx::__lang::num_traits::confirm(#own, #written);
+            }
+        };
+    }
+}
+
 fn traits(bounds: &Bounds) -> impl Iterator<Item = &Path> {
     bounds.iter().filter_map(|bound| if let TypeParamBound::Trait(bound) = bound { Some(&bound.path) } else { None })
 }
@@ -185,16 +225,16 @@ impl Bounded {
         if is_guessed || device_version(&owner).is_some() {
             let ty = function.qself.as_ref().map_or_else(|| quote!(_), |syn::QSelf { ty, .. }| quote!(#ty));
             let version = version(&name);
-            return Some((syn::parse_quote!(<#ty as #version>::#last), is_guessed.then(|| confirm(&owner))));
+            return Some((syn::parse_quote!(<#ty as #version>::#last), Some(confirm_method(&owner, &last.ident))));
         }
         let is_constant = arity == 0 && function.qself.is_none() && Case::of(&last.ident) == Case::Upper;
         if is_constant && self.of_crate.contains("FloatConst") {
             return Some((syn::parse_quote!(<#owner>::#last), None));
         }
-        let (_, of, method) = FUNCTIONS.iter().find(|(known, ..)| last.ident == known)?;
+        let &(_, of, method, types) = FUNCTIONS.iter().find(|(known, ..)| last.ident == known)?;
         let version = version(of);
         let method = Ident::new(method, last.ident.span());
         (names_crate(&function.path) && last.arguments.is_none())
-            .then(|| (syn::parse_quote!(<_ as #version>::#method), None))
+            .then(|| (syn::parse_quote!(<_ as #version>::#method), Some(confirm_function(&function.path, types))))
     }
 }

@@ -109,9 +109,11 @@ impl StdTrait {
         self.module != "ops" && !matches!(self.name, "Sum" | "Product")
     }
 
-    /// Whether a method is that of an operator's trait.
-    pub fn is_operator(method: &Ident) -> bool {
-        TRAITS.iter().any(|known| known.module == "ops" && known.required.1.is_some_and(|own| method == own))
+    /// The unary or binary operator that a method with so many arguments may be.
+    pub fn operator(method: &Ident, arity: usize) -> Option<&'static Self> {
+        let known = TRAITS.iter().find(|known| known.required.1.is_some_and(|own| method == own))?;
+        let operands = if matches!(known.name, "Neg" | "Not") { 0 } else { 1 };
+        (known.required.0 == Some("Output") && known.name != "Index" && arity == operands).then_some(known)
     }
 
     /// Its path in `core`.

@@ -110,7 +110,7 @@ mod iter;
 pub mod math;
 mod number;
 pub mod numeric;
-mod operator_methods;
+pub mod operator_methods;
 mod operators;
 mod option;
 mod parameters;
@@ -188,7 +188,6 @@ pub mod methods {
     };
     pub use super::iter::splits::SliceSplitMethods as _;
     pub use super::iter::stateful::PeekableMethods as _;
-    pub use super::operator_methods::OperatorMethods as _;
     pub use super::option::{
         BoolMethods as _, OptionMethods as _, OptionOfMutableMethods as _, OptionOfOptionMethods as _,
         OptionOfPairMethods as _, OptionOfReferenceMethods as _, OptionOfResultMethods as _, ResultMethods as _,

@@ -10,14 +10,28 @@ pub use num_traits::{
     AsPrimitive, Bounded, Float, FloatConst, FromPrimitive, Num, NumAssign, NumAssignOps, NumCast, One, PrimInt,
     Signed, ToPrimitive, Zero,
 };
+pub use num_traits::{cast::cast, one, zero};
 
 use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
 use super::convert::exactly;
 use super::float::{Float as OwnFloat, classify};
 use super::integer::{Integer, unsigned};
-use super::number::{Number, cast};
+use super::number::{self, Number};
 use super::operators::*;
 use crate::types::Literal;
+
+/// Each function has a type of its own, so this says that it is the function `F`.
+#[diagnostic::on_unimplemented(
+    message = "device code takes this for a function of `num-traits`, and it is another",
+    label = "start its path with `self::`, and put `#[device]` on it or on its trait"
+)]
+pub trait IsFunction<F> {}
+
+#[diagnostic::do_not_recommend]
+impl<F> IsFunction<F> for F {}
+
+/// Checks a macro's guess that a path names a function of that crate.
+pub fn confirm<F, G: IsFunction<F>>(_guessed: F, _written: G) {}
 
 /// One of Rust's own numbers.
 #[device(foreign)]
@@ -34,19 +48,19 @@ pub trait Plain: Number + Literal {
     fn checked<U: Plain>(self) -> Option<U>;
 
     fn of_integer<I: Integer>(value: I) -> Option<Self> {
-        Some(cast(value))
+        Some(number::cast(value))
     }
 
     fn of_float<F: OwnFloat + Literal>(value: F) -> Option<Self> {
-        Some(cast(value))
+        Some(number::cast(value))
     }
 }
 
 #[device]
 fn integer_of_float<F: OwnFloat + Literal, U: Integer>(value: F) -> Option<U> {
     // The greatest integer may be no float, but the power of two after it is.
-    let half: F = cast((U::MAX >> 1u32) + U::ONE);
-    (value.trunc() >= cast(U::MIN) && value < half + half).then_some(cast(value))
+    let half: F = number::cast((U::MAX >> 1u32) + U::ONE);
+    (value.trunc() >= number::cast(U::MIN) && value < half + half).then_some(number::cast(value))
 }
 
 macro_rules! plain {
@@ -150,7 +164,7 @@ pub trait DeviceAsPrimitive<U: Copy + 'static>: AsPrimitive<U> {
 #[device(foreign)]
 impl<T: AsPrimitive<U> + Plain, U: Plain> DeviceAsPrimitive<U> for T {
     fn as_(self) -> U {
-        cast(self)
+        number::cast(self)
     }
 }
 
@@ -265,7 +279,7 @@ forwarding! {
     fn from_be(value: Self) -> Self { value.swap_bytes() }
     fn signed_shl(self, n: u32) -> Self { as_caller!(self << n) }
     fn unsigned_shl(self, n: u32) -> Self { as_caller!(self << n) }
-    fn unsigned_shr(self, n: u32) -> Self { cast(as_caller!(unsigned(self) >> n)) }
+    fn unsigned_shr(self, n: u32) -> Self { number::cast(as_caller!(unsigned(self) >> n)) }
     fn signed_shr(self, n: u32) -> Self {
         let fill = if self.leading_zeros() == 0 { !Self::ZERO } else { Self::ZERO };
         <Self as DevicePrimInt>::unsigned_shr(self ^ fill, n) ^ fill

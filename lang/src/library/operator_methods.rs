@@ -1,51 +1,56 @@
-//! `a.add(b)` and its kin, on Rust's own numbers.
+//! `a.add(b)` and its kin.
 //!
-//! The host has these only where their traits are in scope, and may be calling another trait's method. So
-//! [`reach`](crate::reach) checks each call. They take `&mut self`, so that rustc finds that of a `#[device]` trait first.
+//! The host has such a method only where its trait is in scope, and may otherwise be calling a user's of that name. So
+//! each call in a shadow declares a trait with the device version, which applies only if a [`Probe`] finds the host's.
 
 use std::ops;
 
 use super::operators::*;
 use crate::instance::{Callee, callee_of};
-use crate::reach::Foreign;
-use crate::shadow::{__Call, __Define, Slot};
-use crate::types::Literal;
+use crate::shadow::{__Define, HasDeviceMethod, Slot};
 
-/// Stands for a number. It has the traits of the operators, and no others.
-pub struct HasOperators;
+/// Has every operator. Where a method's trait is not in scope, a call falls back on an inherent one.
+pub struct Probe;
+
+/// Whether a call on a [`Probe`] goes to a trait. Only the inherent methods give what has a size.
+pub const fn finds_trait<R>(_call: &impl Fn() -> R) -> bool {
+    size_of::<R>() == 0
+}
+
+/// Has [`HasDeviceMethod`] where a call's trait applies. With a second trait unmet, rustc would drop that one's message.
+pub struct Needed<const IS_NEEDED: bool, D>(Slot<D>);
 
 macro_rules! methods {
-    ($($host:ident $version:ident $defined:ident $method:ident $method_version:ident $(($right:ident))?;)*) => {
-        #[doc(hidden)]
-        pub trait OperatorMethods: Literal + Sized {
-            $(
-                fn $method_version<$($right)?>(
-                    &mut self $(, _: $right)?
-                ) -> __Call<<Self as ops::$host<$($right)?>>::Output, $defined<Self $(, $right)?>, Foreign<HasOperators, ()>>
-                where
-                    Self: ops::$host<$($right)?>,
-                {
-                    unreachable!("a shadow never runs")
-                }
-            )*
+    ($($host:ident $version:ident $defined:ident $method:ident $method_version:ident $(($right:ident))?;)*) => {$(
+        /// Defines the device version of the method.
+        pub struct $defined<L $(, $right)?>(Slot<(L, $($right)?)>);
+
+        impl<L: $version<$($right)?> $(, $right)?> __Define for $defined<L $(, $right)?> {
+            const CALLEE: Callee = methods!(@callee <L as $version<$($right)?>>::$method_version $(, $right)?);
         }
 
-        $(
-            pub struct $defined<L $(, $right)?>(Slot<(L, $($right)?)>);
+        #[diagnostic::do_not_recommend]
+        impl<L: ops::$host<$($right)?> $(, $right)?> HasDeviceMethod for Needed<true, $defined<L $(, $right)?>> {}
 
-            impl<L: $version<$($right)?> $(, $right)?> __Define for $defined<L $(, $right)?> {
-                const CALLEE: Callee = methods!(@callee <L as $version<$($right)?>>::$method_version $(, $right)?);
+        impl ops::$host for Probe {
+            type Output = Self;
+
+            fn $method(self $(, _: methods!(@operand $right))?) -> Self {
+                self
+            }
+        }
+
+        #[doc(hidden)]
+        impl Probe {
+            pub fn $method(&self $(, _: methods!(@operand $right))?) -> bool {
+                false
             }
 
-            impl ops::$host for HasOperators {
-                type Output = Self;
-
-                fn $method(self $(, _: methods!(@operand $right))?) -> Self {
-                    self
-                }
+            pub fn $method_version(&self $(, _: methods!(@operand $right))?) -> bool {
+                false
             }
-        )*
-    };
+        }
+    )*};
     (@callee $version:expr) => { callee_of($version) };
     (@callee $version:expr, $right:ident) => { callee_of(|(left, right)| $version(left, right)) };
     (@operand $right:ident) => { Self };
@@ -64,5 +69,3 @@ methods! {
     Neg DeviceNeg ByNeg neg __device_version_of_neg;
     Not DeviceNot ByNot not __device_version_of_not;
 }
-
-impl<T: Literal> OperatorMethods for T {}

@@ -40,7 +40,11 @@ impl Lowering {
                 let Answer::Coercion(wanted) = *self.answer(*query) else {
                     unreachable!("a coercion asks for its type")
                 };
-                self.eval(value).and_then(|value| self.coerce(value, wanted))
+                let coerced = self.eval(value)?;
+                if wanted.is_raw && matches!(**value, Expr::Borrow { .. }) {
+                    self.refuse_copy(&coerced)?;
+                }
+                self.coerce(coerced, wanted)
             }
             Expr::Cast(operand, ty) => self.cast(*ty, operand),
             Expr::Unary { op, overload, operand } => self.unary(*op, *overload, operand),

@@ -126,6 +126,15 @@ impl Lowering {
         Ok(Place::Either(self.b.constant(0u32), [copy].into()))
     }
 
+    /// Refuses a reference into a copy that [`Self::pointed_to`] has made. A pointer from it would miss later writes.
+    pub(super) fn refuse_copy(&self, reference: &Value) -> Flow<()> {
+        match reference {
+            Value::Ref(place) if matches!(&**place, Place::Either(_, places) if places.len() == 1) => self
+                .error("device code cannot point into what a pointer is cast to; use that pointer's `cast` and `add`"),
+            _ => Ok(()),
+        }
+    }
+
     /// The `len` elements at a pointer, as a slice.
     pub fn slice_at(&mut self, pointer: &Pointer, len: ir::Value) -> Flow<Place> {
         let Types { unit, is_single, pointee } = &pointer.types;

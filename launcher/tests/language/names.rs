@@ -404,7 +404,7 @@ agree! {
         use std::num::Wrapping as w;
 
         use self::Flux as flux;
-        let i32x2(low, high) = if seed > 2 { i32x2(seed, 1) } else { i32x2::splat(seed) };
+        let i32x2(low, high) = if seed > 2 { i32x2(seed, 1) } else { <i32x2>::splat(seed) };
         [low, high, (w(i32::MAX) + w(seed)).0, flux(seed).0]
     }
 
@@ -414,6 +414,47 @@ agree! {
 
     fn a_device_trait_is_not_taken_for_that_of_num_traits(seed, _) -> i32 {
         origin::<i32>() + seed
+    }
+}
+
+mod like_other_crates {
+    use falx::prelude::*;
+
+    mod num {
+        #[falx::device]
+        pub trait One {
+            fn one() -> Self;
+        }
+
+        #[falx::device]
+        impl One for i32 {
+            fn one() -> Self {
+                7
+            }
+        }
+
+        #[falx::device]
+        pub fn zero() -> i32 {
+            5
+        }
+    }
+
+    mod f32x4 {
+        #[falx::device]
+        pub fn lanes() -> i32 {
+            4
+        }
+    }
+
+    #[device]
+    fn unit<T: num::One>() -> T {
+        num::One::one()
+    }
+
+    agree! {
+        fn a_module_may_be_named_as_a_crate_or_a_vector(seed, _) -> [i32; 3] {
+            [unit::<i32>() + seed, num::zero(), f32x4::lanes()]
+        }
     }
 }
 

@@ -188,3 +188,20 @@ mod pointers {
         a_copy_has_no_address: |n| [n, n].as_ptr() as usize as u32 => "take its address";
     }
 }
+
+agree! {
+    fn a_raw_borrow_through_a_pointer_is_that_pointer(seed, _) -> [i32; 2] {
+        let mut pair = [seed, 1];
+        let first = pair.as_mut_ptr();
+        unsafe {
+            let byte = &raw const *first.cast::<u8>();
+            *(&raw mut *first).add(1) = 4;
+            *first = 77;
+            [i32::from(*byte), pair[1]]
+        }
+    }
+}
+
+refused! {
+    a_pointer_into_a_copy_is_refused: |n| unsafe { *&raw const (*(&raw const n).cast::<[u8; 2]>())[1] as u32 } => "cannot point into";
+}

@@ -274,6 +274,65 @@ mod operator_methods {
     }
 }
 
+mod named_as_operators {
+    use std::ops::Mul;
+
+    use falx::prelude::*;
+
+    /// Where both have a method, the operator's takes `self` more directly.
+    #[device]
+    trait Masked {
+        fn mul(&self, mask: i32) -> i32;
+        fn sub(&mut self, mask: i32);
+        fn div(self, mask: i32) -> i32;
+    }
+
+    #[device]
+    impl Masked for i32 {
+        fn mul(&self, mask: i32) -> i32 {
+            self & mask
+        }
+
+        fn sub(&mut self, mask: i32) {
+            *self &= !mask;
+        }
+
+        fn div(self, mask: i32) -> i32 {
+            self ^ mask
+        }
+    }
+
+    #[device]
+    trait Ignored: Sized {
+        fn rem(self, other: u8) -> i32 {
+            i32::from(other)
+        }
+    }
+
+    #[device]
+    impl<T> Ignored for T {}
+
+    #[device]
+    macro_rules! tripled {
+        ($value:expr) => {
+            $value.mul(3)
+        };
+    }
+
+    agree! {
+        fn an_operator_is_a_method_only_where_its_trait_is_in_scope(seed, _) -> [i32; 5] {
+            let mut own = seed;
+            own.sub(1);
+            let borrowed = &mut own;
+            let inside = {
+                use std::ops::Add;
+                seed.add(3)
+            };
+            [borrowed.div(6), seed.mul(5), Masked::mul(&seed, 5), tripled!(seed).mul(seed.mul(2)), inside + seed.rem(9)]
+        }
+    }
+}
+
 agree! {
     fn phantom_data_is_compared(seed, _) -> [u8; 2] {
         let tagged = Tagged::<u8>(seed, std::marker::PhantomData);

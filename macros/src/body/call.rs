@@ -5,10 +5,10 @@ use quote::quote_spanned;
 use syn::{Expr, ExprPath, Member, Result};
 
 use super::expr::{bare, start};
+use super::operator_methods::with_operator;
 use super::variant::{Form, MOST_FIELDS, is_certain};
 use super::{Both, Guess, Site, Translator, refuse};
 use crate::names::{self, Case};
-use crate::std_traits::StdTrait;
 
 /// Whether a name is spelled as a constructor's. That of `<Type>::Name` is always a function's.
 fn is_capitalised(function: &ExprPath) -> bool {
@@ -58,9 +58,8 @@ impl Translator {
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Both> {
         let span = call.method.span();
-        // Whatever the library has for its own types needs no trait in scope, but for the operators.
-        let is_users = self.guess(&call.receiver) == Guess::Unknown;
-        let may_be_foreign = !self.in_library && (is_users || StdTrait::is_operator(&call.method));
+        // Whatever the library has for its own types needs no trait in scope.
+        let may_be_foreign = !self.in_library && self.guess(&call.receiver) == Guess::Unknown;
         let (query, slot) = self.ask(if may_be_foreign { "method" } else { "callee" }, span);
         let (receiver, receiver_shadow) = self.receiver(&call.receiver)?;
         let (args, shadows) = self.list(&call.args, Self::argument)?;
@@ -68,7 +67,7 @@ impl Translator {
         self.methods.insert(version.to_string());
         let turbofish = &call.turbofish;
         let callee = tree::Callee { version: query, lookup: self.member() };
-        let called = quote_spanned!(span=> #receiver_shadow.#version #turbofish(#(#shadows),*));
+        let called = with_operator(call, quote_spanned!(span=> #receiver_shadow.#version #turbofish(#(#shadows),*)));
         let shadow = match may_be_foreign.then(|| self.on_stand_ins(&slot, &call.method, args.len())) {
             Some(again) => quote_spanned!(span=> __method(#slot, #called, #again).0),
             None => quote_spanned!(span=> __call(#slot, #called).0),

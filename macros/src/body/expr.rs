@@ -212,7 +212,12 @@ impl Translator {
         let (query, slot) = self.ask("coercion", and_token.span);
         let (place, shadow) = self.expr(expr)?;
         let mutable = matches!(mutability, syn::PointerMutability::Mut(_));
-        let node = tree::Expr::Coerce(tree::Expr::Borrow { mutable, place: place.into() }.into(), query);
+        let address = match place {
+            // `&raw const *pointer` is that pointer, with its origin.
+            tree::Expr::Deref(address) => address,
+            place => tree::Expr::Borrow { mutable, place: place.into() }.into(),
+        };
+        let node = tree::Expr::Coerce(address, query);
         Ok((node, quote_spanned!(and_token.span=> __operand(#slot, #and_token #raw #mutability #shadow).0)))
     }
 

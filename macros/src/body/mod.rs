@@ -14,6 +14,7 @@ mod items;
 mod lookup;
 mod macros;
 mod operator;
+mod operator_methods;
 mod paths;
 mod pattern;
 mod reach;

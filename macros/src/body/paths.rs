@@ -16,7 +16,7 @@ pub fn owner(function: &ExprPath) -> Option<&syn::Ident> {
 
 /// Whether a function belongs to a type or a trait, and not to a module.
 pub fn is_associated(function: &ExprPath) -> bool {
-    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name) || names::is_vector(name);
+    let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name);
     // As in `curves::u32::index`, where a primitive could not stand.
     let outer = function.path.segments.iter().rev().nth(2);
     let is_module = |name| names::is_primitive(name) && outer.is_some_and(|outer| outer.ident != "primitive");

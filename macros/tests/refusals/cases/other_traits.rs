@@ -110,4 +110,15 @@ mod like_an_operator {
     }
 }
 
+mod like_num_traits {
+    trait Zero: falx::__lang::num_traits::Zero {
+        fn zero() -> Self;
+    }
+
+    #[falx::device]
+    fn call<T: Zero>() -> T {
+        <T as Zero>::zero()
+    }
+}
+
 fn main() {}
