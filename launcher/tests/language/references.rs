@@ -172,6 +172,7 @@ agree! {
 #[allow(
     clippy::undocumented_unsafe_blocks,
     clippy::match_single_binding,
+    clippy::deref_addrof,
     invalid_reference_casting,
     reason = "none of these runs"
 )]
@@ -185,6 +186,7 @@ mod pointers {
         a_cast_place_is_not_assigned: |n| unsafe { let mut m = n; *(&raw mut m as *mut f32) = 1.0; m } => "call `write`";
         nor_is_it_borrowed: |n| unsafe { let mut m = n; match *(&raw mut m as *mut i32) { ref mut it => *it = 1 }; m } => "a `mut` variable";
         a_tuple_is_not_reinterpreted: |n| unsafe { *(&(n, n) as *const _ as *const u32) } => "only between numbers";
+        a_pointer_into_a_copy_is_refused: |n| unsafe { *&raw const (*(&raw const n).cast::<[u8; 2]>())[1] as u32 } => "cannot point into";
         a_copy_has_no_address: |n| [n, n].as_ptr() as usize as u32 => "take its address";
     }
 }
@@ -193,6 +195,7 @@ agree! {
     fn a_raw_borrow_through_a_pointer_is_that_pointer(seed, _) -> [i32; 2] {
         let mut pair = [seed, 1];
         let first = pair.as_mut_ptr();
+        // SAFETY: each pointer stays within `pair`, which nothing else uses meanwhile.
         unsafe {
             let byte = &raw const *first.cast::<u8>();
             *(&raw mut *first).add(1) = 4;
@@ -200,8 +203,4 @@ agree! {
             [i32::from(*byte), pair[1]]
         }
     }
-}
-
-refused! {
-    a_pointer_into_a_copy_is_refused: |n| unsafe { *&raw const (*(&raw const n).cast::<[u8; 2]>())[1] as u32 } => "cannot point into";
 }
