@@ -54,7 +54,7 @@ pub type Compared<L, R> = Slot<(*const L, *const R)>;
 pub type __Signature<A, R> = Slot<(A, R)>;
 
 /// What a device version returns: `R` is the function's result, `D` defines the function, and `W` is its
-/// [`Reach`](crate::reach::Reach).
+/// `reach::Reach`.
 pub struct __Call<R: ?Sized, D, W = Direct>(PhantomData<(*const R, D, W)>);
 
 /// One instance of a device function.
