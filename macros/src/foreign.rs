@@ -51,8 +51,21 @@ pub fn by_spelling(block: &ItemImpl) -> Option<bool> {
     })
 }
 
+/// Whether an `impl` is for one of its own type parameters.
+fn is_blanket(block: &ItemImpl) -> bool {
+    let Type::Path(ty) = ungrouped(&block.self_ty) else { return false };
+    block.generics.type_params().any(|parameter| ty.path.is_ident(&parameter.ident))
+}
+
 pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
     let original = body::without_unroll(tokens);
+    if is_blanket(&block) {
+        // The trait is the crate's own, so it may have `#[device]` though it seems to rustdoc to lack it. Its supertraits
+        // then include device versions, which the bounds here have to give.
+        std_traits::add_to_generics(&mut block.generics);
+        let documented = body::without_unroll(quote!(#block));
+        return quote!(#[cfg(doc)] #documented #[cfg(not(doc))] #original);
+    }
     if !can_be_inherent(&block) {
         return original;
     }
