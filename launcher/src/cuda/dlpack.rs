@@ -52,7 +52,6 @@ pub struct DataType {
     pub lanes: u16,
 }
 
-/// As NumPy names it, such as `float32`.
 impl DataType {
     #[cfg(feature = "pyo3")]
     pub(crate) const fn is_complex(self) -> bool {
@@ -60,6 +59,7 @@ impl DataType {
     }
 }
 
+/// As NumPy names it, such as `float32`.
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { code, bits, lanes } = self;
