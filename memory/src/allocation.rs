@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use falx_core::backend::{Access, Binding, Memory, MemoryKind, Region};
 use falx_scheduler::sync::Mutex;
-use falx_scheduler::{WeakScheduler, process, unwind};
+use falx_scheduler::{WeakScheduler, process, threads};
 use smallvec::SmallVec;
 
 use crate::bytes::{self, Bytes};
@@ -154,9 +154,7 @@ impl Drop for Allocation {
         }
         let destroy = move || {
             // A program's destructors may still read the memory, and its finalizer, the first, frees it.
-            for destructor in destructors.into_iter().rev() {
-                drop(unwind::catch(destructor));
-            }
+            destructors.into_iter().rev().for_each(threads::run_program_code);
             if let Some(pool) = pool {
                 pool.take_back(memory, kind, capacity, origin);
             }

@@ -152,12 +152,10 @@ impl DeviceState {
         self.queues.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// Waits for the work that has been issued on every queue. Held work may be waiting for the caller.
-    pub(crate) fn drain(&self, deadline: Option<Instant>) {
-        for queue in self.queues() {
-            // The wait fails only at the deadline or the end of the process, and the caller goes on either way.
-            drop(queue.point(queue.issued()).wait(deadline));
-        }
+    /// Waits for the work that has been issued on every queue, and says whether it ended in time. Held work may be
+    /// waiting for the caller.
+    pub(crate) fn drain(&self, deadline: Instant) -> bool {
+        self.queues().iter().all(|queue| queue.point(queue.issued()).wait(Some(deadline)).is_ok())
     }
 
     /// Call before submitting timed work.

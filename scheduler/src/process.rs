@@ -19,8 +19,11 @@ static STATE: AtomicU8 = AtomicU8::new(RUNNING);
 static DEVICES: Mutex<Vec<Weak<DeviceState>>> = Mutex::new(Vec::new());
 static LAST_WORDS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
-/// How long `exit` waits for work that is still on a device.
+/// How long `exit` waits for what may never end: work on a device, and a program's destructors.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long it waits for falx's threads to leave the drivers, which crash if they are torn down in the middle of a call.
+/// With no work on any device those calls end by themselves, so this only bounds the wait for a broken driver.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Fails if drivers may no longer be called.
 #[inline]
@@ -89,13 +92,18 @@ extern "C" fn at_exit() {
     }
     let deadline = Instant::now() + GRACE;
     let devices: Vec<_> = DEVICES.lock().iter().filter_map(Weak::upgrade).collect();
-    let drain = || devices.iter().for_each(|device| device.drain(Some(deadline)));
+    let mut is_idle = true;
+    let drain = || devices.iter().for_each(|device| is_idle &= device.drain(deadline));
     // `exit` has destroyed this thread's thread-locals, those of drivers too.
     thread::scope(|scope| drop(thread::Builder::new().name("falx-exit".into()).spawn_scoped(scope, drain)));
     STATE.store(EXITING, Relaxed);
-    watcher::stop(GRACE);
-    workers::settle(Pool::Destructors, GRACE);
-    workers::settle(Pool::Chores, GRACE);
+    // On a busy device a driver's call may be waiting for a kernel that never ends.
+    let patience = if is_idle { PATIENCE } else { GRACE };
+    watcher::stop(patience);
+    // A chore may leave a destructor behind it.
+    for pool in [Pool::Chores, Pool::Destructors] {
+        workers::settle(pool, GRACE, patience);
+    }
     failure::print_unreported();
     let last_words = std::mem::take(&mut *LAST_WORDS.lock());
     last_words.into_iter().for_each(|speak| speak());

@@ -3,6 +3,7 @@
 mod arguments;
 mod events;
 mod executors;
+mod exit;
 mod failing;
 mod failures;
 mod graphs;

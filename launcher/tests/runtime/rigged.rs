@@ -23,6 +23,8 @@ pub struct Rig {
     pub stalled: AtomicBool,
     /// While set, launches do nothing at all.
     pub inert: AtomicBool,
+    /// The next call that compiles or destroys clears this, outlasts the wait of `exit` for a kernel, and then prints.
+    pub slow: AtomicBool,
     /// Allocations, programs and streams that have not been dropped.
     pub objects: AtomicUsize,
     pub allocations: AtomicUsize,
@@ -63,6 +65,13 @@ impl Rig {
         self.check()
     }
 
+    fn dawdle(&self, call: &str) {
+        if self.slow.swap(false, SeqCst) {
+            std::thread::sleep(Duration::from_secs(3));
+            println!("the driver has {call}");
+        }
+    }
+
     fn check(&self) -> Result<()> {
         if self.lost.load(SeqCst) { Err(Error::new(ErrorKind::DeviceLost, INJECTED)) } else { Ok(()) }
     }
@@ -91,6 +100,7 @@ impl<T> Rigged<T> {
 
 impl<T> Drop for Rigged<T> {
     fn drop(&mut self) {
+        self.rig.dawdle("destroyed");
         self.rig.allocated.fetch_sub(self.bytes, SeqCst);
         self.rig.objects.fetch_sub(1, SeqCst);
     }
@@ -124,6 +134,7 @@ unsafe impl Context for Rigged<Arc<dyn Context>> {
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>> {
         self.rig.operation()?;
+        self.rig.dawdle("compiled");
         Ok(Box::new(Rigged::new(self.inner.compile(kernel)?, &self.rig)))
     }
 

@@ -48,4 +48,4 @@ pub fn hurry() {}
 
 pub fn stop(_: Duration) {}
 
-pub fn settle(_: Pool, _: Duration) {}
+pub fn settle(_: Pool, _: Duration, _: Duration) {}

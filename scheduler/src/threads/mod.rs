@@ -18,6 +18,8 @@ use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::task::ArcWake;
 pub use lane::Lane;
+#[cfg(not(test))]
+pub use workers::run_program_code;
 
 use crate::in_this_task;
 #[cfg(test)]
