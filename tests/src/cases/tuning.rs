@@ -123,6 +123,12 @@ fn a_failure_is_no_refusal(on: &Target) -> Result {
     refused(faulty, ErrorKind::Fault, &["candidate `65`", "index out of bounds"]);
     same("the buffer is neither changed nor spoiled", &values.to_vec()?, &[5; LEN]);
 
+    let unmade = tune([LEN, LEN + 1], |len| {
+        values.shaped([len])?;
+        Ok(stir(Const(1), &mut values).range(len).candidate())
+    });
+    refused(unmade, ErrorKind::InvalidArgument, &["candidate `65`"]);
+
     let unseen = fresh();
     let recorded = on.queue.record(|| tune([unseen], |_| stir(Const(1), &mut values).range(LEN).candidate()));
     refused(recorded, ErrorKind::InvalidState, &["tuning cannot be part of a graph"]);

@@ -26,6 +26,12 @@ pub struct Candidate {
     pub(super) checked: Result<Checked>,
 }
 
+impl From<Candidate> for Result<Candidate> {
+    fn from(candidate: Candidate) -> Self {
+        Ok(candidate)
+    }
+}
+
 /// A [`Slice`] that owns its memory.
 pub(super) enum Argument {
     Device {

@@ -45,7 +45,7 @@ pub(super) fn recall_or(
 
 fn key(labels: &[String], candidates: Candidates<'_>, kernel: fn(Candidate) -> u64) -> Result<Key> {
     labels.iter().enumerate().try_fold(Key::new("tune"), |key, (at, label)| {
-        let candidate = candidates(at);
+        let candidate = candidates(at).map_err(|error| error.context(format_args!("candidate `{label}`")))?;
         Ok(key.with(label).with(class(&candidate)?.to_le_bytes()).with(kernel(candidate).to_le_bytes()))
     })
 }

@@ -27,7 +27,8 @@ const HOPELESS: u32 = 3;
 /// The one of `choices` whose launch is the fastest: a group shape, a [`Const`](crate::Const), or a tuple of such.
 ///
 /// `launch` makes the [`candidate`](crate::Launch::candidate) for a choice, and is called several times for each.
-/// Candidates run on copies of what they write, so no buffer changes. One that the device refuses is skipped.
+/// It may give a `Result` of one, and so use `?`. Candidates run on copies of what they write, so no buffer changes.
+/// One that the device refuses is skipped.
 ///
 /// The first call blocks while it compiles and times them. Its answer is kept in memory and in the disk cache, for that
 /// device, code, list of choices and class of sizes. A class is all ranges and lengths up to the same power of two.
@@ -57,19 +58,19 @@ const HOPELESS: u32 = 3;
 ///
 /// # Errors
 ///
-/// If there are no choices, if every candidate is refused, or if one faults.
-pub fn tune<C: Clone + Debug>(
+/// If there are no choices, if `launch` fails, if every candidate is refused, or if one faults.
+pub fn tune<C: Clone + Debug, L: Into<Result<Candidate>>>(
     choices: impl IntoIterator<Item = C>,
-    mut launch: impl FnMut(C) -> Candidate,
+    mut launch: impl FnMut(C) -> L,
 ) -> Result<C> {
     let mut choices: Vec<_> = choices.into_iter().collect();
     let labels: Vec<_> = choices.iter().map(|choice| format!("{choice:?}")).collect();
-    let fastest = choose(&labels, &mut |at| launch(choices[at].clone()))?;
+    let fastest = choose(&labels, &mut |at| launch(choices[at].clone()).into())?;
     Ok(choices.swap_remove(fastest))
 }
 
 /// Makes the candidate for the choice at a position.
-type Candidates<'a> = &'a mut dyn FnMut(usize) -> Candidate;
+type Candidates<'a> = &'a mut dyn FnMut(usize) -> Result<Candidate>;
 
 /// The position of the fastest. Not generic, so that it is compiled here and not in each program.
 fn choose(labels: &[String], candidates: Candidates<'_>) -> Result<usize> {
@@ -79,7 +80,7 @@ fn choose(labels: &[String], candidates: Candidates<'_>) -> Result<usize> {
     memo::recall_or(labels, candidates, |candidates| {
         Blocking::begin("tuning")?;
         let _slice = HostSpan::begin(HostActivity::Tune, &"tune");
-        race(labels, BUDGET, &mut |at| candidates(at).try_out())
+        race(labels, BUDGET, &mut |at| candidates(at)?.try_out())
     })
 }
 
