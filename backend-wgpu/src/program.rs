@@ -86,6 +86,26 @@ pub(crate) fn options(gpu: &Gpu) -> Options {
     }
 }
 
+/// Refuses a shader that binds more than `most` storage buffers.
+fn check_buffers(kernel: &ir::Kernel, shader: &Shader, most: usize) -> Result<()> {
+    let wanted = shader.storage_buffers();
+    if wanted <= most {
+        return Ok(());
+    }
+    let sources: Vec<_> = kernel.bindings().map(|(_, global)| global.source).collect();
+    let bound = |source| shader.bindings.iter().filter(|&&at| sources[at] == source).count();
+    let arguments = bound(ir::Source::Argument);
+    let faults = match bound(ir::Source::FaultRecords) {
+        0 => "",
+        _ => ". Two are there because it can fault, as it may by an overflow in a debug build",
+    };
+    let message = format!(
+        "it binds {wanted} buffers, of which {arguments} are arguments, but this wgpu device allows {most}; pass fewer, \
+         or raise `max_storage_buffers_per_shader_stage`{faults}"
+    );
+    Err(Error::new(ErrorKind::InvalidLaunch, message))
+}
+
 fn translate(gpu: &Gpu, kernel: &ir::Kernel, options: &Options) -> Result<(Pipeline, Shader)> {
     let name = &kernel.name;
     let shader = wgsl::emit(kernel, options).map_err(|error| {
@@ -98,15 +118,7 @@ fn translate(gpu: &Gpu, kernel: &ir::Kernel, options: &Options) -> Result<(Pipel
     if let Some(dump) = Dump::new(name, &shader.source) {
         dump.write("wgsl", &shader.source);
     }
-    let wanted = shader.storage_buffers();
-    let most = options.storage_buffers as usize;
-    if wanted > most {
-        let message = format!(
-            "kernel `{name}` binds {wanted} buffers, with two for its faults and one for large constant tables, but this wgpu device allows {most}; \
-             pass fewer, or raise `max_storage_buffers_per_shader_stage`"
-        );
-        return Err(Error::new(ErrorKind::InvalidLaunch, message));
-    }
+    check_buffers(kernel, &shader, options.storage_buffers as usize)?;
     // SAFETY: the IR makes no access out of bounds, and never divides by zero.
     Ok((unsafe { Pipeline::trusted(gpu, name, &shader)? }, shader))
 }

@@ -13,6 +13,7 @@ pub const CASES: &[Case] = &[
     case!(scalars_and_structs_keep_their_alignment).needs(&[F64]),
     case!(values_of_every_shape_arrive),
     case!(more_arguments_than_fit_in_push_constants_arrive),
+    case!(many_buffers_arrive_or_are_refused),
     case!(a_struct_gathers_its_buffers_and_keeps_them_alive),
     case!(shaped_views_follow_their_strides),
     case!(a_shaped_view_checks_each_axis),
@@ -103,6 +104,26 @@ fn more_arguments_than_fit_in_push_constants_arrive(on: &Target) -> Result {
         many(std::array::from_fn(|at| at as u32 * turn), parts.each_ref(), &mut out).range(100).submit()?;
     }
     same("out", &out.to_vec()?, &(0..100).map(|i| i * 19_900 + (i % 5 + 1) * 200).collect::<Vec<_>>());
+    Ok(())
+}
+
+fn many_buffers_arrive_or_are_refused(on: &Target) -> Result {
+    let all = on.queue.upload(&[1u32, 2, 3, 4, 5, 6, 7])?;
+    let parts = [0, 1, 2, 3, 4, 5, 6].map(|at| all.slice(at..));
+    let parts = parts.each_ref();
+    let mut out = on.queue.zeros::<u32>(7)?;
+    let gather = launch!(|item: Item<1>, parts, &mut out| {
+        let [i] = item.id();
+        out[i] = parts[i][6 - i];
+    });
+    let launched = gather.range(7).run();
+    // WebGPU's default limit is eight.
+    if launched.is_err() && on.device.backend() == "wgpu" {
+        refused(launched, ErrorKind::InvalidLaunch, &["binds 10 buffers, of which 8 are arguments", "it can fault"]);
+    } else {
+        launched?;
+        same("out", &out.to_vec()?, &[7; 7]);
+    }
     Ok(())
 }
 

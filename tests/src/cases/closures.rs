@@ -28,8 +28,7 @@ fn double<T: Number>(x: T) -> T {
 
 fn a_closure_captures_every_kind_of_argument(on: &Target) -> Result {
     let entries = on.queue.upload(&[10, 20, 30, 40])?;
-    let mut out = on.queue.zeros::<[i32; 8]>(2)?;
-    let mut flags = on.queue.zeros::<u32>(2)?;
+    let mut out = on.queue.zeros::<[i32; 5]>(2)?;
 
     let literal = 3;
     let line = Line { slope: 2, offset: 1 };
@@ -38,31 +37,37 @@ fn a_closure_captures_every_kind_of_argument(on: &Target) -> Result {
     let reference = &entries;
     let owner = Vec::from([7, 8]);
     let host = &owner[..];
+    let launch = launch!(fma, |item: Item<1>, literal, line, table, &square, reference, host, &mut out| {
+        let [i] = item.id();
+        out[i] = [
+            literal * reference[i],
+            line.slope * i as i32 + line.offset,
+            table.entries[i] + table.bias,
+            square[[1, i]],
+            host[i],
+        ];
+    });
+    launch.range(2).specialize().run()?;
+    assert_eq!(out.to_vec()?, [[30, 1, 15, 30, 7], [60, 3, 25, 40, 8]]);
+
+    // One kernel could not bind all of these within WebGPU's default limits.
+    let mut out = on.queue.zeros::<[i32; 3]>(2)?;
+    let mut flags = on.queue.zeros::<u32>(2)?;
     let mixed = (100i32, Some(&entries), None::<&Buffer<i32>>, &mut flags);
     let turns = 3usize;
-    let launch =
-        launch!(fma, |item: Item<1>, literal, line, table, &square, reference, host, mixed, Const(turns), &mut out| {
-            let [i] = item.id();
-            let (base, some, none, flags) = mixed;
-            let mut unrolled = 0;
-            #[unroll]
-            for turn in 0..turns {
-                unrolled += 10 * (turn as i32 + 1);
-            }
-            flags[i] = none.is_none() as u32;
-            out[i] = [
-                literal * reference[i],
-                line.slope * i as i32 + line.offset,
-                table.entries[i] + table.bias,
-                square[[1, i]],
-                host[i],
-                base + some.map_or(0, |entries| entries[3]),
-                unrolled,
-                [i as i32].map(double)[0],
-            ];
-        });
+    let launch = launch!(|item: Item<1>, mixed, Const(turns), &mut out| {
+        let [i] = item.id();
+        let (base, some, none, flags) = mixed;
+        let mut unrolled = 0;
+        #[unroll]
+        for turn in 0..turns {
+            unrolled += 10 * (turn as i32 + 1);
+        }
+        flags[i] = none.is_none() as u32;
+        out[i] = [base + some.map_or(0, |entries| entries[3]), unrolled, [i as i32].map(double)[0]];
+    });
     launch.range(2).specialize().run()?;
-    assert_eq!(out.to_vec()?, [[30, 1, 15, 30, 7, 140, 60, 0], [60, 3, 25, 40, 8, 140, 60, 2]]);
+    assert_eq!(out.to_vec()?, [[140, 60, 0], [140, 60, 2]]);
     assert_eq!(flags.to_vec()?, [1, 1]);
     Ok(())
 }
