@@ -124,12 +124,15 @@ impl<A> Product<A> for AnyTotal {
     }
 }
 
-/// Answers an `impl` for a trait that has no macro of its name to do so.
+/// Answers for a trait that has no macro of its name to do so.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! no_companion {
-    (answer [$($earlier:tt)*] $($item:tt)*) => {
-        #[::falx::device($($earlier)* __of_other_trait)]
+    (unless_users $value:tt) => {
+        $value
+    };
+    (answer $($item:tt)*) => {
+        #[::falx::device(__of_other_trait)]
         $($item)*
     };
     (either $chosen:tt $otherwise:tt) => {

@@ -17,6 +17,7 @@ mod kernel;
 mod library;
 mod lower;
 mod names;
+mod narrowing;
 mod queries;
 mod reach;
 mod reducer;
@@ -43,11 +44,12 @@ pub mod __lang {
 
     pub use crate::instance::Callee;
     pub use crate::library::reduction::{ITEMS_PER_TURN, LANES};
-    pub use crate::library::{Fieldless, Reducible, WorkItem, compare_fieldless};
+    pub use crate::library::{Fieldless, Reducible, WorkItem, clone_field, compare_fieldless};
     pub use crate::library::{absent, numeric as num_traits, operator_methods, std_functions};
     pub use crate::library::{call_external, passes_to_c, returns_from_c};
     pub use crate::lower::{KernelDefinition, Usage, lower};
     pub use crate::names::NoVersion;
+    pub use crate::narrowing::Narrowing;
     pub use crate::reducer::{Destination, Reducer, Sharing, Step};
     pub use crate::shadow::{
         __Call as Call, __Define as Define, __define as define, FunctionWithoutDeviceAttribute, HasDeviceMethod,

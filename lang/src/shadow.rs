@@ -142,8 +142,7 @@ impl<T: HasDeviceAttribute> DeviceFunction for T {}
 #[diagnostic::on_unimplemented(
     message = "device code cannot call this method of `{Self}`",
     label = "it has no `#[device]`",
-    note = "put `#[device]` on its `impl`; falx's `docs/library.md` lists the methods of `std` that device code has",
-    note = "in a trait or a kernel, write a bound of `num-traits` with its crate, as in `num_traits::Float`"
+    note = "put `#[device]` on its `impl`; falx's `docs/library.md` lists the methods of `std` that device code has"
 )]
 pub trait HasDeviceMethod {}
 

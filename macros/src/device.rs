@@ -6,17 +6,18 @@ use syn::visit_mut::VisitMut;
 use syn::{Error, ImplItem, Item, Result, TraitItem, Visibility};
 
 use crate::body::{Caveat, Setting};
+use crate::bounds::{self, SeenBy, Subject};
 use crate::hidden::{of_std, of_users};
 use crate::names::Case;
-use crate::std_traits::{self, StdTrait};
+use crate::std_traits::StdTrait;
 use crate::syntax::mentions;
 use crate::version::{DeviceVersion, no_lints};
-use crate::{body, derive, foreign, forward, fragments, hidden, kernel, names, numeric, rules};
+use crate::{body, derive, foreign, forward, fragments, hidden, kernel, names, rules};
 
 /// The options of `#[device]`, which users do not give.
 enum Mode {
-    /// For each trait that rustc has been asked about, whether it has `#[device]`. See [`of_users::ask_kind`].
-    Plain(Vec<bool>),
+    /// Whether the trait of an `impl` has `#[device]`, once rustc has been asked. See [`of_users::ask_kind`].
+    Plain(Option<bool>),
     /// `foreign`: the host has this code from elsewhere, so only device versions are emitted. Those of an inherent `impl` go in a
     /// new trait, named by `foreign = Name`.
     Foreign(Option<Ident>),
@@ -24,64 +25,36 @@ enum Mode {
 
 impl syn::parse::Parse for Mode {
     fn parse(input: syn::parse::ParseStream) -> Result<Self> {
-        let mut answers = Vec::new();
-        while let Some(option) = input.parse::<Option<Ident>>()? {
-            match option.to_string().as_str() {
-                "foreign" if names::in_library() => {
-                    input.parse::<Option<syn::Token![=]>>()?;
-                    return Ok(Self::Foreign(input.parse()?));
-                }
-                "__of_device_trait" => answers.push(true),
-                "__of_other_trait" => answers.push(false),
-                _ => return Err(Error::new(option.span(), "`#[device]` takes no options")),
+        let Some(option) = input.parse::<Option<Ident>>()? else { return Ok(Self::Plain(None)) };
+        match option.to_string().as_str() {
+            "foreign" if names::in_library() => {
+                input.parse::<Option<syn::Token![=]>>()?;
+                Ok(Self::Foreign(input.parse()?))
             }
+            "__of_device_trait" => Ok(Self::Plain(Some(true))),
+            "__of_other_trait" => Ok(Self::Plain(Some(false))),
+            _ => Err(Error::new(option.span(), "`#[device]` takes no options")),
         }
-        Ok(Self::Plain(answers))
     }
 }
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
-    let mode = syn::parse2(options.clone())?;
+    let mode = syn::parse2(options)?;
     let mut item = syn::parse2(tokens.clone())?;
     let is_changed = fragments::parenthesise(|walk| walk.visit_item_mut(&mut item));
     let tokens = if is_changed { item.to_token_stream() } else { tokens };
-    let mut answers = match &mode {
-        Mode::Plain(answers) => answers.iter().copied(),
-        Mode::Foreign(_) => [].iter().copied(),
-    };
-    let confirmations = match numeric::settle(&mut item, &mut answers) {
-        Ok(confirmations) => confirmations,
-        Err(unknown) => {
-            // What a block declares is its own, so a function's names cannot wait for the answer.
-            let declared = match &item {
-                Item::Fn(function) if options.is_empty() => Some(declare_function(function, Some(tokens.clone()))),
-                _ => None,
-            };
-            let question = of_users::ask_kind(&unknown, &options, tokens);
-            return Ok(quote!(#declared #question));
-        }
-    };
-    let is_device_trait = answers.next();
-    let expanded = expand_item(item, tokens, &mode, is_device_trait, &options)?;
-    Ok(quote!(#expanded #confirmations))
+    expand_item(item, tokens, &mode)
 }
 
-/// `tokens` are the item as the host has it. `is_device_trait` is what rustc has said of the trait of an `impl`.
-fn expand_item(
-    item: Item,
-    tokens: TokenStream,
-    mode: &Mode,
-    is_device_trait: Option<bool>,
-    options: &TokenStream,
-) -> Result<TokenStream> {
+/// `tokens` are the item as the host has it.
+fn expand_item(item: Item, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
     match item {
         Item::Fn(function) => match (function.sig.receiver(), mode) {
             (Some(receiver), _) => {
                 Err(Error::new_spanned(receiver, "put `#[device]` on the whole `impl` block or trait"))
             }
             (None, Mode::Foreign(_)) => Ok(free_function(&function, None)),
-            (None, Mode::Plain(answers)) if answers.is_empty() => Ok(free_function(&function, Some(tokens))),
-            (None, Mode::Plain(_)) => Ok(define_function(&function)),
+            (None, Mode::Plain(_)) => Ok(free_function(&function, Some(tokens))),
         },
         Item::Macro(definition) => match &definition.ident {
             Some(name) if body::is_macro_of_std(name) => Err(Error::new(
@@ -96,13 +69,17 @@ fn expand_item(
         Item::Impl(block) if block.trait_.is_none() => inherent_impl(block, tokens, mode),
         Item::Impl(block) => match (StdTrait::implemented_by(&block), mode) {
             (known, Mode::Foreign(_)) => foreign_impl(block, known),
+            // The type is `Copy`, and the library clones all that is.
+            (Some(known), _) if known.name == "Clone" && only_copies(&block) => Ok(tokens),
             (Some(known), _) => std_impl(block, known, tokens),
             (None, _) if names::in_library() => users_impl(block),
-            (None, _) => match is_device_trait.or_else(|| foreign::by_spelling(&block).map(|is_foreign| !is_foreign)) {
-                Some(true) => users_impl(block),
-                Some(false) => Ok(foreign::expand(block, tokens)),
-                None => Ok(of_users::ask_kind(trait_of(&block), options, tokens)),
-            },
+            (None, Mode::Plain(answer)) => {
+                match answer.or_else(|| foreign::by_spelling(&block).map(|is_foreign| !is_foreign)) {
+                    Some(true) => users_impl(block),
+                    Some(false) => Ok(foreign::expand(block, tokens)),
+                    None => Ok(of_users::ask_kind(trait_of(&block), tokens)),
+                }
+            }
         },
         Item::Trait(declaration) => declare_trait(declaration, mode),
         Item::ForeignMod(block) => crate::external::expand(block),
@@ -151,8 +128,7 @@ fn declare_function(function: &syn::ItemFn, original: Option<TokenStream>) -> To
 
 fn define_function(function: &syn::ItemFn) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, block, .. } = function;
-    let code = numeric::redirected(&syn::Generics::default(), sig, block);
-    let body = body::translate(sig, &code, Setting::new(attrs, stands_for(attrs)));
+    let body = body::translate(sig, block, Setting::new(attrs, stands_for(attrs)));
     let version = DeviceVersion::of(attrs, sig).named(names::free_device_version(sig.ident.span()));
     let as_method = (Case::of(&sig.ident) != Case::Lower).then(|| version.as_method(vis));
     let version = version.define(vis, &body);
@@ -178,11 +154,15 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
     }
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
-        let code = numeric::redirected(&block.generics, &function.sig, forwarded.as_ref().unwrap_or(&function.block));
-        let rival = StdTrait::implemented_by(block).and_then(StdTrait::rival);
-        let body =
-            body::translate(&function.sig, &code, Setting { rival, ..Setting::new(&function.attrs, caveat(function)) });
-        Ok(DeviceVersion::of(&function.attrs, &function.sig).define(&function.vis, &body))
+        let code = forwarded.as_ref().unwrap_or(&function.block);
+        let known = StdTrait::implemented_by(block);
+        let rival = known.and_then(StdTrait::rival);
+        let setting =
+            Setting { rival, outer: Some(&block.generics), ..Setting::new(&function.attrs, caveat(function)) };
+        let body = body::translate(&function.sig, code, setting);
+        Ok(DeviceVersion::of(&function.attrs, &function.sig)
+            .in_trait(known, &function.sig.ident)
+            .define(&function.vis, &body))
     };
     functions(block).map(version).collect()
 }
@@ -196,7 +176,7 @@ fn stands_for(attributes: &[syn::Attribute]) -> Option<Caveat> {
 fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
     let kernels = take_kernels(&mut block)?;
     let tokens = if kernels.is_empty() { tokens } else { block.to_token_stream() };
-    std_traits::add_to_generics(&mut block.generics);
+    bounds::add_to_generics(&mut block.generics, SeenBy::Device);
     let ty = &block.self_ty;
     let (generics, arguments, bounds) = block.generics.split_for_impl();
     if let Mode::Foreign(Some(name)) = mode {
@@ -245,7 +225,7 @@ pub fn trait_of(block: &syn::ItemImpl) -> &syn::Path {
 
 /// An `impl` in the library, which the host has from elsewhere. One that applies to a user's types writes the hook.
 fn foreign_impl(mut block: syn::ItemImpl, known: Option<&StdTrait>) -> Result<TokenStream> {
-    std_traits::add_to_generics(&mut block.generics);
+    bounds::add_to_generics(&mut block.generics, SeenBy::Device);
     let is_hook = |item: &mut ImplItem| matches!(item, ImplItem::Fn(function) if function.sig.ident == of_std::HOOK);
     let hook = block.items.extract_if(.., is_hook).last();
     let written = trait_of(&block);
@@ -259,7 +239,7 @@ fn foreign_impl(mut block: syn::ItemImpl, known: Option<&StdTrait>) -> Result<To
 
 /// An `impl` of a trait of `std`. The device versions go in an `impl` of that trait's own device version.
 fn std_impl(mut block: syn::ItemImpl, known: &StdTrait, tokens: TokenStream) -> Result<TokenStream> {
-    std_traits::add_to_generics(&mut block.generics);
+    bounds::add_to_generics(&mut block.generics, SeenBy::Device);
     let written = trait_of(&block);
     let ty = &block.self_ty;
     let path = known.device_version(written);
@@ -272,9 +252,14 @@ fn std_impl(mut block: syn::ItemImpl, known: &StdTrait, tokens: TokenStream) -> 
     Ok(quote!(#original #confirmation #refusals #no_lints impl #generics #path for #ty #bounds { #hook #versions }))
 }
 
+/// Whether all that an `impl Clone` does is `*self`.
+fn only_copies(block: &syn::ItemImpl) -> bool {
+    functions(block).all(|method| method.block.to_token_stream().to_string().replace(' ', "") == "{*self}")
+}
+
 /// An `impl` of a `#[device]` trait, which has declared the device versions beside the methods.
 fn users_impl(mut block: syn::ItemImpl) -> Result<TokenStream> {
-    std_traits::add_to_generics(&mut block.generics);
+    bounds::add_to_generics(&mut block.generics, SeenBy::Both);
     let checked = of_users::Checked::of(&block);
     let versions = versions(&block, |method| checked.as_ref()?.caveat(&method.sig))?;
     let refusals = checked.as_ref().and_then(|checked| checked.refusals(functions(&block)));
@@ -290,15 +275,15 @@ fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenSt
     let mut added = declare_versions(&declaration)?;
     for item in &mut declaration.items {
         if let TraitItem::Type(associated) = item {
-            std_traits::add_to_bounds(&mut associated.bounds);
+            bounds::add(&mut associated.bounds, Subject::Alias, SeenBy::Both);
         }
     }
     if matches!(mode, Mode::Foreign(_)) {
         declaration.items.retain(|item| !matches!(item, TraitItem::Fn(_)));
         added.extend(has_std_hook(&declaration).then(|| of_std::hook(quote!(false))));
     } else {
-        std_traits::add_to_bounds(&mut declaration.supertraits);
-        std_traits::add_to_generics(&mut declaration.generics);
+        bounds::add(&mut declaration.supertraits, Subject::Implementor, SeenBy::Both);
+        bounds::add_to_generics(&mut declaration.generics, SeenBy::Both);
         if declaration.items.iter().any(is_constant_of_self) {
             declaration.supertraits.push(syn::parse_quote!(::falx::__lang::DeviceType));
         }
@@ -320,7 +305,8 @@ fn declare_versions(declaration: &syn::ItemTrait) -> Result<TokenStream> {
     let mut outer = declaration.generics.clone();
     outer.make_where_clause().predicates.push(syn::parse_quote!(Self: #supertraits));
     let version = |method: &syn::TraitItemFn| {
-        let version = DeviceVersion::of(&method.attrs, &method.sig);
+        let version =
+            DeviceVersion::of(&method.attrs, &method.sig).in_trait(version_of(declaration), &method.sig.ident);
         let Some(block) = &method.default else {
             // For rustdoc, an `impl` in the trait's own crate has no device versions.
             let optional = version.define(&Visibility::Inherited, &quote!(|_, _| b""));
@@ -335,19 +321,22 @@ fn declare_versions(declaration: &syn::ItemTrait) -> Result<TokenStream> {
             true => Some(of_std::caveat(&quote!(#name #arguments), &method.sig.ident)),
             false => of_users::caveat_of_default(declaration, method),
         };
-        let code = numeric::redirected(&outer, &method.sig, block);
-        Ok(version
-            .define(&Visibility::Inherited, &body::translate(&method.sig, &code, Setting::new(&method.attrs, caveat))))
+        let setting = Setting { outer: Some(&outer), ..Setting::new(&method.attrs, caveat) };
+        Ok(version.define(&Visibility::Inherited, &body::translate(&method.sig, block, setting)))
     };
     let methods =
         declaration.items.iter().filter_map(|item| if let TraitItem::Fn(it) = item { Some(it) } else { None });
     methods.map(version).collect()
 }
 
-/// Whether a trait is the library's device version of one of `std`'s whose methods can be hidden.
+/// The trait of `std` that this is the library's device version of.
+fn version_of(declaration: &syn::ItemTrait) -> Option<&'static StdTrait> {
+    declaration.ident.to_string().strip_prefix("Device").and_then(StdTrait::called).filter(|_| names::in_library())
+}
+
+/// Whether it is of one whose methods can be hidden.
 fn has_std_hook(declaration: &syn::ItemTrait) -> bool {
-    let known = declaration.ident.to_string().strip_prefix("Device").and_then(StdTrait::called);
-    names::in_library() && known.is_some_and(of_std::has_hook)
+    version_of(declaration).is_some_and(of_std::has_hook)
 }
 
 /// Reading such a constant in generic code takes a description of `Self`.

@@ -11,11 +11,12 @@ use quote::quote;
 use syn::visit_mut::VisitMut;
 use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Signature, Type};
 
+use crate::bounds::{self, SeenBy};
 use crate::device::{functions, trait_of};
 use crate::hidden::{self, of_users};
 use crate::syntax::{Node, Walk, find_type, mentions, ungrouped, words};
 use crate::version::{DeviceVersion, generic_arguments, no_lints};
-use crate::{body, names, numeric, std_traits};
+use crate::{body, names, std_traits};
 
 /// The traits whose names are taken by derives, each with the one method that it has.
 const DERIVABLE: &[(&str, Option<&str>)] = &[
@@ -62,7 +63,7 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
     if is_blanket(&block) {
         // The trait is the crate's own, so it may have `#[device]` though it seems to rustdoc to lack it. Its supertraits
         // then include device versions, which the bounds here have to give.
-        std_traits::add_to_generics(&mut block.generics);
+        bounds::add_to_generics(&mut block.generics, SeenBy::Both);
         let documented = body::without_unroll(quote!(#block));
         return quote!(#[cfg(doc)] #documented #[cfg(not(doc))] #original);
     }
@@ -76,14 +77,17 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
         return quote!(#[cfg(doc)] #original #[cfg(not(doc))] #refusal);
     }
     qualify_associated_types(&mut block);
-    std_traits::add_to_generics(&mut block.generics);
+    bounds::add_to_generics(&mut block.generics, SeenBy::Device);
     let checked = of_users::Checked::of(&block);
     let methods = || functions(&block).filter(|method| !is_for_host(method));
     let versions = methods().map(|method| {
         let caveat = checked.as_ref().and_then(|checked| checked.caveat_by_type(&method.sig));
-        let setting = body::Setting { waits_for_launch: true, ..body::Setting::new(&method.attrs, caveat) };
-        let closure =
-            body::translate(&method.sig, &numeric::redirected(&block.generics, &method.sig, &method.block), setting);
+        let setting = body::Setting {
+            waits_for_launch: true,
+            outer: Some(&block.generics),
+            ..body::Setting::new(&method.attrs, caveat)
+        };
+        let closure = body::translate(&method.sig, &method.block, setting);
         version(trait_of(&block), method, &closure)
     });
     let markers = methods().map(hidden::foreign_marker);

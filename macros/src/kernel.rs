@@ -8,8 +8,9 @@ use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{Error, FnArg, GenericParam, Generics, Pat, Result, Type};
 
+use crate::bounds::{self, SeenBy};
 use crate::syntax::{make_static, mentions, ungrouped, words};
-use crate::{body, fragments, names, std_traits, version};
+use crate::{body, fragments, names, version};
 
 /// The longest tuple that is an argument. More parameters than this travel in a tuple of tuples.
 const WIDEST_TUPLE: usize = 12;
@@ -172,7 +173,7 @@ pub fn definition(options: &Options, item: &Type, params: &[(&Ident, TokenStream
 fn instance_generics(signature: &syn::Signature, in_scope: &Generics, item: &Type, params: &[Param]) -> Generics {
     let mut generics = signature.generics.clone();
     generics.params = generics.params.into_iter().filter(|param| !matches!(param, GenericParam::Lifetime(_))).collect();
-    std_traits::add_to_generics(&mut generics);
+    bounds::add_to_generics(&mut generics, SeenBy::Device);
     let types = in_scope.type_params().map(|param| &param.ident);
     let needed = params.iter().map(|param| &param.bound);
     let has_dimensions = mentions(item, |name| in_scope.const_params().any(|param| param.ident == *name));
@@ -222,7 +223,7 @@ pub fn expand_in(owner: Option<&Generics>, options: TokenStream, tokens: TokenSt
     in_scope.params.extend(owner.iter().flat_map(|owner| owner.params.clone()));
     let (item, params) = parameters(sig, &in_scope)?;
     let result = result(sig)?;
-    let closure = body::translate(sig, block, body::Setting::new(attrs, None));
+    let closure = body::translate(sig, block, body::Setting { outer: owner, ..body::Setting::new(attrs, None) });
     let generics = instance_generics(sig, &in_scope, item, &params);
     let (declared, arguments, bounds) = generics.split_for_impl();
 

@@ -5,6 +5,7 @@
 //! code may call, and guess from spelling what each other name is. rustc checks each guess.
 
 mod body;
+mod bounds;
 mod closure;
 mod conditions;
 mod derive;

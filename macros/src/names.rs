@@ -12,8 +12,16 @@ const STD_FUNCTIONS: &[&str] = &[
     "min_by_key", "once", "once_with", "repeat", "repeat_n", "repeat_with", "replace", "size_of", "spin_loop",
     "successors", "swap", "take", "transmute", "zip", "assert_unchecked", "read_volatile", "unreachable_unchecked",
     "copy_nonoverlapping", "from_raw_parts", "from_raw_parts_mut", "read_unaligned", "write_unaligned",
+    "align_of_val", "cold_path", "forget", "select_unpredictable", "size_of_val", "transmute_copy", "zeroed",
     "dvec2", "dvec3", "dvec4", "ivec2", "ivec3", "ivec4", "uvec2", "uvec3", "uvec4", "vec2", "vec3", "vec3a", "vec4",
     "bytes_of", "cast", "cast_mut", "cast_ref", "cast_slice", "cast_slice_mut", "from_bytes", "pod_read_unaligned",
+];
+
+/// Those that are known only after their module's name, since the name alone is common or is another's too.
+#[rustfmt::skip]
+const STD_FUNCTIONS_OF_MODULES: &[&str] = &[
+    "array_from_ref", "array_repeat", "iter_chain", "iter_from_fn", "ptr_read", "ptr_swap",
+    "ptr_write", "slice_from_ref",
 ];
 
 /// The primitive type of this name, if kernels have it.
@@ -65,6 +73,11 @@ pub fn device_version(function: &Ident) -> Ident {
 /// Whether `std` has a free function of this name that device code can call.
 pub fn is_std_function(name: &Ident) -> bool {
     STD_FUNCTIONS.iter().any(|known| name == known)
+}
+
+/// Likewise, for a name such as `ptr_read`, which starts with its module's.
+pub fn is_std_function_of_module(name: &str) -> bool {
+    STD_FUNCTIONS_OF_MODULES.contains(&name)
 }
 
 /// The device version of a free function, whose name has to survive a `use .. as`.

@@ -1,35 +1,66 @@
-//! Bounds that name a trait of the `num-traits` crate, which the kernel library has device versions of.
+//! Names that may be of the `num-traits` crate, which the kernel library has device versions of.
 //!
-//! Users have traits of their own with those names, and falx has a `Float`. So unless its path names that crate, rustc is
-//! asked whether the trait has `#[device]`. If not, it is taken to be that crate's, and rustc checks the guess.
-//!
-//! The answer comes in a block, where no trait can be declared. So the bounds in a trait go by their spelling.
-
-use std::borrow::Cow;
-use std::collections::{HashMap, HashSet, VecDeque};
+//! Users have traits of their own with those names, and falx has a `Float`. So unless a path names that crate, rustc
+//! decides: for a bound by a constant that `falx_lang::library::numeric::guessed` takes, and for a call by whether the
+//! trait has `#[device]`.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::visit_mut::VisitMut;
-use syn::{Block, Expr, ExprPath, Generics, ImplItem, Item, Path, Signature, TraitItem, TypeParamBound};
+use syn::{ExprPath, Path};
 
-use crate::names::{self, Case};
-use crate::std_traits::{self, Bounds, type_arguments};
-use crate::syntax::{Node, Walk};
+use crate::bounds::{InScope, Subject};
+use crate::hidden::of_users;
+use crate::names;
+use crate::std_traits::type_arguments;
+use crate::version::no_lints;
 
-/// The traits whose names others use too.
-const COMMON: &[&str] =
-    &["AsPrimitive", "Bounded", "Float", "FromPrimitive", "Num", "One", "Signed", "ToPrimitive", "Zero"];
+/// The traits that `f64` has.
+#[rustfmt::skip]
+const OF_FLOATS: &[&str] = &[
+    "AsPrimitive", "Bounded", "ConstOne", "ConstZero", "Float", "FloatConst", "FloatCore", "FromPrimitive", "Num",
+    "NumAssign", "NumAssignOps", "NumCast", "One", "Real", "Signed", "ToPrimitive", "Zero",
+];
 
-/// The rest.
+/// The rest, which `u64` has.
+#[rustfmt::skip]
+const OF_INTEGERS: &[&str] = &[
+    "CheckedAdd", "CheckedDiv", "CheckedMul", "CheckedNeg", "CheckedRem", "CheckedShl", "CheckedShr", "CheckedSub",
+    "PrimInt", "Saturating", "SaturatingAdd", "SaturatingMul", "SaturatingSub", "Unsigned", "WrappingAdd", "WrappingMul",
+    "WrappingNeg", "WrappingShl", "WrappingShr", "WrappingSub",
+];
+
+/// The names that nothing else is expected to have.
 const DISTINCT: &[&str] = &["FloatConst", "FloatCore", "NumAssign", "NumAssignOps", "NumCast", "PrimInt"];
 
-/// The functions of that crate that only call a trait's: each, its trait, that trait's function, and its number of types.
-const FUNCTIONS: &[(&str, &str, &str, usize)] =
-    &[("cast", "NumCast", "from", 2), ("one", "One", "one", 1), ("zero", "Zero", "zero", 1)];
+/// Those that are taken to be that crate's beside one of them. typenum has an `Unsigned`, and users have a `Real`.
+fn is_likely(name: &Ident) -> bool {
+    name != "Unsigned" && name != "Real"
+}
+
+/// What generic code calls by its trait, though that is only a supertrait of its bounds.
+const OF_SUPERTRAITS: &[(&str, &str)] =
+    &[("Zero", "zero"), ("Zero", "is_zero"), ("One", "one"), ("Bounded", "min_value"), ("Bounded", "max_value")];
+
+/// The methods of `FloatConst`, which are spelled like variants.
+#[rustfmt::skip]
+const CONSTANTS: &[&str] = &[
+    "E", "FRAC_1_PI", "FRAC_1_SQRT_2", "FRAC_2_PI", "FRAC_2_SQRT_PI", "FRAC_PI_2", "FRAC_PI_3", "FRAC_PI_4", "FRAC_PI_6",
+    "FRAC_PI_8", "LN_10", "LN_2", "LOG10_2", "LOG10_E", "LOG2_10", "LOG2_E", "PI", "SQRT_2", "TAU",
+];
+
+/// The free functions, each with its number of type parameters.
+const FUNCTIONS: &[(&str, usize)] =
+    &[("abs", 1), ("cast", 2), ("clamp", 1), ("one", 1), ("pow", 1), ("signum", 1), ("zero", 1)];
+
+/// Those that may be called with no path. The crate has modules named as some others, and users have a `clamp`.
+const IMPORTED: &[&str] = &["abs", "one", "signum", "zero"];
+
+fn is_among(name: &Ident, known: &[&str]) -> bool {
+    known.iter().any(|known| name == known)
+}
 
 fn is_trait(name: &Ident) -> bool {
-    COMMON.iter().chain(DISTINCT).any(|known| name == known)
+    is_among(name, OF_FLOATS) || is_among(name, OF_INTEGERS)
 }
 
 fn names_crate(path: &Path) -> bool {
@@ -42,114 +73,229 @@ fn names_crate(path: &Path) -> bool {
     })
 }
 
-/// A path to one of the library's `num_traits`, with the type arguments that are `written`.
-fn in_library(name: &Ident, written: &Path) -> Path {
-    let types = type_arguments(written);
-    syn::parse_quote_spanned!(name.span()=> ::falx::__lang::num_traits::#name::<#(#types),*>)
+/// What the spelling of a path says of it.
+#[derive(PartialEq)]
+enum Whose {
+    OfCrate,
+    InDoubt,
 }
 
-/// The device version of the trait that a path names, if the path says that it is that crate's.
-pub fn device_version(path: &Path) -> Option<Path> {
-    let name = names::last(path);
-    (is_trait(name) && names_crate(path) && !names::in_library())
-        .then(|| in_library(&format_ident!("Device{name}", span = name.span()), path))
-}
-
-/// Whether only rustc can tell whose trait a path names.
-fn is_in_doubt(path: &Path) -> bool {
-    let is_own = ["self", "super", "crate", "$crate", "falx"].iter().any(|root| path.segments[0].ident == root);
-    is_trait(names::last(path)) && !is_own && !names_crate(path) && !names::in_library()
-}
-
-/// Visits each list of bounds in an item, and says whether rustc can be asked about it.
-fn each_bounds(item: &mut Item, visit: &mut dyn FnMut(&mut Bounds, bool)) {
-    match item {
-        Item::Fn(function) => std_traits::each_in_signature(&mut function.sig, &mut |bounds| visit(bounds, true)),
-        Item::Impl(block) => {
-            std_traits::each_in_generics(&mut block.generics, &mut |bounds| visit(bounds, true));
-            for item in &mut block.items {
-                // A trait's method must have the bounds of its declaration.
-                if let ImplItem::Fn(method) = item {
-                    std_traits::each_in_signature(&mut method.sig, &mut |bounds| visit(bounds, block.trait_.is_none()));
-                }
-            }
-        }
-        Item::Trait(declaration) => {
-            let mut by_spelling = |bounds: &mut Bounds| visit(bounds, false);
-            by_spelling(&mut declaration.supertraits);
-            std_traits::each_in_generics(&mut declaration.generics, &mut by_spelling);
-            for item in &mut declaration.items {
-                match item {
-                    TraitItem::Fn(method) => std_traits::each_in_signature(&mut method.sig, &mut by_spelling),
-                    TraitItem::Type(associated) => by_spelling(&mut associated.bounds),
-                    _ => {}
-                }
-            }
-        }
-        _ => {}
+/// None if a path is to none of that crate's traits.
+fn whose(path: &Path) -> Option<Whose> {
+    let is_own = is_among(&path.segments[0].ident, &["self", "super", "crate", "$crate", "falx"]);
+    match names_crate(path) {
+        _ if !is_trait(names::last(path)) || names::in_library() => None,
+        true => Some(Whose::OfCrate),
+        false => (!is_own).then_some(Whose::InDoubt),
     }
 }
 
-/// Names that crate beside each bound that is of it, given what rustc has answered so far. Gives items that check those
-/// guesses, or else the next trait to ask about.
-pub fn settle(item: &mut Item, answers: &mut impl Iterator<Item = bool>) -> Result<TokenStream, Path> {
-    let mut asked = HashMap::new();
-    let mut unknown = None;
-    let mut confirmations = TokenStream::new();
-    each_bounds(item, &mut |bounds, can_ask| {
-        let has_distinct = traits(bounds).any(|path| DISTINCT.iter().any(|known| names::last(path) == known));
-        for path in Vec::from_iter(traits(bounds).filter(|path| is_in_doubt(path)).cloned()) {
-            let has_device = match can_ask {
-                true => *asked.entry(quote!(#path).to_string()).or_insert_with(|| answers.next()),
-                false => Some(!has_distinct),
-            };
-            match has_device {
-                None => unknown = unknown.take().or(Some(path)),
-                Some(true) => {}
-                Some(false) => {
-                    let own = in_library(names::last(&path), &path);
-                    confirmations.extend(confirm(&path));
-                    bounds.push(syn::parse_quote!(#own));
-                }
-            }
+/// The library's name for what has this one in that crate.
+fn in_library(name: &Ident) -> TokenStream {
+    quote_spanned!(name.span()=> ::falx::__lang::num_traits::#name)
+}
+
+/// The device version of the trait that is `written`, if it is that crate's.
+fn device_version(written: &Path) -> TokenStream {
+    let name = names::last(written);
+    let version = in_library(&format_ident!("Device{name}", span = name.span()));
+    let types = type_arguments(written);
+    quote_spanned!(name.span()=> #version::<#(#types),*>)
+}
+
+/// What becomes of a bound whose path does not say whose trait it is.
+///
+/// A guess tells rustc nothing of an [`Subject::Alias`], nor of one whose trait has the guess as a supertrait. So there
+/// the list goes by its spelling, if that is clear.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt {
+    Guessed,
+    OfCrate,
+    Ignored,
+}
+
+impl Doubt {
+    pub fn among<'a>(mut bounds: impl Iterator<Item = &'a Path>, subject: Subject) -> Self {
+        let is_clear = bounds.any(|path| is_among(names::last(path), DISTINCT) && whose(path).is_some());
+        match subject {
+            Subject::Implementor | Subject::Alias if is_clear => Self::OfCrate,
+            Subject::Parameter | Subject::Implementor => Self::Guessed,
+            Subject::Alias => Self::Ignored,
         }
-    });
-    unknown.map_or(Ok(confirmations), Err)
+    }
 }
 
-/// An item that compiles only if a trait is the one that has its name in that crate.
-fn confirm(written: &Path) -> TokenStream {
-    let own = names::without_arguments(&in_library(names::last(written), written));
-    let check = std_traits::confirm(&own, written, &quote!(::core::marker::Copy + 'static));
-    // For rustdoc, a trait of the crate's own seems to lack `#[device]`.
-    quote!(#[cfg(not(doc))] #check)
+/// What goes beside a bound, so that device code can call its methods if it is that crate's.
+pub fn device_bound(written: &Path, doubt: Doubt) -> Option<Path> {
+    let name = names::last(written);
+    let bound = match (whose(written)?, &type_arguments(written)[..]) {
+        (Whose::OfCrate, _) => device_version(written),
+        (Whose::InDoubt, _) if doubt == Doubt::Ignored => return None,
+        (Whose::InDoubt, _) if doubt == Doubt::OfCrate && is_likely(name) => device_version(written),
+        (Whose::InDoubt, _) if doubt == Doubt::OfCrate => return None,
+        (Whose::InDoubt, []) if name != "AsPrimitive" && has_only_types(written) => {
+            let is_of_crate = is_of_crate(written, None);
+            quote_spanned!(name.span()=> ::falx::__lang::num_traits::guessed::#name<#is_of_crate>)
+        }
+        (Whose::InDoubt, [target]) if name == "AsPrimitive" && has_only_types(written) => {
+            let is_of_crate = is_of_crate(written, Some(quote!(::core::primitive::f64)));
+            let guessed = quote_spanned!(name.span()=> ::falx::__lang::num_traits::guessed);
+            quote_spanned!(name.span()=> #guessed::#name<#is_of_crate, #guessed::Target<#is_of_crate, #target>>)
+        }
+        (Whose::InDoubt, _) => return None,
+    };
+    Some(syn::parse_quote!(#bound))
 }
 
-/// An item that compiles only if a trait's function is the one that has its name in that crate. The trait may be a user's
-/// that has that crate's as a supertrait.
+/// Whether a trait has no argument that is a lifetime or a constant, as none of that crate's has.
+fn has_only_types(written: &Path) -> bool {
+    let syn::PathArguments::AngleBracketed(list) = &written.segments[written.segments.len() - 1].arguments else {
+        return true;
+    };
+    !list.args.iter().any(|it| matches!(it, syn::GenericArgument::Lifetime(_) | syn::GenericArgument::Const(_)))
+}
+
+/// A block whose constant value says whether a trait implies the one that has its name in that crate.
+///
+/// An inherent constant comes before a trait's, where its `impl` applies. That of `__Known` is chosen for a type that has
+/// only the trait in question.
+fn is_of_crate(written: &Path, argument: Option<TokenStream>) -> TokenStream {
+    let name = names::last(written);
+    let own = in_library(name);
+    let asked = names::without_arguments(written);
+    let sample = if is_among(name, OF_FLOATS) { quote!(f64) } else { quote!(u64) };
+    let no_lints = no_lints();
+    let implies = quote! {
+        #no_lints
+        const __IMPLIES: ::core::primitive::bool = {
+            use ::falx::__lang::num_traits::guessed::Otherwise as _;
+            struct __Known<__Type>(__Type);
+            impl<__Type: #own<#argument>> __Known<__Type> { const __HOLDS: ::core::primitive::bool = true; }
+            struct __Asked<__Type>(__Type);
+            impl<__Type: #asked<#argument>> __Asked<__Type> {
+                const __HOLDS: ::core::primitive::bool = <__Known<__Type>>::__HOLDS;
+            }
+            <__Asked<::core::primitive::#sample>>::__HOLDS
+        };
+        __IMPLIES
+    };
+    // The supertraits of a `#[device]` trait may have such blocks too, and asking about one could be a cycle.
+    of_users::unless_users(written, &implies)
+}
+
+/// Whether a call with no arguments is of a method of `FloatConst`.
+pub fn is_constant(function: &ExprPath) -> bool {
+    function.path.segments.len() > 1 && is_among(names::last(&function.path), CONSTANTS) && !names::in_library()
+}
+
+/// The device version of a method that is called by its trait, if that may be the crate's. `usual` gives it for any
+/// other trait.
+pub fn method_version(function: &ExprPath, usual: &TokenStream, in_scope: &InScope) -> Option<TokenStream> {
+    let mut owner = function.path.clone();
+    let last = owner.segments.pop()?;
+    owner.segments.pop_punct();
+    let name = &owner.segments.last()?.ident;
+    let whose = whose(&owner)?;
+    let is_of_supertrait = OF_SUPERTRAITS.iter().any(|(of, method)| name == of && last.ident == method);
+    let is_no_type = function.qself.as_ref().is_some_and(|qualified| qualified.as_token.is_some())
+        || is_among(name, DISTINCT)
+        || name.to_string().ends_with("Primitive")
+        || in_scope.has_trait(&owner)
+        || is_of_supertrait && !in_scope.traits.is_empty();
+    if whose == Whose::InDoubt && !is_no_type {
+        return None;
+    }
+    let check = confirm_method(&owner, &last.ident);
+    let method = names::device_version(&last.ident);
+    let arguments = &last.arguments;
+    let ty = function.qself.as_ref().map_or_else(|| quote!(_), |syn::QSelf { ty, .. }| quote!(#ty));
+    let of_trait = match name == "AsPrimitive" && type_arguments(&owner).is_empty() {
+        true => quote!(::falx::__lang::num_traits::DeviceAsPrimitive<_>),
+        false => device_version(&owner),
+    };
+    let version = quote_spanned!(name.span()=> ({
+        #check
+        <::falx::__lang::num_traits::guessed::Confirmed<__IS_OF_CRATE, #ty> as #of_trait>::#method #arguments
+    }));
+    Some(if whose == Whose::OfCrate { version } else { of_users::either(&owner, usual, &version) })
+}
+
+/// The `version` of a function such as `V::Scalar::zero`, with that crate's traits in scope. rustc finds the methods of a
+/// type parameter by its bounds, but those of an associated type only so.
+pub fn of_associated_type(function: &ExprPath, version: TokenStream, in_scope: &InScope) -> TokenStream {
+    let segments = &function.path.segments;
+    match segments.len() == 3 && in_scope.type_params.contains(&segments[0].ident) && !names::in_library() {
+        true => quote!(({ use ::falx::__lang::num_traits::without_receiver::*; #version })),
+        false => version,
+    }
+}
+
+/// The `shadow` of a method call, with `AsPrimitive` in scope if that is a bound. Unlike the other traits, it is often
+/// called on a number of known type, as in `0.5.as_()`.
+pub fn with_as_primitive(method: &Ident, shadow: TokenStream, in_scope: &InScope) -> TokenStream {
+    let is_it = |bound: &&Path| method == "as_" && names::last(bound) == "AsPrimitive";
+    let Some((bound, whose)) = in_scope.traits.iter().filter(is_it).find_map(|bound| Some((bound, whose(bound)?)))
+    else {
+        return shadow;
+    };
+    let check = confirm_method(bound, method);
+    let imported = quote!(({ #check use ::falx::__lang::num_traits::DeviceAsPrimitive as _; #shadow }));
+    if whose == Whose::OfCrate { imported } else { of_users::either(bound, &shadow, &imported) }
+}
+
+/// The device version of a free function whose path names that crate.
+pub fn function_version(function: &Path) -> Option<TokenStream> {
+    let syn::PathSegment { ident: name, arguments } = function.segments.last()?;
+    let &(_, types) = FUNCTIONS.iter().find(|(known, _)| name == known)?;
+    if !names_crate(function) || names::in_library() {
+        return None;
+    }
+    let numbers = vec![quote!(::core::primitive::i8); types];
+    let own = in_library(name);
+    let written = names::without_arguments(function);
+    let [own, written] = [own, quote!(#written)].map(|path| quote!(#path::<#(#numbers),*>));
+    let check = confirm_same(name.span(), &TokenStream::new(), &own, &written);
+    let version = names::free_device_version(name.span());
+    Some(quote_spanned!(name.span()=> ({ #check ::falx::__lang::num_traits::functions::#name::#version #arguments })))
+}
+
+/// The type that holds the library's version of a function that may have been imported from that crate.
+pub fn stand_in(function: &Path, in_scope: &InScope) -> Option<TokenStream> {
+    let name = names::last(function);
+    let may_be_imported = function.segments.len() == 1 || function.segments[0].ident == "num";
+    (may_be_imported && is_among(name, IMPORTED) && in_scope.traits.iter().any(|bound| whose(bound).is_some()))
+        .then(|| quote!(num_traits::functions::#name))
+}
+
+/// Items that compile only if a trait's function is the one that has its name in that crate.
+///
+/// If the trait does not even imply that crate's, the constant `__IS_OF_CRATE` fails, and rustc says no more of a type that
+/// is named with it.
 fn confirm_method(written: &Path, method: &Ident) -> TokenStream {
+    let name = names::last(written);
     let number = quote!(::core::primitive::u8);
-    let of_trait = (names::last(written) == "AsPrimitive").then_some(&number);
+    let of_trait = (name == "AsPrimitive").then_some(&number);
     let of_method = (method == "from").then_some(&number);
+    let is_of_crate = is_of_crate(written, of_trait.cloned());
+    let own = in_library(name);
     let written = names::without_arguments(written);
-    let own = names::without_arguments(&in_library(names::last(&written), &written));
-    let [own, written] = [own, written].map(|path| quote!(#path<#of_trait>));
+    let [own, written] = [own, quote!(#written)].map(|path| quote!(#path<#of_trait>));
     let generics = quote!(<__Type: #own + #written + ::falx::__lang::num_traits::Num>);
-    let [own, written] = [own, written].map(|path| quote!(<__Type as #path>::#method::<#of_method>));
-    confirm_same(method.span(), &generics, &own, &written)
-}
-
-/// Likewise for one of the [`FUNCTIONS`], which has so many type parameters.
-fn confirm_function(written: &Path, types: usize) -> TokenStream {
-    let arguments = vec![quote!(::core::primitive::u8); types];
-    let own = names::without_arguments(&in_library(names::last(written), written));
-    let span = names::last(written).span();
-    let [own, written] = [&own, written].map(|path| quote!(#path::<#(#arguments),*>));
-    confirm_same(span, &TokenStream::new(), &own, &written)
+    let ty = quote!(::falx::__lang::num_traits::guessed::Confirmed<__IS_OF_CRATE, __Type>);
+    let [own, written] = [own, written].map(|path| quote!(<#ty as #path>::#method::<#of_method>));
+    let same = confirm_same(method.span(), &generics, &own, &written);
+    let cure = of_users::NO_DEVICE_TRAIT;
+    quote_spanned! {name.span()=>
+        const __IS_OF_CRATE: ::core::primitive::bool = {
+            ::core::assert!(#is_of_crate, #cure);
+            true
+        };
+        #same
+    }
 }
 
 fn confirm_same(span: Span, generics: &TokenStream, own: &TokenStream, written: &TokenStream) -> TokenStream {
-    let no_lints = crate::version::no_lints();
+    let no_lints = no_lints();
     quote_spanned! {span=>
         #[cfg(not(doc))]
         #no_lints
@@ -158,83 +304,5 @@ fn confirm_same(span: Span, generics: &TokenStream, own: &TokenStream, written: 
                 ::falx::__lang::num_traits::confirm(#own, #written);
             }
         };
-    }
-}
-
-fn traits(bounds: &Bounds) -> impl Iterator<Item = &Path> {
-    bounds.iter().filter_map(|bound| if let TypeParamBound::Trait(bound) = bound { Some(&bound.path) } else { None })
-}
-
-/// The body of a function, with its calls such as `Float::sqrt(x)` and `T::PI()` sent to the library. `outer` are the
-/// generics of its `impl` or trait.
-pub fn redirected<'a>(outer: &Generics, signature: &Signature, body: &'a Block) -> Cow<'a, Block> {
-    let mut bounded = Bounded::default();
-    std_traits::each_in_generics(&mut outer.clone(), &mut |bounds| bounded.add(bounds));
-    std_traits::each_in_signature(&mut signature.clone(), &mut |bounds| bounded.add(bounds));
-    if names::in_library() || bounded.of_crate.is_empty() && !quote!(#body).to_string().contains("num_traits") {
-        return Cow::Borrowed(body);
-    }
-    let mut body = body.clone();
-    // An item in the body is the host's code too, so each is put back as it was.
-    let mut items = VecDeque::new();
-    Walk(&mut |node| items.extend(if let Node::Item(item) = node { Some(item.clone()) } else { None }))
-        .visit_block_mut(&mut body);
-    let mut redirect = |node: Node<'_>| {
-        if let Node::Item(item) = node {
-            *item = items.pop_front().expect("both walks meet the same items");
-        } else if let Node::Expr(expr) = node
-            && let Expr::Call(call) = expr
-            && let Expr::Path(function) = &mut *call.func
-            && let Some((version, check)) = bounded.redirect(function, call.args.len())
-        {
-            *function = version;
-            if let Some(check) = check {
-                *expr = syn::parse_quote!(({ #check #call }));
-            }
-        }
-    };
-    Walk(&mut redirect).visit_block_mut(&mut body);
-    Cow::Owned(body)
-}
-
-/// The names of the traits that a function has as bounds.
-#[derive(Default)]
-struct Bounded {
-    of_crate: HashSet<String>,
-    all: HashSet<String>,
-}
-
-impl Bounded {
-    fn add(&mut self, bounds: &Bounds) {
-        for path in traits(bounds) {
-            let name = names::last(path).to_string();
-            self.of_crate.extend(device_version(path).map(|_| name.clone()));
-            self.all.insert(name);
-        }
-    }
-
-    /// What is called in place of a function of that crate's, and an item that checks the guess if it is one.
-    fn redirect(&self, function: &ExprPath, arity: usize) -> Option<(ExprPath, Option<TokenStream>)> {
-        let mut owner = function.path.clone();
-        let last = owner.segments.pop()?;
-        owner.segments.pop_punct();
-        let name = owner.segments.last()?.ident.to_string();
-        let version = |name: &str| in_library(&format_ident!("Device{name}", span = last.ident.span()), &owner);
-        let is_likely = self.of_crate.contains(&name) || !self.of_crate.is_empty() && !self.all.contains(&name);
-        let is_guessed = is_in_doubt(&owner) && is_likely;
-        if is_guessed || device_version(&owner).is_some() {
-            let ty = function.qself.as_ref().map_or_else(|| quote!(_), |syn::QSelf { ty, .. }| quote!(#ty));
-            let version = version(&name);
-            return Some((syn::parse_quote!(<#ty as #version>::#last), Some(confirm_method(&owner, &last.ident))));
-        }
-        let is_constant = arity == 0 && function.qself.is_none() && Case::of(&last.ident) == Case::Upper;
-        if is_constant && self.of_crate.contains("FloatConst") {
-            return Some((syn::parse_quote!(<#owner>::#last), None));
-        }
-        let &(_, of, method, types) = FUNCTIONS.iter().find(|(known, ..)| last.ident == known)?;
-        let version = version(of);
-        let method = Ident::new(method, last.ident.span());
-        (names_crate(&function.path) && last.arguments.is_none())
-            .then(|| (syn::parse_quote!(<_ as #version>::#method), Some(confirm_function(&function.path, types))))
     }
 }

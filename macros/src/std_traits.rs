@@ -4,12 +4,9 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote_spanned};
-use syn::punctuated::Punctuated;
-use syn::visit_mut::VisitMut;
-use syn::{GenericArgument, ImplItem, Path, PathArguments, Token, TypeParamBound};
+use syn::{GenericArgument, ImplItem, Path, PathArguments};
 
-use crate::syntax::{Node, Walk};
-use crate::{names, numeric};
+use crate::names;
 
 pub struct StdTrait {
     module: &'static str,
@@ -128,14 +125,23 @@ impl StdTrait {
         self.in_library("Device", written)
     }
 
-    /// The trait in which a call that names this one finds its device version.
-    pub fn called_version(&self, written: &Path) -> Path {
-        self.in_library(if self.converts() { "Host" } else { "Device" }, written)
+    /// The trait in which a call of `method` that names this one finds its device version.
+    pub fn called_version(&self, written: &Path, method: &Ident) -> Path {
+        self.in_library(if self.converts() || self.totals(method) { "Host" } else { "Device" }, written)
     }
 
     /// The name of that trait, if it is another than the one which an `impl` is of.
     pub fn rival(&self) -> Option<Ident> {
         self.converts().then(|| format_ident!("Host{}", self.name))
+    }
+
+    /// The name of a method's device version in [`Self::device_version`], if a call finds another that leads to it.
+    pub fn hidden_version(&self, method: &Ident) -> Option<Ident> {
+        self.totals(method).then(|| format_ident!("__own_version_of_{method}", span = method.span()))
+    }
+
+    fn totals(&self, method: &Ident) -> bool {
+        self.name == "Iterator" && (method == "sum" || method == "product")
     }
 
     fn converts(&self) -> bool {
@@ -151,13 +157,13 @@ impl StdTrait {
 
     /// An item that compiles only if what is `written` is this trait.
     pub fn confirm(&self, written: &Path) -> Option<TokenStream> {
-        (!starts_in_std(written)).then(|| confirm(&self.path(), written, &TokenStream::new()))
+        (!starts_in_std(written)).then(|| confirm(&self.path(), written))
     }
 }
 
-/// An item that compiles only if the trait that is `written` is the trait `own`, whose parameters have these bounds.
-/// rustc's error quotes the name that explains it.
-pub fn confirm(own: &Path, written: &Path, bounds: &TokenStream) -> TokenStream {
+/// An item that compiles only if the trait that is `written` is the trait `own`. rustc's
+/// error quotes the name that explains it.
+fn confirm(own: &Path, written: &Path) -> TokenStream {
     let span = names::last(written).span();
     let guessed = names::without_arguments(written);
     let params = Vec::from_iter((0..type_arguments(written).len()).map(|at| format_ident!("__A{at}")));
@@ -166,8 +172,8 @@ pub fn confirm(own: &Path, written: &Path, bounds: &TokenStream) -> TokenStream 
     quote_spanned! {span=>
         #no_lints
         const _: () = {
-            trait #explanation<#(#params: #bounds),*>: ::core::marker::Sized + #own<#(#params),*> {}
-            impl<#(#params: #bounds,)* __Type: #guessed<#(#params),*>> #explanation<#(#params),*> for __Type {}
+            trait #explanation<#(#params),*>: ::core::marker::Sized + #own<#(#params),*> {}
+            impl<#(#params,)* __Type: #guessed<#(#params),*>> #explanation<#(#params),*> for __Type {}
         };
     }
 }
@@ -185,53 +191,4 @@ pub fn type_arguments(path: &Path) -> Vec<&syn::Type> {
         .iter()
         .filter_map(|argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None })
         .collect()
-}
-
-pub type Bounds = Punctuated<TypeParamBound, Token![+]>;
-
-/// Beside each bound that names a trait of `std` or of `num-traits`, adds its device version, so that generic device code
-/// can call it.
-pub fn add_to_bounds(bounds: &mut Bounds) {
-    let versions = bounds.iter().filter_map(|bound| match bound {
-        // That is how the library asks for the host's trait alone.
-        TypeParamBound::Trait(bound) if bound.path.leading_colon.is_some() && names::in_library() => None,
-        TypeParamBound::Trait(bound) => {
-            let of_std = StdTrait::named(&bound.path).map(|known| known.device_version(&bound.path));
-            let path = of_std.or_else(|| numeric::device_version(&bound.path))?;
-            Some(TypeParamBound::Trait(syn::TraitBound { path, ..bound.clone() }))
-        }
-        _ => None,
-    });
-    bounds.extend(versions.collect::<Vec<_>>());
-}
-
-pub fn add_to_generics(generics: &mut syn::Generics) {
-    each_in_generics(generics, &mut add_to_bounds);
-}
-
-pub fn add_to_signature(signature: &mut syn::Signature) {
-    each_in_signature(signature, &mut add_to_bounds);
-}
-
-/// Visits the bounds of each type parameter, and those in the `where` clause.
-pub fn each_in_generics(generics: &mut syn::Generics, visit: &mut dyn FnMut(&mut Bounds)) {
-    for param in generics.type_params_mut() {
-        visit(&mut param.bounds);
-    }
-    for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
-        if let syn::WherePredicate::Type(predicate) = predicate {
-            visit(&mut predicate.bounds);
-        }
-    }
-}
-
-/// Does so for a function's generics, and for each `impl Trait` in its signature.
-pub fn each_in_signature(signature: &mut syn::Signature, visit: &mut dyn FnMut(&mut Bounds)) {
-    let mut of_opaque = |node: Node<'_>| {
-        if let Node::Type(syn::Type::ImplTrait(opaque)) = node {
-            visit(&mut opaque.bounds);
-        }
-    };
-    Walk(&mut of_opaque).visit_signature_mut(signature);
-    each_in_generics(&mut signature.generics, visit);
 }

@@ -5,8 +5,9 @@ use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
 use syn::{Attribute, FnArg, GenericParam, ReturnType, Signature, Type};
 
+use crate::bounds;
 use crate::names::{self, private};
-use crate::std_traits;
+use crate::std_traits::StdTrait;
 use crate::syntax::{Node, Walk};
 
 /// Silences every lint on a shadow. The user's own function gets them all.
@@ -31,7 +32,7 @@ pub struct DeviceVersion {
 impl DeviceVersion {
     pub fn of(attributes: &[Attribute], original: &Signature) -> Self {
         let mut signature = original.clone();
-        std_traits::add_to_signature(&mut signature);
+        bounds::add_to_signature(&mut signature);
         signature.constness = None;
         signature.asyncness = None;
         signature.safety = syn::Safety::Default;
@@ -49,6 +50,14 @@ impl DeviceVersion {
         let conditions = attributes.iter().filter(|attr| attr.path().is_ident("cfg"));
         let no_lints = no_lints();
         Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments, declared, result }
+    }
+
+    /// As the device version of a trait of `std` has it.
+    pub fn in_trait(self, known: Option<&StdTrait>, method: &proc_macro2::Ident) -> Self {
+        match known.and_then(|known| known.hidden_version(method)) {
+            Some(name) => self.named(name),
+            None => self,
+        }
     }
 
     pub fn named(mut self, name: proc_macro2::Ident) -> Self {

@@ -5,6 +5,7 @@ use std::{iter, ops, slice};
 use falx_macros::device;
 
 use crate::instance::{Callee, callee_of};
+use crate::lower::{Place, Value};
 use crate::shadow::{__Call, __Define, Slot};
 use crate::types::Primitive;
 
@@ -96,6 +97,12 @@ cloned_by_copy! {
 
 impl<T: Clone> CloneMethods for T {}
 
+/// What a derived `Clone` calls, since a field may be a range or an iterator.
+#[device(foreign)]
+pub fn clone_field<T: ::core::clone::Clone + Cloned<How>, How>(field: &T) -> T {
+    field.clone()
+}
+
 #[device(foreign)]
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
@@ -130,4 +137,28 @@ where
     fn default() -> Self {
         [T::default(); N]
     }
+}
+
+/// An empty slice that points into nothing, so that a variable which holds it gains no place to point into.
+#[device]
+fn no_elements<'a, T>() -> &'a mut [T] {
+    native!(|cx, _| Ok(Value::reference(Place::Run(Place::Nowhere.into(), cx.size(0)))))
+}
+
+macro_rules! empty {
+    ($([$($generics:tt)*] $ty:ty: $value:expr;)*) => {$(
+        #[device(foreign)]
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> Default for $ty {
+            fn default() -> Self {
+                $value
+            }
+        }
+    )*};
+}
+empty! {
+    [T] &[T]: no_elements();
+    [T] &mut [T]: no_elements();
+    [] &str: "";
+    [T: Default] ops::Range<T>: T::default()..T::default();
 }

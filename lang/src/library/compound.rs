@@ -1,9 +1,12 @@
-//! Comparisons and defaults of tuples, arrays, slices, `Option`, `Result` and `PhantomData`, and the methods of `Ordering`.
+//! Comparisons and defaults of tuples, arrays, slices, ranges, `Option`, `Result` and `PhantomData`, and the methods of `Ordering`.
 
 use std::cmp::Ordering;
 use std::marker::PhantomData;
+use std::ops::{Range, RangeInclusive};
 
 use falx_macros::device;
+
+use super::disguise;
 
 #[device(foreign = OrderingMethods)]
 impl Ordering {
@@ -45,6 +48,32 @@ impl Ordering {
 
     fn then_with<F: FnOnce() -> Ordering>(self, f: F) -> Ordering {
         if self.is_eq() { f() } else { self }
+    }
+}
+
+#[device(foreign)]
+impl PartialOrd for Ordering {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        (*self as i8).partial_cmp(&(*other as i8))
+    }
+}
+
+#[device(foreign)]
+impl Ord for Ordering {}
+
+#[device(foreign)]
+impl<T: PartialEq> PartialEq for Range<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.start == other.start && self.end == other.end
+    }
+}
+
+#[device(foreign)]
+impl<T: PartialEq> PartialEq for RangeInclusive<T> {
+    fn eq(&self, other: &Self) -> bool {
+        let (start, end, exhausted): &(T, T, bool) = disguise(self);
+        let (its_start, its_end, its_exhausted): &(T, T, bool) = disguise(other);
+        *start == *its_start && *end == *its_end && *exhausted == *its_exhausted
     }
 }
 

@@ -17,6 +17,10 @@ use crate::types::Primitive;
     note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DeviceFrom<T>: From<T> {
+    /// Whether it is a derive's, from a type to itself. Nothing checks that no inherent method hides it, so only a bound
+    /// may lead to it.
+    const __IS_FOR_BOUNDS: bool = false;
+
     fn from(value: T) -> Self;
 }
 
@@ -30,14 +34,44 @@ impl<T: Primitive, U: Primitive + ::core::convert::From<T>> From<T> for U {
     }
 }
 
+macro_rules! containers {
+    ($([$($generics:tt)*] $from:ty => $to:ty: |$value:pat_param| $converted:expr;)*) => {$(
+        #[device(foreign)]
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> From<$from> for $to {
+            fn from($value: $from) -> Self {
+                $converted
+            }
+        }
+    )*};
+}
+containers! {
+    [T] T => Option<T>: |value| Some(value);
+    [T] Option<T> => Option<T>: |same| same;
+    [T, const N: usize] [T; N] => [T; N]: |same| same;
+    [A, B] (A, B) => (A, B): |same| same;
+    [A, B, C] (A, B, C) => (A, B, C): |same| same;
+    [A, B, C, D] (A, B, C, D) => (A, B, C, D): |same| same;
+    [T] (T, T) => [T; 2]: |(a, b)| [a, b];
+    [T] (T, T, T) => [T; 3]: |(a, b, c)| [a, b, c];
+    [T] (T, T, T, T) => [T; 4]: |(a, b, c, d)| [a, b, c, d];
+    [T] [T; 2] => (T, T): |[a, b]| (a, b);
+    [T] [T; 3] => (T, T, T): |[a, b, c]| (a, b, c);
+    [T] [T; 4] => (T, T, T, T): |[a, b, c, d]| (a, b, c, d);
+}
+
 #[device(foreign)]
 #[doc(hidden)]
 pub trait DeviceInto<U>: Into<U> {
+    const __IS_FOR_BOUNDS: bool = false;
+
     fn into(self) -> U;
 }
 
 #[device(foreign)]
 impl<T, U: From<T>> Into<U> for T {
+    const __IS_FOR_BOUNDS: bool = <U as DeviceFrom<T>>::__IS_FOR_BOUNDS;
+
     fn __is_hidden(method: &str) -> bool {
         <U as DeviceFrom<T>>::__is_hidden(method)
     }
@@ -50,6 +84,11 @@ impl<T, U: From<T>> Into<U> for T {
 /// Stands for `std`'s, and is shown as that is.
 #[derive(DeviceType)]
 struct TryFromIntError(());
+
+#[device(foreign)]
+pub(super) fn out_of_range() -> std::num::TryFromIntError {
+    disguise(TryFromIntError(()))
+}
 
 #[device(foreign)]
 #[doc(hidden)]
@@ -65,7 +104,7 @@ pub trait DeviceTryFrom<T>: TryFrom<T> {
 #[diagnostic::do_not_recommend]
 impl<T: Integer, U: Integer + ::core::convert::TryFrom<T>> DeviceTryFrom<T> for U {
     fn try_from(value: T) -> Result<U, U::Error> {
-        exactly(value).ok_or(disguise(TryFromIntError(())))
+        exactly(value).ok_or(disguise(out_of_range()))
     }
 }
 
@@ -157,10 +196,18 @@ views! {
     AsMut as_mut(&mut): [T: ?Sized + AsMut<U>, U: ?Sized] &mut T => U, |borrowed| T::as_mut(borrowed);
 }
 
+#[device]
+fn refuse_itself<T>(_value: T) {
+    native!(|cx, _| cx.error(
+        "this converts a value to its own type, which device code does only through a bound; leave the call out, or if \
+         it is of an inherent method, add `#[device]`"
+    ))
+}
+
 /// Declares the function that a call finds for whatever the host can convert. The bound is on what defines it, where a type
 /// that lacks it is one error. On the `impl`, rustc would report it two or three times.
 macro_rules! with_one_error {
-    ($($found:ident $defined:ident: $host:ident $version:ident $function:ident $params:tt -> $result:ty;)*) => {$(
+    ($($found:ident $defined:ident: $host:ident $version:ident $function:ident $params:tt -> $result:ty $(, unless $refused:ident)?;)*) => {$(
         #[doc(hidden)]
         #[allow(unused_variables, reason = "a shadow never runs")]
         pub trait $found<U>: $host<U> {
@@ -174,13 +221,16 @@ macro_rules! with_one_error {
         pub struct $defined<T, U>(Slot<(T, U)>);
 
         impl<T: $version<U>, U> __Define for $defined<T, U> {
-            const CALLEE: Callee = callee_of(<T as $version<U>>::$function);
+            const CALLEE: Callee = match false $(|| <T as $version<U>>::$refused)? {
+                true => callee_of(refuse_itself::__device_version::<()>),
+                false => callee_of(<T as $version<U>>::$function),
+            };
         }
     )*};
 }
 with_one_error! {
-    HostFrom ByFrom: From DeviceFrom __device_version_of_from(value: U) -> Self;
-    HostInto ByInto: Into DeviceInto __device_version_of_into(self) -> U;
+    HostFrom ByFrom: From DeviceFrom __device_version_of_from(value: U) -> Self, unless __IS_FOR_BOUNDS;
+    HostInto ByInto: Into DeviceInto __device_version_of_into(self) -> U, unless __IS_FOR_BOUNDS;
     HostTryFrom ByTryFrom: TryFrom DeviceTryFrom __device_version_of_try_from(value: U) -> Result<Self, Self::Error>;
     HostTryInto ByTryInto: TryInto DeviceTryInto __device_version_of_try_into(self) -> Result<U, Self::Error>;
 }

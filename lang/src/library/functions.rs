@@ -87,6 +87,10 @@ pub fn take<T: Default>(place: &mut T) -> T {
 pub fn drop<T>(_: T) {}
 
 #[device(foreign)]
+#[stands_for(std::mem::forget::<T>)]
+pub fn forget<T>(_: T) {}
+
+#[device(foreign)]
 #[stands_for(std::convert::identity::<T>)]
 pub fn identity<T>(value: T) -> T {
     value
@@ -96,6 +100,16 @@ pub fn identity<T>(value: T) -> T {
 #[stands_for(std::hint::black_box::<T>)]
 pub fn black_box<T>(value: T) -> T {
     value
+}
+
+#[device(foreign)]
+#[stands_for(std::hint::cold_path)]
+pub fn cold_path() {}
+
+#[device(foreign)]
+#[stands_for(std::hint::select_unpredictable::<T>)]
+pub fn select_unpredictable<T>(condition: bool, if_true: T, if_false: T) -> T {
+    if condition { if_true } else { if_false }
 }
 
 #[device(foreign)]
@@ -129,6 +143,49 @@ pub fn size_of<T>() -> usize {
 #[stands_for(std::mem::align_of::<T>)]
 pub fn align_of<T>() -> usize {
     scalar!(|b, _| b.int(Scalar::U64, align_of::<T>() as u64))
+}
+
+/// What has a size: a value, or a slice of them.
+#[device(foreign)]
+#[diagnostic::on_unimplemented(message = "device code cannot measure a `{Self}`; pass a value or a slice")]
+pub trait Measured {
+    /// The value, or the slice's element.
+    type Unit;
+
+    fn units(&self) -> usize {
+        1
+    }
+}
+
+impl<T> Measured for T {
+    type Unit = T;
+}
+
+#[device(foreign)]
+impl<T> Measured for [T] {
+    type Unit = T;
+
+    fn units(&self) -> usize {
+        self.len()
+    }
+}
+
+#[device(foreign)]
+#[stands_for(std::mem::size_of_val::<T>)]
+pub fn size_of_val<T: Measured + ?Sized>(value: &T) -> usize {
+    T::units(value) * size_of::<T::Unit>()
+}
+
+#[device(foreign)]
+#[stands_for(std::mem::align_of_val::<T>)]
+pub fn align_of_val<T: Measured + ?Sized>(_: &T) -> usize {
+    align_of::<T::Unit>()
+}
+
+#[device(foreign)]
+#[stands_for(std::array::repeat::<T, N>)]
+pub fn array_repeat<T: Clone, const N: usize>(value: T) -> [T; N] {
+    std::array::from_fn(|_| value.clone())
 }
 
 #[device(foreign)]
@@ -190,4 +247,13 @@ pub fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> st
 #[stands_for(std::iter::zip::<A, B>)]
 pub fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> std::iter::Zip<A::IntoIter, B::IntoIter> {
     a.into_iter().zip(b)
+}
+
+#[device(foreign)]
+#[stands_for(std::iter::chain::<A, B>)]
+pub fn iter_chain<A: IntoIterator, B: IntoIterator<Item = A::Item>>(
+    a: A,
+    b: B,
+) -> std::iter::Chain<A::IntoIter, B::IntoIter> {
+    a.into_iter().chain(b)
 }

@@ -96,6 +96,7 @@ mod convert;
 mod elementwise;
 mod external;
 mod float;
+mod flow;
 mod functions;
 #[cfg(feature = "glam")]
 mod glam;
@@ -108,6 +109,7 @@ mod integer;
 mod item;
 mod iter;
 pub mod math;
+mod nonzero;
 mod number;
 pub mod numeric;
 pub mod operator_methods;
@@ -128,6 +130,7 @@ mod wrappers;
 
 use falx_macros::device;
 
+pub use self::clone::clone_field;
 pub use self::cmp::{Fieldless, compare_fieldless};
 pub use self::external::{call_external, passes_to_c, returns_from_c};
 pub use self::item::{Reducible, WorkItem};
@@ -167,6 +170,7 @@ pub mod methods {
     pub use super::convert::{DeviceAsMut, DeviceAsRef, HostFrom, HostInto, HostTryFrom, HostTryInto};
     #[cfg(feature = "half")]
     pub use super::halves::HalfMethods;
+    pub use super::iter::totals::HostIterator as _;
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
     pub use super::signs::{ByteMethods, SignedMethods, UnsignedMethods};
     pub use super::strict::IntegerMethods;
@@ -176,6 +180,7 @@ pub mod methods {
 
     pub use super::ascii::{AsciiMethods as _, AsciiSliceMethods as _};
     pub use super::float::FloatMethods;
+    pub use super::flow::FlowMethods as _;
     #[cfg(feature = "glam")]
     pub use super::glam::methods::*;
     pub use super::iter::ranges::{
@@ -188,6 +193,7 @@ pub mod methods {
     };
     pub use super::iter::splits::SliceSplitMethods as _;
     pub use super::iter::stateful::PeekableMethods as _;
+    pub use super::nonzero::{NonZeroMethods as _, SignedNonZeroMethods as _, UnsignedNonZeroMethods as _};
     pub use super::option::{
         BoolMethods as _, OptionMethods as _, OptionOfMutableMethods as _, OptionOfOptionMethods as _,
         OptionOfPairMethods as _, OptionOfReferenceMethods as _, OptionOfResultMethods as _, ResultMethods as _,
@@ -212,8 +218,8 @@ pub mod std_traits {
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
     pub use super::convert::{DeviceAsMut, DeviceAsRef, DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
     pub use super::convert::{HostFrom, HostInto, HostTryFrom, HostTryInto};
+    pub use super::iter::totals::{DeviceProduct, DeviceSum, HostIterator};
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
-    pub use super::iter::{DeviceProduct, DeviceSum};
     pub use super::operators::*;
 }
 

@@ -75,7 +75,6 @@ macro_rules! binary {
         #[diagnostic::on_unimplemented(
             message = "device code cannot use this operator on a `{Self}` and a `{R}`",
             note = "put `#[device]` on the operator's `impl`",
-            note = "in a trait or a kernel, write a bound of `num-traits` with its crate, as in `num_traits::Float`",
             note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
         )]
         pub trait $version<R = Self>: ops::$host<R> {
@@ -97,7 +96,6 @@ macro_rules! binary {
         #[diagnostic::on_unimplemented(
             message = "device code cannot use this operator on a `{Self}` and a `{R}`",
             note = "put `#[device]` on the operator's `impl`",
-            note = "in a trait or a kernel, write a bound of `num-traits` with its crate, as in `num_traits::Float`",
             note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
         )]
         pub trait $version_assign<R = Self>: ops::$host_assign<R> {
@@ -151,7 +149,6 @@ macro_rules! unary {
         #[diagnostic::on_unimplemented(
             message = "device code cannot use this operator on a `{Self}`",
             note = "put `#[device]` on the operator's `impl`",
-            note = "in a trait or a kernel, write a bound of `num-traits` with its crate, as in `num_traits::Float`",
             note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
         )]
         pub trait $version: ops::$host {

@@ -7,9 +7,11 @@ use falx_macros::device;
 
 use super::disguise;
 
-/// An `Option` or a `Result`, as `try_fold` sees it.
+/// An `Option`, a `Result` or a `ControlFlow`, as `try_fold` sees it.
 #[device(foreign)]
-#[diagnostic::on_unimplemented(message = "in device code, this takes an `Option` or a `Result`, not a `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "in device code, this takes an `Option`, a `Result` or a `ControlFlow`, not a `{Self}`"
+)]
 pub trait Fallible: Sized {
     type Output;
 

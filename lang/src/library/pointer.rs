@@ -177,6 +177,14 @@ pub mod functions {
     }
 
     #[device(foreign)]
+    #[stands_for(std::ptr::swap::<T>)]
+    pub fn ptr_swap<T>(a: *mut T, b: *mut T) {
+        let first = a.read();
+        a.write(b.read());
+        b.write(first);
+    }
+
+    #[device(foreign)]
     #[stands_for(std::ptr::read_unaligned::<T>)]
     pub fn read_unaligned<T>(pointer: *const T) -> T {
         pointer.read_unaligned()

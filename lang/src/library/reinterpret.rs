@@ -1,10 +1,9 @@
-//! `transmute`, and bytemuck's casts.
-
-#![expect(clippy::manual_slice_size_calculation, reason = "device code has no `size_of_val`")]
+//! Sees a value as another type: `transmute` and its kin, and bytemuck's casts.
 
 use bytemuck::{AnyBitPattern, NoUninit};
 use falx_macros::device;
 
+use super::disguise;
 use crate::DeviceType;
 
 /// The bytes of a slice, as `len` elements of another type.
@@ -22,7 +21,7 @@ fn alone<T>(value: &T) -> &[T] {
 /// The length of a slice of `B` that has the bytes of `slice`.
 #[device]
 fn cast_len<A, B>(slice: &[A], caller: &str) -> usize {
-    let bytes = slice.len() * size_of::<A>();
+    let bytes = size_of_val(slice);
     assert!(bytes.is_multiple_of(size_of::<B>()), "{caller}>OutputSliceWouldHaveSlop");
     if size_of::<A>() == size_of::<B>() { slice.len() } else { bytes / size_of::<B>().max(1) }
 }
@@ -30,7 +29,7 @@ fn cast_len<A, B>(slice: &[A], caller: &str) -> usize {
 /// The bytes of a slice, as one value.
 #[device]
 fn view_one<'a, A: DeviceType, B: DeviceType>(slice: &[A], is_written: bool, caller: &str) -> &'a mut B {
-    assert!(slice.len() * size_of::<A>() == size_of::<B>(), "{caller}>SizeMismatch");
+    assert!(size_of_val(slice) == size_of::<B>(), "{caller}>SizeMismatch");
     &mut view(slice, 1, is_written)[0]
 }
 
@@ -39,6 +38,31 @@ fn view_one<'a, A: DeviceType, B: DeviceType>(slice: &[A], is_written: bool, cal
 #[stands_for(std::mem::transmute::<u8, u8>)]
 pub fn transmute<A: DeviceType, B: DeviceType>(value: A) -> B {
     native!(|cx, args| cx.transmute(&A::describe(), &B::describe(), &args[0]), value)
+}
+
+#[device(foreign)]
+#[stands_for(std::mem::transmute_copy::<A, B>)]
+pub fn transmute_copy<A: DeviceType, B: DeviceType>(value: &A) -> B {
+    assert!(size_of::<A>() >= size_of::<B>(), "cannot transmute_copy if Dst is larger than Src");
+    *view_one(&view::<A, u8>(alone(value), size_of::<A>(), false)[..size_of::<B>()], false, "transmute_copy")
+}
+
+#[device(foreign)]
+#[stands_for(std::mem::zeroed::<T>)]
+pub fn zeroed<T: DeviceType>() -> T {
+    native!(|cx, _| cx.zeroed_numbers(&T::describe()))
+}
+
+#[device(foreign)]
+#[stands_for(std::slice::from_ref::<T>)]
+pub fn slice_from_ref<T>(value: &T) -> &[T] {
+    alone(value)
+}
+
+#[device(foreign)]
+#[stands_for(std::array::from_ref::<T>)]
+pub fn array_from_ref<T>(value: &T) -> &[T; 1] {
+    disguise(alone(value))
 }
 
 #[device(foreign)]

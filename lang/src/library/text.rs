@@ -61,6 +61,13 @@ macro_rules! codes {
 }
 codes!(u32 u64 u128);
 
+#[device(foreign)]
+impl PartialEq for str {
+    fn eq(&self, other: &Self) -> bool {
+        *self.as_bytes() == *other.as_bytes()
+    }
+}
+
 #[device(foreign = CharMethods)]
 impl char {
     fn from_u32_unchecked(code: u32) -> char {
@@ -169,9 +176,11 @@ impl char {
 /// The bit in which the two cases of an ASCII letter differ.
 const CASE_BIT: u8 = 0x20;
 
+pub(crate) const UNKNOWN_TEXT: &str = "device code cannot read a string that is chosen at run time; use an enum";
+
 /// A slice of what `codes` makes of a string.
 fn decoded<T: Into<falx_ir::Const>>(cx: &mut Lowering, text: &Value, codes: fn(&str) -> Vec<T>) -> Flow<Value> {
-    let Value::Static(Static::Text(text)) = cx.behind(text)? else { return cx.unexpected("a string") };
+    let Value::Static(Static::Text(text)) = cx.behind(text)? else { return cx.error(UNKNOWN_TEXT) };
     let elements = codes(&text).into_iter().map(|code| cx.b.constant(code).into());
     Ok(Value::reference(Place::Fixed(Value::Array(elements.collect()))))
 }

@@ -231,6 +231,14 @@ macro_rules! wide {
         }
 
         #[device(foreign)]
+        #[diagnostic::do_not_recommend]
+        impl From<$ty> for $ty {
+            fn from(same: Self) -> Self {
+                same
+            }
+        }
+
+        #[device(foreign)]
         impl<T: Primitive> From<T> for $ty
         where
             Self: ::core::convert::From<T>,

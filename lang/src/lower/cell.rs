@@ -223,9 +223,8 @@ impl Lowering {
             (Shape::Array(..), _) => self.store_array(&Place::Cell(cell.clone(), copy), value)?,
             (Shape::Ref(reference), Value::Ref(place)) => self.store_reference(cell, reference, copy, place)?,
             (Shape::Static(held), Value::Static(known)) if held == *known => {}
-            (Shape::Static(Static::Text(_)), Value::Static(_)) => {
-                return self.error("device code cannot choose between strings at run time; use an enum");
-            }
+            (Shape::Static(Static::UnknownText), Value::Static(_)) => {}
+            (Shape::Static(Static::Text(_)), Value::Static(_)) => self.widen(cell, Shape::Static(Static::UnknownText)),
             (Shape::Static(Static::Pointer(_)), _) => {
                 return self
                     .error("device code cannot choose between pointers into different types; use a branch for each");

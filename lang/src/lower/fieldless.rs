@@ -17,6 +17,11 @@ fn counts_from_zero(adt: &Adt) -> bool {
 impl Lowering {
     pub(super) fn load_fieldless(&mut self, adt: &'static Adt, held: Scalar, place: ir::Place) -> Value {
         let bits = self.b.load(held, place);
+        self.fieldless_of(adt, bits)
+    }
+
+    /// The variant whose discriminant has these bits.
+    pub(super) fn fieldless_of(&mut self, adt: &'static Adt, bits: ir::Value) -> Value {
         let first = self.b.int(Scalar::U32, 0);
         let tag = if counts_from_zero(adt) {
             let is_variant = self.b.compare_imm(CompareOp::Le, bits, adt.variants.len() as u64 - 1);

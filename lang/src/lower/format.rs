@@ -6,7 +6,7 @@ use falx_syntax::{self as tree, Format};
 use super::place::Outline;
 use super::wide::is_wide;
 use super::{Flow, Gather, Lowering, Place, Record, Static, Stop, Value};
-use crate::library::text::CHAR;
+use crate::library::text::{CHAR, UNKNOWN_TEXT};
 use crate::types::Variant;
 
 /// The most elements of an array that a message shows.
@@ -108,9 +108,13 @@ impl Lowering {
                     usize::MAX => return self.error("device code cannot print 128 bits; print each half as a `u64`"),
                     _ => draft.write("_"),
                 },
-                Outline::Record(..) | Outline::Enum(_) if !spec.ends_with('?') => {
-                    return self.error("device code cannot call `Display`; show this value with `{:?}`, or its fields");
-                }
+                Outline::Record(..) | Outline::Enum(_) if !spec.ends_with('?') => match draft.most_operands {
+                    usize::MAX => {
+                        return self
+                            .error("device code cannot call `Display`; show this value with `{:?}`, or its fields");
+                    }
+                    _ => draft.write("_"),
+                },
                 Outline::Record(record, count) => {
                     let fields = (0..count).map(|position| self.field(&place, 0, position)).gather()?;
                     match record {
@@ -162,6 +166,9 @@ impl Lowering {
             }
             Value::Static(Static::Text(text)) if spec.is_empty() => draft.write(&text),
             Value::Static(Static::Text(text)) if spec == "?" => draft.write(&format!("{text:?}")),
+            // A fault is still worth reporting with a value left out.
+            Value::Static(Static::UnknownText) if draft.most_operands != usize::MAX => draft.write("_"),
+            Value::Static(Static::UnknownText) => return self.error(UNKNOWN_TEXT),
             _ => return self.error("device code can show a string only with `{}` or `{:?}`"),
         }
         Ok(())

@@ -27,6 +27,10 @@ fn sole_scalar(ty: &Type) -> Option<Scalar> {
 impl Lowering {
     /// `value` as a `to`, which has the size of a `from`.
     pub fn transmute(&mut self, from: &Type, to: &Type, value: &Value) -> Flow<Value> {
+        if let Some((adt, held)) = to.fieldless() {
+            let bits = self.transmute(from, &Type::scalar(held), value)?;
+            return self.scalar(&bits).map(|bits| self.fieldless_of(adt, bits));
+        }
         self.check_plain(from, to)?;
         let mut layout = Layout::new();
         self.take_scalars(from, &Place::Fixed(value.clone()), 0, &mut layout)?;
@@ -66,6 +70,11 @@ impl Lowering {
                  of number; cast each element with `bytemuck::cast` or `pod_read_unaligned`",
             ),
         }
+    }
+
+    /// The value whose bytes are all zero, of a type that can be reinterpreted.
+    pub fn zeroed_numbers(&mut self, ty: &Type) -> Flow<Value> {
+        self.check_plain(ty, ty).map(|()| self.zeroed(ty))
     }
 
     /// A copy of the bytes of a slice, as `len` elements. Nothing can write to it while a shared reference lives.

@@ -42,6 +42,8 @@ pub(crate) enum Record {
 #[derive(Clone)]
 pub(crate) enum Static {
     Text(Rc<str>),
+    /// A string that is chosen at run time. It can be passed on, as an error often is, but not read.
+    UnknownText,
     Function(Callee),
     /// The function that makes the struct or the variant at this position.
     Constructor(&'static Adt, usize),
@@ -69,6 +71,7 @@ impl PartialEq for Static {
             // One function may have two addresses. That only makes an error of what could have worked.
             (Self::Function(a), Self::Function(b)) => std::ptr::fn_addr_eq(a.record, b.record),
             (Self::Constructor(a, a_variant), Self::Constructor(b, b_variant)) => (a, a_variant) == (b, b_variant),
+            (Self::UnknownText, Self::UnknownText) => true,
             (Self::Exit(a), Self::Exit(b)) => a == b,
             (Self::Pointer(a), Self::Pointer(b)) => a == b,
             _ => false,

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+use std::ops::{Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 use falx_ir::Scalar;
 
@@ -216,4 +216,17 @@ device_type! {
     ),
     |range, sink| [&range.start, &range.end].into_iter().for_each(|bound| bound.flatten(sink)),
     blank: <[T; 2]>::blank(sink),
+}
+// Its fields are private, so these offsets are falx's own. No buffer holds one, so the host never sees them.
+device_type! {
+    [T: DeviceType] RangeInclusive<T>, borrows: T::BORROWS,
+    Kind::Record(Some(RANGE_INCLUSIVE), {
+        let size = size_of::<T>() as u64;
+        vec![(0, T::describe()), (size, T::describe()), (2 * size, bool::describe())]
+    }),
+    |range, sink| {
+        [range.start(), range.end()].into_iter().for_each(|bound| bound.flatten(sink));
+        matches!(range.end_bound(), Bound::Excluded(_)).flatten(sink);
+    },
+    blank: <(T, T, bool)>::blank(sink),
 }

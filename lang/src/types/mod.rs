@@ -141,7 +141,8 @@ pub enum Numeric {
     note = "add `#[derive(DeviceType)]` to it",
     note = "call an associated function whose name has a capital as `<Type>::Name(..)`"
 )]
-pub trait Composite {
+// The supertrait makes rustc leave out its error beside this one.
+pub trait Composite: crate::names::Named<()> {
     /// Its names.
     const ADT: &'static Adt;
 

@@ -44,6 +44,7 @@ macro_rules! refused {
 }
 
 mod arguments;
+mod bounds;
 mod conditions;
 mod control;
 mod data;

@@ -9,10 +9,12 @@ use super::operator_methods::with_operator;
 use super::variant::{Form, MOST_FIELDS, is_certain};
 use super::{Both, Guess, Site, Translator, refuse};
 use crate::names::{self, Case};
+use crate::numeric;
 
 /// Whether a name is spelled as a constructor's. That of `<Type>::Name` is always a function's.
-fn is_capitalised(function: &ExprPath) -> bool {
-    function.qself.is_none() && Case::of(names::last(&function.path)) != Case::Lower
+fn is_capitalised(function: &ExprPath, arity: usize) -> bool {
+    let is_constant = arity == 0 && numeric::is_constant(function);
+    function.qself.is_none() && !is_constant && Case::of(names::last(&function.path)) != Case::Lower
 }
 
 impl Translator {
@@ -33,7 +35,7 @@ impl Translator {
             let positions = (0..).map(|index| Member::Unnamed(syn::Index { index, span }));
             return self.construct(function, Form::Tuple(call.args.len()), positions.zip(&call.args), None);
         }
-        if is_capitalised(function) {
+        if is_capitalised(function, call.args.len()) {
             let value = self.capitalised(function);
             return self.apply(value, call);
         }
@@ -45,7 +47,7 @@ impl Translator {
 
     /// Whether what is called is taken for a struct or a variant, and rustc is not asked if it is a function.
     pub(super) fn is_constructor(&self, function: &ExprPath, arity: usize) -> bool {
-        is_capitalised(function) && (is_certain(&function.path) || self.in_library || arity > MOST_FIELDS)
+        is_capitalised(function, arity) && (is_certain(&function.path) || self.in_library || arity > MOST_FIELDS)
     }
 
     /// A call of a closure, or of any other value.
@@ -68,6 +70,7 @@ impl Translator {
         let turbofish = &call.turbofish;
         let callee = tree::Callee { version: query, lookup: self.member() };
         let called = with_operator(call, quote_spanned!(span=> #receiver_shadow.#version #turbofish(#(#shadows),*)));
+        let called = numeric::with_as_primitive(&call.method, called, &self.in_scope);
         let shadow = match may_be_foreign.then(|| self.on_stand_ins(&slot, &call.method, args.len())) {
             Some(again) => quote_spanned!(span=> __method(#slot, #called, #again).0),
             None => quote_spanned!(span=> __call(#slot, #called).0),

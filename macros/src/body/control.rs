@@ -186,7 +186,7 @@ impl Translator {
     /// A value with a declared type. If that is a reference, rustc may dereference the value to reach it.
     fn declared(&mut self, value: &Expr, ty: &Type) -> Result<Both> {
         match ty {
-            Type::Reference(reference) if matches!(*reference.elem, Type::TraitObject(_)) => refuse(ty, NO_DYN),
+            Type::Reference(reference) if super::needs_dispatch(&reference.elem) => refuse(ty, NO_DYN),
             Type::Reference(reference) => self.coerced(value, Some(ty), reference.and_token.span),
             Type::Ptr(pointer) => self.coerced(value, Some(ty), pointer.star_token.span),
             _ => self.expr(value),

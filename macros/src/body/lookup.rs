@@ -12,6 +12,7 @@ use super::paths::{
 };
 use super::{Both, Translator};
 use crate::names::{self, private};
+use crate::numeric;
 
 /// The most arguments that `falx_lang::library::absent` has a function for.
 const MOST_TO_ABSENT: usize = 6;
@@ -96,7 +97,8 @@ impl Translator {
     /// A name in lower case that is no variable, and is not called: a function, or else a constant.
     pub(super) fn lower_case(&mut self, path: &ExprPath) -> Both {
         let may_be_unlisted = self.outer_names.is_some() && path.path.get_ident().is_some();
-        if self.in_library || may_be_unlisted || is_associated(path) || of_std(path).is_some() {
+        let is_known = of_std(path).is_some() || numeric::function_version(&path.path).is_some();
+        if self.in_library || may_be_unlisted || is_associated(path) || is_known {
             return self.function_value(path);
         }
         let span = names::last(&path.path).span();
@@ -179,10 +181,17 @@ impl Translator {
                 self.methods.insert(names::device_version(name).to_string());
             }
             let is_librarys = owner(function).is_some_and(names::is_number) || std_trait(function).is_some();
-            let version = if self.in_library || is_librarys { version } else { with_cure(function, version) };
+            let version =
+                if self.in_library || is_librarys { version } else { with_cure(function, version, &self.in_scope) };
+            let version = numeric::method_version(function, &version, &self.in_scope).unwrap_or(version);
+            let version = numeric::of_associated_type(function, version, &self.in_scope);
             return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
         }
-        let (stand_in, is_callable) = match (of_std(function), otherwise) {
+        if let Some(version) = numeric::function_version(&function.path) {
+            return (tree::Lookup::Exact, version);
+        }
+        let known = of_std(function).or_else(|| numeric::stand_in(&function.path, &self.in_scope));
+        let (stand_in, is_callable) = match (known, otherwise) {
             (Some(of_std), _) => (of_std, true),
             (None, Otherwise::RefusedAtLaunch { arity }) => {
                 let absent = format_ident!("takes_{arity}");

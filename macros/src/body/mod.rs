@@ -36,6 +36,7 @@ use self::guess::Guess;
 pub use self::macros::is_macro_of_std;
 use self::pattern::Site;
 use self::scope::Scopes;
+use crate::bounds::InScope;
 use crate::names::{self, private};
 use crate::syntax::find_type;
 
@@ -56,11 +57,13 @@ pub struct Setting<'a> {
     pub waits_for_launch: bool,
     /// A trait that the shadow must not import, since that of the function's `impl` is in scope and has the same method.
     pub rival: Option<Ident>,
+    /// The generics of the function's `impl` or trait.
+    pub outer: Option<&'a syn::Generics>,
 }
 
 impl<'a> Setting<'a> {
     pub fn new(attributes: &'a [syn::Attribute], caveat: Option<Caveat>) -> Self {
-        Self { attributes, caveat, waits_for_launch: false, rival: None }
+        Self { attributes, caveat, waits_for_launch: false, rival: None, outer: None }
     }
 }
 
@@ -74,7 +77,8 @@ pub fn translate(signature: &syn::Signature, block: &syn::Block, setting: Settin
 }
 
 fn closure(signature: &syn::Signature, block: &syn::Block, setting: Setting<'_>) -> Result<TokenStream> {
-    let mut translator = Translator { waits_for_launch: setting.waits_for_launch, ..Translator::new() };
+    let in_scope = InScope::of(setting.outer, signature);
+    let mut translator = Translator { waits_for_launch: setting.waits_for_launch, in_scope, ..Translator::new() };
     let (function, shadow) = translator.function(signature, block, setting.caveat)?;
     let depth = control::depth(setting.attributes)?;
     Ok(define(translator, &tree::Function { depth, ..function }, &shadow, setting.rival))
@@ -124,10 +128,17 @@ fn refuse_signature(signature: &syn::Signature) -> Result<()> {
     if let Some(keyword) = signature.asyncness {
         return refuse(keyword, "device code cannot be `async`; await the launch on the host instead");
     }
-    find_type(signature.clone(), |ty| matches!(ty, syn::Type::TraitObject(_))).map_or(Ok(()), |ty| refuse(ty, NO_DYN))
+    find_type(signature.clone(), needs_dispatch).map_or(Ok(()), |ty| refuse(ty, NO_DYN))
 }
 
-const NO_DYN: &str = "device code has no `dyn`; use a generic parameter, `impl Trait` or an enum";
+/// Whether a type is a `dyn` of anything but a closure's trait. Lowering knows which closure a value is, whatever its type.
+fn needs_dispatch(ty: &syn::Type) -> bool {
+    let is_callable = |bound: &syn::TypeParamBound| matches!(bound, syn::TypeParamBound::Trait(it) if ["Fn", "FnMut"].iter().any(|name| names::last(&it.path) == name));
+    matches!(ty, syn::Type::TraitObject(object) if !object.bounds.iter().any(is_callable))
+}
+
+const NO_DYN: &str =
+    "device code has no `dyn` but that of `Fn` and `FnMut`; use a generic parameter, `impl Trait` or an enum";
 
 fn refuse<T>(syntax: impl ToTokens, message: &str) -> Result<T> {
     Err(syn::Error::new_spanned(syntax, message))
@@ -196,6 +207,8 @@ struct Translator {
     mentions: BTreeMap<String, Span>,
     /// See [`Setting`].
     waits_for_launch: bool,
+    /// Empty in the expansion of a macro.
+    in_scope: InScope,
     /// In the expansion of a macro, the name in the outermost call.
     origin: Option<Ident>,
     local_macros: LocalMacros,
@@ -219,6 +232,7 @@ impl Translator {
             repeated: reach::Repeated::new(),
             mentions: BTreeMap::new(),
             waits_for_launch: false,
+            in_scope: InScope::default(),
             origin: None,
             local_macros: LocalMacros::default(),
         }

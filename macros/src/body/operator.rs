@@ -173,7 +173,10 @@ impl Translator {
         let name = match &**ty {
             Type::Path(ty) => ty.path.get_ident().map(ToString::to_string).unwrap_or_default(),
             Type::Ptr(_) => return self.pointer_cast(cast),
-            Type::Reference(to) if matches!(*to.elem, Type::TraitObject(_)) => return refuse(ty, NO_DYN),
+            Type::Reference(to) if super::needs_dispatch(&to.elem) => return refuse(ty, NO_DYN),
+            Type::Reference(to) if matches!(*to.elem, Type::TraitObject(_)) => {
+                return refuse(ty, "device code cannot cast to a `dyn`; give a `let` this type");
+            }
             _ => String::new(),
         };
         let Some(primitive) = names::primitive(&name) else {

@@ -4,6 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ExprPath;
 
+use crate::bounds::InScope;
 use crate::foreign;
 use crate::hidden::of_users;
 use crate::names::{self, Case};
@@ -19,7 +20,11 @@ pub fn is_associated(function: &ExprPath) -> bool {
     let is_type = |name: &syn::Ident| Case::of(name) != Case::Lower || names::is_number(name);
     // As in `curves::u32::index`, where a primitive could not stand.
     let outer = function.path.segments.iter().rev().nth(2);
-    let is_module = |name| names::is_primitive(name) && outer.is_some_and(|outer| outer.ident != "primitive");
+    // The functions of `std::char` are also the type's.
+    let is_of_char =
+        |name: &syn::Ident| name == "char" && outer.is_some_and(|it| it.ident == "std" || it.ident == "core");
+    let is_module =
+        |name| names::is_primitive(name) && outer.is_some_and(|outer| outer.ident != "primitive") && !is_of_char(name);
     function.qself.is_some() || owner(function).is_some_and(|owner| is_type(owner) && !is_module(owner))
 }
 
@@ -34,7 +39,8 @@ fn renamed(function: &ExprPath, name: syn::Ident) -> ExprPath {
 pub fn std_trait(function: &ExprPath) -> Option<syn::Path> {
     let segments = function.path.segments.iter().take(function.path.segments.len() - 1).cloned().collect();
     let owner = syn::Path { leading_colon: None, segments };
-    StdTrait::owning(&owner, names::last(&function.path)).map(|known| known.called_version(&owner))
+    StdTrait::owning(&owner, names::last(&function.path))
+        .map(|known| known.called_version(&owner, names::last(&function.path)))
 }
 
 /// Names the device version of a function that belongs to a type or a trait, and says whether a trait is named for sure.
@@ -42,6 +48,9 @@ pub fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
     let span = names::last(&function.path).span();
     let version = renamed(function, names::device_version(names::last(&function.path)));
     let last = version.path.segments.last();
+    if function.qself.is_none() && function.path.segments.len() == 3 && owner(function).is_some_and(|it| it == "char") {
+        return (quote_spanned!(span=> <::core::primitive::char>::#last), false);
+    }
     match (std_trait(function), &function.qself) {
         (Some(of_std), Some(syn::QSelf { ty, .. })) => (quote_spanned!(span=> <#ty as #of_std>::#last), true),
         (Some(of_std), None) => (quote_spanned!(span=> #of_std::#last), true),
@@ -61,19 +70,22 @@ pub fn quoting(cure: &str, path: &syn::Path, code: TokenStream) -> TokenStream {
 }
 
 /// The `version` of an associated function, so that its error has a cure if the path names a trait without `#[device]`.
-pub fn with_cure(function: &ExprPath, version: TokenStream) -> TokenStream {
+pub fn with_cure(function: &ExprPath, version: TokenStream, in_scope: &InScope) -> TokenStream {
     let ExprPath { qself, path, .. } = function;
-    let Some(qualified) = qself else {
+    let len = qself.as_ref().map_or(path.segments.len() - 1, |qualified| qualified.position);
+    let named = syn::Path { segments: path.segments.iter().take(len).cloned().collect(), ..*path };
+    if qself.is_none() && !in_scope.has_trait(&named) {
         // A type and such a trait look alike to an import, and a type parameter cannot be imported.
         return quoting("a_trait_that_is_named_here_needs_the_device_attribute", path, version);
-    };
-    let segments = path.segments.iter().take(qualified.position).cloned().collect();
-    let named = syn::Path { segments, ..*path };
+    }
     if named.segments.is_empty() || foreign::is_derivable(names::last(&named)) || named.segments[0].ident == "falx" {
         return version;
     }
-    let cure = "put `#[device]` on this trait; if it is another crate's, write `Type::method(..)`";
-    of_users::if_device(&named, &version, syn::Error::new(names::last(&named).span(), cure))
+    of_users::either(
+        &named,
+        &version,
+        &syn::Error::new(names::last(&named).span(), of_users::NO_DEVICE_TRAIT).into_compile_error(),
+    )
 }
 
 /// Names the device version of a function that belongs to a module.
@@ -103,7 +115,7 @@ pub fn of_std(function: &ExprPath) -> Option<TokenStream> {
     let name = names::last(&function.path);
     let with_module = owner(function).map(|module| format!("{module}_{name}"));
     let holder = match with_module.as_deref() {
-        Some(both @ ("iter_from_fn" | "ptr_read" | "ptr_write")) => format_ident!("{both}"),
+        Some(both) if names::is_std_function_of_module(both) => format_ident!("{both}"),
         _ => names::is_std_function(name).then(|| name.clone())?,
     };
     Some(quote!(std_functions::#holder))

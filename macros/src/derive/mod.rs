@@ -83,6 +83,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     };
     let clone = of_std::refuse_clone(name, &item.generics);
     let mut tokens = quote!(#composite #device_type #unseen_code #clone);
+    tokens.extend((!names::in_library()).then(|| from_itself(item)));
     if let (Data::Struct(_), [only]) = (&item.data, &variants[..]) {
         tokens.extend((only.has_constructor && !names::in_library()).then(|| constructor(item, only)));
     }
@@ -109,6 +110,25 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         tokens.extend(std_traits::compare_fieldless(item)?);
     }
     Ok(tokens)
+}
+
+/// The device version of `std`'s `impl<T> From<T> for T`, which the library could not have beside its others.
+fn from_itself(item: &DeriveInput) -> TokenStream {
+    let name = &item.ident;
+    let (generics, arguments, bounds) = item.generics.split_for_impl();
+    let no_lints = version::no_lints();
+    quote! {
+        #no_lints
+        #[diagnostic::do_not_recommend]
+        impl #generics ::falx::__lang::std_traits::DeviceFrom<Self> for #name #arguments #bounds {
+            const __IS_FOR_BOUNDS: ::core::primitive::bool = true;
+
+            #[inline]
+            fn __device_version_of_from(__value: Self) -> ::falx::__lang::Call<Self, impl ::falx::__lang::Define> {
+                ::falx::__lang::std_functions::identity::__device_version(__value)
+            }
+        }
+    }
 }
 
 /// The device version of a tuple struct's constructor. A name in lower case, its own or an import's, is taken for a

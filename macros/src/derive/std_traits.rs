@@ -6,13 +6,18 @@ use syn::punctuated::Punctuated;
 use syn::{Data, DeriveInput, Error, Result, Token};
 
 use super::{Variant, find_repr, is_fieldless_enum, variants};
+use crate::bounds::{self, SeenBy};
 use crate::hidden::of_std;
-use crate::std_traits::{self, StdTrait};
+use crate::std_traits::StdTrait;
 use crate::version::{DeviceVersion, no_lints};
 use crate::{body, names};
 
 /// `#[device]` on a struct or an enum: all that goes beside the item.
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
+    // Such a type only chooses among `impl`s, and has no value to describe.
+    if matches!(&item.data, Data::Enum(data) if data.variants.is_empty()) {
+        return Ok(TokenStream::new());
+    }
     let mut derived: Vec<Ident> = Vec::new();
     for list in item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive")) {
         let paths = list.parse_args_with(Punctuated::<syn::Path, Token![,]>::parse_terminated)?;
@@ -60,7 +65,7 @@ fn implement(
     let path = known.device_version(&host);
     let mut generics = item.generics.clone();
     generics.type_params_mut().for_each(|param| param.bounds.push(syn::parse_quote!(#host)));
-    std_traits::add_to_generics(&mut generics);
+    bounds::add_to_generics(&mut generics, SeenBy::Device);
     generics.make_where_clause().predicates.extend(condition);
     let (_, arguments, _) = item.generics.split_for_impl();
     let ident = &item.ident;
@@ -80,7 +85,7 @@ fn clone(variants: &[Variant]) -> syn::ItemFn {
     let arms = variants.iter().map(|variant| {
         let Variant { path, members, .. } = variant;
         let (pattern, fields) = variant.pattern("field");
-        quote!(#pattern => #path { #(#members: ::core::clone::Clone::clone(#fields)),* })
+        quote!(#pattern => #path { #(#members: ::falx::__lang::clone_field(#fields)),* })
     });
     syn::parse_quote!(fn clone(&self) -> Self { match self { #(#arms),* } })
 }

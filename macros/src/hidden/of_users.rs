@@ -170,18 +170,27 @@ pub fn caveat_of_default(declaration: &syn::ItemTrait, method: &syn::TraitItemFn
         .then(|| Caveat::Hidden(quote!(<Self as #name #arguments>::__this_impl_needs_the_device_attribute(#label))))
 }
 
-/// Has `#[device]` come back to an item, with its `answers` so far and one more: whether a trait has `#[device]` too.
-pub fn ask_kind(path: &syn::Path, answers: &TokenStream, item: TokenStream) -> TokenStream {
-    let asked = ask_trait(path, &quote!(answer [#answers] #item));
+pub const NO_DEVICE_TRAIT: &str = "put `#[device]` on this trait; if it is another crate's, write `Type::method(..)`";
+
+/// Has `#[device]` come back to an `impl`, with whether its trait has `#[device]` too.
+pub fn ask_kind(path: &syn::Path, item: TokenStream) -> TokenStream {
+    let asked = ask_trait(path, &quote!(answer #item));
     quote!(const _: () = #asked;)
 }
 
-/// An expression that is `value` if a trait has `#[device]`, and otherwise fails the build with this error.
-pub fn if_device(path: &syn::Path, value: &TokenStream, error: syn::Error) -> TokenStream {
-    let error = error.into_compile_error();
+/// An expression that is `value` if a trait has `#[device]`, and `otherwise` if not.
+pub fn either(path: &syn::Path, value: &TokenStream, otherwise: &TokenStream) -> TokenStream {
     // For rustdoc, a trait of the crate's own seems to lack it.
-    let asked = ask_trait(path, &quote!(either { #value } { ::core::cfg_select! { doc => { () } _ => { #error } } }));
+    let asked =
+        ask_trait(path, &quote!(either { #value } { ::core::cfg_select! { doc => { () } _ => { #otherwise } } }));
     quote!((#asked))
+}
+
+/// A block that is `false` for a user's `#[device]` trait, and otherwise has this `bool` as its value.
+///
+/// The library's traits do not count, since a glob may give their macros to a name that is imported from elsewhere.
+pub fn unless_users(path: &syn::Path, value: &TokenStream) -> TokenStream {
+    ask_trait(path, &quote!(unless_users { #value }))
 }
 
 /// Calls the macro that [`companion`] declares. If the inner `use` finds none, the outer one stays visible.
@@ -236,6 +245,7 @@ pub fn companion(declaration: &syn::ItemTrait) -> Option<TokenStream> {
     // Every exported macro of a crate is in its root.
     let unique = quote::format_ident!("__companion_of_{ident}_{}", DECLARED.fetch_add(1, Ordering::Relaxed));
     let export = matches!(vis, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    let unless_users = if names::in_library() { quote!($value) } else { quote!(false) };
     let no_lints = no_lints();
     Some(quote! {
         #[doc(hidden)]
@@ -243,7 +253,8 @@ pub fn companion(declaration: &syn::ItemTrait) -> Option<TokenStream> {
         #[allow(non_local_definitions)]
         #export
         macro_rules! #unique {
-            (answer [$($earlier:tt)*] $($item:tt)*) => { #[::falx::device($($earlier)* __of_device_trait)] $($item)* };
+            (answer $($item:tt)*) => { #[::falx::device(__of_device_trait)] $($item)* };
+            (unless_users $value:tt) => { #unless_users };
             (either $chosen:tt $otherwise:tt) => { $chosen };
             (refuse $ty:ty) => { #refuse };
             (by_type $method:ident $path:path) => { false #(|| #tests)* };

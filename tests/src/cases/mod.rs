@@ -51,6 +51,7 @@ const GROUPS: &[&[Case]] = &[
     library::slices::CASES,
     library::iterators::CASES,
     library::numeric::CASES,
+    library::small::CASES,
     library::random::CASES,
     library::buffers::CASES,
     indices::CASES,

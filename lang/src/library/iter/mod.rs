@@ -10,6 +10,7 @@ pub(super) mod ranges;
 pub(super) mod slices;
 pub(super) mod splits;
 pub(super) mod stateful;
+pub(super) mod totals;
 mod zip;
 
 use std::cmp::Ordering;
@@ -17,11 +18,10 @@ use std::iter::{self, Product, Sum};
 
 use falx_macros::device;
 
+pub use self::totals::Total;
 use super::clone::Cloned;
 use super::disguise;
-use super::operators::Operand;
 use super::option::Fallible;
-use crate::DeviceType;
 use crate::lower::Value;
 
 /// Where an iterator jumps to when it has no more items.
@@ -532,84 +532,5 @@ impl<I: ExactSizeIterator> ExactSizeIterator for &mut I {
 
     fn len(&self) -> usize {
         (**self).len()
-    }
-}
-
-#[device(foreign)]
-#[doc(hidden)]
-#[diagnostic::on_unimplemented(
-    message = "device code cannot sum `{A}`s to a `{Self}`",
-    note = "put `#[device]` on the `impl Sum`"
-)]
-pub trait DeviceSum<A = Self>: Sum<A> {
-    fn sum<I: Iterator<Item = A>>(items: I) -> Self;
-}
-
-#[device(foreign)]
-#[doc(hidden)]
-#[diagnostic::on_unimplemented(
-    message = "device code cannot multiply `{A}`s to a `{Self}`",
-    note = "put `#[device]` on the `impl Product`"
-)]
-pub trait DeviceProduct<A = Self>: Product<A> {
-    fn product<I: Iterator<Item = A>>(items: I) -> Self;
-}
-
-/// Totals of `Option`s and of `Result`s, which stop at the first failure.
-macro_rules! fallible_totals {
-    ($($total:ident $method:ident)*) => {$(
-        #[device(foreign)]
-        #[diagnostic::do_not_recommend]
-        impl<T: $total<U>, U, E> $total<Result<U, E>> for Result<T, E> {
-            fn $method<I: Iterator<Item = Result<U, E>>>(items: I) -> Self {
-                let mut failure = None;
-                let total: T = items.map_while(|item| item.map_err(|error| failure = Some(error)).ok()).$method();
-                failure.map_or(Ok(total), |error| Err(error))
-            }
-        }
-
-        #[device(foreign)]
-        #[diagnostic::do_not_recommend]
-        impl<T: $total<U>, U> $total<Option<U>> for Option<T> {
-            fn $method<I: Iterator<Item = Option<U>>>(items: I) -> Self {
-                items.map(|item| item.ok_or(())).$method::<Result<T, ()>>().ok()
-            }
-        }
-    )*};
-}
-fallible_totals!(Sum sum Product product);
-
-/// A number that can be summed and multiplied up, from its own values or from references to them.
-pub trait Total: Operand + DeviceType {
-    /// The sum of nothing.
-    const EMPTY_SUM: Self;
-    /// The product of nothing.
-    const EMPTY_PRODUCT: Self;
-}
-
-macro_rules! totals {
-    ($($ty:ident)* = $zero:literal, $one:literal) => {$(
-        impl Total for $ty {
-            const EMPTY_SUM: Self = $zero;
-            const EMPTY_PRODUCT: Self = $one;
-        }
-    )*};
-}
-totals!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize = 0, 1);
-totals!(f32 f64 = -0.0, 1.0);
-
-#[device(foreign)]
-#[diagnostic::do_not_recommend]
-impl<T: Total + ::core::iter::Sum<A> + ::core::ops::Add<A, Output = T>, A: Operand> Sum<A> for T {
-    fn sum<I: Iterator<Item = A>>(items: I) -> Self {
-        items.fold(T::EMPTY_SUM, |total: T, item: A| as_caller!(total + item))
-    }
-}
-
-#[device(foreign)]
-#[diagnostic::do_not_recommend]
-impl<T: Total + ::core::iter::Product<A> + ::core::ops::Mul<A, Output = T>, A: Operand> Product<A> for T {
-    fn product<I: Iterator<Item = A>>(items: I) -> Self {
-        items.fold(T::EMPTY_PRODUCT, |total: T, item: A| as_caller!(total * item))
     }
 }

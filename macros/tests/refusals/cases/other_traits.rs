@@ -115,9 +115,24 @@ mod like_num_traits {
         fn zero() -> Self;
     }
 
+    impl Zero for f64 {
+        fn zero() -> Self {
+            1.0
+        }
+    }
+
     #[falx::device]
     fn call<T: Zero>() -> T {
         <T as Zero>::zero()
+    }
+
+    trait One {
+        fn one() -> Self;
+    }
+
+    #[falx::device]
+    fn unrelated<T: One>() -> T {
+        One::one()
     }
 }
 

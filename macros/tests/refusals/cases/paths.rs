@@ -40,14 +40,14 @@ fn like_a_variant(x: f32) -> f32 {
 
 enum Step {
     Stay,
-    Back,
+    Up,
     Jump(u8),
     Turn { by: u8 },
 }
 
 #[device]
 fn made(by: u8) -> [Step; 4] {
-    [Step::Stay, Step::Back, Step::Jump(by), Step::Turn { by }]
+    [Step::Stay, Step::Up, Step::Jump(by), Step::Turn { by }]
 }
 
 enum Axis {
@@ -63,11 +63,9 @@ fn matched(axis: Axis) -> usize {
     }
 }
 
-trait Signed {}
-
 #[device]
-fn like_num_traits<T: Signed>(x: T) -> T {
-    x
+fn by_bound<T: Halve>(x: T) -> T {
+    Halve::halve(x)
 }
 
 #[device]

@@ -11,8 +11,8 @@ fn boxed() -> u32 {
 }
 
 #[device]
-fn dynamic(f: &dyn Fn() -> u32) -> u32 {
-    f()
+fn dynamic(_: &dyn Send) -> u32 {
+    0
 }
 
 #[device]

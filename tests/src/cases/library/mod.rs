@@ -66,6 +66,7 @@ pub mod numbers;
 pub mod numeric;
 pub mod random;
 pub mod slices;
+pub mod small;
 pub mod special;
 pub mod vectors;
 

@@ -1,16 +1,30 @@
 //! The device versions of the traits in `num-traits`, for Rust's own numbers. Only a bound brings them into scope.
 
+pub mod functions;
+pub mod guessed;
+
+/// The versions that have functions with no `self`. That of `NumCast` would clash with `From`'s.
+pub mod without_receiver {
+    pub use super::{
+        DeviceBounded as _, DeviceFloat as _, DeviceFloatConst as _, DeviceFloatCore as _, DeviceFromPrimitive as _,
+        DeviceOne as _, DeviceReal as _, DeviceZero as _,
+    };
+}
+
 use std::num::FpCategory;
 use std::ops::{Shl, Shr};
 
 use falx_ir::Const;
 use falx_macros::device;
 pub use num_traits::float::FloatCore;
+pub use num_traits::real::Real;
 pub use num_traits::{
-    AsPrimitive, Bounded, Float, FloatConst, FromPrimitive, Num, NumAssign, NumAssignOps, NumCast, One, PrimInt,
-    Signed, ToPrimitive, Zero,
+    AsPrimitive, Bounded, CheckedAdd, CheckedDiv, CheckedMul, CheckedNeg, CheckedRem, CheckedShl, CheckedShr,
+    CheckedSub, ConstOne, ConstZero, Float, FloatConst, FromPrimitive, Num, NumAssign, NumAssignOps, NumCast, One,
+    PrimInt, Saturating, SaturatingAdd, SaturatingMul, SaturatingSub, Signed, ToPrimitive, Unsigned, WrappingAdd,
+    WrappingMul, WrappingNeg, WrappingShl, WrappingShr, WrappingSub, Zero,
 };
-pub use num_traits::{cast::cast, one, zero};
+pub use num_traits::{abs, cast::cast, clamp, one, pow::pow, signum, zero};
 
 use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
 use super::convert::exactly;
@@ -18,7 +32,7 @@ use super::float::{Float as OwnFloat, classify};
 use super::integer::{Integer, unsigned};
 use super::number::{self, Number};
 use super::operators::*;
-use crate::types::Literal;
+use crate::types::{DeviceType, Literal};
 
 /// Each function has a type of its own, so this says that it is the function `F`.
 #[diagnostic::on_unimplemented(
@@ -130,6 +144,56 @@ version! {
 
 version!(DeviceNumAssign of NumAssign [+ DeviceNum + DeviceNumAssignOps] for []);
 
+version!(DeviceUnsigned of Unsigned [+ DeviceNum] for []);
+version!(DeviceConstZero of ConstZero [+ DeviceZero + DeviceType] for []);
+version!(DeviceConstOne of ConstOne [+ DeviceOne + DeviceType] for []);
+
+/// The versions of traits that each have one of the integers' own methods, and take it by reference.
+macro_rules! by_reference {
+    ($(($($param:ident: $ty:ty => $passed:expr)?) -> $result:ty { $($rows:tt)* })*) => {
+        $(by_reference!(@ [$($param: $ty => $passed)?] $result { $($rows)* });)*
+    };
+    (@ $params:tt $result:ty { $($name:ident of $host:ident $supertraits:tt $bounds:tt $method:ident;)* }) => {
+        $(by_reference!(@ $params $result, $name $host $supertraits $bounds $method);)*
+    };
+    (
+        @ [$($param:ident: $ty:ty => $passed:expr)?] $result:ty,
+        $name:ident $host:ident $supertraits:tt [$($bounds:tt)*] $method:ident
+    ) => {
+        version! {
+            $name of $host $supertraits for [+ Integer $($bounds)*]
+            fn $method(&self $(, $param: $ty)?) -> $result { <Self as Integer>::$method(*self $(, $passed)?) }
+        }
+    };
+}
+by_reference! {
+    (other: &Self => *other) -> Option<Self> {
+        DeviceCheckedAdd of CheckedAdd [+ DeviceAdd] [] checked_add;
+        DeviceCheckedSub of CheckedSub [+ DeviceSub] [] checked_sub;
+        DeviceCheckedMul of CheckedMul [+ DeviceMul] [] checked_mul;
+        DeviceCheckedDiv of CheckedDiv [+ DeviceDiv] [] checked_div;
+        DeviceCheckedRem of CheckedRem [+ DeviceRem] [] checked_rem;
+    }
+    (other: &Self => *other) -> Self {
+        DeviceWrappingAdd of WrappingAdd [+ DeviceAdd] [] wrapping_add;
+        DeviceWrappingSub of WrappingSub [+ DeviceSub] [] wrapping_sub;
+        DeviceWrappingMul of WrappingMul [+ DeviceMul] [] wrapping_mul;
+        DeviceSaturatingAdd of SaturatingAdd [+ DeviceAdd] [] saturating_add;
+        DeviceSaturatingSub of SaturatingSub [+ DeviceSub] [] saturating_sub;
+        DeviceSaturatingMul of SaturatingMul [+ DeviceMul] [] saturating_mul;
+    }
+    (count: u32 => count) -> Option<Self> {
+        DeviceCheckedShl of CheckedShl [+ DeviceShl<u32>] [] checked_shl;
+        DeviceCheckedShr of CheckedShr [+ DeviceShr<u32>] [] checked_shr;
+    }
+    (count: u32 => count) -> Self {
+        DeviceWrappingShl of WrappingShl [+ DeviceShl<usize>] [+ Shl<usize, Output = T>] wrapping_shl;
+        DeviceWrappingShr of WrappingShr [+ DeviceShr<usize>] [+ Shr<usize, Output = T>] wrapping_shr;
+    }
+    () -> Option<Self> { DeviceCheckedNeg of CheckedNeg [] [] checked_neg; }
+    () -> Self { DeviceWrappingNeg of WrappingNeg [] [] wrapping_neg; }
+}
+
 macro_rules! conversions {
     ($($ty:ident $to:ident $from:ident,)*) => {
         version! {
@@ -183,7 +247,7 @@ macro_rules! signed {
         #[device(foreign)]
         impl DeviceSigned for $ty {
             fn abs(&self) -> Self { <Self as $of>::abs(*self) }
-            fn abs_sub(&self, other: &Self) -> Self { if *self <= *other { Self::ZERO } else { as_caller!(*self - *other) } }
+            fn abs_sub(&self, other: &Self) -> Self { if *self <= *other { <Self as Number>::ZERO } else { as_caller!(*self - *other) } }
             fn signum(&self) -> Self { <Self as $of>::signum(*self) }
             fn is_positive(&self) -> bool { <Self as $of>::$positive(*self) }
             fn is_negative(&self) -> bool { <Self as $of>::$negative(*self) }
@@ -226,43 +290,64 @@ forwarding! {
     own OwnFloat []
 }
 
-/// The version of a trait that has all that `FloatCore` has, and some more.
+/// The version of a trait for floats. Some have what concerns NaNs and infinities, and some the functions of analysis.
 macro_rules! floats {
-    ($name:ident of $host:ident [$($more:tt)*] $($others:tt)*) => {
-        forwarding! {
-            $name of $host [+ DeviceNum + DeviceNumCast + DevicePartialOrd + DeviceNeg]
-            for [+ OwnFloat + ::core::convert::Into<Const>]
-            constants [nan infinity neg_infinity neg_zero min_value min_positive_value epsilon max_value]
-            own OwnFloat [
-                {is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative} () -> bool;
-                {floor ceil round trunc fract abs signum recip to_degrees to_radians} () -> Self;
-                {max min} (other: Self) -> Self;
+    ($name:ident of $host:ident [special $($rest:ident)?] [$($constant:ident)*] [$($own:tt)*] $($others:tt)*) => {
+        floats! {
+            $name of $host [$($rest)?] [$($constant)* nan infinity neg_infinity neg_zero] [
+                {is_nan is_infinite is_finite is_normal is_subnormal} () -> bool;
                 {clamp} (min: Self, max: Self) -> Self;
-                {powi} (exponent: i32) -> Self;
-                $($more)*
+                $($own)*
             ]
             fn classify(self) -> FpCategory { classify(self) }
             $($others)*
         }
     };
+    ($name:ident of $host:ident [analysis] $constants:tt [$($own:tt)*] $($others:tt)*) => {
+        floats! {
+            $name of $host [] $constants [
+                {sqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10} () -> Self;
+                {sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh} () -> Self;
+                {powf log hypot atan2} (other: Self) -> Self;
+                {mul_add} (factor: Self, addend: Self) -> Self;
+                {sin_cos} () -> (Self, Self);
+                $($own)*
+            ]
+            fn abs_sub(self, other: Self) -> Self { if self <= other { Self::ZERO } else { self - other } }
+            $($others)*
+        }
+    };
+    ($name:ident of $host:ident [] [$($constant:ident)*] [$($own:tt)*] $($others:tt)*) => {
+        forwarding! {
+            $name of $host [+ DeviceNum + DeviceNumCast + DevicePartialOrd + DeviceNeg]
+            for [+ OwnFloat + ::core::convert::Into<Const>]
+            constants [min_value min_positive_value epsilon max_value $($constant)*]
+            own OwnFloat [
+                {is_sign_positive is_sign_negative} () -> bool;
+                {floor ceil round trunc fract abs signum recip to_degrees to_radians} () -> Self;
+                {max min} (other: Self) -> Self;
+                {powi} (exponent: i32) -> Self;
+                $($own)*
+            ]
+            $($others)*
+        }
+    };
 }
 
-floats!(DeviceFloatCore of FloatCore []);
+floats!(DeviceFloatCore of FloatCore [special] [] []);
+floats!(DeviceReal of Real [analysis] [] []);
+floats!(DeviceFloat of Float [special analysis] [] [{copysign} (sign: Self) -> Self;]);
 
-floats! {
-    DeviceFloat of Float [
-        {sqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10} () -> Self;
-        {sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh} () -> Self;
-        {powf log hypot atan2 copysign} (other: Self) -> Self;
-        {mul_add} (factor: Self, addend: Self) -> Self;
-        {sin_cos} () -> (Self, Self);
-    ]
-    fn abs_sub(self, other: Self) -> Self { if self <= other { Self::ZERO } else { self - other } }
+forwarding! {
+    DeviceSaturating of Saturating [+ Sized] for [+ Integer]
+    constants []
+    own Integer [{saturating_add saturating_sub} (other: Self) -> Self;]
 }
 
 forwarding! {
     DevicePrimInt of PrimInt [
         + DeviceNum + DeviceNumCast + DeviceBounded + DeviceOrd
+        + DeviceCheckedAdd + DeviceCheckedSub + DeviceCheckedMul + DeviceCheckedDiv + DeviceSaturating
         + DeviceNot + DeviceBitAnd + DeviceBitOr + DeviceBitXor + DeviceShl<usize> + DeviceShr<usize>
     ]
     for [+ Integer + Shl<usize, Output = T> + Shr<usize, Output = T>]
@@ -271,7 +356,6 @@ forwarding! {
         {count_ones count_zeros leading_ones leading_zeros trailing_ones trailing_zeros} () -> u32;
         {swap_bytes reverse_bits} () -> Self;
         {rotate_left rotate_right pow} (n: u32) -> Self;
-        {saturating_add saturating_sub} (other: Self) -> Self;
     ]
     fn to_le(self) -> Self { self }
     fn to_be(self) -> Self { self.swap_bytes() }
@@ -284,8 +368,4 @@ forwarding! {
         let fill = if self.leading_zeros() == 0 { !Self::ZERO } else { Self::ZERO };
         <Self as DevicePrimInt>::unsigned_shr(self ^ fill, n) ^ fill
     }
-    fn checked_add(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_add(*self, *other) }
-    fn checked_sub(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_sub(*self, *other) }
-    fn checked_mul(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_mul(*self, *other) }
-    fn checked_div(&self, other: &Self) -> Option<Self> { <Self as Integer>::checked_div(*self, *other) }
 }

@@ -1,0 +1,60 @@
+//! The free functions of `num-traits`.
+
+use falx_macros::device;
+
+use super::{DeviceNumCast, DeviceOne, DeviceSigned, DeviceZero};
+
+#[device(foreign)]
+#[stands_for(num_traits::zero::<T>)]
+pub fn zero<T: DeviceZero>() -> T {
+    T::zero()
+}
+
+#[device(foreign)]
+#[stands_for(num_traits::one::<T>)]
+pub fn one<T: DeviceOne>() -> T {
+    <T as DeviceOne>::one()
+}
+
+#[device(foreign)]
+#[stands_for(num_traits::abs::<T>)]
+pub fn abs<T: DeviceSigned>(value: T) -> T {
+    value.abs()
+}
+
+#[device(foreign)]
+#[stands_for(num_traits::signum::<T>)]
+pub fn signum<T: DeviceSigned>(value: T) -> T {
+    value.signum()
+}
+
+#[device(foreign)]
+pub fn cast<T: DeviceNumCast, U: DeviceNumCast>(value: T) -> Option<U> {
+    <U as DeviceNumCast>::from(value)
+}
+
+#[device(foreign)]
+pub fn clamp<T: PartialOrd>(value: T, min: T, max: T) -> T {
+    debug_assert!(min <= max, "min must be less than or equal to max");
+    match (value < min, value > max) {
+        (true, _) => min,
+        (_, true) => max,
+        _ => value,
+    }
+}
+
+/// It makes no square that the result does not need, since that might overflow.
+#[device(foreign)]
+pub fn pow<T: Clone + DeviceOne>(mut square: T, mut exponent: usize) -> T {
+    let mut result = <T as DeviceOne>::one();
+    loop {
+        if exponent & 1 == 1 {
+            result = as_caller!(result * square.clone());
+        }
+        exponent >>= 1;
+        if exponent == 0 {
+            return result;
+        }
+        square = as_caller!(square.clone() * square);
+    }
+}

@@ -1,0 +1,130 @@
+//! Adds its device version beside each bound that names a trait of `std` or of `num-traits`, so that generic device code
+//! can call it.
+
+use syn::punctuated::Punctuated;
+use syn::visit_mut::VisitMut;
+use syn::{Generics, Ident, Path, Signature, Token, TraitBound, Type, TypeParamBound};
+
+use crate::std_traits::StdTrait;
+use crate::syntax::{Node, Walk};
+use crate::{names, numeric};
+
+pub type Bounds = Punctuated<TypeParamBound, Token![+]>;
+
+/// Whose code has the bounds that are added. `falx_lang::narrowing` says why that matters.
+#[derive(Clone, Copy)]
+pub enum SeenBy {
+    Device,
+    /// The item is a `#[device]` trait or an `impl` of one, which holds the host's methods too.
+    Both,
+}
+
+/// What a list of bounds is on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subject {
+    /// A type parameter, or a type in a `where` clause.
+    Parameter,
+    /// The `Self` of a trait.
+    Implementor,
+    /// An associated type, or a result that is an `impl Trait`.
+    Alias,
+}
+
+/// The traits whose device versions the host's code may have by a blanket `impl`, with no bound that says so.
+const IMPLIED: &[&str] = &["Clone", "Into", "TryInto"];
+
+fn traits(bounds: &Bounds) -> impl Iterator<Item = &TraitBound> {
+    bounds.iter().filter_map(|bound| if let TypeParamBound::Trait(bound) = bound { Some(bound) } else { None })
+}
+
+pub fn add(bounds: &mut Bounds, subject: Subject, seen_by: SeenBy) {
+    let doubt = numeric::Doubt::among(traits(bounds).map(|bound| &bound.path), subject);
+    let mut versions = Vec::new();
+    let mut narrows = false;
+    for bound in traits(bounds) {
+        let written = &bound.path;
+        // That is how the library asks for the host's trait alone.
+        if written.leading_colon.is_some() && names::in_library() {
+            continue;
+        }
+        let of_std = StdTrait::named(written).map(|known| known.device_version(written));
+        let Some(path) = of_std.or_else(|| numeric::device_bound(written, doubt)) else { continue };
+        narrows |= !IMPLIED.iter().any(|implied| names::last(written) == implied);
+        versions.push(TypeParamBound::Trait(TraitBound { path, ..bound.clone() }));
+    }
+    bounds.extend(versions);
+    match seen_by {
+        SeenBy::Both if narrows => bounds.push(syn::parse_quote!(::falx::__lang::Narrowing<__OnHost = ()>)),
+        SeenBy::Device if narrows && !names::in_library() => bounds.push(syn::parse_quote!(::falx::__lang::Narrowing)),
+        SeenBy::Both | SeenBy::Device => {}
+    }
+}
+
+pub fn add_to_generics(generics: &mut Generics, seen_by: SeenBy) {
+    each_in_generics(generics, &mut |bounds| add(bounds, Subject::Parameter, seen_by));
+}
+
+/// For the device version of a function.
+pub fn add_to_signature(signature: &mut Signature) {
+    each_in_signature(signature, &mut |bounds, subject| add(bounds, subject, SeenBy::Device));
+}
+
+/// The generics of a function, with those of its `impl` or trait.
+#[derive(Default)]
+pub struct InScope {
+    /// The bounds, less their arguments.
+    pub traits: Vec<Path>,
+    pub type_params: Vec<Ident>,
+}
+
+impl InScope {
+    pub fn of(outer: Option<&Generics>, signature: &Signature) -> Self {
+        let mut found = Vec::new();
+        let mut collect = |bounds: &Bounds| found.extend(traits(bounds).map(|it| names::without_arguments(&it.path)));
+        each_in_generics(&mut outer.cloned().unwrap_or_default(), &mut |bounds| collect(bounds));
+        each_in_signature(&mut signature.clone(), &mut |bounds, _| collect(bounds));
+        let params = outer.into_iter().chain([&signature.generics]).flat_map(Generics::type_params);
+        Self { traits: found, type_params: params.map(|param| param.ident.clone()).collect() }
+    }
+
+    /// Whether a bound is spelled so, which shows that the path is a trait's.
+    pub fn has_trait(&self, path: &Path) -> bool {
+        fn spelling(path: &Path) -> impl Iterator<Item = &Ident> {
+            path.segments.iter().map(|segment| &segment.ident)
+        }
+        self.traits.iter().any(|bound| spelling(bound).eq(spelling(path)))
+    }
+}
+
+/// Visits the bounds of each type parameter, and those in the `where` clause.
+fn each_in_generics(generics: &mut Generics, visit: &mut dyn FnMut(&mut Bounds)) {
+    for param in generics.type_params_mut() {
+        visit(&mut param.bounds);
+    }
+    for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
+        if let syn::WherePredicate::Type(predicate) = predicate {
+            visit(&mut predicate.bounds);
+        }
+    }
+}
+
+/// Does so for a function's generics, and for each `impl Trait` in its signature.
+fn each_in_signature(signature: &mut Signature, visit: &mut dyn FnMut(&mut Bounds, Subject)) {
+    let mut each_opaque = |ty: &mut Type, subject| {
+        let mut of_opaque = |node: Node<'_>| {
+            if let Node::Type(Type::ImplTrait(opaque)) = node {
+                visit(&mut opaque.bounds, subject);
+            }
+        };
+        Walk(&mut of_opaque).visit_type_mut(ty);
+    };
+    for input in &mut signature.inputs {
+        if let syn::FnArg::Typed(typed) = input {
+            each_opaque(&mut typed.ty, Subject::Parameter);
+        }
+    }
+    if let syn::ReturnType::Type(_, result) = &mut signature.output {
+        each_opaque(result, Subject::Alias);
+    }
+    each_in_generics(&mut signature.generics, &mut |bounds| visit(bounds, Subject::Parameter));
+}
