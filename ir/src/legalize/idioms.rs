@@ -64,22 +64,18 @@ pub fn hide_long_differences(kernel: &mut Kernel) {
 /// A product that is an index, or a term of a sum with another unknown, is needed whole. Those are the ones in
 /// addresses, and they stay as they are.
 pub fn hide_long_products(kernel: &mut Kernel) {
-    let mut constants = HashSet::new();
+    let definitions = kernel.definitions();
+    let is_unknown = |value: Value| !matches!(definitions[value.index()], Some(Expr::Const(_)));
     let mut whole = HashSet::new();
-    for inst in &kernel.body {
-        inst.walk(&mut |inst| {
-            if let Op::Let(value, Expr::Const(_)) = inst.op {
-                constants.insert(value);
-            }
-            if let Op::Let(_, Expr::Binary(BinaryOp::Add, x, y)) = inst.op
-                && !constants.contains(&x)
-                && !constants.contains(&y)
-            {
-                whole.extend([x, y]);
-            }
-            whole.extend(inst.op.effects().place().map(|place| place.index));
-        });
-    }
+    kernel.walk(|inst| {
+        if let Op::Let(_, Expr::Binary(BinaryOp::Add, x, y)) = inst.op
+            && is_unknown(x)
+            && is_unknown(y)
+        {
+            whole.extend([x, y]);
+        }
+        whole.extend(inst.op.effects().place().map(|place| place.index));
+    });
     kernel.rewrite(|b, op| match op {
         Op::Let(old, Expr::Binary(BinaryOp::Mul, x, y))
             if matches!(b.ty(old), Scalar::U64 | Scalar::I64)
