@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use falx::prelude::*;
 use serde_json::Value;
 
+use super::kernels::tiled;
 use crate::harness::Goal::AtMost;
 use crate::harness::{Bench, Case, Race, Row, Spread, generate, verify};
 
@@ -112,25 +113,6 @@ fn sum_groups(item: NdItem<1>, from: &[f32], to: &mut [f32]) {
     }
 }
 
-#[kernel]
-fn square(item: NdItem<2>, from: &[f32], to: &mut [f32]) {
-    let [row, column] = item.id();
-    let [y, x] = item.local_id();
-    let [side, _] = item.range();
-    let [left, right] = item.local::<[[[f32; TILE]; TILE]; 2]>();
-    let mut sum = 0.0;
-    for step in 0..side / TILE {
-        left[y][x] = from[row * side + step * TILE + x];
-        right[y][x] = from[(step * TILE + y) * side + column];
-        item.barrier();
-        for k in 0..TILE {
-            sum += left[y][k] * right[k][x];
-        }
-        item.barrier();
-    }
-    to[row * side + column] = sum;
-}
-
 /// Kernels of the kinds that tests launch, each but the last over as many items as a debug build watches.
 fn workloads(bench: &Bench) -> Result<Vec<Row>> {
     let side = bench.size(1024, 64);
@@ -157,7 +139,7 @@ fn workloads(bench: &Bench) -> Result<Vec<Row>> {
             host[i % side * side + i / side]
         }),
         time("sum", len / GROUP, &|to| sum_groups(&from, to).range(NdRange::new([len], [GROUP])).submit(), &summed),
-        time("matmul", small * small, &|to| square(&from, to).range(tiles(small)).submit(), &squared),
+        time("matmul", small * small, &|to| tiled::<TILE>(&from, &from, to).range(tiles(small)).submit(), &squared),
     ]
     .into_iter()
     .collect()

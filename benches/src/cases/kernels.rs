@@ -64,18 +64,18 @@ pub fn naive(item: Item<2>, a: &[f32], b: &[f32], c: &mut [f32]) {
 pub const TILE: usize = 32;
 
 #[kernel(fma)]
-pub fn tiled(item: NdItem<2>, a: &[f32], b: &[f32], c: &mut [f32]) {
+pub fn tiled<const SIDE: usize>(item: NdItem<2>, a: &[f32], b: &[f32], c: &mut [f32]) {
     let [row, column] = item.id();
     let [y, x] = item.local_id();
     let [_, n] = item.range();
-    let left = item.local::<[[f32; TILE]; TILE]>();
-    let right = item.local::<[[f32; TILE]; TILE]>();
+    let left = item.local::<[[f32; SIDE]; SIDE]>();
+    let right = item.local::<[[f32; SIDE]; SIDE]>();
     let mut sum = 0.0;
-    for tile in 0..n / TILE {
-        left[y][x] = a[row * n + tile * TILE + x];
-        right[y][x] = b[(tile * TILE + y) * n + column];
+    for tile in 0..n / SIDE {
+        left[y][x] = a[row * n + tile * SIDE + x];
+        right[y][x] = b[(tile * SIDE + y) * n + column];
         item.barrier();
-        for k in 0..TILE {
+        for k in 0..SIDE {
             sum += left[y][k] * right[k][x];
         }
         item.barrier();
@@ -108,8 +108,8 @@ fn matrix_products(bench: &Bench, mode: Mode) -> Result<Vec<Row>> {
     // SAFETY: likewise.
     let baseline = unsafe { bench.cuda_cpp(variants, &arguments, &mut c, 1)? };
     let tiles = NdRange::new([n, n], [TILE, TILE]);
-    let shared =
-        bench.race(bench.batch(1, || mode.submit(tiled(&a.falx, &b.falx, &mut c.falx).range(tiles))), baseline)?;
+    let shared = bench
+        .race(bench.batch(1, || mode.submit(tiled::<TILE>(&a.falx, &b.falx, &mut c.falx).range(tiles))), baseline)?;
     c.verify(right)?;
     Ok(vec![mode.row(bench, plain, "matmul-naive", 1), mode.row(bench, shared, "matmul-tiled", 1)])
 }

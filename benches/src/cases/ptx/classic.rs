@@ -137,7 +137,7 @@ pub fn matrix_products(bench: &Bench) -> Result<Vec<Row>> {
             mode.submit(kernels::naive(&*a, &*b, c).range(Range::new([n, n])))
         })?);
         rows.extend(matrix_product(bench, &format!("tiled{suffix}"), n, &|(a, b, c)| {
-            mode.submit(kernels::tiled(&*a, &*b, c).range(NdRange::new([n, n], [TILE, TILE])))
+            mode.submit(kernels::tiled::<TILE>(&*a, &*b, c).range(NdRange::new([n, n], [TILE, TILE])))
         })?);
     }
     Ok(rows)
