@@ -26,16 +26,17 @@ pub(super) fn is_shared(kernel: &Kernel, op: &Op) -> bool {
 
 impl Lowering<'_> {
     pub(super) fn block(&mut self, block: Block) {
-        for Inst { mut op, span } in block {
+        let mut insts = block.into_iter().peekable();
+        while let Some(Inst { mut op, span }) = insts.next() {
             op.operands_mut(|value| *value = self.b.resolve(*value));
             self.b.set_span(span);
-            self.statement(op);
+            self.statement(op, insts.peek().map(|next| &next.op));
         }
     }
 
-    fn statement(&mut self, op: Op) {
+    fn statement(&mut self, op: Op, next: Option<&Op>) {
         match op {
-            Op::Tile(tile) => self.tile(&tile),
+            Op::Tile(tile) => self.tile(&tile, next),
             Op::Check(holds, message) => self.faults.check(&mut self.b, holds, &message, self.end),
             Op::Return => self.b.push(Op::Break(self.end)),
             Op::Loop(label, body, unroll) if self.plan.cooperation.is_some() => {
@@ -69,7 +70,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn tile(&mut self, tile: &Tile) {
+    fn tile(&mut self, tile: &Tile, next: Option<&Op>) {
         let results = match &tile.op {
             TileOp::Load(window, padding) => {
                 vec![self.load(tile.results[0], self.source(*window, *padding, tile.shape))]
@@ -89,7 +90,11 @@ impl Lowering<'_> {
                 }
                 Some(product) => {
                     let prefetch = tile.results.first().and_then(|result| self.prefetches.get(result).cloned());
-                    self.multiply(product, sum, factors, formula, prefetch)
+                    let assigned = match next {
+                        Some(&Op::Set(var, value)) if tile.results == [value] => Some(var),
+                        _ => None,
+                    };
+                    self.multiply(product, sum, factors, formula, prefetch, assigned)
                 }
                 None => sum.iter().map(|field| self.tiles[field].clone()).collect(),
             },

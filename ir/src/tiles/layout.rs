@@ -19,7 +19,7 @@ const COMFORTABLE_SLOTS: u32 = 32;
 const ENOUGH_ITEMS: u32 = 64;
 
 /// With this many items in a row, no gang lies across two.
-const GANG_ROW: u32 = 32;
+pub(super) const GANG_ROW: u32 = 32;
 
 /// The layout of every tile in a kernel.
 #[derive(Clone)]

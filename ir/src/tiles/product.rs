@@ -65,6 +65,7 @@ impl Sums<'_> {
 }
 
 impl Lowering<'_> {
+    /// The result may go straight to the variable that it is `assigned` to next.
     pub(super) fn multiply(
         &mut self,
         product: Product,
@@ -72,13 +73,22 @@ impl Lowering<'_> {
         factors: &[Vec<Value>; 2],
         formula: &Formula,
         prefetch: Option<Prefetch>,
+        assigned: Option<Var>,
     ) -> Vec<Held> {
         let method = self.plan.method(product);
         let only_fields = || factors.each_ref().map(|fields| fields[0]);
         if let Method::Units(format) = method {
             return vec![Held::Slots(self.multiply_by_units(product, format, sum[0], only_fields()))];
         }
-        let vars = self.elements(sum, product.shape).iter().map(|fields| self.keep(fields)).collect();
+        // Gangs keep variables in memory from one barrier to the next, so a copy is not free.
+        let vars = match assigned.filter(|_| self.options.target.tuning.gangs) {
+            Some(var) => {
+                let vars = self.tile_vars(var);
+                self.set_all(&vars, &self.slots(sum[0]));
+                vars.into_iter().map(|slot| vec![slot]).collect()
+            }
+            None => self.elements(sum, product.shape).iter().map(|fields| self.keep(fields)).collect(),
+        };
         let formula = product.narrow_format().is_none().then_some(formula);
         let sums = Sums { vars, lines: [0, 1].map(|axis| self.lines(axis, product.shape[axis])), formula };
         if method == Method::Staged {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::layout::Line;
+use super::layout::{GANG_ROW, Line};
 use super::memory::{Source, WIDEST};
 use super::product::RUN;
 use super::scratch::words;
@@ -49,6 +49,21 @@ impl Share {
         items[1 - along] = all_items / items[along];
         let turns = [0, 1].map(|axis| shape[axis] / items[axis]);
         shape[1 - along].is_multiple_of(items[1 - along]).then_some(Self { items, turns, along, run })
+    }
+
+    /// The same, with no more items along a line than a gang needs. Each then takes more from fewer lines.
+    ///
+    /// Lines are often a power of two apart, and so compete for one set of a cache. A gang that crossed many would evict
+    /// each before its neighbour came for the rest of it.
+    fn for_gangs(self) -> Self {
+        let Self { mut items, mut turns, along, .. } = self;
+        while items[along] > GANG_ROW && turns[1 - along].is_multiple_of(2) {
+            items[along] /= 2;
+            turns[along] *= 2;
+            items[1 - along] *= 2;
+            turns[1 - along] /= 2;
+        }
+        Self { items, turns, ..self }
     }
 
     /// The elements that each item has.
@@ -176,7 +191,7 @@ impl Lowering<'_> {
             self.b.le(end, room)
         });
         let is_inside = self.b.and(has_rows, has_columns);
-        self.if_else(is_inside, |this| this.load_whole_slab(slab, source, corner, share), clamped);
+        self.if_else(is_inside, |this| this.load_whole_slab(slab, source, corner, share.for_gangs()), clamped);
     }
 
     /// For a part of a tile that is all inside its window.
