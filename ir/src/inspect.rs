@@ -186,7 +186,7 @@ impl Inst {
     }
 
     /// Visits the variable of each assignment that is it, or is nested in it.
-    pub(crate) fn assignments(&self, mut visit: impl FnMut(Var)) {
+    pub fn assignments(&self, mut visit: impl FnMut(Var)) {
         self.walk(&mut |inst| {
             if let Op::Set(var, _) = inst.op {
                 visit(var);

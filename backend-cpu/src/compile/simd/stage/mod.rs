@@ -16,7 +16,7 @@ mod record;
 
 use std::collections::{HashMap, HashSet};
 
-use falx_ir::{Builder, Expr, Inst, Kernel, Label, Op, Place, Root, Space, Value};
+use falx_ir::{Builder, Const, Expr, Inst, Kernel, Label, Op, Place, Root, Space, Value, Var};
 
 use self::record::Variation;
 use super::MAX_OPS;
@@ -96,6 +96,8 @@ impl<'k> Extractor<'k> {
             jumps: HashMap::new(),
             left: HashSet::new(),
             written: used(kernel, flow, reach.iter().copied(), Use::Write),
+            read: used(kernel, flow, reach.iter().copied(), Use::Read),
+            zeros: HashSet::new(),
             is_first: number == 0,
             may_defer,
         };
@@ -150,6 +152,9 @@ struct Copier<'a> {
     /// The new labels that something breaks from.
     left: HashSet<Label>,
     written: HashSet<Register>,
+    read: HashSet<Register>,
+    /// The rare variables that were zero as the stage started, and that nothing so far may have assigned.
+    zeros: HashSet<Var>,
     is_first: bool,
     may_defer: bool,
 }
@@ -178,7 +183,7 @@ impl Copier<'_> {
 
     /// Appends as much of `block` as can be reached.
     fn block(&mut self, block: &[Inst]) {
-        for Inst { op, .. } in block {
+        for inst @ Inst { op, .. } in block {
             if self.b.has_jumped() {
                 return;
             }
@@ -188,6 +193,10 @@ impl Copier<'_> {
                 Op::Continue(label) => self.jump(self.jumps[&label][1].clone()),
                 Op::If(condition, ref then, ref otherwise) => {
                     let condition = self.value(condition);
+                    if let Some(known) = self.b.as_const(condition) {
+                        self.block(if known.as_bool() { then } else { otherwise });
+                        continue;
+                    }
                     let [then, otherwise] = [then, otherwise].map(|side| self.nested(|this| this.block(side)));
                     let is_passed = falls_through(&then) || falls_through(&otherwise);
                     self.construct(Op::If(condition, then, otherwise), is_passed);
@@ -197,6 +206,7 @@ impl Copier<'_> {
                     this.block(body);
                 }),
                 Op::Loop(label, ref body, unroll) => {
+                    inst.assignments(|var| _ = self.zeros.remove(&var));
                     let copy = self.b.label();
                     self.jumps.insert(label, [Op::Break(copy), Op::Continue(copy)]);
                     let body = self.nested(|this| this.block(body));
@@ -205,6 +215,10 @@ impl Copier<'_> {
                     let repeats = falls_through(&body) || body.iter().any(continues);
                     let op = if repeats { Op::Loop(copy, body, unroll) } else { Op::Block(copy, body) };
                     self.construct(op, self.left.contains(&copy));
+                }
+                Op::Let(value, Expr::Get(var)) if self.zeros.contains(&var) => {
+                    let zero = self.b.constant(Const::from_bits(self.source.kernel[var].ty, 0));
+                    self.values.insert(value, zero);
                 }
                 Op::Let(value, mut expr) => {
                     expr.operands_mut(|operand| *operand = self.value(*operand));
@@ -216,6 +230,7 @@ impl Copier<'_> {
                     copy.operands_mut(|operand| *operand = self.value(*operand));
                     self.b.push(copy);
                     if let Op::Set(var, _) = *op {
+                        self.zeros.remove(&var);
                         self.store_if_rare(var);
                     }
                 }

@@ -50,12 +50,17 @@ impl Copier<'_> {
         }
         for register in layout.liveness.at_any([flow.stages[number].start]) {
             match register.as_var(kernel) {
-                Some(var) if self.is_first => self.store_if_rare(var),
+                Some(var) if self.is_first => {
+                    self.store_if_rare(var);
+                    self.zeros.extend(self.source.is_rare(register).then_some(var));
+                }
+                Some(_) if self.source.is_rare(register) && !self.read.contains(&register) => {}
                 Some(var) => {
                     let value = self.load(register);
                     if self.source.is_rare(register) && often_read.contains(&register) {
                         let is_set = self.b.compare_imm(CompareOp::Ne, value, 0);
                         self.defer_if(is_set);
+                        self.zeros.insert(var);
                     } else {
                         self.b.set(var, value);
                     }
