@@ -10,6 +10,19 @@ use falx_ir::{AtomicOp, BinaryOp, Scalar};
 use super::scalar::{self, type_of};
 use super::write::IN_BOUNDS;
 
+/// What an atomic computes from the old value and its operand. A swap computes nothing.
+pub(super) fn arithmetic(op: AtomicOp) -> Option<BinaryOp> {
+    match op {
+        AtomicOp::Add => Some(BinaryOp::Add),
+        AtomicOp::Min => Some(BinaryOp::Min),
+        AtomicOp::Max => Some(BinaryOp::Max),
+        AtomicOp::And => Some(BinaryOp::And),
+        AtomicOp::Or => Some(BinaryOp::Or),
+        AtomicOp::Xor => Some(BinaryOp::Xor),
+        AtomicOp::Swap => None,
+    }
+}
+
 /// A scalar in memory.
 pub(super) struct Cell {
     pub address: Value,
@@ -48,17 +61,7 @@ impl Cell {
     }
 
     pub(super) fn update(&self, b: &mut FunctionBuilder<'_>, op: AtomicOp, operand: Value) -> Value {
-        let (native, plain) = match op {
-            AtomicOp::Add => (AtomicRmwOp::Add, Some(BinaryOp::Add)),
-            AtomicOp::Min if self.ty.is_signed() => (AtomicRmwOp::Smin, Some(BinaryOp::Min)),
-            AtomicOp::Min => (AtomicRmwOp::Umin, Some(BinaryOp::Min)),
-            AtomicOp::Max if self.ty.is_signed() => (AtomicRmwOp::Smax, Some(BinaryOp::Max)),
-            AtomicOp::Max => (AtomicRmwOp::Umax, Some(BinaryOp::Max)),
-            AtomicOp::And => (AtomicRmwOp::And, Some(BinaryOp::And)),
-            AtomicOp::Or => (AtomicRmwOp::Or, Some(BinaryOp::Or)),
-            AtomicOp::Xor => (AtomicRmwOp::Xor, Some(BinaryOp::Xor)),
-            AtomicOp::Swap => (AtomicRmwOp::Xchg, None),
-        };
+        let plain = arithmetic(op);
         if !self.shared {
             let old = self.load(b);
             let new = plain.map_or(operand, |op| scalar::binary(b, op, self.ty, old, operand));
@@ -68,6 +71,17 @@ impl Cell {
         if let Some(op) = plain.filter(|_| self.ty.is_float()) {
             return self.update_float(b, op, operand);
         }
+        let native = match op {
+            AtomicOp::Add => AtomicRmwOp::Add,
+            AtomicOp::Min if self.ty.is_signed() => AtomicRmwOp::Smin,
+            AtomicOp::Min => AtomicRmwOp::Umin,
+            AtomicOp::Max if self.ty.is_signed() => AtomicRmwOp::Smax,
+            AtomicOp::Max => AtomicRmwOp::Umax,
+            AtomicOp::And => AtomicRmwOp::And,
+            AtomicOp::Or => AtomicRmwOp::Or,
+            AtomicOp::Xor => AtomicRmwOp::Xor,
+            AtomicOp::Swap => AtomicRmwOp::Xchg,
+        };
         let bits = self.bits(b, operand);
         let old = b.ins().atomic_rmw(type_of(self.ty).as_int(), IN_BOUNDS, native, self.address, bits);
         self.value(b, old)

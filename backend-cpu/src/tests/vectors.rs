@@ -1,8 +1,10 @@
 //! Which stages get vector code, and what that must not do.
 
-use falx_ir::{AtomicOp, BinaryOp, Builder, CompareOp, FloatMode, MathOp, Op, Place, Scalar, Simd, Value};
+use falx_ir::{
+    AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Expr, FloatMode, MathOp, Op, Place, Scalar, Simd, Value,
+};
 
-use super::{Way, at, global_id, kernel, run};
+use super::{Way, at, global_id, id, kernel, run};
 use crate::compile::vector_stages;
 
 /// Replaces each element with a function of it.
@@ -40,6 +42,42 @@ fn each_stage_between_barriers_gets_vectors() {
         b.add(square, x)
     });
     assert_eq!(vector_stages(&b.finish()), [true, true]);
+}
+
+#[test]
+fn local_atomics_on_neighbouring_elements_give_the_old_value_and_leave_the_new() {
+    type Update = fn(i32, i32) -> i32;
+    let updates: [(AtomicOp, Update); 7] = [
+        (AtomicOp::Add, i32::wrapping_add),
+        (AtomicOp::Min, i32::min),
+        (AtomicOp::Max, i32::max),
+        (AtomicOp::And, |old, x| old & x),
+        (AtomicOp::Or, |old, x| old | x),
+        (AtomicOp::Xor, |old, x| old ^ x),
+        (AtomicOp::Swap, |_, x| x),
+    ];
+    // Only the gang with the zero has an inactive lane.
+    let data: Vec<i32> = (-20..44).collect();
+    for (op, update) in updates {
+        let b = in_place(Scalar::I32, |b, x| {
+            let root = b.local("cells", 4 * 64);
+            let own = Place { root, index: id(b, Builtin::LocalId(0)) };
+            let five = b.constant(5i32);
+            b.push(Op::AtomicStore(own, five));
+            let old = b.var("old", Scalar::I32);
+            let takes_part = b.compare_imm(CompareOp::Ne, x, 0);
+            b.when(takes_part, |b| {
+                let found = b.atomic(op, own, x);
+                b.set(old, found);
+            });
+            let new = b.emit(Scalar::I32, Expr::AtomicLoad(own));
+            let old = b.get(old);
+            let above = b.binary_imm(BinaryOp::Mul, old, 1000);
+            b.add(above, new)
+        });
+        let expected: Vec<_> = data.iter().map(|&x| if x == 0 { 5 } else { 5000 + update(5, x) }).collect();
+        assert_eq!(run(b, [1; 3], &[], &data), expected, "{op:?}");
+    }
 }
 
 #[test]

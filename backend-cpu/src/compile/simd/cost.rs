@@ -8,7 +8,7 @@ use falx_ir::{BinaryOp, Expr, Op, Place, Scalar, Space, UnaryOp, Value};
 
 use super::shapes::{Shape, Shapes};
 use super::steps::{Step, Temperature};
-use super::write::{MAX_SHUFFLED_STRIDE, is_lane_by_lane};
+use super::write::{MAX_SHUFFLED_STRIDE, is_lane_by_lane, is_unrolled, row_update};
 use super::{MIN_LANES, VECTOR_BYTES, VectorStage};
 use crate::compile::layout::Home;
 
@@ -60,6 +60,8 @@ struct Weight {
     scalar: f32,
     vector: f32,
     is_full: bool,
+    /// Whether that is so in nearly every gang.
+    is_mostly_full: bool,
 }
 
 impl Estimate {
@@ -73,7 +75,11 @@ impl Estimate {
             is_deep: stage.is_deep,
             has_long_rows: stage.kernel.group()[0] >= 16 * MAX_LANES,
         };
-        estimate.add_steps(stage, &stage.steps, Weight { scalar: 1.0, vector: 1.0, is_full: true });
+        estimate.add_steps(
+            stage,
+            &stage.steps,
+            Weight { scalar: 1.0, vector: 1.0, is_full: true, is_mostly_full: true },
+        );
         estimate
     }
 
@@ -110,7 +116,7 @@ impl Estimate {
                     self.add_steps(stage, body, Weight { is_full: place.is_full, ..inside });
                 }
                 Step::When { label, .. } if stage.places[label].defers => self.add(weight, [1.0, 2.0 * ONCE]),
-                Step::When { label, ref body, temperature, .. } => {
+                Step::When { condition, label, ref body, temperature } => {
                     let place = &stage.places[label];
                     let is_warm = temperature == Temperature::Warm;
                     let mispredicts = if place.gathers && is_warm { 2.0 } else { 0.0 };
@@ -121,21 +127,35 @@ impl Estimate {
                         (true, false) => [1.0; 2],
                     };
                     let is_full = weight.is_full && !place.gathers;
-                    let inside = Weight { scalar: weight.scalar * scalar, vector: weight.vector * vector, is_full };
+                    let agrees = !is_warm || stage.shapes.of(condition) != Shape::Varying;
+                    let is_mostly_full = weight.is_mostly_full && agrees;
+                    let inside = Weight {
+                        scalar: weight.scalar * scalar,
+                        vector: weight.vector * vector,
+                        is_full,
+                        is_mostly_full,
+                    };
                     self.add_steps(stage, body, inside);
                     weight.is_full = place.is_full;
+                    weight.is_mostly_full &= agrees || !place.leaks;
                 }
             }
         }
     }
 
     fn add_op(&mut self, stage: &VectorStage, op: &Op, weight: Weight) {
+        let is_local = |place: Place| matches!(stage.kernel[place.root].space, Space::Local(_));
         let costs = match (op, op.access()) {
+            (Op::Let(_, Expr::AtomicLoad(_)), Some((place, value))) if is_local(place) => {
+                [1.0, self.access(stage, place, value, false, weight.is_mostly_full)]
+            }
+            (_, Some((place, value))) if row_update(stage, op).is_some() => {
+                [3.0, 2.0 * self.access(stage, place, value, true, weight.is_mostly_full)]
+            }
             (_, Some((place, value))) if op.is_atomic() => {
-                let is_local = matches!(stage.kernel[place.root].space, Space::Local(_));
-                let latency = if is_local { 3.0 } else { 20.0 };
+                let latency = if is_local(place) { 3.0 } else { 20.0 };
                 let is_uniform = !op.writes() && stage.shapes.of(value) == Shape::UNIFORM;
-                let overhead = if is_local { 2.0 * LANE_MOVE } else { LANE_TURN };
+                let overhead = if is_unrolled(stage, op) { 2.0 * LANE_MOVE } else { LANE_TURN };
                 [latency, if is_uniform { ONCE } else { latency + overhead }]
             }
             (Op::StoreWide(_, fields), Some((_, value))) => {

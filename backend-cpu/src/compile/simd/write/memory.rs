@@ -1,7 +1,7 @@
-//! Loads, stores and atomics. Whole vectors are accessed only where every lane is active.
+//! Loads and stores. Whole vectors are accessed only where every lane is active.
 
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
-use falx_ir::{Op, Place, Scalar, Value};
+use falx_ir::{Place, Scalar, Value};
 
 use super::conversions::{pick_bytes, reinterpret};
 use super::{Vector, Writer, vector_type};
@@ -28,7 +28,7 @@ impl Writer<'_, '_> {
     }
 
     /// The address for the first lane, of an index that does not vary.
-    fn first_address(&mut self, place: Place, ty: Scalar) -> clif::Value {
+    pub(super) fn first_address(&mut self, place: Place, ty: Scalar) -> clif::Value {
         match self.at_start_of_run(place.index) {
             Some(index) => {
                 let start = self.address(place, ty, index, None);
@@ -53,7 +53,7 @@ impl Writer<'_, '_> {
     }
 
     /// The conditions for an access with no loop, and its stride if it has one.
-    fn quick_way(&mut self, place: Place) -> (Vec<clif::Value>, Option<i64>) {
+    pub(super) fn quick_way(&mut self, place: Place) -> (Vec<clif::Value>, Option<i64>) {
         let is_private = matches!(self.stage.homes[place.root.index()], Home::Interleaved(_) | Home::Private { .. });
         let stride = self.shape(place.index).stride().filter(|_| !is_private);
         let mut conditions = Vec::from_iter(self.all_active());
@@ -142,7 +142,7 @@ impl Writer<'_, '_> {
         result
     }
 
-    fn load_row(&mut self, ty: Scalar, start: clif::Value, flags: MemFlagsData) -> Vector {
+    pub(super) fn load_row(&mut self, ty: Scalar, start: clif::Value, flags: MemFlagsData) -> Vector {
         if let Some(word) = self.short_row(ty) {
             let bits = self.b.ins().load(type_of(word), flags, start, 0);
             let vector = self.b.ins().scalar_to_vector(vector_type(word), bits);
@@ -152,7 +152,7 @@ impl Writer<'_, '_> {
         offsets.map(|offset: i32| self.b.ins().load(vector_type(ty), flags, start, offset)).collect()
     }
 
-    fn store_row(&mut self, ty: Scalar, start: clif::Value, vector: &[clif::Value]) {
+    pub(super) fn store_row(&mut self, ty: Scalar, start: clif::Value, vector: &[clif::Value]) {
         if let Some(word) = self.short_row(ty) {
             let words = reinterpret(self.b, vector_type(word), vector[0]);
             let bits = self.b.ins().extractlane(words, 0);
@@ -243,34 +243,5 @@ impl Writer<'_, '_> {
             let scalar = self.extract(&vector, lane);
             self.b.ins().store(IN_BOUNDS, scalar, address, offset);
         }
-    }
-
-    pub(super) fn atomic(&mut self, op: &Op) -> Vector {
-        let (place, value) = op.access().expect("an atomic accesses memory");
-        let ty = self.ty(value);
-        let mut operands = Vec::new();
-        op.operands(|operand| operands.push(operand));
-        let result = op.results().first().map(|_| ty);
-        let general = |this: &mut Self| {
-            this.each_active_lane(&operands, result, |this, lane, args| {
-                let address = this.address(place, ty, args[0], Some(lane));
-                this.item.access(this.b, op, address, args)
-            })
-        };
-        // Beside an atomic that other threads can reach, the loop costs nothing.
-        if !matches!(self.stage.homes[place.root.index()], Home::Local(_)) {
-            return general(self);
-        }
-        let one = |this: &mut Self, lane| {
-            let args: Vec<_> = operands.iter().map(|&operand| this.lane(operand, lane)).collect();
-            let address = this.address(place, ty, args[0], None);
-            this.item.access(this.b, op, address, &args)
-        };
-        let quick = |this: &mut Self| {
-            let results: Vec<_> = (0..this.lanes).filter_map(|lane| one(this, lane)).collect();
-            result.map_or(Vector::new(), |ty| this.assemble(ty, |_, lane| results[lane as usize]))
-        };
-        let conditions = Vec::from_iter(self.all_active());
-        self.either(conditions, quick, general)
     }
 }

@@ -1,6 +1,7 @@
 //! Writes a stage's vector code: the loops over its rows, and the operations of one gang.
 
 mod arithmetic;
+mod atomics;
 mod conditions;
 mod control;
 mod conversions;
@@ -19,6 +20,7 @@ use cranelift_frontend::{FunctionBuilder, Variable};
 use falx_ir::{Const, Expr, Op, Scalar, Scope, Value, Var};
 
 pub(super) use self::arithmetic::is_lane_by_lane;
+pub(super) use self::atomics::{is_unrolled, row_update};
 use self::control::Construct;
 pub(super) use self::memory::MAX_SHUFFLED_STRIDE;
 use self::rows::Run;
