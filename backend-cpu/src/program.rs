@@ -6,7 +6,7 @@
 //! to the scalar code only the items that it *defers*.
 
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use cranelift_jit::JITModule;
@@ -116,6 +116,8 @@ pub(crate) struct Code {
     /// For [`Frame::parts`].
     pub parts: Vec<PartFn>,
     pub scratch_bytes: u64,
+    /// The parts of the scratch space that each group finds zero.
+    pub zeroed: Vec<Range<u64>>,
     pub _module: Executable,
     pub _tables: Vec<Box<[u64]>>,
 }
@@ -128,6 +130,10 @@ impl Code {
     ///
     /// The frame holds this kernel's parameters and bindings, and scratch space of its own that is large enough.
     unsafe fn run_group(&self, frame: &mut Frame) {
+        for part in &self.zeroed {
+            // SAFETY: the part lies within the scratch space, which the caller promises is this thread's own.
+            unsafe { frame.scratch.add(part.start as usize).write_bytes(0, (part.end - part.start) as usize) };
+        }
         let mut stage = 0;
         loop {
             frame.next = 0;

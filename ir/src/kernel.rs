@@ -160,8 +160,11 @@ pub struct RootInfo {
     pub space: Space,
     /// For messages only: the size of its elements if it is an array, then that of theirs, and so on.
     pub strides: Vec<u64>,
-    /// Whether only falx's own code accesses it, so that there is no race to look for.
+    /// Whether only falx's own code accesses it, so that there is no race to look for, and no item waits on it.
     pub is_trusted: bool,
+    /// Whether it is local memory that starts as zero in each group. Only a target with
+    /// [`serial_groups`](crate::Target::serial_groups) is given any.
+    pub is_zeroed: bool,
 }
 
 /// Where a root lives. All but the global ones are aligned for the widest access made to them.

@@ -296,7 +296,7 @@ impl<'k> Cutter<'k> {
             let is_read = op.is_atomic() && op.results().iter().any(|result| self.used[result.index()]);
             let signals = |(place, _): (Place, Value)| match self.kernel[place.root].space {
                 Space::Global(global) => global.source == Source::Argument,
-                Space::Local(_) => !past_barrier,
+                Space::Local(_) => !past_barrier && !self.kernel[place.root].is_trusted,
                 Space::Private(_) | Space::Constant(_) => false,
             };
             is_read && op.access().is_some_and(signals) || op.blocks().any(|nested| self.may_wait(nested, past_barrier))

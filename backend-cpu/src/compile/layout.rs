@@ -7,8 +7,10 @@
 //! Where a kernel has vector code, the items of a gang interleave their records, so that one vector holds a register of
 //! them all. Every offset in a record is then multiplied by the number of lanes.
 
+use std::ops::Range;
+
 use falx_core::{Error, ErrorKind, Result};
-use falx_ir::{Expr, Kernel, Space};
+use falx_ir::{Expr, Kernel, RootInfo, Space};
 
 use super::flow::{Flow, Pause};
 use super::liveness::{Liveness, Register};
@@ -93,6 +95,15 @@ impl Layout {
         let item_bytes = reserve(&mut record, 0);
         let pauses = flow.stages.len() > 1;
         Self { free, liveness, yields, slots, homes, tables, records, item_bytes, pauses, lanes: 1 }
+    }
+
+    /// The parts of the scratch space that must be zero when a group starts.
+    pub(super) fn zeroed(&self, kernel: &Kernel) -> Vec<Range<u64>> {
+        let part = |(root, home): (&RootInfo, &Home)| match (&root.space, *home) {
+            (&Space::Local(bytes), Home::Local(start)) if root.is_zeroed => Some(start..start + bytes),
+            _ => None,
+        };
+        kernel.roots.iter().zip(&self.homes).filter_map(part).collect()
     }
 
     /// How many gangs a group has on each axis, the last of a row perhaps in part.

@@ -132,7 +132,8 @@ fn link(module: Executable, plan: Plan<'_>, ids: &[[Option<FuncId>; 2]], scratch
             parts.extend(std::iter::repeat_n(part, function.entries.len()));
         }
     }
-    Code { stages, resumptions, parts, scratch_bytes, _module: module, _tables: plan.layout.tables }
+    let zeroed = plan.layout.zeroed(plan.kernel);
+    Code { stages, resumptions, parts, scratch_bytes, zeroed, _module: module, _tables: plan.layout.tables }
 }
 
 /// The operations in each function that a kernel becomes.

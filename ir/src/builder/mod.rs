@@ -102,7 +102,13 @@ impl Builder {
 
     /// Declares a root.
     pub fn root(&mut self, name: impl Into<String>, space: Space) -> Root {
-        self.kernel.roots.push(RootInfo { name: name.into(), space, strides: Vec::new(), is_trusted: false });
+        self.kernel.roots.push(RootInfo {
+            name: name.into(),
+            space,
+            strides: Vec::new(),
+            is_trusted: false,
+            is_zeroed: false,
+        });
         Root(self.kernel.roots.len() as u32 - 1)
     }
 

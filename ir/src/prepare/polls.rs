@@ -67,7 +67,7 @@ fn decides_a_check(kernel: &Kernel, dependence: &Dependence) -> bool {
 fn reads_signal(kernel: &Kernel, op: &Op, used: &HashSet<Value>) -> bool {
     let Some(place) = op.effects().place().filter(|_| op.is_atomic()) else { return false };
     let is_log = matches!(kernel[place.root].space, Space::Global(global) if global.source == Source::PrintLog);
-    !is_log && op.results().iter().any(|result| used.contains(result))
+    !is_log && !kernel[place.root].is_trusted && op.results().iter().any(|result| used.contains(result))
 }
 
 /// Whether a loop that is about to be appended is known to end soon enough by itself.

@@ -3,12 +3,13 @@
 //! A race is a fault at once. A read of unwritten local memory gives zero, and is a fault only after the next barrier. If
 //! a barrier is missing, the store that should have come first is made by then, and reports the race with both lines.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::phases::unopposed_loads;
+use super::cell::{Cell, Cells, Form, PIECE_BITS, Pair, word};
+use super::phases::Loads;
 use super::stamp::{Identity, LAST_INTERVAL, Stamper};
-use super::{Finding, Kind, PIECE_BITS, Shadow, Site, Watched};
+use super::values::{self, Change};
+use super::{Finding, Kind, Shadow, Site, Watched};
 use crate::analysis::{Dependence, Origin};
 use crate::{
     AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Const, Expr, Grid, Kernel, Message, Op, Place, Root, Scalar,
@@ -26,9 +27,9 @@ impl Shadow {
         let from_local = (!self.of_tiles && kernel.contains(reads_local))
             .then(|| Dependence::of(kernel, |op| if reads_local(op) { Origin::Source } else { Origin::Operands }));
         let has_barriers = kernel.contains(|op| *op == Op::Barrier);
-        let unopposed = unopposed_loads(kernel);
+        let loads = Loads::of(kernel);
         kernel.rebuild(|b, body| {
-            let pass = Instrumenter::begin(b, self, from_local, unopposed, has_barriers);
+            let pass = Instrumenter::begin(b, self, from_local, loads, has_barriers);
             if pass.from_local.is_none() {
                 return b.rewrite(body, &mut |b, op| pass.op(b, op));
             }
@@ -47,13 +48,12 @@ struct Instrumenter<'a> {
     memory: Root,
     /// What depends on a read of local memory, if there is any.
     from_local: Option<Dependence>,
-    /// The loads that cannot race.
-    unopposed: HashSet<Value>,
+    loads: Loads,
     has_barriers: bool,
     local: Stamper,
     global: Stamper,
-    /// The first word of the cells of each watched root; for local memory, of this group's.
-    starts: Vec<Value>,
+    /// For each watched root.
+    cells: Vec<Cells>,
     interval: Var,
     /// The word that is set once an item of the group has acquired.
     acquired: Place,
@@ -76,15 +76,7 @@ struct Access<'a> {
     site: u32,
     /// The position of the cell among those of its root.
     index: Value,
-    /// The first word of its cell.
-    cell: Value,
-}
-
-/// One of a cell's pairs of stamps.
-#[derive(Clone, Copy, PartialEq)]
-enum Pair {
-    Stores,
-    Loads,
+    cell: Cell,
 }
 
 impl<'a> Instrumenter<'a> {
@@ -93,28 +85,22 @@ impl<'a> Instrumenter<'a> {
         b: &mut Builder,
         shadow: &'a Arc<Shadow>,
         from_local: Option<Dependence>,
-        unopposed: HashSet<Value>,
+        loads: Loads,
         has_barriers: bool,
     ) -> Self {
         let memory = b.implicit_root("shadow", Source::Shadow);
         let [shift, acquired, subgroups] = [(); 3].map(|()| b.param(Scalar::U32));
         let item = identity(b, shadow);
-        let start = |watched: &Watched| {
-            let all = b.param(Scalar::U32);
-            let Kind::Local(bytes) = watched.kind else { return all };
-            let before = b.binary_imm(BinaryOp::Mul, item.group, watched.words_for(bytes));
-            b.add(all, before)
-        };
-        let starts = shadow.watched.iter().map(start).collect();
+        let cells = Cells::declare(b, shadow, memory, item);
         let pass = Self {
             shadow,
             memory,
             from_local,
-            unopposed,
+            loads,
             has_barriers,
             local: Stamper::new(b, item, None),
             global: Stamper::new(b, item, Some(shift)),
-            starts,
+            cells,
             interval: b.var("intervals", Scalar::U32),
             acquired: word(b, memory, acquired, item.group),
             has_read_atomic: b.var("has_read_atomic", Scalar::Bool),
@@ -170,9 +156,22 @@ impl<'a> Instrumenter<'a> {
         let next = b.binary_imm(BinaryOp::Add, before, 1);
         let next = b.binary_imm(BinaryOp::Min, next, LAST_INTERVAL);
         b.set(self.interval, next);
-        self.local.enter(b, next);
-        self.global.enter(b, next);
+        if !self.shadow.is_serial {
+            self.local.enter(b, next);
+            self.global.enter(b, next);
+        }
         set_flag(b, self.has_traded, false);
+    }
+
+    /// The current interval, in its place in the stamps of an access.
+    fn floor(&self, b: &mut Builder, access: Access<'_>) -> Value {
+        let stamper = self.stamper(access);
+        // A thread that runs a whole group saves each variable at each barrier, which costs more than this.
+        if self.shadow.is_serial {
+            let interval = b.get(self.interval);
+            stamper.enter(b, interval);
+        }
+        stamper.floor(b)
     }
 
     /// One for each cell that an operation accesses, from the lowest. `None` unless its root is watched.
@@ -184,10 +183,7 @@ impl<'a> Instrumenter<'a> {
         let first = b.binary_imm(BinaryOp::Mul, op.effects().place()?.index, cells);
         let access = |nth: u64| {
             let index = b.binary_imm(BinaryOp::Add, first, nth);
-            let short = b.cast(Scalar::U32, index);
-            let offset = b.binary_imm(BinaryOp::Mul, short, watched.cell_words());
-            let cell = b.add(self.starts[position], offset);
-            Access { position, watched, site, index, cell: b.cast(Scalar::U64, cell) }
+            Access { position, watched, site, index, cell: self.cells[position].at(b, watched, index) }
         };
         Some((0..cells).map(access).collect())
     }
@@ -207,7 +203,7 @@ impl<'a> Instrumenter<'a> {
                     self.mark_written(b, access);
                 }
                 _ => {
-                    if watched.can_race && loaded.is_some_and(|value| !self.unopposed.contains(&value)) {
+                    if watched.can_race && loaded.is_some_and(|value| !self.loads.unopposed.contains(&value)) {
                         self.unless_acquired(b, |b| self.load(b, access), |_| {});
                     }
                     let this_is = self.check_written(b, access);
@@ -224,70 +220,107 @@ impl<'a> Instrumenter<'a> {
     }
 
     fn load(&self, b: &mut Builder, access: Access<'_>) {
-        let floor = self.stamper(access).floor(b);
+        let floor = self.floor(b, access);
         self.stamp_and_check(b, access, Pair::Loads, floor);
     }
 
     /// `bits` is an unsigned integer, whose lowest bytes are those that the cell covers.
     fn store(&self, b: &mut Builder, access: Access<'_>, bits: Value) {
-        let floor = self.stamper(access).floor(b);
-        self.stamp_and_check(b, access, Pair::Stores, floor);
-
+        let Access { cell, watched, .. } = access;
+        let stamper = self.stamper(access);
+        let floor = self.floor(b, access);
         // A change from the value of an earlier interval matters only to other groups.
-        let has_history = self.has_barriers && !matches!(access.watched.kind, Kind::Local(_));
-        let piece_mask = (1u32 << PIECE_BITS) - 1;
-        let interval = b.get(self.interval);
-        let tag = b.binary_imm(BinaryOp::Shl, interval, PIECE_BITS);
-        let covered = if access.watched.granule == 1 { u8::MAX.into() } else { piece_mask };
-        let mut changes_now = b.constant(false);
-        let mut changes_ever = changes_now;
-        for piece in 0..access.watched.pieces() as u32 {
-            let shifted = b.binary_imm(BinaryOp::Shr, bits, piece * PIECE_BITS);
-            let shifted = b.cast(Scalar::U32, shifted);
-            let new = b.binary_imm(BinaryOp::And, shifted, covered);
-            let new = b.or(new, tag);
-            let place = self.in_cell(b, access, piece.into());
-            let old = b.atomic(AtomicOp::Swap, place, new);
-            let difference = b.xor(old, new);
-            let less_one = b.binary_imm(BinaryOp::Sub, difference, 1);
-            let only_in_piece = b.compare_imm(CompareOp::Lt, less_one, piece_mask);
-            changes_now = b.or(changes_now, only_in_piece);
-            if has_history {
-                let in_piece = b.binary_imm(BinaryOp::And, difference, piece_mask);
-                let old_tag = b.binary_imm(BinaryOp::Shr, old, PIECE_BITS);
-                let [differs, had_value] = [in_piece, old_tag].map(|bits| b.compare_imm(CompareOp::Ne, bits, 0));
-                let changes = b.and(differs, had_value);
-                changes_ever = b.or(changes_ever, changes);
-            }
+        let has_history = self.has_barriers && !matches!(watched.kind, Kind::Local(_));
+        let count_as_load = |b: &mut Builder, change: Change| {
+            let changes = b.or(change.now, change.ever);
+            b.when(changes, |b| {
+                let no_interval = b.constant(0u32);
+                let floor = if has_history { b.select(change.now, floor, no_interval) } else { floor };
+                self.stamp_and_check(b, access, Pair::Loads, floor);
+            });
+        };
+        let swap_pieces = |b: &mut Builder| {
+            let interval = b.get(self.interval);
+            values::swap_pieces(b, cell, watched.granule, interval, bits, has_history)
+        };
+        if cell.form == Form::Portable {
+            self.stamp_and_check(b, access, Pair::Stores, floor);
+            let (change, _) = swap_pieces(b);
+            return count_as_load(b, change);
         }
-        let changes = b.or(changes_now, changes_ever);
-        b.when(changes, |b| {
-            let no_interval = b.constant(0u32);
-            let floor = if has_history { b.select(changes_now, floor, no_interval) } else { floor };
-            self.stamp_and_check(b, access, Pair::Loads, floor);
+
+        // The other forms are quickest for the first store, which is mostly the only one.
+        let mine = stamper.stamp(b, floor, access.site);
+        let pair = cell.pair(b, Pair::Stores);
+        let (is_news, change, follows_another) = if cell.form == Form::Packed {
+            let value = values::covered(b, bits, watched.granule);
+            let [is_news, first] = stamper.record_packed(b, pair, floor, mine, value);
+            self.mark_written(b, access);
+            let change = values::compare_packed(b, stamper, floor, first, value, has_history);
+            (is_news, change, b.compare_imm(CompareOp::Ne, first, 0))
+        } else {
+            stamper.record_extremes(b, pair, mine);
+            let (change, difference) = swap_pieces(b);
+            (b.constant(true), change, b.compare_imm(CompareOp::Lt, difference, 1u32 << PIECE_BITS))
+        };
+        let is_loaded = self.loads.opposed_roots.contains(&watched.root);
+        if is_loaded {
+            self.check_against(b, access, Pair::Loads, mine, is_news);
+        }
+        b.when_cold(follows_another, |b| {
+            // Where only changes count as loads, each comes after the first store, and will see that.
+            if !is_loaded {
+                self.check_against(b, access, Pair::Loads, mine, is_news);
+            }
+            count_as_load(b, change);
         });
     }
 
-    /// Stamps one pair, and checks against the other. An access that adds nothing to its pair can find nothing new,
-    /// unless the conflicts of those before it were excused as being within a subgroup.
+    /// Stamps one pair, and checks against the other.
     fn stamp_and_check(&self, b: &mut Builder, access: Access<'_>, own: Pair, floor: Value) {
         let stamper = self.stamper(access);
         let mine = stamper.stamp(b, floor, access.site);
-        let pair = self.pair(b, access, own);
-        let mut is_news = stamper.record(b, pair, floor, mine);
+        let pair = access.cell.pair(b, own);
+        let is_news = match access.cell.form {
+            Form::Portable | Form::Packed => stamper.record(b, pair, floor, mine),
+            Form::Local { .. } => {
+                stamper.record_extremes(b, pair, mine);
+                b.constant(true)
+            }
+        };
+        self.check_against(b, access, if own == Pair::Loads { Pair::Stores } else { Pair::Loads }, mine, is_news);
+    }
+
+    /// Checks a stamp against the other pair than its own. An access that adds nothing to its pair can find nothing new,
+    /// unless the conflicts of those before it were excused as being within a subgroup.
+    fn check_against(&self, b: &mut Builder, access: Access<'_>, other: Pair, mine: Value, mut is_news: Value) {
+        let stamper = self.stamper(access);
         if self.shadow.has_subgroups {
             let has_traded = b.get(self.has_traded);
             is_news = b.or(is_news, has_traded);
         }
-        b.when(is_news, |b| {
-            let other = self.pair(b, access, if own == Pair::Loads { Pair::Stores } else { Pair::Loads });
-            let [first, second] = other.map(|place| b.emit(Scalar::U32, Expr::AtomicLoad(place)));
+        let compare = |b: &mut Builder, first: Value, second: Value| {
             let [with_first, with_second] = [first, second].map(|word| stamper.conflicts(b, word, mine));
             let conflicts = b.or(with_first, with_second);
             b.when_cold(conflicts, |b| {
                 let theirs = b.select(with_first, first, second);
                 self.report_race(b, access, mine, theirs);
             });
+        };
+        b.when(is_news, |b| {
+            let [first, second] = access.cell.read(b, other);
+            match access.cell.form {
+                Form::Portable => compare(b, first, second),
+                Form::Packed => {
+                    // A pair's first word is filled first, and mostly neither is.
+                    let has_any = b.compare_imm(CompareOp::Ne, first, 0);
+                    b.when(has_any, |b| compare(b, first, second));
+                }
+                Form::Local { .. } => {
+                    let lowest = stamper.reverse(b, second);
+                    compare(b, first, lowest);
+                }
+            }
         });
     }
 
@@ -334,7 +367,7 @@ impl<'a> Instrumenter<'a> {
     fn mark_written(&self, b: &mut Builder, access: Access<'_>) {
         if !matches!(access.watched.kind, Kind::Argument(_)) {
             let one = b.constant(1u32);
-            let place = self.in_cell(b, access, 0);
+            let place = access.cell.word(b, 0);
             b.atomic(AtomicOp::Max, place, one);
         }
     }
@@ -344,7 +377,7 @@ impl<'a> Instrumenter<'a> {
         if matches!(access.watched.kind, Kind::Argument(_)) {
             return b.constant(true);
         }
-        let place = self.in_cell(b, access, 0);
+        let place = access.cell.word(b, 0);
         let first_word = b.emit(Scalar::U32, Expr::AtomicLoad(place));
         let is_written = b.compare_imm(CompareOp::Ne, first_word, 0);
         let site = b.constant((access.position as u32) << self.shadow.site_bits() | access.site);
@@ -374,15 +407,6 @@ impl<'a> Instrumenter<'a> {
 
     fn stamper(&self, access: Access<'_>) -> &Stamper {
         if matches!(access.watched.kind, Kind::Local(_)) { &self.local } else { &self.global }
-    }
-
-    fn in_cell(&self, b: &mut Builder, access: Access<'_>, word: u64) -> Place {
-        Place { root: self.memory, index: b.binary_imm(BinaryOp::Add, access.cell, word) }
-    }
-
-    fn pair(&self, b: &mut Builder, access: Access<'_>, pair: Pair) -> [Place; 2] {
-        let first = access.watched.pieces() + if pair == Pair::Stores { 0 } else { 2 };
-        [first, first + 1].map(|word| self.in_cell(b, access, word))
     }
 }
 
@@ -422,12 +446,6 @@ fn identity(b: &mut Builder, shadow: &Shadow) -> Identity {
 fn own_subgroup(b: &mut Builder) -> Value {
     let id = b.builtin(Builtin::SubgroupId);
     b.binary_imm(BinaryOp::Add, id, 1)
-}
-
-/// A word of shadow memory, given two `u32`s.
-fn word(b: &mut Builder, root: Root, start: Value, offset: Value) -> Place {
-    let index = b.add(start, offset);
-    Place { root, index: b.cast(Scalar::U64, index) }
 }
 
 fn set_flag(b: &mut Builder, flag: Var, value: bool) {

@@ -20,8 +20,11 @@
 //! | two | the [stamps](stamp) of two stores |
 //! | two | those of two loads |
 //!
-//! A load that [barriers keep from every store](phases) leaves no stamp. Stores are checked only against loads. A store that changes the value counts as a load as well, so it meets the other
-//! stores. That is exact, since among stores by several items and of several values, some two differ in both.
+//! Some targets have [quicker forms](cell) of this.
+//!
+//! A load that [barriers keep from every store](phases) leaves no stamp. Stores are checked only against loads. A store
+//! that changes the value counts as a load as well, so it meets the other stores. That is exact, since among stores by
+//! several items and of several values, some two differ in both.
 //!
 //! **It invents no race**, because a stamp is one word, and so always that of an access which was made. What else can
 //! order two accesses excuses them: a group stamps nothing once one of its items has acquired, and the lanes of a
@@ -31,19 +34,22 @@
 //! access could conflict with. An access stamps its own pair before it reads the other, and that read waits for the
 //! result of the stamping. So of two accesses at the same instant, at least one sees the other.
 
+mod cell;
 mod certain;
 mod instrument;
 mod ownership;
 mod phases;
 mod report;
 mod stamp;
+mod values;
 
+use self::cell::{Form, PACKED_BYTES, PIECE_BITS};
 pub use self::certain::CertainRace;
 pub(crate) use self::report::Finding;
-use crate::{Grid, Kernel, Location, Op, Root, Source, Space};
+use crate::{Grid, Kernel, Location, Op, Root, Source, Space, Target};
 
-/// The bits of a value that one word of a cell holds.
-const PIECE_BITS: u32 = 16;
+/// The bytes of local memory that cells leave free, for later passes.
+const SPARE_LOCAL_BYTES: u64 = 1 << 10;
 
 /// What must be watched in one kernel, and how its shadow memory is arranged.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +63,8 @@ pub struct Shadow {
     has_fences: bool,
     /// Whether each item has a word that names its subgroup.
     has_subgroups: bool,
+    /// From [`Target::serial_groups`].
+    is_serial: bool,
     accesses: usize,
 }
 
@@ -85,6 +93,7 @@ struct Watched {
     granule: u64,
     /// Whether any is plain. Atomics only ask whether memory has been written.
     can_race: bool,
+    form: Form,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,27 +121,56 @@ impl Site {
 }
 
 impl Watched {
-    /// The words of a cell that hold its value.
-    fn pieces(&self) -> u64 {
-        if self.can_race { (8 * self.granule).div_ceil(PIECE_BITS.into()) } else { 1 }
+    /// The words of a cell that come before its stamps. Unless it is packed, they hold its value.
+    fn header(&self) -> u64 {
+        match self.form {
+            _ if !self.can_race => 1,
+            Form::Portable | Form::Local { .. } => (8 * self.granule).div_ceil(PIECE_BITS.into()),
+            Form::Packed => u64::from(!matches!(self.kind, Kind::Argument(_))),
+        }
     }
 
+    /// Those of a packed cell leave out its `u64`.
     fn cell_words(&self) -> u64 {
-        self.pieces() + if self.can_race { 4 } else { 0 }
+        let stamps = match self.form {
+            _ if !self.can_race => 0,
+            Form::Portable | Form::Local { .. } => 4,
+            Form::Packed => 3,
+        };
+        self.header() + stamps
+    }
+
+    fn cells_for(&self, bytes: u64) -> u64 {
+        bytes.div_ceil(self.granule)
     }
 
     fn words_for(&self, bytes: u64) -> u64 {
-        bytes.div_ceil(self.granule).saturating_mul(self.cell_words())
+        self.cells_for(bytes).saturating_mul(self.cell_words())
+    }
+
+    /// Takes the quickest form that a target allows. `room` is the bytes of local memory that cells may still have.
+    fn choose_form(&mut self, target: &Target, room: &mut u64) {
+        // Each root is padded to 16 bytes.
+        if let Kind::Local(bytes) = self.kind
+            && target.serial_groups
+            && let Some(left) = room.checked_sub(self.words_for(bytes).div_ceil(4).saturating_mul(16))
+        {
+            self.form = Form::Local { count: self.cells_for(bytes) };
+            *room = left;
+        } else if target.tuning.packed_shadow && self.can_race && self.granule <= PACKED_BYTES {
+            self.form = Form::Packed;
+        }
     }
 }
 
 impl Shadow {
-    /// For a verified kernel in source form, with groups of this size on axes x, y and z.
+    /// For a verified kernel in source form, with groups of this size on axes x, y and z, which may have so many
+    /// bytes of local memory.
     ///
     /// One of tiles must have been through [`spell_out_tiles`](crate::spell_out_tiles), and is watched only in its arguments.
     ///
     /// There is none if nothing in it can race or be unwritten, or if it does what the pass cannot follow.
-    pub fn of(kernel: &Kernel, group: [u32; 3]) -> Option<Self> {
+    pub fn of(kernel: &Kernel, group: [u32; 3], target: &Target, local_memory: u64) -> Option<Self> {
         if kernel.contains(|op| matches!(op, Op::Call { .. } | Op::LoadWide(..) | Op::StoreWide(..))) {
             return None;
         }
@@ -175,8 +213,11 @@ impl Shadow {
                 sites,
                 granule,
                 can_race,
+                form: Form::Portable,
             });
         }
+        let mut room = local_memory.saturating_sub(kernel.local_bytes()).saturating_sub(SPARE_LOCAL_BYTES);
+        watched.iter_mut().for_each(|watched| watched.choose_form(target, &mut room));
         let group = match kernel.grid {
             Grid::Range(dimensions) | Grid::Tiles(dimensions) => vec![1; dimensions.into()],
             Grid::NdRange(dimensions) => group[..dimensions.into()].iter().rev().copied().collect(),
@@ -184,7 +225,16 @@ impl Shadow {
         };
         let has_fences = kernel.contains(|op| matches!(op, Op::Fence(_)));
         let has_subgroups = kernel.contains(Op::is_subgroup);
-        (!watched.is_empty()).then_some(Self { watched, group, of_tiles, has_fences, has_subgroups, accesses })
+        let is_serial = target.serial_groups;
+        (!watched.is_empty()).then_some(Self {
+            watched,
+            group,
+            of_tiles,
+            has_fences,
+            has_subgroups,
+            is_serial,
+            accesses,
+        })
     }
 
     /// How many loads, stores and atomics get code added, once calls are inlined.
@@ -201,8 +251,10 @@ impl Shadow {
             return None;
         }
         let mut watched_bytes = 0u64;
-        let mut parts =
-            vec![groups * u64::from(self.has_fences), (groups * u64::from(self.has_subgroups)) << self.local_bits()];
+        let flags = groups * u64::from(self.has_fences);
+        let subgroups = (groups * u64::from(self.has_subgroups)) << self.local_bits();
+        // The elements of each part, and the words in one.
+        let mut parts = vec![(flags, 1), (subgroups, 1)];
         for watched in &self.watched {
             let (bytes, copies) = match watched.kind {
                 Kind::Argument(position) => (argument_bytes[position], 1),
@@ -210,13 +262,19 @@ impl Shadow {
                 Kind::Local(bytes) => (bytes, groups),
             };
             watched_bytes = watched_bytes.saturating_add(bytes.saturating_mul(copies));
-            parts.push(watched.words_for(bytes).saturating_mul(copies));
+            let words = watched.words_for(bytes).saturating_mul(copies);
+            match watched.form {
+                Form::Portable => parts.push((words, 1)),
+                Form::Packed => parts.extend([(words, 1), (watched.cells_for(bytes).saturating_mul(copies), 2)]),
+                Form::Local { .. } => {}
+            }
         }
         let mut params = vec![interval_shift];
         let mut words = 0u32;
-        for part in parts {
-            params.push(words);
-            words = words.checked_add(part.try_into().ok()?)?;
+        for (elements, width) in parts {
+            let start = words.div_ceil(width);
+            params.push(start);
+            words = start.checked_add(elements.try_into().ok()?)?.checked_mul(width)?;
         }
         Some(ShadowLayout { bytes: 4 * u64::from(words.max(1)), watched_bytes, params })
     }

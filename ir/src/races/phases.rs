@@ -16,18 +16,34 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{Block, Expr, Kernel, Label, Op, Root, Space, Value};
 
-/// The results of those loads, in a kernel in source form.
-pub(super) fn unopposed_loads(kernel: &Kernel) -> HashSet<Value> {
-    let mut walk = Walk::default();
-    let start = walk.begin();
-    walk.block(&kernel.body, start);
+/// Which plain loads may race.
+#[derive(Default)]
+pub(super) struct Loads {
+    /// The results of those that cannot.
+    pub unopposed: HashSet<Value>,
+    /// The roots of the others.
+    pub opposed_roots: HashSet<Root>,
+}
 
-    let Walk { mut phases, loads, stores, .. } = walk;
-    let stored: HashSet<_> = stores.into_iter().map(|(stretch, root)| (phases.of(stretch), root)).collect();
-    let is_unopposed = |&(stretch, root, _): &(Stretch, Root, Value)| {
-        matches!(kernel[root].space, Space::Local(_)) && !stored.contains(&(phases.of(stretch), root))
-    };
-    loads.into_iter().filter(is_unopposed).map(|(.., result)| result).collect()
+impl Loads {
+    /// For a kernel in source form.
+    pub fn of(kernel: &Kernel) -> Self {
+        let mut walk = Walk::default();
+        let start = walk.begin();
+        walk.block(&kernel.body, start);
+
+        let Walk { mut phases, loads, stores, .. } = walk;
+        let stored: HashSet<_> = stores.into_iter().map(|(stretch, root)| (phases.of(stretch), root)).collect();
+        let mut sorted = Self::default();
+        for (stretch, root, result) in loads {
+            if matches!(kernel[root].space, Space::Local(_)) && !stored.contains(&(phases.of(stretch), root)) {
+                sorted.unopposed.insert(result);
+            } else {
+                sorted.opposed_roots.insert(root);
+            }
+        }
+        sorted
+    }
 }
 
 /// Code that starts at a barrier or after a jump. Those between which control flows are of one phase.

@@ -10,14 +10,16 @@
 //!
 //! A *pair* of stamps keeps two of different groups if there have been any, and otherwise up to two of different items in
 //! the latest interval. An access that conflicts with any that the pair has seen then conflicts with one that it holds.
+//! In a [local cell](super::cell), it simply keeps those of the highest and the lowest item in the latest interval.
 
+use super::cell::{PIECE_BITS, pack, stamp_of};
 use crate::{AtomicOp, BinaryOp, Builder, CompareOp, Expr, Place, Scalar, Value, Var};
 
 /// The most bits below the interval. That leaves one interval besides those in the table.
 pub(super) const MOST_IDENTITY_BITS: u32 = 30;
 
 /// The greatest interval, which has to fit above a piece of a value too.
-pub(super) const LAST_INTERVAL: u32 = u32::MAX >> super::PIECE_BITS;
+pub(super) const LAST_INTERVAL: u32 = u32::MAX >> PIECE_BITS;
 
 /// How an item stamps one kind of memory: local, or global.
 pub(super) struct Stamper {
@@ -84,10 +86,15 @@ impl Stamper {
         b.set(self.floor, floor);
 
         let is_counted = b.lt(interval, last);
-        let others = b.int(Scalar::U32, ((1u64 << self.local_bits) - 1) << self.site_bits);
+        let others = b.int(Scalar::U32, self.item_mask());
         let none = b.constant(0u32);
         let neighbours = b.select(is_counted, others, none);
         b.set(self.neighbours, neighbours);
+    }
+
+    /// Selects the bits of the item in its group.
+    fn item_mask(&self) -> u64 {
+        ((1 << self.local_bits) - 1) << self.site_bits
     }
 
     /// The current interval, in its place. Every stamp of that interval is greater, and no stamp of an earlier one is.
@@ -135,15 +142,20 @@ impl Stamper {
         b.or(is_foreign, is_neighbour)
     }
 
+    /// Whether a word is empty, or holds a stamp that the group made in an earlier interval.
+    pub fn is_stale(&self, b: &mut Builder, word: Value, floor: Value) -> Value {
+        let is_older = b.le(word, floor);
+        let is_foreign = self.is_foreign(b, word);
+        let is_own = b.not(is_foreign);
+        b.and(is_older, is_own)
+    }
+
     /// Puts `mine` in a pair, unless what that holds already stands for it. Gives whether it may be news.
     ///
     /// That comes from the result of the atomic, so that whatever it decides is done after the atomic is.
     pub fn record(&self, b: &mut Builder, pair: [Place; 2], floor: Value, mine: Value) -> Value {
         let seen = b.emit(Scalar::U32, Expr::AtomicLoad(pair[0]));
-        let is_older = b.le(seen, floor);
-        let is_foreign = self.is_foreign(b, seen);
-        let is_own = b.not(is_foreign);
-        let is_stale = b.and(is_older, is_own);
+        let is_stale = self.is_stale(b, seen, floor);
         b.set(self.first, seen);
         b.set(self.is_news, is_stale);
         // Whoever gets there sooner is of this interval or another group, so there is no need to try again.
@@ -155,22 +167,71 @@ impl Stamper {
         });
 
         let first = b.get(self.first);
+        self.record_second(b, pair[1], first, floor, mine);
+        b.get(self.is_news)
+    }
+
+    /// Likewise for a pair whose first stamp has a `u32` value below it. Also gives the `u64` that it found there.
+    pub fn record_packed(
+        &self,
+        b: &mut Builder,
+        pair: [Place; 2],
+        floor: Value,
+        mine: Value,
+        value: Value,
+    ) -> [Value; 2] {
+        let packed = pack(b, mine, value);
+        let empty = b.constant(0u64);
+        let seen = b.compare_exchange(pair[0], empty, packed);
+        let first = b.var_from("first_store", seen);
+        let is_empty = b.eq(seen, empty);
+        b.set(self.is_news, is_empty);
+        let is_taken = b.not(is_empty);
+        b.when_cold(is_taken, |b| {
+            let stamp = stamp_of(b, seen);
+            let is_stale = self.is_stale(b, stamp, floor);
+            b.when(is_stale, |b| {
+                let found = b.compare_exchange(pair[0], seen, packed);
+                b.set(first, found);
+                let is_news = b.ne(found, packed);
+                b.set(self.is_news, is_news);
+            });
+            let found = b.get(first);
+            let stamp = stamp_of(b, found);
+            self.record_second(b, pair[1], stamp, floor, mine);
+        });
+        [b.get(self.is_news), b.get(first)]
+    }
+
+    /// Puts `mine` in the pair of a local cell, with no branch.
+    pub fn record_extremes(&self, b: &mut Builder, pair: [Place; 2], mine: Value) {
+        b.atomic(AtomicOp::Max, pair[0], mine);
+        let reversed = self.reverse(b, mine);
+        b.atomic(AtomicOp::Max, pair[1], reversed);
+    }
+
+    /// Numbers a stamp's item from the other end of its group, as the second word of such a pair does.
+    pub fn reverse(&self, b: &mut Builder, stamp: Value) -> Value {
+        b.binary_imm(BinaryOp::Xor, stamp, self.item_mask())
+    }
+
+    /// Puts `mine` in the `second` word of a pair, if it conflicts with the `first` stamp and outranks what is there.
+    fn record_second(&self, b: &mut Builder, second: Place, first: Value, floor: Value, mine: Value) {
         let is_second = self.conflicts(b, first, mine);
         b.when(is_second, |b| {
             let is_foreign = self.is_foreign(b, first);
             let all_ones = b.constant(u32::MAX);
             let top = b.shl(all_ones, self.shift);
             let rank = b.select(is_foreign, top, floor);
-            let seen = b.emit(Scalar::U32, Expr::AtomicLoad(pair[1]));
+            let seen = b.emit(Scalar::U32, Expr::AtomicLoad(second));
             let is_free = b.le(seen, rank);
             b.when(is_free, |b| {
                 let ranked = b.or(mine, rank);
-                let found = b.atomic(AtomicOp::Max, pair[1], ranked);
+                let found = b.atomic(AtomicOp::Max, second, ranked);
                 let is_news = b.le(found, rank);
                 b.set(self.is_news, is_news);
             });
         });
-        b.get(self.is_news)
     }
 }
 

@@ -31,6 +31,9 @@ pub struct Target {
     pub long_integers: bool,
     /// Its subgroups, if it has any and the compiler may rely on their size.
     pub subgroups: Option<Subgroups>,
+    /// Whether one thread runs all the items of a group, so that an atomic in local memory is a plain access. It
+    /// must then clear the roots that are [zeroed](crate::RootInfo::is_zeroed).
+    pub serial_groups: bool,
     /// Whether it rounds an `f32` to a `bf16` in one operation.
     pub bfloat_conversions: bool,
     /// Whether it has [arithmetic on two halves at once](crate::Packed), which the late passes then use.
@@ -59,6 +62,7 @@ impl Target {
             capabilities,
             long_integers: true,
             subgroups: None,
+            serial_groups: false,
             bfloat_conversions: false,
             packed_halves: false,
             matrices: None,

@@ -31,6 +31,8 @@ pub struct Tuning {
     pub narrow_addresses: bool,
     /// Whether its compiler takes a [bound on registers](crate::Kernel::max_registers).
     pub bounds_registers: bool,
+    /// Whether [shadow memory](crate::Shadow) keeps a store and its value in one word. That takes 64-bit atomics.
+    pub packed_shadow: bool,
     /// The optimisations that its driver's compiler lacks.
     pub late: LatePasses,
 }
@@ -73,6 +75,7 @@ impl Tuning {
         gathered_checks: 128,
         narrow_addresses: true,
         bounds_registers: false,
+        packed_shadow: false,
         late: LatePasses::empty(),
     };
 

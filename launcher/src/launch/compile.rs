@@ -69,6 +69,26 @@ pub(super) struct Compilation {
     pub written: Vec<bool>,
 }
 
+/// Which checks a program has.
+#[derive(Clone, Copy, Debug)]
+enum Checks {
+    /// Those of its source.
+    Own,
+    /// None, since the host proves that they hold.
+    Proven,
+    /// Those of its source, which has been instrumented to find races.
+    Watched {
+        /// From [`Tuning::gangs`](ir::Tuning::gangs).
+        in_gangs: bool,
+    },
+}
+
+impl Checks {
+    fn unwatched(proven: bool) -> Self {
+        if proven { Self::Proven } else { Self::Own }
+    }
+}
+
 impl RustKernel {
     #[inline]
     pub fn of<K: Kernel<R>, R>() -> Self {
@@ -174,7 +194,7 @@ impl Compilation {
             let proven = self.proof(&source).is_some_and(|proof| proof.holds(self.range, &self.scalars));
             let mut shape = self.key.shape;
             let source = tiles::lower(&source, &mut shape, None)?;
-            Ok(self.prepare(&source, &shape, proven, None)?.kernel)
+            Ok(self.prepare(&source, &shape, Checks::unwatched(proven))?.kernel)
         })
     }
 
@@ -210,7 +230,7 @@ impl Compilation {
         let _slice = self.slice("compile");
         let mut compiled = match self.key.watched.then(|| self.fit_watched(source, proven, device, context)).flatten() {
             Some(watched) => watched,
-            None => self.guarded(|| self.fit(source, proven, None, device, context))?,
+            None => self.guarded(|| self.fit(source, Checks::unwatched(proven), device, context))?,
         };
         compiled.certain_races = self.guarded(|| Ok(ir::CertainRace::all(source)))?;
         let Some(compiler) = &self.compiler else { return Ok(compiled) };
@@ -229,17 +249,21 @@ impl Compilation {
         context: &dyn Context,
     ) -> Option<Compiled> {
         let fitted = self.guarded(|| {
-            let mut source = Cow::Borrowed(source);
-            let has_tiles = matches!(source.grid, ir::Grid::Tiles(_)) && source.verify().is_ok();
-            if has_tiles {
-                ir::spell_out_tiles(source.to_mut());
-            }
-            let Some(shadow) = races::shadow_of(&source, &self.key.shape).map(Arc::new) else { return Ok(None) };
+            let mut source = source.clone();
             // Until its tiles are lowered, each group of such a kernel acts as one item.
-            if has_tiles {
-                shadow.instrument(source.to_mut());
+            if matches!(source.grid, ir::Grid::Tiles(_)) && source.verify().is_ok() {
+                ir::spell_out_tiles(&mut source);
             }
-            let mut compiled = self.fit(&source, proven, Some(&shadow), device, context)?;
+            let Some(shadow) = races::shadow_of(&source, &self.key.shape, device).map(Arc::new) else {
+                return Ok(None);
+            };
+            // The proof does not cover the checks that are about to be added.
+            if proven {
+                source.remove_checks();
+            }
+            shadow.instrument(&mut source);
+            let checks = Checks::Watched { in_gangs: device.target().tuning.gangs };
+            let mut compiled = self.fit(&source, checks, device, context)?;
             compiled.shadow = Some(shadow);
             Ok(Some(compiled))
         });
@@ -247,19 +271,12 @@ impl Compilation {
     }
 
     /// Compiles it for the launch's group or, if falx chose that, for the largest that suits the kernel.
-    fn fit(
-        &self,
-        source: &ir::Kernel,
-        proven: bool,
-        shadow: Option<&Arc<ir::Shadow>>,
-        device: &Device,
-        context: &dyn Context,
-    ) -> Result<Compiled> {
+    fn fit(&self, source: &ir::Kernel, checks: Checks, device: &Device, context: &dyn Context) -> Result<Compiled> {
         requirements::check(source, device)?;
         let mut shape = self.key.shape;
         loop {
             let scalar = tiles::lower(source, &mut shape, Some(device))?;
-            let prepared = self.prepare(&scalar, &shape, proven, shadow)?;
+            let prepared = self.prepare(&scalar, &shape, checks)?;
             let kernel = &prepared.kernel;
             if self.may_shrink && group::shrink(&mut shape, group::most_items(kernel, device.target())) {
                 continue;
@@ -334,26 +351,20 @@ impl Compilation {
         Ok(kernel)
     }
 
-    fn prepare(
-        &self,
-        source: &ir::Kernel,
-        shape: &ir::Shape,
-        proven: bool,
-        shadow: Option<&Arc<ir::Shadow>>,
-    ) -> Result<ir::Prepared> {
-        let dump = Dump::new(&source.name, format!("{:x}{shape:?}{proven}{}", source.fingerprint(), shadow.is_some()));
+    fn prepare(&self, source: &ir::Kernel, shape: &ir::Shape, checks: Checks) -> Result<ir::Prepared> {
+        let dump = Dump::new(&source.name, format!("{:x}{shape:?}{checks:?}", source.fingerprint()));
         dump.iter().for_each(|dump| dump.write("source.ir", source.to_string()));
         let mut passes = settings::get().passes.clone()?;
         let mut source = Cow::Borrowed(source);
-        if proven {
-            source.to_mut().remove_checks();
-        }
-        if let Some(shadow) = shadow {
-            if !matches!(source.grid, ir::Grid::Tiles(_)) {
-                shadow.instrument(source.to_mut());
+        match checks {
+            Checks::Own => {}
+            Checks::Proven => source.to_mut().remove_checks(),
+            Checks::Watched { in_gangs } => {
+                // These copy code, which would now take long to compile and gain little.
+                [passes.hoist, passes.vectorize, passes.late] = [false; 3];
+                // But a gang loses sight of the stride of an index that passes through an array in memory.
+                passes.unroll &= in_gangs;
             }
-            // These copy code, which would now take long to compile and gain little.
-            [passes.unroll, passes.hoist, passes.vectorize, passes.late] = [false; 4];
         }
         let prepared = ir::prepare(&source, shape, &passes).map_err(|error| self.bug(&error.to_string()))?;
         dump.iter().for_each(|dump| dump.write("device.ir", prepared.kernel.to_string()));

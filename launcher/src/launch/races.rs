@@ -15,7 +15,7 @@ use super::args::Slice;
 use super::plan::{Checked, Code};
 use super::{Compiled, Geometry, Plan};
 use crate::graph::recorder;
-use crate::{Error, ErrorKind, MemInfo, Queue, Result, settings};
+use crate::{Device, Error, ErrorKind, MemInfo, Queue, Result, settings};
 
 /// Unless `FALX_CHECK=1`, the most items of a watched launch.
 const MOST_ITEMS: u64 = 1 << 20;
@@ -56,8 +56,8 @@ impl ShadowMemory {
 }
 
 /// What to watch in a kernel, unless it needs no watching or is too long for it.
-pub(super) fn shadow_of(source: &ir::Kernel, shape: &ir::Shape) -> Option<ir::Shadow> {
-    let shadow = ir::Shadow::of(source, shape.group)?;
+pub(super) fn shadow_of(source: &ir::Kernel, shape: &ir::Shape, device: &Device) -> Option<ir::Shadow> {
+    let shadow = ir::Shadow::of(source, shape.group, device.target(), device.info().limits.local_memory)?;
     if shadow.accesses() > MOST_ACCESSES && !watches_every_launch() {
         return unwatched(&source.name, format_args!("it has more than {MOST_ACCESSES} accesses to watch"));
     }

@@ -9,7 +9,8 @@ use super::watched;
 use crate::compare::noise;
 use crate::{Case, Result, Target, case};
 
-pub const CASES: &[Case] = &[case!(in_groups_with_barriers).alone(), case!(over_a_range).alone()];
+pub const CASES: &[Case] =
+    &[case!(in_groups_with_barriers).alone(), case!(over_a_range).alone(), case!(in_rows).alone()];
 
 /// The accesses of one item between two barriers.
 const STEPS: usize = 3;
@@ -45,8 +46,14 @@ fn take<T: Integer>(step: Step, values: &[T], memory: &mut [T], seen: &mut T) {
 }
 
 #[kernel]
-fn follow_in_groups<T: Integer>(item: NdItem<2>, program: &[Step], values: &[T], buffer: &mut [T], out: &mut [T]) {
-    let tile = item.local::<[T; LOCAL_LEN]>();
+fn follow_in_groups<T: Integer, const LEN: usize>(
+    item: NdItem<2>,
+    program: &[Step],
+    values: &[T],
+    buffer: &mut [T],
+    out: &mut [T],
+) {
+    let tile = item.local::<[T; LEN]>();
     let mut seen = T::ZERO;
     for interval in 0..program.len() / (out.len() * STEPS) {
         for position in 0..STEPS {
@@ -188,7 +195,8 @@ fn is_explained(fault: &falx::Fault, program: &[Access], planted: &Access) -> bo
         && named().any(|one| named().any(|other| one.conflicts(other)))
 }
 
-fn prove<T: Integer + DeviceType>(on: &Target, shape: Shape, first_seed: u64) -> Result {
+/// The kernel has `LEN` elements of local memory, of which programs use the first few.
+fn prove<T: Integer + DeviceType, const LEN: usize>(on: &Target, shape: Shape, first_seed: u64) -> Result {
     // The first two differ only in their last bit, and the first and the third only in their first.
     let values = on.queue.upload(&[T::ZERO, T::ONE, T::ONE << (T::BITS - 1)])?;
     let launch = |accesses: &[Access]| {
@@ -197,9 +205,9 @@ fn prove<T: Integer + DeviceType>(on: &Target, shape: Shape, first_seed: u64) ->
         let mut buffer = [T::ZERO; BUFFER_LEN];
         let mut out = vec![T::ZERO; shape.items()];
         match shape.group {
-            Some(group) => {
-                follow_in_groups(&program, &values, &mut buffer, &mut out).range(NdRange::new(shape.range, group)).run()
-            }
+            Some(group) => follow_in_groups::<T, LEN>(&program, &values, &mut buffer, &mut out)
+                .range(NdRange::new(shape.range, group))
+                .run(),
             None => follow(&program, &values, &mut buffer, &mut out).range(shape.range).run(),
         }
     };
@@ -216,12 +224,107 @@ fn prove<T: Integer + DeviceType>(on: &Target, shape: Shape, first_seed: u64) ->
 
 fn in_groups_with_barriers(on: &Target) -> Result {
     watched(on, || {
-        prove::<u32>(on, Shape { range: [4, 6], group: Some([2, 3]), intervals: 4 }, 0)?;
+        prove::<u32, LOCAL_LEN>(on, Shape { range: [4, 6], group: Some([2, 3]), intervals: 4 }, 0)?;
+        // The CPU has no room for the cells of so many beside them.
+        prove::<u8, 14_000>(on, Shape { range: [2, 6], group: Some([2, 3]), intervals: 3 }, 5_000)?;
         // Groups of several subgroups, whose accesses fall at the same instant.
-        prove::<u8>(on, Shape { range: [2, 70], group: Some([1, 70]), intervals: 3 }, 10_000)
+        prove::<u8, LOCAL_LEN>(on, Shape { range: [2, 70], group: Some([1, 70]), intervals: 3 }, 10_000)
     })
 }
 
 fn over_a_range(on: &Target) -> Result {
-    watched(on, || prove::<u64>(on, Shape { range: [5, 40], group: None, intervals: 1 }, 20_000))
+    let shape = Shape { range: [5, 40], group: None, intervals: 1 };
+    watched(on, || {
+        prove::<u64, LOCAL_LEN>(on, shape, 20_000)?;
+        prove::<u32, LOCAL_LEN>(on, shape, 30_000)
+    })
+}
+
+const ROW: usize = 16;
+
+/// A step that the first `items` of a group all take: on one element, or each on the next after its neighbour's.
+#[derive(Clone, Copy, Debug, DeviceType, Pod, Zeroable)]
+#[repr(C)]
+struct RowStep {
+    first: Step,
+    items: u32,
+    /// What each item adds to its neighbour's index, and to its value. Both are 0 or 1.
+    index_stride: u32,
+    value_stride: u32,
+}
+
+#[device]
+fn take_together(step: RowStep, lane: u32, memory: &mut [u32], seen: &mut u32) {
+    let index = step.first.index as usize;
+    let value = step.first.value + step.value_stride * lane;
+    match (step.first.kind, step.index_stride) {
+        (LOAD, 0) => *seen ^= memory[index],
+        (LOAD, _) => *seen ^= memory[index + lane as usize],
+        (_, 0) => memory[index] = value,
+        _ => memory[index + lane as usize] = value,
+    }
+}
+
+/// Its indices are seen to step evenly, so a CPU stamps the accesses of neighbouring items together.
+#[kernel]
+fn follow_in_rows(item: NdItem<1>, program: &[[RowStep; STEPS]], out: &mut [u32]) {
+    let lane = item.local_id()[0] as u32;
+    let tile = item.local::<[u32; 3 * ROW]>();
+    let mut seen = 0;
+    for interval in program {
+        for &step in interval {
+            if lane < step.items {
+                take_together(step, lane, tile, &mut seen);
+            }
+        }
+        item.barrier();
+    }
+    out[item.linear_id()] = seen;
+}
+
+impl RowStep {
+    fn random(below: &mut impl FnMut(usize) -> usize) -> Self {
+        let mut pick = |choices: &[usize]| choices[below(choices.len())] as u32;
+        let kind = [LOAD, STORE, STORE][pick(&[0, 1, 2]) as usize];
+        let first = Step { kind, is_local: 1, index: pick(&[0, 0, 1, ROW, 2 * ROW]), value: pick(&[0, 0, 1, 1 << 16]) };
+        Self {
+            first,
+            items: pick(&[0, 0, 1, 6, ROW, ROW]),
+            index_stride: pick(&[0, 1, 1]),
+            value_stride: pick(&[0, 0, 1]),
+        }
+    }
+
+    fn accesses(self, slot: usize) -> impl Iterator<Item = Access> {
+        (0..self.items).map(move |lane| {
+            let index = self.first.index + self.index_stride * lane;
+            let step = Step { index, value: self.first.value + self.value_stride * lane, ..self.first };
+            Access { step, slot, interval: slot / STEPS, id: [0, lane as usize], group: 0 }
+        })
+    }
+}
+
+fn in_rows(on: &Target) -> Result {
+    let mut child = on.child(|| {
+        let mut faults = 0;
+        for seed in 0..300 {
+            let mut bits = noise(seed);
+            let mut below = |end: usize| (bits.next().unwrap_or(0) % end as u64) as usize;
+            let program = [(); 2].map(|()| [(); STEPS].map(|()| RowStep::random(&mut below)));
+            let steps = program.as_flattened().iter().enumerate();
+            let accesses: Vec<_> = steps.flat_map(|(slot, step)| step.accesses(slot)).collect();
+            let is_faulty = accesses.iter().any(|access| access.is_faulty(&accesses));
+            // Later groups must find nothing that an earlier one has left.
+            let launch =
+                follow_in_rows(&program, &mut [0; 8 * ROW]).range(NdRange::new([8 * ROW], [ROW])).on(&on.queue).run();
+            let expected = if is_faulty { Err(ErrorKind::Fault) } else { Ok(()) };
+            assert_eq!(launch.map_err(|error| error.kind()), expected, "seed {seed}: {program:?}");
+            faults += u32::from(is_faulty);
+        }
+        assert!((50..250).contains(&faults), "{faults} programs of 300 have a fault");
+        Ok(())
+    })?;
+    // The CPU expects this kernel to be faster in scalar code, which the other cases cover.
+    child.env("FALX_CHECK", "1").env("FALX_DISABLE_PASSES", "costs").run();
+    Ok(())
 }
