@@ -43,6 +43,7 @@ exact_rows! {
 }
 
 const MIDDLE: RangeInclusive<i32> = -2..=4;
+const NAME: &str = "ab";
 
 #[device]
 #[derive(Clone, Copy)]
@@ -76,13 +77,14 @@ exact_rows! {
     all(if seed > 0 { table } else { Default::default() }) + all(<&[i32]>::default());
     u128::from(n as u128) as i32;
     std::char::from_digit(n as u32, 5).map_or(-1, |digit| digit as i32);
-    ("ab" == "ab") as i32 + 2 * ("ab" == "ac") as i32 + <&str>::default().len() as i32;
+    (NAME == "ab") as i32 + 2 * (NAME == "ac") as i32 + <&str>::default().len() as i32;
     (size_of_val(&table[..n]) + 100 * align_of_val(&0u16)) as i32;
     all(&array::repeat::<_, 3>(seed)) + all(slice::from_ref(&seed)) + array::from_ref(&table[n])[0];
     digest(iter::chain([seed], table[..n].iter().copied()));
     hint::select_unpredictable(seed > 2, seed, -1);
     swapped([seed, 7]);
-    // SAFETY: any bytes are an integer, and the discriminant is 1 or 3.
+    // SAFETY: any bytes are an integer.
     unsafe { mem::zeroed::<(u8, [i32; 2])>().1[n % 2] + mem::transmute_copy::<[i32; 2], i32>(&[seed, 9]) };
+    // SAFETY: the discriminant is 1 or 3.
     unsafe { matches!(mem::transmute::<u8, Side>(seed as u8 & 2 | Side::Left as u8), Side::Right) as i32 };
 }
