@@ -36,6 +36,13 @@ impl Callee {
     }
 }
 
+/// One function may have two addresses. That only makes an error of what could have worked.
+impl PartialEq for Callee {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::fn_addr_eq(self.record, other.record)
+    }
+}
+
 /// The instance that a call of a device version leads to.
 pub(crate) const fn callee_of<A, R, D: __Define>(_: impl FnOnce(A) -> __Call<R, D> + Copy) -> Callee {
     D::CALLEE

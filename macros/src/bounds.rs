@@ -3,7 +3,7 @@
 
 use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
-use syn::{Generics, Ident, Path, Signature, Token, TraitBound, Type, TypeParamBound};
+use syn::{Generics, Ident, Path, Signature, Token, TraitBound, Type, TypeParamBound, WherePredicate};
 
 use crate::std_traits::StdTrait;
 use crate::syntax::{Node, Walk};
@@ -64,6 +64,26 @@ pub fn add_to_generics(generics: &mut Generics, seen_by: SeenBy) {
     each_in_generics(generics, &mut |bounds| add(bounds, Subject::Parameter, seen_by));
 }
 
+/// What the device versions in an inherent `impl` need beyond its own bounds.
+///
+/// It goes on each of them. On the `impl`, rustc would pass over a type that lacks it, and the shadow would go on to a
+/// trait's method that the host does not call.
+pub fn of_methods(generics: &Generics) -> Vec<WherePredicate> {
+    let added = |written: &Bounds| {
+        let mut all = written.clone();
+        add(&mut all, Subject::Parameter, SeenBy::Device);
+        Some(all.into_iter().skip(written.len()).collect::<Bounds>()).filter(|added| !added.is_empty())
+    };
+    let of_params = generics.type_params().filter_map(|syn::TypeParam { ident, bounds, .. }| {
+        added(bounds).map(|added| syn::parse_quote!(#ident: #added))
+    });
+    let of_clause = generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|predicate| {
+        let WherePredicate::Type(written) = predicate else { return None };
+        added(&written.bounds).map(|bounds| WherePredicate::Type(syn::PredicateType { bounds, ..written.clone() }))
+    });
+    of_params.chain(of_clause).collect()
+}
+
 /// For the device version of a function.
 pub fn add_to_signature(signature: &mut Signature) {
     each_in_signature(signature, &mut |bounds, subject| add(bounds, subject, SeenBy::Device));
@@ -102,7 +122,7 @@ fn each_in_generics(generics: &mut Generics, visit: &mut dyn FnMut(&mut Bounds))
         visit(&mut param.bounds);
     }
     for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
-        if let syn::WherePredicate::Type(predicate) = predicate {
+        if let WherePredicate::Type(predicate) = predicate {
             visit(&mut predicate.bounds);
         }
     }

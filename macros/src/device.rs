@@ -152,6 +152,7 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
             "`#[device]` cannot see into a macro; have the macro write the whole `impl`",
         ));
     }
+    let is_inherent = block.trait_.is_none() && !names::in_library();
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
         let code = forwarded.as_ref().unwrap_or(&function.block);
@@ -160,9 +161,9 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
         let setting =
             Setting { rival, outer: Some(&block.generics), ..Setting::new(&function.attrs, caveat(function)) };
         let body = body::translate(&function.sig, code, setting);
-        Ok(DeviceVersion::of(&function.attrs, &function.sig)
-            .in_trait(known, &function.sig.ident)
-            .define(&function.vis, &body))
+        let version = DeviceVersion::of(&function.attrs, &function.sig).in_trait(known, &function.sig.ident);
+        let version = if is_inherent { version.in_inherent_impl(&block.generics) } else { version };
+        Ok(version.define(&function.vis, &body))
     };
     functions(block).map(version).collect()
 }
@@ -176,9 +177,10 @@ fn stands_for(attributes: &[syn::Attribute]) -> Option<Caveat> {
 fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> Result<TokenStream> {
     let kernels = take_kernels(&mut block)?;
     let tokens = if kernels.is_empty() { tokens } else { block.to_token_stream() };
-    bounds::add_to_generics(&mut block.generics, SeenBy::Device);
+    let mut narrowed = block.generics.clone();
+    bounds::add_to_generics(&mut narrowed, SeenBy::Device);
     let ty = &block.self_ty;
-    let (generics, arguments, bounds) = block.generics.split_for_impl();
+    let (generics, arguments, bounds) = narrowed.split_for_impl();
     if let Mode::Foreign(Some(name)) = mode {
         let declarations =
             functions(&block).map(|function| DeviceVersion::of(&function.attrs, &function.sig).declare());
@@ -194,6 +196,8 @@ fn inherent_impl(mut block: syn::ItemImpl, tokens: TokenStream, mode: &Mode) -> 
     let versions = versions(&block, |_| None)?;
     let markers = functions(&block).map(hidden::marker);
     let kernels = (!kernels.is_empty()).then(|| quote!(impl #generics #ty #bounds { #kernels }));
+    // No trait has the methods of the library's own types, and a bound on the `impl` fails with fewer errors.
+    let (generics, _, bounds) = if names::in_library() { &narrowed } else { &block.generics }.split_for_impl();
     let no_lints = no_lints();
     Ok(quote! {
         #[allow(dead_code)]

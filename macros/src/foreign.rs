@@ -77,7 +77,6 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
         return quote!(#[cfg(doc)] #original #[cfg(not(doc))] #refusal);
     }
     qualify_associated_types(&mut block);
-    bounds::add_to_generics(&mut block.generics, SeenBy::Device);
     let checked = of_users::Checked::of(&block);
     let methods = || functions(&block).filter(|method| !is_for_host(method));
     let versions = methods().map(|method| {
@@ -88,7 +87,7 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
             ..body::Setting::new(&method.attrs, caveat)
         };
         let closure = body::translate(&method.sig, &method.block, setting);
-        version(trait_of(&block), method, &closure)
+        version(&block, method, &closure)
     });
     let markers = methods().map(hidden::foreign_marker);
     let refusals = checked.as_ref().and_then(|checked| checked.refusals_of_foreign(methods()));
@@ -110,7 +109,8 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
 }
 
 /// The device version of a method, whose type tells a call which trait it is of.
-fn version(owner: &Path, method: &ImplItemFn, closure: &TokenStream) -> TokenStream {
+fn version(block: &syn::ItemImpl, method: &ImplItemFn, closure: &TokenStream) -> TokenStream {
+    let owner = trait_of(block);
     let signature = &method.sig;
     let name = &signature.ident;
     let arguments = generic_arguments(signature);
@@ -124,7 +124,9 @@ fn version(owner: &Path, method: &ImplItemFn, closure: &TokenStream) -> TokenStr
         let size = (!may_need_size(signature)).then(|| quote!(?::core::marker::Sized+));
         (quote!(#module::Foreign<impl #size #owner, #opaque>), quote!(#module::foreign::<Self, _, _, _>))
     };
-    DeviceVersion::of(&method.attrs, signature).define_foreign(closure, &function, &reach, &wrap)
+    DeviceVersion::of(&method.attrs, signature)
+        .in_inherent_impl(&block.generics)
+        .define_foreign(closure, &function, &reach, &wrap)
 }
 
 /// Whether a method has `Self` anywhere but behind the reference that it is called on.

@@ -60,6 +60,12 @@ impl DeviceVersion {
         }
     }
 
+    /// With the bounds that it needs of its inherent `impl`'s parameters.
+    pub fn in_inherent_impl(mut self, generics: &syn::Generics) -> Self {
+        self.signature.generics.make_where_clause().predicates.extend(bounds::of_methods(generics));
+        self
+    }
+
     pub fn named(mut self, name: proc_macro2::Ident) -> Self {
         self.signature.ident = name;
         self

@@ -1,5 +1,6 @@
 //! The free functions of `std` that device code can call.
 
+use std::any::type_name;
 use std::cmp::Ordering;
 
 use falx_ir::Scalar;
@@ -133,16 +134,26 @@ pub fn read_volatile<T>(pointer: *const T) -> T {
     native!(|cx, args| read_own(cx, &args[0]), unsafe { &*pointer })
 }
 
+/// The size or the alignment of a type. A shadow's closures capture otherwise than the host's, so theirs is not known.
+fn measure(cx: &mut Lowering, type_name: &str, bytes: usize) -> Flow<Value> {
+    // The path of what is declared inside a closure goes on.
+    if type_name.split("{{closure}}").skip(1).any(|rest| !rest.starts_with("::")) {
+        return cx
+            .error("device code cannot measure a closure, or what holds one; measure the values that it captures");
+    }
+    Ok(cx.b.int(Scalar::U64, bytes as u64).into())
+}
+
 #[device(foreign)]
 #[stands_for(std::mem::size_of::<T>)]
 pub fn size_of<T>() -> usize {
-    scalar!(|b, _| b.int(Scalar::U64, size_of::<T>() as u64))
+    native!(|cx, _| measure(cx, type_name::<T>(), size_of::<T>()))
 }
 
 #[device(foreign)]
 #[stands_for(std::mem::align_of::<T>)]
 pub fn align_of<T>() -> usize {
-    scalar!(|b, _| b.int(Scalar::U64, align_of::<T>() as u64))
+    native!(|cx, _| measure(cx, type_name::<T>(), align_of::<T>()))
 }
 
 /// What has a size: a value, or a slice of them.
@@ -182,10 +193,17 @@ pub fn align_of_val<T: Measured + ?Sized>(_: &T) -> usize {
     align_of::<T::Unit>()
 }
 
+/// Takes a value that is not used again, from where a closure could only borrow it.
+#[device(foreign)]
+fn moved_out<T>(value: &T) -> T {
+    *value
+}
+
 #[device(foreign)]
 #[stands_for(std::array::repeat::<T, N>)]
 pub fn array_repeat<T: Clone, const N: usize>(value: T) -> [T; N] {
-    std::array::from_fn(|_| value.clone())
+    let original = &value;
+    std::array::from_fn(|at| if at + 1 < N { T::clone(original) } else { moved_out(original) })
 }
 
 #[device(foreign)]

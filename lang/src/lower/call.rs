@@ -4,22 +4,12 @@
 
 use falx_syntax::{self as tree, Expr, Lookup, Pat, Query};
 
-use super::array::message;
 use super::pointer::COERCED;
-use super::{Flow, Frame, Gather, Lowering, Name, Place, Value};
+use super::recursion::{Call, DEEPEST_CALL, Inlined};
+use super::{Flow, Frame, Gather, Lowering, Place, Value};
 use crate::indirection::Indirection;
 use crate::instance::{Callee, Instance};
 use crate::queries::Answer;
-
-/// Calls that nest deeper than this are taken to be recursion with no end that is known now.
-const DEEPEST_CALL: usize = 256;
-
-/// A function or a closure that is being inlined.
-pub(super) struct Inlined {
-    name: Name,
-    body: &'static Expr,
-    called_at: falx_ir::Location,
-}
 
 impl Lowering {
     /// The function that a name leads to, unless the host would call another by that name.
@@ -52,7 +42,7 @@ impl Lowering {
 
     pub(super) fn function_call(&mut self, callee: tree::Callee, args: &'static [Expr]) -> Flow<Value> {
         let instance = self.resolve(callee)?;
-        self.eval_all(args).and_then(|args| self.enter(instance, args))
+        self.eval_all(args).and_then(|values| self.enter(instance, values, args.first()))
     }
 
     pub(super) fn method(
@@ -64,7 +54,7 @@ impl Lowering {
         let instance = self.resolve(callee)?;
         let wanted = Indirection::of_fields((instance.callee.params)()).next().unwrap_or_default();
         let mut place = self.place(receiver, wanted.is_mutable)?;
-        let receiver = match self.depth(&place).checked_sub(wanted.depth) {
+        let first = match self.depth(&place).checked_sub(wanted.depth) {
             None => self.borrow(place, wanted.is_mutable)?,
             Some(surplus) => {
                 for _ in 0..surplus {
@@ -73,8 +63,8 @@ impl Lowering {
                 self.load(&place)?
             }
         };
-        let args = std::iter::once(Ok(receiver)).chain(args.iter().map(|arg| self.eval(arg))).gather()?;
-        self.enter(instance, args)
+        let args = std::iter::once(Ok(first)).chain(args.iter().map(|arg| self.eval(arg))).gather()?;
+        self.enter(instance, args, Some(receiver))
     }
 
     /// Rust's coercion of a reference: to one with fewer `&`s, or to a raw pointer.
@@ -93,26 +83,29 @@ impl Lowering {
     }
 
     pub fn call(&mut self, callee: Callee, args: Vec<Value>) -> Flow<Value> {
-        self.enter(callee.open(), args)
+        self.enter(callee.open(), args, None)
     }
 
-    fn enter(&mut self, instance: Instance, args: Vec<Value>) -> Flow<Value> {
+    /// `site` is the first argument of a call that names its function.
+    fn enter(&mut self, instance: Instance, args: Vec<Value>, site: Option<&'static Expr>) -> Flow<Value> {
         let Instance { callee, function, .. } = instance;
         function.depth.map_or(Ok(()), |depth| self.check_depth(function, depth))?;
         let params = Indirection::of_fields((callee.params)());
-        let args = args.into_iter().zip(params).map(|(arg, wanted)| self.coerce(arg, wanted)).gather()?;
-        let result =
-            self.inline(&function.name, Frame::new(instance.into()), &function.params, args, &function.body)?;
+        let args: Vec<_> = args.into_iter().zip(params).map(|(arg, wanted)| self.coerce(arg, wanted)).gather()?;
+        let call = site.map(|site| Call { site, callee, args: args.clone() });
+        call.iter().try_for_each(|call| self.check_reflection(&function.name, call))?;
+        let is_bounded = function.depth.is_some();
+        let inlined = Inlined { is_bounded, call, ..Inlined::new(&function.name, &function.body, self.location) };
+        let result = self.inline(inlined, Frame::new(instance.into()), &function.params, args)?;
         self.coerce(result, Indirection::of((callee.result)()))
     }
 
     pub(super) fn inline(
         &mut self,
-        name: Name,
+        inlined: Inlined,
         frame: Frame,
         params: &'static [Pat],
         args: Vec<Value>,
-        body: &'static Expr,
     ) -> Flow<Value> {
         if self.calls.len() == DEEPEST_CALL {
             return self.refuse_recursion();
@@ -120,46 +113,14 @@ impl Lowering {
         let overflow = self.overflow;
         self.overflow = overflow.entering(frame.instance.function.overflow);
         let caller = std::mem::replace(&mut self.frame, frame);
-        self.calls.push(Inlined { name, body, called_at: self.location });
+        let body = inlined.body;
+        self.calls.push(inlined);
         let bound = params.iter().zip(args).try_for_each(|(param, arg)| self.bind(param, &Place::Fixed(arg)));
         let result = bound.and_then(|()| self.eval(body));
         self.calls.pop();
         self.frame = caller;
         self.overflow = overflow;
         result
-    }
-
-    /// Faults if so many calls of a function are being inlined already.
-    fn check_depth(&mut self, function: &tree::Function, depth: u32) -> Flow<()> {
-        if self.calls.iter().filter(|call| std::ptr::eq(call.body, &function.body)).count() < depth as usize {
-            return Ok(());
-        }
-        let never = self.b.constant(false);
-        let name = &function.name;
-        self.check(never, message(&format!("`{name}` recurses deeper than its `#[unroll({depth})]` allows"), &[]))
-    }
-
-    /// The error for calls that nest too deeply, at the first call of a function that was already being inlined.
-    fn refuse_recursion<T>(&mut self) -> Flow<T> {
-        let calls = &self.calls;
-        let depth_of = |call: &Inlined| calls.iter().filter(|other| std::ptr::eq(other.body, call.body)).count();
-        // A function that nests in itself a few times, as an iterator's adapter does, is not the one.
-        let deepest = calls.iter().map(depth_of).max().unwrap_or(0);
-        let first = calls.iter().position(|call| depth_of(call) + 1 >= deepest && depth_of(call) > 1);
-        let cycle = first.and_then(|first| {
-            let len = calls[first + 1..].iter().position(|call| std::ptr::eq(call.body, calls[first].body))?;
-            Some(&calls[first..first + len + 2])
-        });
-        let Some(cycle @ [.., again]) = cycle else {
-            return self.error(format!("calls nest more than {DEEPEST_CALL} deep here; write a loop"));
-        };
-        let names = Vec::from_iter(cycle.iter().map(|call| call.name)).join(" -> ");
-        self.location = again.called_at;
-        self.error(format!(
-            "this recursion ({names}) has no end that is known before the kernel runs, and a device has no call \
-             stack; write a loop, or if at most N calls of `{}` nest, put `#[unroll(N)]` on it",
-            again.name
-        ))
     }
 
     pub(super) fn native(&mut self, query: Query, args: &[Value]) -> Flow<Value> {

@@ -6,6 +6,7 @@ use falx_syntax::{Closure, Variable};
 
 use super::cell::Cell;
 use super::place::Outline;
+use super::recursion::Inlined;
 use super::{Flow, Frame, Gather, Lowering, Place, Record, Static, Stop, Value};
 
 /// A `mut` variable that a closure without `move` has captured.
@@ -64,7 +65,8 @@ impl Lowering {
             };
             frame.locals.insert(id, variable);
         }
-        self.inline("a closure", frame, &closure.params, args, &closure.body)
+        let inlined = Inlined::new("a closure", &closure.body, self.location);
+        self.inline(inlined, frame, &closure.params, args)
     }
 
     /// Captures a `mut` variable, through a pointer that [`Self::recall`] can change.

@@ -22,6 +22,7 @@ mod overflow;
 mod pattern;
 mod place;
 mod pointer;
+mod recursion;
 mod reduction;
 mod reinterpret;
 mod shaped;
@@ -149,7 +150,7 @@ pub(crate) struct Lowering {
     pub b: Builder,
     frame: Frame,
     /// The functions being inlined, outermost first.
-    calls: Vec<call::Inlined>,
+    calls: Vec<recursion::Inlined>,
     /// What a jump can leave, outermost first, across all of those.
     scopes: Vec<control::Scope>,
     loops: loops::Loops,

@@ -58,7 +58,7 @@ impl PartialEq for Record {
         match (self, other) {
             (Self::Tuple, Self::Tuple) => true,
             (Self::Struct(a), Self::Struct(b)) => a == b,
-            (Self::Closure(a, _), Self::Closure(b, _)) => std::ptr::eq(*a, *b),
+            (Self::Closure(a, of_a), Self::Closure(b, of_b)) => std::ptr::eq(*a, *b) && of_a.callee == of_b.callee,
             _ => false,
         }
     }
@@ -68,8 +68,7 @@ impl PartialEq for Static {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Text(a), Self::Text(b)) => a == b,
-            // One function may have two addresses. That only makes an error of what could have worked.
-            (Self::Function(a), Self::Function(b)) => std::ptr::fn_addr_eq(a.record, b.record),
+            (Self::Function(a), Self::Function(b)) => a == b,
             (Self::Constructor(a, a_variant), Self::Constructor(b, b_variant)) => (a, a_variant) == (b, b_variant),
             (Self::UnknownText, Self::UnknownText) => true,
             (Self::Exit(a), Self::Exit(b)) => a == b,

@@ -150,31 +150,3 @@ agree! {
         [code(quarter()), code(converted(checked)), widened().unwrap_or_else(|error| error << 40)]
     }
 }
-
-/// It reflects a negative argument, as special functions do, and counts a large one down.
-#[device]
-#[unroll(2)]
-fn reflected(x: i32) -> i32 {
-    match x {
-        ..0 => 1 - reflected(-x),
-        1000.. => reflected(x - 1000),
-        _ => x * x,
-    }
-}
-
-agree! {
-    fn recursion_is_inlined_as_deeply_as_unroll_says(seed, _) -> i32 {
-        reflected(seed)
-    }
-}
-
-#[test]
-fn recursion_past_that_depth_is_a_fault() {
-    #[kernel]
-    fn run(_: Item<1>, data: &mut [i32]) {
-        data[0] = reflected(data[0]);
-    }
-    let error = run(&mut [-1001]).range(1).run().unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Fault);
-    assert!(error.to_string().contains("`reflected` recurses deeper than its `#[unroll(2)]` allows"), "{error}");
-}

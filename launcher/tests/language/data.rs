@@ -104,3 +104,19 @@ agree! {
         [table[range.clone()].len(), table.get(range).map_or(9, |part| part.len())]
     }
 }
+
+#[derive(DeviceType)]
+struct Generation(i32);
+
+#[device]
+impl Clone for Generation {
+    fn clone(&self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+agree! {
+    fn a_repeated_value_is_moved_into_the_last_place(seed, _) -> [i32; 3] {
+        std::array::repeat::<_, 3>(Generation(seed % 100)).map(|it| it.0)
+    }
+}

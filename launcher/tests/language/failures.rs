@@ -77,6 +77,18 @@ fn tree(depth: u32, n: u32) -> u32 {
     if depth == 0 { n } else { tree(depth - 1, n) ^ tree(depth - 1, n + 1) }
 }
 
+#[device]
+fn times<const FACTOR: u32>() -> impl Fn(u32) -> u32 {
+    |x| x * FACTOR
+}
+
+#[device]
+fn either_factor(n: u32) -> u32 {
+    let (twice, thrice) = (times::<2>(), times::<3>());
+    let chosen: &dyn Fn(u32) -> u32 = if n > 0 { &twice } else { &thrice };
+    chosen(n)
+}
+
 fn max(a: u32, b: u32) -> u32 {
     a + b
 }
@@ -200,5 +212,7 @@ refused! {
     a_kernel_past_the_size_limit_is_refused: |n| tree(40, n) => "more than 1000000 expressions";
     a_host_function_is_not_mistaken_for_stds: |n| max(n, 2) => "failures::max` is not a `#[device]` function";
     a_hidden_method_is_not_called_instead: |n| Boxed(n).get() => "hides this method";
+    one_closure_of_two_instances_is_two_functions: |n| either_factor(n) => "choose between functions";
+    a_closure_is_not_measured: |n| size_of_val(&|| n) as u32 => "cannot measure a closure";
     a_function_pointer_is_refused: |n| (if n > 0 { ping } else { pong })(0) => "choose between functions";
 }

@@ -54,6 +54,7 @@ mod items;
 mod macros;
 mod names;
 mod patterns;
+mod recursion;
 mod references;
 mod traits;
 mod wide;
