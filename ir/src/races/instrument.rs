@@ -317,8 +317,9 @@ impl<'a> Instrumenter<'a> {
                     b.when(has_any, |b| compare(b, first, second));
                 }
                 Form::Local { .. } => {
+                    // The lowest item is named if it can be. It ran first, so its value is the one that has been changed.
                     let lowest = stamper.reverse(b, second);
-                    compare(b, first, lowest);
+                    compare(b, lowest, first);
                 }
             }
         });

@@ -16,6 +16,7 @@ pub const CASES: &[Case] = &[
     case!(groups_whose_tiles_overlap_race).alone(),
     case!(a_race_of_tiles_names_the_view_that_was_chosen).alone(),
     case!(a_race_names_its_element_lines_and_items).alone(),
+    case!(one_store_that_differs_from_all_others_is_a_race).alone(),
     case!(a_read_of_what_nothing_has_written_is_a_fault).alone(),
     case!(any_way_around_a_barrier_is_a_race).alone(),
     case!(fields_of_any_size_are_told_apart).alone(),
@@ -168,6 +169,28 @@ fn shift(item: Item<1>, reader: usize, data: &mut [u16]) {
     // Only one item reads what another writes.
     let next = if i == reader { data[i ^ 1] } else { 7 };
     data[i] = next;
+}
+
+fn one_store_that_differs_from_all_others_is_a_race(on: &Target) -> Result {
+    #[kernel]
+    fn crowd(item: NdItem<1>, values: &[u32], out: &mut [u32]) {
+        let [lane] = item.local_id();
+        let slot = item.local::<[u32; 1]>();
+        slot[0] = values[lane];
+        item.barrier();
+        out[lane] = slot[0];
+    }
+    watched(on, || {
+        for odd_one in [0, 5, 63] {
+            let values: [u32; 64] = std::array::from_fn(|lane| u32::from(lane == odd_one));
+            let launch = crowd(&values, &mut [0; 64]).range(NdRange::new([64], [64])).on(&on.queue).run();
+            let message = refused(launch, ErrorKind::Fault, &["data race on `slot`"]).to_string();
+            // Where items run at the same instant, two others may be named.
+            let is_named = message.contains(&format!("work-item [{odd_one}] writes"));
+            assert!(is_named || on.device.backend() != "cpu", "{message}");
+        }
+        Ok(())
+    })
 }
 
 const TRANSPOSE_LINE: u32 = line!() + 5;
