@@ -31,9 +31,10 @@
 //!
 //! Everything here is for generated code, which imports all of it; hence the underscores.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::convert::Infallible;
 use std::marker::PhantomData;
+use std::ops::ControlFlow;
 
 use crate::instance::Callee;
 use crate::names::Receiver;
@@ -61,6 +62,30 @@ pub struct __Call<R: ?Sized, D, W = Direct>(PhantomData<(*const R, D, W)>);
 pub trait __Define {
     /// Leads to its tree and its queries.
     const CALLEE: Callee;
+
+    /// The type of a function, and what to call instead where the host is known to call that.
+    const IF_HOST_CALLS: Option<(fn() -> TypeId, Callee)> = None;
+}
+
+/// What `D` defines, at a call whose function on the host is a `G`.
+pub struct Beside<D, G>(Slot<(D, G)>);
+
+impl<D: __Define, G> __Define for Beside<D, G> {
+    const CALLEE: Callee = match D::IF_HOST_CALLS {
+        // No constant can compare types.
+        Some(_) => Callee { record: record_beside::<D, G>, ..D::CALLEE },
+        None => D::CALLEE,
+    };
+}
+
+/// The slot of `Type::function`: what defines it, how that is found, and the host's function.
+type Associated<D, W, G> = Slot<(Beside<D, G>, W, G)>;
+
+fn record_beside<D: __Define, G>(queries: &mut Queries) -> Encoded {
+    match D::IF_HOST_CALLS {
+        Some((function, callee)) if function() == typeid::of::<G>() => (callee.record)(queries),
+        _ => (D::CALLEE.record)(queries),
+    }
 }
 
 /// The function whose queries the closure `F` answers.
@@ -195,7 +220,9 @@ pub trait __OuterVersion: Sized {
 impl<F> __OuterVersion for F {}
 
 /// What `?` works on.
-#[diagnostic::on_unimplemented(message = "in device code, `?` works on an `Option` or a `Result`, not on `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "in device code, `?` works on an `Option`, a `Result` or a `ControlFlow`, not on `{Self}`"
+)]
 pub trait __Try {
     /// What it goes on with.
     type Output;
@@ -213,10 +240,16 @@ impl<T, E> __Try for Result<T, E> {
     type Failure = Result<Infallible, E>;
 }
 
+impl<B, C> __Try for ControlFlow<B, C> {
+    type Output = C;
+    type Failure = ControlFlow<B, Infallible>;
+}
+
 /// A failure that a function which returns `Self` can pass on as it is.
 pub trait __FailsWith<F> {}
 impl<T> __FailsWith<Option<Infallible>> for Option<T> {}
 impl<T, E> __FailsWith<Result<Infallible, E>> for Result<T, E> {}
+impl<B, C> __FailsWith<ControlFlow<B, Infallible>> for ControlFlow<B, C> {}
 
 /// Declares functions that only unreachable code calls.
 macro_rules! never_called {
@@ -235,11 +268,11 @@ never_called! {
     /// Likewise for a method, which the last argument calls on stand-ins.
     fn __method[R, D, W, X](Slot<(D, W)>, __Call<R, D, W>, X) -> (R,);
     /// Likewise for `Type::function`.
-    fn __associated[R, D, W, G](Slot<(D, W, G)>, __Call<R, D, W>) -> (R,);
+    fn __associated[R, D, W, G](Associated<D, W, G>, __Call<R, D, W>) -> (R,);
     /// Fixes what the host calls by that name.
     fn __on_host[D, W, G](Slot<(D, W, G)>, G) -> G;
     /// Does both, for one that is passed as a value.
-    fn __associated_function[F: __VersionOf<G, A>, G, A](Slot<(F::Define, F::Reach, G)>, F, G) -> G;
+    fn __associated_function[F: __VersionOf<G, A>, G, A](Associated<F::Define, F::Reach, G>, F, G) -> G;
     /// Fixes a slot to a constant that a method is called on.
     fn __receiver[T: Receiver<Which>, Which](Slot<T>, T) -> T::Itself;
     /// Fixes the operand of a unary operator, likewise.

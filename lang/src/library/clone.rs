@@ -67,7 +67,7 @@ impl<T: DeviceClone> Cloned<()> for T {
     }
 }
 
-/// An iterator of `std`'s that is cloned by copying its state.
+/// A type of `std`'s, such as an iterator, that is cloned by copying its state.
 pub enum ByCopy {}
 
 #[device]

@@ -1,5 +1,8 @@
 //! The device versions of the traits in `std::convert`.
 
+use std::any::TypeId;
+use std::convert::Infallible;
+
 use falx_macros::{DeviceType, device};
 
 use super::disguise;
@@ -7,7 +10,7 @@ use super::integer::Integer;
 use super::number::cast;
 use crate::instance::{Callee, callee_of};
 use crate::shadow::{__Call, __Define, Slot};
-use crate::types::Primitive;
+use crate::types::{Primitive, type_of};
 
 #[device(foreign)]
 #[doc(hidden)]
@@ -17,9 +20,9 @@ use crate::types::Primitive;
     note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DeviceFrom<T>: From<T> {
-    /// Whether it is a derive's, from a type to itself. Nothing checks that no inherent method hides it, so only a bound
-    /// may lead to it.
-    const __IS_FOR_BOUNDS: bool = false;
+    /// Whether it is a derive's, from a type to itself. Nothing checks that no inherent method hides it, so only a
+    /// bound, or a path that is known to mean the trait's, may lead to it.
+    const __IS_TO_ITSELF: bool = false;
 
     fn from(value: T) -> Self;
 }
@@ -63,14 +66,14 @@ containers! {
 #[device(foreign)]
 #[doc(hidden)]
 pub trait DeviceInto<U>: Into<U> {
-    const __IS_FOR_BOUNDS: bool = false;
+    const __IS_TO_ITSELF: bool = false;
 
     fn into(self) -> U;
 }
 
 #[device(foreign)]
 impl<T, U: From<T>> Into<U> for T {
-    const __IS_FOR_BOUNDS: bool = <U as DeviceFrom<T>>::__IS_FOR_BOUNDS;
+    const __IS_TO_ITSELF: bool = <U as DeviceFrom<T>>::__IS_TO_ITSELF;
 
     fn __is_hidden(method: &str) -> bool {
         <U as DeviceFrom<T>>::__is_hidden(method)
@@ -97,6 +100,8 @@ pub(super) fn out_of_range() -> std::num::TryFromIntError {
     note = "put `#[device]` on the `impl TryFrom`"
 )]
 pub trait DeviceTryFrom<T>: TryFrom<T> {
+    const __IS_TO_ITSELF: bool = false;
+
     fn try_from(value: T) -> Result<Self, Self::Error>;
 }
 
@@ -140,11 +145,15 @@ arrays! {
 #[device(foreign)]
 #[doc(hidden)]
 pub trait DeviceTryInto<U>: TryInto<U> {
+    const __IS_TO_ITSELF: bool = false;
+
     fn try_into(self) -> Result<U, Self::Error>;
 }
 
 #[device(foreign)]
 impl<T, U: DeviceTryFrom<T>> DeviceTryInto<U> for T {
+    const __IS_TO_ITSELF: bool = <U as DeviceTryFrom<T>>::__IS_TO_ITSELF;
+
     fn __is_hidden(method: &str) -> bool {
         <U as DeviceTryFrom<T>>::__is_hidden(method)
     }
@@ -196,18 +205,40 @@ views! {
     AsMut as_mut(&mut): [T: ?Sized + AsMut<U>, U: ?Sized] &mut T => U, |borrowed| T::as_mut(borrowed);
 }
 
+/// The body of a derive's `try_from`.
+#[device]
+#[doc(hidden)]
+pub fn infallibly<T>(value: T) -> Result<T, Infallible> {
+    Ok(value)
+}
+
 #[device]
 fn refuse_itself<T>(_value: T) {
     native!(|cx, _| cx.error(
-        "this converts a value to its own type, which device code does only through a bound; leave the call out, or if \
-         it is of an inherent method, add `#[device]`"
+        "this converts a value to its own type, and device code cannot tell that it calls `std`'s method; leave the \
+         call out or name its trait, as in `Into::into(x)`, or if it is of an inherent method, add `#[device]`"
     ))
 }
 
 /// Declares the function that a call finds for whatever the host can convert. The bound is on what defines it, where a type
 /// that lacks it is one error. On the `impl`, rustc would report it two or three times.
 macro_rules! with_one_error {
-    ($($found:ident $defined:ident: $host:ident $version:ident $function:ident $params:tt -> $result:ty $(, unless $refused:ident)?;)*) => {$(
+    (may_be_hidden: $may_be_hidden:literal) => {
+        with_one_error! {
+            $may_be_hidden;
+            HostFrom ByFrom: From::from DeviceFrom __device_version_of_from(value: U) -> Self;
+            HostInto ByInto: Into::into DeviceInto __device_version_of_into(self) -> U;
+            HostTryFrom ByTryFrom: TryFrom::try_from DeviceTryFrom
+                __device_version_of_try_from(value: U) -> Result<Self, Self::Error>;
+            HostTryInto ByTryInto: TryInto::try_into DeviceTryInto
+                __device_version_of_try_into(self) -> Result<U, Self::Error>;
+        }
+    };
+    (
+        $may_be_hidden:literal;
+        $($found:ident $defined:ident: $host:ident::$method:ident $version:ident
+            $function:ident $params:tt -> $result:ty;)*
+    ) => {$(
         #[doc(hidden)]
         #[allow(unused_variables, reason = "a shadow never runs")]
         pub trait $found<U>: $host<U> {
@@ -221,16 +252,23 @@ macro_rules! with_one_error {
         pub struct $defined<T, U>(Slot<(T, U)>);
 
         impl<T: $version<U>, U> __Define for $defined<T, U> {
-            const CALLEE: Callee = match false $(|| <T as $version<U>>::$refused)? {
+            const CALLEE: Callee = match $may_be_hidden && <T as $version<U>>::__IS_TO_ITSELF {
                 true => callee_of(refuse_itself::__device_version::<()>),
                 false => callee_of(<T as $version<U>>::$function),
+            };
+
+            const IF_HOST_CALLS: Option<(fn() -> TypeId, Callee)> = match <T as $version<U>>::__IS_TO_ITSELF {
+                true => Some((|| type_of(<T as $host<U>>::$method), callee_of(<T as $version<U>>::$function))),
+                false => None,
             };
         }
     )*};
 }
-with_one_error! {
-    HostFrom ByFrom: From DeviceFrom __device_version_of_from(value: U) -> Self, unless __IS_FOR_BOUNDS;
-    HostInto ByInto: Into DeviceInto __device_version_of_into(self) -> U, unless __IS_FOR_BOUNDS;
-    HostTryFrom ByTryFrom: TryFrom DeviceTryFrom __device_version_of_try_from(value: U) -> Result<Self, Self::Error>;
-    HostTryInto ByTryInto: TryInto DeviceTryInto __device_version_of_try_into(self) -> Result<U, Self::Error>;
+with_one_error!(may_be_hidden: true);
+
+/// The same, for a path that names the trait, and so cannot lead to an inherent method.
+pub mod by_trait {
+    use super::*;
+
+    with_one_error!(may_be_hidden: false);
 }

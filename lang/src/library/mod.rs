@@ -81,10 +81,12 @@ macro_rules! inherent {
 }
 
 pub mod absent;
+mod allocating;
 mod ascii;
 mod atomic;
 mod bounds;
 mod casting;
+pub(crate) mod cell;
 mod clone;
 mod cmp;
 mod collectives;
@@ -178,7 +180,9 @@ pub mod methods {
     // With a name, one of these would hide a type of the user's.
     pub use super::{float::Float as _, integer::Integer as _};
 
+    pub use super::allocating::{HostToOwned as _, HostToString as _, HostToVec as _};
     pub use super::ascii::{AsciiMethods as _, AsciiSliceMethods as _};
+    pub use super::cell::{CellMethods as _, CopyCellMethods as _, DefaultCellMethods as _};
     pub use super::float::FloatMethods;
     pub use super::flow::FlowMethods as _;
     #[cfg(feature = "glam")]
@@ -216,11 +220,13 @@ pub mod std_traits {
     pub use super::bounds::DeviceRangeBounds;
     pub use super::clone::{DeviceClone, DeviceDefault};
     pub use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
+    pub use super::convert::by_trait::{HostFrom, HostInto, HostTryFrom, HostTryInto};
+    pub use super::convert::infallibly;
     pub use super::convert::{DeviceAsMut, DeviceAsRef, DeviceFrom, DeviceInto, DeviceTryFrom, DeviceTryInto};
-    pub use super::convert::{HostFrom, HostInto, HostTryFrom, HostTryInto};
     pub use super::iter::totals::{DeviceProduct, DeviceSum, HostIterator};
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
     pub use super::operators::*;
+    pub use crate::types::Callable;
 }
 
 /// The types that hold the device versions of other crates' free functions, each with its function's name.

@@ -64,7 +64,7 @@ codes!(u32 u64 u128);
 #[device(foreign)]
 impl PartialEq for str {
     fn eq(&self, other: &Self) -> bool {
-        *self.as_bytes() == *other.as_bytes()
+        native!(|cx, args| cx.same_text(&args[0], &args[1]).map(Value::Scalar), self, other)
     }
 }
 
@@ -176,7 +176,8 @@ impl char {
 /// The bit in which the two cases of an ASCII letter differ.
 const CASE_BIT: u8 = 0x20;
 
-pub(crate) const UNKNOWN_TEXT: &str = "device code cannot read a string that is chosen at run time; use an enum";
+pub(crate) const UNKNOWN_TEXT: &str =
+    "device code can only compare a string that is chosen at run time; use `==`, a `match`, or an enum";
 
 /// A slice of what `codes` makes of a string.
 fn decoded<T: Into<falx_ir::Const>>(cx: &mut Lowering, text: &Value, codes: fn(&str) -> Vec<T>) -> Flow<Value> {

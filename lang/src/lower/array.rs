@@ -159,6 +159,7 @@ impl Lowering {
     /// What an immutable variable is to hold. A long array goes into memory once, not each time it is indexed.
     pub(super) fn settle(&mut self, name: Name, value: Value) -> Flow<Place> {
         match &value {
+            _ if self.has_interior(&value) => self.spill(name, &value),
             Value::Array(elements) if elements.len() > MOST_CHOSEN => {
                 let stored = self.in_memory(name, &value)?;
                 let (first, _) = self.run(&stored)?;

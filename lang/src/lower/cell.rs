@@ -13,6 +13,7 @@ use std::rc::Rc;
 use falx_ir::{self as ir, CompareOp, Root, Scalar, Var};
 
 use super::place::Outline;
+use super::text::as_text;
 use super::{Flow, Gather, Lowering, Name, Place, Record, Static, Stop, Value};
 use crate::types::{Adt, Type};
 
@@ -21,7 +22,7 @@ pub(crate) struct Cell {
     /// How many copies the arrays around it have in all; none if it is in no array.
     copies: Option<u64>,
     /// By the clock of [`Loops`](super::loops::Loops).
-    born: u32,
+    pub(super) born: u32,
     last_read: std::cell::Cell<u32>,
     shape: RefCell<Shape>,
 }
@@ -34,9 +35,15 @@ pub(super) enum Shape {
     Var(Var),
     Root(Root, Scalar),
     Record(Record, Cells),
-    Enum { adt: &'static Adt, tag: Rc<Cell>, variants: Rc<RefCell<BTreeMap<usize, Cells>>> },
+    Enum {
+        adt: &'static Adt,
+        tag: Rc<Cell>,
+        variants: Rc<RefCell<BTreeMap<usize, Cells>>>,
+    },
     Array(Rc<Cell>, u64),
     Ref(Reference),
+    /// Which string it has always held, if only one, and the number of that which it holds.
+    Text(Static, Rc<Cell>),
     Static(Static),
 }
 
@@ -137,7 +144,10 @@ impl Lowering {
             }
             (Shape::Array(..), _) => self.load_array(&place)?,
             (Shape::Ref(reference), _) => Value::reference(self.load_reference(&reference, copy)?),
-            (Shape::Static(known), _) => Value::Static(known),
+            (Shape::Text(Static::UnknownText, number), _) => {
+                self.load_scalar(&number, copy).map(|number| self.chosen_text(number))?
+            }
+            (Shape::Text(known, _) | Shape::Static(known), _) => Value::Static(known),
             (Shape::Empty | Shape::Root(..), _) => return Err(Stop::Diverged),
         })
     }
@@ -169,6 +179,7 @@ impl Lowering {
     fn first_shape(&mut self, cell: &Cell, value: &Value) -> Flow<Shape> {
         let array = |len: u64| Shape::Array(cell.with_copies(Some(cell.copies.unwrap_or(1).saturating_mul(len))), len);
         Ok(match value {
+            _ if let Some(text) = as_text(value) => Shape::Text(text.clone(), cell.part()),
             Value::Scalar(scalar) => {
                 let ty = self.b.ty(*scalar);
                 match cell.copies {
@@ -192,6 +203,9 @@ impl Lowering {
 
     pub(super) fn store_cell(&mut self, cell: &Rc<Cell>, copy: Option<ir::Value>, value: &Value) -> Flow<()> {
         self.spend()?;
+        if self.has_interiors {
+            self.check_interior_store(cell, value)?;
+        }
         if cell.is_empty() {
             let shape = self.first_shape(cell, value)?;
             self.widen(cell, shape);
@@ -223,8 +237,13 @@ impl Lowering {
             (Shape::Array(..), _) => self.store_array(&Place::Cell(cell.clone(), copy), value)?,
             (Shape::Ref(reference), Value::Ref(place)) => self.store_reference(cell, reference, copy, place)?,
             (Shape::Static(held), Value::Static(known)) if held == *known => {}
-            (Shape::Static(Static::UnknownText), Value::Static(_)) => {}
-            (Shape::Static(Static::Text(_)), Value::Static(_)) => self.widen(cell, Shape::Static(Static::UnknownText)),
+            (Shape::Text(held, number), _) if let Some(text) = as_text(value) => {
+                let its_number = self.text_number(value)?;
+                self.store_cell(&number, copy, &its_number.into())?;
+                if held != *text && held != Static::UnknownText {
+                    self.widen(cell, Shape::Text(Static::UnknownText, number));
+                }
+            }
             (Shape::Static(Static::Pointer(_)), _) => {
                 return self
                     .error("device code cannot choose between pointers into different types; use a branch for each");

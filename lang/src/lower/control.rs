@@ -9,7 +9,7 @@ use super::cell::Cell;
 use super::ladder::{Ladder, MOST_NESTED_TESTS};
 use super::place::Outline;
 use super::{Flow, Lowering, Place, Static, Stop, Value};
-use crate::types::{OPTION, RESULT};
+use crate::types::OPTION;
 
 /// A block or a loop that is being lowered.
 pub(super) struct Scope {
@@ -137,7 +137,7 @@ impl Lowering {
     /// Adds one `if` to a ladder.
     fn clause(&mut self, ladder: &mut Ladder, Clause { condition, then }: &'static Clause) -> Flow<Option<Value>> {
         if let Some(parts) = let_chain(condition).filter(|parts| parts.len() > 1) {
-            return self.chain(parts, then, ladder.done).map(|_| None);
+            return self.chain(parts, None, then, ladder.done).map(|_| None);
         }
         let (holds, matched) = self.conjunct(condition)?;
         ladder.arm(self, holds, |cx| cx.bind_matched(matched).and_then(|()| cx.eval(then)))
@@ -154,13 +154,14 @@ impl Lowering {
         matched.map_or(Ok(()), |(pattern, place)| self.bind(pattern, &place))
     }
 
-    /// If every part of a `let` chain holds, leaves the scope `done` with the value of `then`.
-    fn chain(&mut self, parts: &'static [Expr], then: &'static Expr, done: usize) -> Flow<Value> {
+    /// If every part of a `let` chain holds, leaves the scope `done` with the value of `then`. If the chain is a guard,
+    /// `arm` is what its arm then binds.
+    fn chain(&mut self, parts: &'static [Expr], arm: Matched, then: &'static Expr, done: usize) -> Flow<Value> {
         match parts {
-            [] => self.eval(then).and_then(|value| self.leave(done, &value)),
+            [] => self.bind_matched(arm).and_then(|()| self.eval(then)).and_then(|value| self.leave(done, &value)),
             [first, rest @ ..] if parts.len() <= MOST_NESTED_TESTS => {
                 let (holds, matched) = self.conjunct(first)?;
-                let go_on = |cx: &mut Self| cx.bind_matched(matched).and_then(|()| cx.chain(rest, then, done));
+                let go_on = |cx: &mut Self| cx.bind_matched(matched).and_then(|()| cx.chain(rest, arm, then, done));
                 self.branch(holds, go_on, |_| Ok(Value::unit()))
             }
             _ => self.leavable(None, |cx, failed| {
@@ -169,7 +170,7 @@ impl Lowering {
                     cx.leave_unless(holds, failed)?;
                     cx.bind_matched(matched)?;
                 }
-                cx.chain(&[], then, done)
+                cx.chain(&[], arm, then, done)
             }),
         }
     }
@@ -206,11 +207,15 @@ impl Lowering {
         let taken = match &arm.guard {
             None => matches,
             Some(guard) if let Some(parts) = let_chain(guard) => {
-                let chain =
-                    |cx: &mut Self| cx.bind(pattern, place).and_then(|()| cx.chain(parts, &arm.body, ladder.done));
+                let chain = |cx: &mut Self| {
+                    cx.bind_for_guard(pattern, place)?;
+                    cx.chain(parts, Some((pattern, place.clone())), &arm.body, ladder.done)
+                };
                 return self.branch(matches, chain, |_| Ok(Value::unit())).map(|_| None);
             }
-            Some(guard) => self.both(matches, |cx| cx.bind(pattern, place).and_then(|()| cx.condition(guard)))?,
+            Some(guard) => {
+                self.both(matches, |cx| cx.bind_for_guard(pattern, place).and_then(|()| cx.condition(guard)))?
+            }
         };
         ladder.arm(self, taken, |cx| cx.bind(pattern, place).and_then(|()| cx.eval(&arm.body)))
     }
@@ -218,11 +223,11 @@ impl Lowering {
     /// The operator `?`.
     pub(super) fn attempt(&mut self, function: Target, conversion: Query, value: &'static Expr) -> Flow<Value> {
         let place = Place::Fixed(self.eval(value)?);
-        let Outline::Enum(adt) = self.outline(&place) else { return self.unexpected("an `Option` or a `Result`") };
+        let Outline::Enum(adt) = self.outline(&place) else { return self.unexpected("an enum") };
         let (success, failure) = if adt == OPTION { (1, 0) } else { (0, 1) };
         let succeeded = self.is_variant(&place, success)?;
         let pass_on = |cx: &mut Self| {
-            let error = cx.load_fields(&place, failure, usize::from(adt == RESULT))?;
+            let error = cx.load_fields(&place, failure, usize::from(adt != OPTION))?;
             let error = match cx.overload(Some(conversion)) {
                 Some(from) => vec![cx.call(from, error.to_vec())?],
                 None => error.to_vec(),

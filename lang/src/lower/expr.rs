@@ -29,7 +29,12 @@ impl Lowering {
             Expr::Array(elements) => self.eval_all(elements).map(|elements| Value::Array(elements.into())),
             Expr::Repeat { element, length } => {
                 let Answer::Length(len) = *self.answer(*length) else { unreachable!("an array asks for its length") };
-                self.eval(element).map(|element| Value::Repeat(element.into(), len))
+                let element = match **element {
+                    // No `static` can be moved into an array, so any `Cell` in this is a new one.
+                    Expr::Constant(query) => self.constant_or_static(query)?,
+                    _ => self.eval(element)?,
+                };
+                Ok(Value::Repeat(element.into(), len))
             }
             Expr::Construct(construct) => self.construct(construct),
             Expr::Range { closed, start, end } => self.range(*closed, start.as_deref(), end.as_deref()),
@@ -124,7 +129,7 @@ impl Lowering {
             },
             _ => match self.eval(expr)? {
                 reference @ Value::Ref(_) => Ok(Place::Fixed(reference)),
-                temporary if mutable => self.spill("", &temporary),
+                temporary if mutable || self.has_interior(&temporary) => self.spill("", &temporary),
                 temporary => Ok(Place::Fixed(temporary)),
             },
         }

@@ -4,8 +4,10 @@ use falx_ir::{self as ir, Message, Op};
 use falx_syntax::{self as tree, Format};
 
 use super::place::Outline;
+use super::text::as_text;
 use super::wide::is_wide;
 use super::{Flow, Gather, Lowering, Place, Record, Static, Stop, Value};
+use crate::library::cell::{CELL, LENT_CELL};
 use crate::library::text::{CHAR, UNKNOWN_TEXT};
 use crate::types::Variant;
 
@@ -115,6 +117,10 @@ impl Lowering {
                     }
                     _ => draft.write("_"),
                 },
+                Outline::Record(Record::Struct(adt), _) if adt == CELL || adt == LENT_CELL => {
+                    let value = self.interior(&place).or_else(|_| self.field(&place, 0, 0))?;
+                    draft.variant(&adt.variants[0], vec![value], spec);
+                }
                 Outline::Record(record, count) => {
                     let fields = (0..count).map(|position| self.field(&place, 0, position)).gather()?;
                     match record {
@@ -167,8 +173,10 @@ impl Lowering {
             Value::Static(Static::Text(text)) if spec.is_empty() => draft.write(&text),
             Value::Static(Static::Text(text)) if spec == "?" => draft.write(&format!("{text:?}")),
             // A fault is still worth reporting with a value left out.
-            Value::Static(Static::UnknownText) if draft.most_operands != usize::MAX => draft.write("_"),
-            Value::Static(Static::UnknownText) => return self.error(UNKNOWN_TEXT),
+            chosen if as_text(&chosen) == Some(&Static::UnknownText) => match draft.most_operands {
+                usize::MAX => return self.error(UNKNOWN_TEXT),
+                _ => draft.write("_"),
+            },
             _ => return self.error("device code can show a string only with `{}` or `{:?}`"),
         }
         Ok(())

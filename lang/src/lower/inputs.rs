@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 use falx_ir::{self as ir, Const, Root, Scalar, Space};
 use falx_syntax::Query;
 
+use super::interior::IN_CONSTANT;
 use super::value::Fields;
 use super::{Flow, Gather, Lowering, Name, Param, Place, Record, Static, Value};
+use crate::library::cell::CELL;
 use crate::library::{CONST, SHAPED};
 use crate::queries::Answer;
 use crate::types::{Kind, Type};
@@ -79,6 +81,16 @@ impl Lowering {
     }
 
     pub(super) fn constant(&mut self, query: Query) -> Flow<Value> {
+        self.constant_or_static(query).and_then(|value| self.unchanging(value))
+    }
+
+    /// Refuses a `Cell` that may be in a `static`, where every use of it would have to see the same one.
+    fn unchanging(&self, value: Value) -> Flow<Value> {
+        if self.has_interior(&value) { self.error(IN_CONSTANT) } else { Ok(value) }
+    }
+
+    /// A copy of what a name stands for.
+    pub(super) fn constant_or_static(&mut self, query: Query) -> Flow<Value> {
         let instance = self.frame.instance.clone();
         match instance[query] {
             Answer::Constant(ref ty, ref words) => {
@@ -111,6 +123,10 @@ impl Lowering {
     fn input(&mut self, ty: &Type, input: &mut Input<'_>) -> Flow<Value> {
         Ok(match (&*ty.kind, input.is_constant) {
             (Kind::Scalar(scalar), _) => self.input_scalar(*scalar, input).into(),
+            (Kind::Record(Some(adt), fields), _) if *adt == CELL => {
+                let value = self.input(&fields[0].1, input)?;
+                self.new_interior(value)
+            }
             (Kind::Record(adt, fields), _) => {
                 let fields = self.inputs(fields.iter().map(|(_, field)| field), input)?;
                 Value::Record(adt.map_or(Record::Tuple, Record::Struct), fields)
@@ -134,9 +150,13 @@ impl Lowering {
                 self.variant(CONST, 0, [value])
             }
             (Kind::Slice { element, .. }, true) => {
-                Value::reference(Place::Fixed(self.input_array(element, input.word(), input)?))
+                let elements = self.input_array(element, input.word(), input)?;
+                Value::reference(Place::Fixed(self.unchanging(elements)?))
             }
-            (Kind::Reference(referent), true) => Value::reference(Place::Fixed(self.input(referent, input)?)),
+            (Kind::Reference(referent), true) => {
+                let referent = self.input(referent, input)?;
+                Value::reference(Place::Fixed(self.unchanging(referent)?))
+            }
             (Kind::Text, true) => {
                 let bytes: Vec<_> = (0..input.word()).map(|_| input.word() as u8).collect();
                 Value::Static(Static::Text(String::from_utf8_lossy(&bytes).into()))
@@ -162,6 +182,9 @@ impl Lowering {
                 let len = self.size(len);
                 self.slice_of(root, element, len)?
             }
+            (Kind::Callable, _) => {
+                return self.error("device code cannot take a `&dyn Fn` from the host; make the value in device code");
+            }
             _ => {
                 return self
                     .error(format!("`{}` is of a type that cannot be passed from the host like this", input.name));
@@ -184,7 +207,7 @@ impl Lowering {
         if !ty.is_plain() {
             return self.error(
                 "memory that items share can hold only numbers, enums with no fields, and arrays, tuples and structs of \
-                 those; keep any other enum as an integer and its fields",
+                 those; keep any other enum as an integer and its fields, and use `Atomic` in place of `Cell`",
             );
         }
         Ok(Place::Memory { root, ty: ty.clone(), index })

@@ -24,6 +24,17 @@ impl Loops {
         self.clock
     }
 
+    /// Moves the clock on, so that every variable so far is older than the time that this gives.
+    pub fn tick(&mut self) -> u32 {
+        self.clock += 1;
+        self.clock
+    }
+
+    /// Whether the first of two variables outlives a turn of a loop that the second is made in.
+    pub fn outlives(&self, outer_born: u32, inner_born: u32) -> bool {
+        self.open.iter().any(|&(started, _)| outer_born < started && started <= inner_born)
+    }
+
     /// A variable has widened. The outermost loop that it outlives is out of date if it has read the variable.
     pub fn invalidate(&mut self, born: u32, last_read: u32) {
         if let Some((started, stale)) = self.open.iter_mut().find(|(started, _)| *started > born) {
@@ -52,8 +63,8 @@ impl Lowering {
         let result = self.cell("");
         let position = self.scopes.len();
         for _ in 0..MOST_ATTEMPTS {
-            self.loops.clock += 1;
-            self.loops.open.push((self.loops.clock, false));
+            let started = self.loops.tick();
+            self.loops.open.push((started, false));
             let next = Some((Op::Continue(exit), false));
             self.scopes.push(Scope { target: Some(target), exit, next, result: result.clone() });
             let (body, _) = self.apart(|cx| turn(cx, position))?;

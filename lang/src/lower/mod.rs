@@ -15,6 +15,7 @@ mod expr;
 mod fieldless;
 mod format;
 mod inputs;
+mod interior;
 mod ladder;
 mod loops;
 mod operator;
@@ -26,6 +27,7 @@ mod recursion;
 mod reduction;
 mod reinterpret;
 mod shaped;
+mod text;
 mod tile;
 mod value;
 mod wide;
@@ -159,6 +161,12 @@ pub(crate) struct Lowering {
     overflow: overflow::OverflowChecks,
     /// Whether to leave out overflow checks and debug assertions, whatever each crate's profile says.
     as_release: bool,
+    /// Whether any of `std`'s `Cell`s has been made. Until then, no value is searched for one.
+    has_interiors: bool,
+    /// When the closure of a tile that is being lowered started, by the clock of `loops`; or else zero.
+    formula_started: u32,
+    /// The number of each string that has needed one.
+    texts: HashMap<Rc<str>, u64>,
     /// How many expressions have been lowered, and how many enclose the current one.
     expressions: u32,
     nesting: u32,
@@ -183,6 +191,9 @@ impl Lowering {
             location,
             overflow: overflow::OverflowChecks::default(),
             as_release: Checking::chosen() == Ok(Checking::AsRelease),
+            has_interiors: false,
+            formula_started: 0,
+            texts: HashMap::new(),
             expressions: 0,
             nesting: 0,
         }

@@ -4,13 +4,15 @@ use falx_ir::{self as ir, BinaryOp, CompareOp};
 use falx_syntax::{Expr, Mode, Pat, Variable};
 
 use super::place::Outline;
-use super::{Flow, Gather, Lowering, Name, Operator, Place, Record, Stop, Value};
+use super::{Flow, Gather, Lowering, Name, Operator, Place, Record, Static, Stop, Value};
 
 /// A variable that a pattern binds.
 struct Binding {
     id: Variable,
     name: Name,
     mutable: bool,
+    /// Where its value is taken from, unless it is bound by reference.
+    source: Option<Place>,
 }
 
 type Parts = Vec<(&'static Pat, Place)>;
@@ -27,7 +29,7 @@ fn bindings(pattern: &'static Pat) -> Vec<Binding> {
     fn collect(pattern: &'static Pat, found: &mut Vec<Binding>) {
         match pattern {
             Pat::Bind { variable, name, mode, inner } => {
-                found.push(Binding { id: *variable, name, mutable: *mode == Mode::Mut });
+                found.push(Binding { id: *variable, name, mutable: *mode == Mode::Mut, source: None });
                 inner.iter().for_each(|inner| collect(inner, found));
             }
             Pat::Deref(inner) => collect(inner, found),
@@ -97,6 +99,7 @@ impl Lowering {
                 let value = self.scalar(&Value::reference(place))?;
                 return Ok(self.b.eq(value, *scalar));
             }
+            Value::Static(Static::Text(_)) => return self.same_text(&Value::reference(place), &constant),
             Value::Record(_, fields) => (self.b.constant(true), 0, fields),
             Value::Enum(_, _, variants) if let Some((&variant, fields)) = variants.first_key_value() => {
                 (self.is_variant(&place, variant)?, variant, fields)
@@ -105,7 +108,7 @@ impl Lowering {
                 let len = self.len(&place)?;
                 (self.b.compare_imm(CompareOp::Eq, len, elements.len() as u64), 0, elements)
             }
-            _ => return self.error("device code cannot match against a string or a long array; compare with `==`"),
+            _ => return self.error("device code cannot match against a long array; compare with `==`"),
         };
         fields.iter().enumerate().try_fold(fits, |so_far, (position, field)| {
             self.both(so_far, |cx| {
@@ -198,13 +201,35 @@ impl Lowering {
 
     /// Binds the variables of a pattern that matches, or makes its assignments.
     pub(super) fn bind(&mut self, pattern: &'static Pat, place: &Place) -> Flow<()> {
+        self.bindings_in(pattern, place)?.into_iter().try_for_each(|(binding, value)| self.name(&binding, value))
+    }
+
+    /// Binds them for a guard. Nothing has moved yet, so the guard writes a `Cell` where it was matched.
+    pub(super) fn bind_for_guard(&mut self, pattern: &'static Pat, place: &Place) -> Flow<()> {
+        for (binding, value) in self.bindings_in(pattern, place)? {
+            match binding.source {
+                Some(source) if self.has_interior(&value) => drop(self.frame.locals.insert(binding.id, source)),
+                _ => self.name(&binding, value)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn bindings_in(&mut self, pattern: &'static Pat, place: &Place) -> Flow<Vec<(Binding, Value)>> {
+        let place = match place {
+            // The pattern may borrow it.
+            Place::Fixed(value) if self.has_interior(value) => &self.spill("", value)?,
+            _ => place,
+        };
         let mut bound = Vec::new();
         self.take_apart(pattern, place, false, &mut bound)?;
-        for (Binding { id, name, mutable }, value) in bound {
-            self.name_local(name, &value);
-            let place = if mutable { self.spill(name, &value)? } else { self.settle(name, value)? };
-            self.frame.locals.insert(id, place);
-        }
+        Ok(bound)
+    }
+
+    fn name(&mut self, &Binding { id, name, mutable, .. }: &Binding, value: Value) -> Flow<()> {
+        self.name_local(name, &value);
+        let place = if mutable { self.spill(name, &value)? } else { self.settle(name, value)? };
+        self.frame.locals.insert(id, place);
         Ok(())
     }
 
@@ -254,11 +279,11 @@ impl Lowering {
     ) -> Flow<()> {
         match pattern {
             &Pat::Bind { variable: id, ref name, mode, ref inner } => {
-                let value = match (mode, by_ref) {
-                    (Mode::Value, false) | (Mode::Mut, _) => self.load(place)?,
-                    _ => self.borrow(place.clone(), mode == Mode::RefMut)?,
+                let (value, source) = match (mode, by_ref) {
+                    (Mode::Value, false) | (Mode::Mut, _) => (self.load(place)?, Some(place.clone())),
+                    _ => (self.borrow(place.clone(), mode == Mode::RefMut)?, None),
                 };
-                bound.push((Binding { id, name, mutable: mode == Mode::Mut }, value));
+                bound.push((Binding { id, name, mutable: mode == Mode::Mut, source }, value));
                 inner.iter().try_for_each(|inner| self.take_apart(inner, place, by_ref, bound))
             }
             Pat::Place(target) => {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use falx_ir::{self as ir, BinaryOp, Root, Scalar};
 
 use super::cell::{Cell, Shape};
+use super::text::as_text;
 use super::{Flow, Gather, Lowering, Record, Stop, Value};
 use crate::types::{Adt, Kind, Type};
 
@@ -38,6 +39,7 @@ pub(super) enum Outline {
 impl Lowering {
     pub(super) fn outline(&self, place: &Place) -> Outline {
         match place {
+            Place::Fixed(value) if as_text(value).is_some() => Outline::Other,
             Place::Fixed(Value::Record(record, fields)) => Outline::Record(record.clone(), fields.len()),
             Place::Fixed(Value::Enum(adt, ..)) => Outline::Enum(adt),
             Place::Fixed(Value::Array(_) | Value::Repeat(..) | Value::Stored(..)) | Place::Run(..) => Outline::Array,
@@ -54,7 +56,7 @@ impl Lowering {
                 Shape::Enum { adt, .. } => Outline::Enum(adt),
                 Shape::Array(..) => Outline::Array,
                 Shape::Ref(_) => Outline::Ref,
-                Shape::Var(_) | Shape::Root(..) | Shape::Static(_) => Outline::Other,
+                Shape::Var(_) | Shape::Root(..) | Shape::Text(..) | Shape::Static(_) => Outline::Other,
                 Shape::Empty => Outline::Nothing,
             },
             Place::Either(_, places) => {
@@ -79,7 +81,8 @@ impl Lowering {
     pub fn deref(&mut self, place: &Place) -> Flow<Place> {
         match self.load(place)? {
             Value::Ref(referent) => Ok((*referent).clone()),
-            text @ Value::Static(_) => Ok(Place::Fixed(text)),
+            known @ Value::Static(_) => Ok(Place::Fixed(known)),
+            text if as_text(&text).is_some() => Ok(Place::Fixed(text)),
             _ => self.unexpected("a reference"),
         }
     }

@@ -41,7 +41,12 @@ impl Lowering {
     pub fn alone(&mut self, reference: &Value) -> Flow<Value> {
         let place = match self.referent(reference)? {
             element @ Place::Memory { .. } => Place::Run(element.into(), self.size(1)),
-            other => Place::Fixed(Value::Array([self.load(&other)?].into())),
+            other => match self.load(&other)? {
+                copy if self.has_interior(&copy) => {
+                    return self.error("device code cannot see one `Cell` as a slice; keep it in an array of one");
+                }
+                copy => Place::Fixed(Value::Array([copy].into())),
+            },
         };
         Ok(Value::reference(place))
     }

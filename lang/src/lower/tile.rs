@@ -204,6 +204,7 @@ impl Lowering {
     ) -> Flow<Formula> {
         let [inputs, outputs] = [params, std::slice::from_ref(result)]
             .map(|types| types.iter().flat_map(scalars).map(|ty| self.b.var("element", ty)).collect::<Vec<_>>());
+        let outer_started = std::mem::replace(&mut self.formula_started, self.loops.tick());
         let (body, _) = self.apart(|cx| {
             let mut scalars = inputs.iter().map(|&var| cx.b.get(var));
             let args = params.iter().map(|ty| assemble(ty, &mut scalars)).collect();
@@ -212,6 +213,7 @@ impl Lowering {
             outputs.iter().zip(scalars).for_each(|(&var, scalar)| cx.b.set(var, scalar));
             Ok(())
         })?;
+        self.formula_started = outer_started;
         if body.iter().any(|inst| inst.contains(&mut |op| matches!(op, Op::Tile(_)))) {
             return self.error("this closure computes one element of a tile, and cannot use a tile; use `zip`");
         }

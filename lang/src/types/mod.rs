@@ -1,5 +1,7 @@
 //! Describes Rust's types to lowering, and flattens their values.
 
+mod callable;
+mod dropping;
 mod foreign;
 mod pointee;
 mod storable;
@@ -9,15 +11,19 @@ use std::rc::Rc;
 
 use falx_ir::{Const, Scalar};
 
+pub use self::callable::Callable;
+pub use self::dropping::DeviceTypesCannotImplementDrop;
 pub(crate) use self::foreign::{
     OPTION, RANGE, RANGE_FROM, RANGE_FULL, RANGE_INCLUSIVE, RANGE_TO, RANGE_TO_INCLUSIVE, RESULT, adts, device_type,
 };
 pub(crate) use self::pointee::Pointee;
 pub use self::storable::{Element, Repair, Storable, bytes_of, repair_fieldless};
+use crate::library::cell::CELL;
 
 /// A type that a kernel can take as an argument, keep in memory, or read from a constant.
 ///
-/// Scalars, tuples, arrays, `Option`, `Result` and `Range` are device types. For a struct or an enum, derive it:
+/// Scalars, tuples, arrays, `Option`, `Result`, `Range` and `Cell` are device types. For a struct or an enum, derive
+/// it:
 ///
 /// ```
 /// # extern crate falx_lang as falx;
@@ -199,11 +205,6 @@ pub struct Variant {
     pub discriminant: Option<i128>,
 }
 
-/// Conflicts with what the derive emits: rustc would call `drop` where no macro can see it.
-pub trait DeviceTypesCannotImplementDrop {}
-#[expect(drop_bounds, reason = "it is `Drop` itself that is to be found")]
-impl<T: Drop> DeviceTypesCannotImplementDrop for T {}
-
 /// Conflicts with what the derive emits: rustc would call `deref` where no macro can see it.
 pub trait DeviceTypesCannotImplementDeref {}
 impl<T: std::ops::Deref> DeviceTypesCannotImplementDeref for T {}
@@ -239,6 +240,8 @@ pub(crate) enum Kind {
     Text,
     Local(Type),
     Tile,
+    /// What has a `&dyn Fn` in it, which only device code can make.
+    Callable,
     /// A value that is fixed when the kernel is lowered.
     Const(Type),
 }
@@ -277,6 +280,8 @@ impl Type {
         let fits = |offset: u64, part: &Self| part.is_plain() && (offset | self.align).is_multiple_of(part.align);
         match &*self.kind {
             Kind::Scalar(scalar) | Kind::Atomic(scalar) => self.size == scalar.size().into(),
+            // Items would race for it.
+            Kind::Record(Some(adt), _) if *adt == CELL => false,
             Kind::Record(_, fields) => fields.iter().all(|(offset, field)| fits(*offset, field)),
             Kind::Array(element, _) => fits(0, element),
             _ => self.fieldless().is_some(),

@@ -217,7 +217,7 @@ agree! {
 #[device]
 #[allow(clippy::useless_conversion, reason = "it is that which is refused")]
 fn itself(span: Span) -> Span {
-    Span::from(span)
+    span.into()
 }
 
 refused! {

@@ -45,8 +45,11 @@ macro_rules! refused {
 
 mod arguments;
 mod bounds;
+mod callables;
+mod cells;
 mod conditions;
 mod control;
+mod conversions;
 mod data;
 mod failures;
 mod hidden;
@@ -56,6 +59,7 @@ mod names;
 mod patterns;
 mod recursion;
 mod references;
+mod strings;
 mod traits;
 mod wide;
 

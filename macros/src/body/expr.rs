@@ -254,8 +254,8 @@ impl Translator {
         path.path.get_ident().filter(|name| path.qself.is_none() && self.scopes.is_variable(name))
     }
 
-    /// A constant, which the host evaluates, or a `static`. No device type has a cell, so only a `static mut` could
-    /// change, which [`items::reading_statics`] refuses.
+    /// A constant, which the host evaluates, or a `static`. Lowering refuses one with a `Cell` in it, so only a
+    /// `static mut` could change, which [`items::reading_statics`] refuses.
     pub(super) fn constant(&mut self, path: &syn::ExprPath) -> Both {
         let span = names::last(&path.path).span();
         if self.has_items {

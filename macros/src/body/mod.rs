@@ -132,12 +132,12 @@ fn refuse_signature(signature: &syn::Signature) -> Result<()> {
 }
 
 /// Whether a type is a `dyn` of anything but a closure's trait. Lowering knows which closure a value is, whatever its type.
-fn needs_dispatch(ty: &syn::Type) -> bool {
+pub fn needs_dispatch(ty: &syn::Type) -> bool {
     let is_callable = |bound: &syn::TypeParamBound| matches!(bound, syn::TypeParamBound::Trait(it) if ["Fn", "FnMut"].iter().any(|name| names::last(&it.path) == name));
     matches!(ty, syn::Type::TraitObject(object) if !object.bounds.iter().any(is_callable))
 }
 
-const NO_DYN: &str =
+pub const NO_DYN: &str =
     "device code has no `dyn` but that of `Fn` and `FnMut`; use a generic parameter, `impl Trait` or an enum";
 
 fn refuse<T>(syntax: impl ToTokens, message: &str) -> Result<T> {

@@ -11,7 +11,7 @@ use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Member, Result, Type};
 
 use crate::hidden::of_std;
-use crate::syntax::mentions;
+use crate::syntax::{find_type, mentions, ungrouped};
 use crate::version::{self, DeviceVersion};
 use crate::{body, names};
 
@@ -76,14 +76,17 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let device_type = device_type(item, &variants);
     let name = &item.ident;
     let (generics, arguments, bounds) = item.generics.split_for_impl();
-    // Each of these conflicts with a blanket implementation if the type has code that rustc calls unseen.
+    // This conflicts with a blanket implementation if the type has a `deref`, which rustc would call unseen.
     let unseen_code = quote_spanned! {name.span()=>
-        impl #generics ::falx::__lang::DeviceTypesCannotImplementDrop for #name #arguments #bounds {}
         impl #generics ::falx::__lang::DeviceTypesCannotImplementDeref for #name #arguments #bounds {}
     };
     let clone = of_std::refuse_clone(name, &item.generics);
     let mut tokens = quote!(#composite #device_type #unseen_code #clone);
     tokens.extend((!names::in_library()).then(|| from_itself(item)));
+    // The rest is kept, so that this is the only error.
+    let fields = variants.iter().flat_map(|variant| &variant.types);
+    let dispatched = fields.filter_map(|ty| find_within(ty, body::needs_dispatch));
+    tokens.extend(dispatched.map(|ty| Error::new_spanned(ty, body::NO_DYN).into_compile_error()));
     if let (Data::Struct(_), [only]) = (&item.data, &variants[..]) {
         tokens.extend((only.has_constructor && !names::in_library()).then(|| constructor(item, only)));
     }
@@ -112,7 +115,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     Ok(tokens)
 }
 
-/// The device version of `std`'s `impl<T> From<T> for T`, which the library could not have beside its others.
+/// The device versions of `std`'s conversions of a type to itself, which the library could not have beside its others.
 fn from_itself(item: &DeriveInput) -> TokenStream {
     let name = &item.ident;
     let (generics, arguments, bounds) = item.generics.split_for_impl();
@@ -121,11 +124,27 @@ fn from_itself(item: &DeriveInput) -> TokenStream {
         #no_lints
         #[diagnostic::do_not_recommend]
         impl #generics ::falx::__lang::std_traits::DeviceFrom<Self> for #name #arguments #bounds {
-            const __IS_FOR_BOUNDS: ::core::primitive::bool = true;
+            const __IS_TO_ITSELF: ::core::primitive::bool = true;
 
             #[inline]
             fn __device_version_of_from(__value: Self) -> ::falx::__lang::Call<Self, impl ::falx::__lang::Define> {
                 ::falx::__lang::std_functions::identity::__device_version(__value)
+            }
+        }
+
+        #no_lints
+        #[diagnostic::do_not_recommend]
+        impl #generics ::falx::__lang::std_traits::DeviceTryFrom<Self> for #name #arguments #bounds {
+            const __IS_TO_ITSELF: ::core::primitive::bool = true;
+
+            #[inline]
+            fn __device_version_of_try_from(
+                __value: Self,
+            ) -> ::falx::__lang::Call<
+                ::core::result::Result<Self, ::core::convert::Infallible>,
+                impl ::falx::__lang::Define,
+            > {
+                ::falx::__lang::std_traits::infallibly::__device_version(__value)
             }
         }
     }
@@ -191,17 +210,33 @@ fn composite(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     }
 }
 
+/// The first type in a field's that passes a test.
+fn find_within(field: &Type, test: fn(&Type) -> bool) -> Option<Type> {
+    // Each test is for a `dyn`. Few fields have one, and a search costs far more than this.
+    let has_dyn = quote!(#field).to_string().contains("dyn");
+    has_dyn.then(|| find_type(syn::parse_quote!(fn field(_: #field)), test)).flatten()
+}
+
+/// Whether a field has a `&dyn` in it. Lowering knows which closure that is, but the host has none to give.
+fn is_callable(field: &Type) -> bool {
+    let is_dyn = |ty: &Type| matches!(ty, Type::Reference(to) if matches!(ungrouped(&to.elem), Type::TraitObject(_)));
+    find_within(field, is_dyn).is_some()
+}
+
 fn device_type(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let name = &item.ident;
     let (_, arguments, _) = item.generics.split_for_impl();
     let mut bounded = item.generics.clone();
     let is_generic = |ty: &&&Type| mentions(ty, |name| item.generics.type_params().any(|param| param.ident == *name));
-    for ty in variants.iter().flat_map(|variant| &variant.types).filter(is_generic) {
+    for ty in variants.iter().flat_map(|variant| &variant.types).filter(is_generic).filter(|ty| !is_callable(ty)) {
         bounded.make_where_clause().predicates.push(syn::parse_quote!(#ty: ::falx::__lang::DeviceType));
     }
     let (generics, _, bounds) = bounded.split_for_impl();
 
-    let of = |ty: &&Type| quote_spanned!(ty.span()=> <#ty as ::falx::__lang::DeviceType>);
+    let of = |ty: &&Type| match is_callable(ty) {
+        true => quote!(::falx::__lang::std_traits::Callable),
+        false => quote_spanned!(ty.span()=> <#ty as ::falx::__lang::DeviceType>),
+    };
     let fields = |variant: &Variant| variant.types.iter().map(of).collect::<Vec<_>>();
     let is_enum = matches!(item.data, Data::Enum(_));
     let description = if is_enum {
@@ -222,6 +257,7 @@ fn device_type(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let tag = is_enum.then(|| quote!(__sink.tag(match self { #(#paths { .. } => #tags,)* });));
     let blank_tag = is_enum.then(|| quote!(__sink.tag(0);));
     let all_fields = variants.iter().flat_map(fields).collect::<Vec<_>>();
+    let refuse_drop = quote_spanned!(name.span()=> ::falx::__lang::Type::drop_probe::<Self>().__refuse_drop(););
     let no_lints = version::no_lints();
     let by_value = (!names::in_library() && item.generics.lifetimes().next().is_none()).then(|| {
         let params = &bounded.params.iter().map(without_default).collect::<Vec<_>>();
@@ -233,6 +269,7 @@ fn device_type(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
             const BORROWS: bool = false #(|| #all_fields::BORROWS)*;
 
             fn describe() -> ::falx::__lang::Type {
+                #refuse_drop
                 #description
             }
 

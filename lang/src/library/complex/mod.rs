@@ -256,6 +256,14 @@ where
 }
 
 #[device(foreign)]
+#[diagnostic::do_not_recommend]
+impl<T> From<Self> for Complex<T> {
+    fn from(same: Self) -> Self {
+        same
+    }
+}
+
+#[device(foreign)]
 impl<T: PartialEq> PartialEq for Complex<T> {
     fn eq(&self, other: &Self) -> bool {
         self.re == other.re && self.im == other.im
