@@ -55,8 +55,8 @@ pub mod __lang {
         __Call as Call, __Define as Define, __define as define, FunctionWithoutDeviceAttribute, HasDeviceMethod,
     };
     pub use crate::types::{
-        Adt, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Element, Repair,
-        Sink, Storable, Type, Variant, bytes_of, repair_fieldless, type_of,
+        Adt, Callable, Composite, DeviceType, DeviceTypesCannotImplementDeref, DeviceTypesCannotImplementDrop, Element,
+        Repair, Sink, Storable, Type, Variant, bytes_of, repair_fieldless, type_of,
     };
     pub use crate::{
         Kernel, an_import_hides_this_variable_so_rename_it, device_code_takes_matches_from_std_so_rename_yours,

@@ -226,7 +226,6 @@ pub mod std_traits {
     pub use super::iter::totals::{DeviceProduct, DeviceSum, HostIterator};
     pub use super::iter::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIntoIterator, DeviceIterator};
     pub use super::operators::*;
-    pub use crate::types::Callable;
 }
 
 /// The types that hold the device versions of other crates' free functions, each with its function's name.

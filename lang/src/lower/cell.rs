@@ -24,6 +24,8 @@ pub(crate) struct Cell {
     /// By the clock of [`Loops`](super::loops::Loops).
     pub(super) born: u32,
     last_read: std::cell::Cell<u32>,
+    /// Whether it takes the value that a scope is left with. No loop in that scope turns again after a store to it.
+    is_result: bool,
     shape: RefCell<Shape>,
 }
 
@@ -69,6 +71,10 @@ enum Target {
 }
 
 impl Cell {
+    fn new(name: Name, born: u32) -> Self {
+        Self { name, copies: None, born, last_read: 0.into(), is_result: false, shape: Shape::Empty.into() }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         matches!(*self.shape.borrow(), Shape::Empty)
     }
@@ -88,7 +94,12 @@ impl Cell {
 
 impl Lowering {
     pub(super) fn cell(&self, name: Name) -> Rc<Cell> {
-        Rc::new(Cell { name, copies: None, born: self.loops.now(), last_read: 0.into(), shape: Shape::Empty.into() })
+        Rc::new(Cell::new(name, self.loops.now()))
+    }
+
+    /// One for the value of a block or a loop.
+    pub(super) fn result_cell(&self) -> Rc<Cell> {
+        Rc::new(Cell { is_result: true, ..Cell::new("", self.loops.now()) })
     }
 
     /// A new variable that holds `value`.
@@ -204,7 +215,7 @@ impl Lowering {
     pub(super) fn store_cell(&mut self, cell: &Rc<Cell>, copy: Option<ir::Value>, value: &Value) -> Flow<()> {
         self.spend()?;
         if self.has_interiors {
-            self.check_interior_store(cell, value)?;
+            self.check_interior_store(cell)?;
         }
         if cell.is_empty() {
             let shape = self.first_shape(cell, value)?;
@@ -221,6 +232,9 @@ impl Lowering {
                 self.store_to(ir::Place { root, index }, *scalar);
             }
             (Shape::Record(held, cells), Value::Record(record, fields)) if held == *record => {
+                if matches!(record, Record::Closure(closure, _) if !closure.moves) && !cell.is_result {
+                    self.check_loans(fields, cell)?;
+                }
                 self.store_cells(&cells, copy, fields)?;
             }
             (Shape::Enum { adt: held, tag, variants }, Value::Enum(adt, position, given)) if held == *adt => {

@@ -79,6 +79,26 @@ impl Lowering {
         Ok(Value::tuple([Value::reference(pointer)]))
     }
 
+    /// Refuses to keep a closure past the turn of a loop that has made a `mut` variable which it `captured`.
+    ///
+    /// rustc lets it outlive that by moving the variable in, or by taking only what the variable points to. Here it has
+    /// a loan, through which it would see a later turn's value.
+    pub(super) fn check_loans(&mut self, captured: &[Value], keeper: &Cell) -> Flow<()> {
+        for field in captured {
+            if let Value::Record(Record::Tuple, loan) = field
+                && let [Value::Ref(pointer)] = &**loan
+                && let Place::Cell(lent, _) = self.deref(pointer)?
+                && self.loops.outlives(keeper.born, lent.born)
+            {
+                return self.error(format!(
+                    "this keeps a closure past the turn of the loop that made its `{}`; write `move` before the closure",
+                    lent.name
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// A variable is about to be given a new value. A closure that is called after that cannot have borrowed the
     /// variable: it consumes it, so rustc moved the old value in. Each such closure gets that value as its own.
     pub(super) fn recall(&mut self, variable: &Rc<Cell>) -> Flow<()> {

@@ -42,7 +42,7 @@ impl Lowering {
         lower: impl FnOnce(&mut Self, usize) -> Flow<Value>,
     ) -> Flow<Value> {
         let exit = self.b.label();
-        let result = self.cell("");
+        let result = self.result_cell();
         let position = self.scopes.len();
         self.scopes.push(Scope { target, exit, next: None, result: result.clone() });
         let (mut block, value) = self.apart(|cx| lower(cx, position))?;

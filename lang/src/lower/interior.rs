@@ -45,28 +45,13 @@ impl Lowering {
         }
     }
 
-    /// Refuses the stores to a variable that only a `Cell` makes possible, and that would go wrong.
-    pub(super) fn check_interior_store(&mut self, variable: &Cell, value: &Value) -> Flow<()> {
+    /// Refuses a store that only a `Cell` makes possible, and that would go wrong.
+    pub(super) fn check_interior_store(&self, variable: &Cell) -> Flow<()> {
         if variable.born < self.formula_started {
             return self.error(
                 "this closure may run several times for one element of a tile, so it cannot set a `Cell` from outside \
                  it; make the `Cell` inside",
             );
-        }
-        // Only `move` says that a closure owns a variable. One that consumes it would find the last turn's there.
-        if let Value::Record(Record::Closure(closure, _), captured) = value
-            && !closure.moves
-        {
-            for loan in captured.iter() {
-                if let Value::Record(Record::Tuple, loan) = loan
-                    && let [Value::Ref(pointer)] = &**loan
-                    && let Place::Cell(lent, _) = self.deref(pointer)?
-                    && self.loops.outlives(variable.born, lent.born)
-                    && self.keeps_interior(&lent)
-                {
-                    return self.error("this closure takes a `Cell` out of a turn of a loop; write `move` before it");
-                }
-            }
         }
         Ok(())
     }

@@ -60,7 +60,7 @@ impl Lowering {
         mut turn: impl FnMut(&mut Self, usize) -> Flow<()>,
     ) -> Flow<Value> {
         let exit = self.b.label();
-        let result = self.cell("");
+        let result = self.result_cell();
         let position = self.scopes.len();
         for _ in 0..MOST_ATTEMPTS {
             let started = self.loops.tick();

@@ -42,7 +42,7 @@ pub(crate) enum Record {
 #[derive(Clone)]
 pub(crate) enum Static {
     Text(Rc<str>),
-    /// A string that is chosen at run time. It can be passed on, as an error often is, but not read.
+    /// All that is known of a string that is chosen at run time. The value of one is [its number](super::text).
     UnknownText,
     Function(Callee),
     /// The function that makes the struct or the variant at this position.

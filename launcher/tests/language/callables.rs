@@ -46,3 +46,41 @@ const DOUBLE: Curve = Curve(&|value| value * 2);
 refused! {
     the_host_gives_no_dyn_fn: |n| DOUBLE.0(n) => "cannot take a `&dyn Fn` from the host";
 }
+
+#[derive(DeviceType)]
+struct Token(i32);
+
+#[device]
+fn spend(token: Token) -> i32 {
+    token.0
+}
+
+#[device]
+fn first_token(n: u32) -> u32 {
+    let mut first = None;
+    for turn in 0..=n as i32 {
+        let mut token = Token(turn);
+        token.0 += 1;
+        first = first.or(Some(|| spend(token)));
+    }
+    first.map_or(0, |spent| spent() as u32)
+}
+
+refused! {
+    a_closure_is_not_kept_past_the_turn_of_its_variable: |n| first_token(n) => "that made its `token`; write `move`";
+}
+
+agree! {
+    fn a_closure_leaves_a_loop_with_its_variable(seed, _) -> i32 {
+        let mut turn = 0;
+        let spent = loop {
+            let mut token = Token(turn);
+            token.0 *= 3;
+            if turn >= seed.min(4) {
+                break || spend(token);
+            }
+            turn += 1;
+        };
+        spent()
+    }
+}

@@ -234,7 +234,7 @@ fn device_type(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let (generics, _, bounds) = bounded.split_for_impl();
 
     let of = |ty: &&Type| match is_callable(ty) {
-        true => quote!(::falx::__lang::std_traits::Callable),
+        true => quote!(::falx::__lang::Callable),
         false => quote_spanned!(ty.span()=> <#ty as ::falx::__lang::DeviceType>),
     };
     let fields = |variant: &Variant| variant.types.iter().map(of).collect::<Vec<_>>();
