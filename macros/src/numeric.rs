@@ -4,21 +4,26 @@
 //! decides: for a bound by a constant that `falx_lang::library::numeric::guessed` takes, and for a call by whether the
 //! trait has `#[device]`.
 
+pub mod imported;
+mod signatures;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{ExprPath, Path};
+use syn::{ExprPath, Path, Type};
 
+use self::signatures::Method;
 use crate::bounds::{InScope, Subject};
 use crate::hidden::of_users;
 use crate::names;
-use crate::std_traits::type_arguments;
+use crate::std_traits::{StdTrait, type_arguments};
+use crate::syntax::ungrouped;
 use crate::version::no_lints;
 
 /// The traits that `f64` has.
 #[rustfmt::skip]
 const OF_FLOATS: &[&str] = &[
     "AsPrimitive", "Bounded", "ConstOne", "ConstZero", "Float", "FloatConst", "FloatCore", "FromPrimitive", "Num",
-    "NumAssign", "NumAssignOps", "NumCast", "One", "Real", "Signed", "ToPrimitive", "Zero",
+    "NumAssign", "NumAssignOps", "NumCast", "One", "Real", "Signed", "ToPrimitive", "Zero", "Euclid", "Inv", "MulAdd",
 ];
 
 /// The rest, which `u64` has.
@@ -34,26 +39,25 @@ const DISTINCT: &[&str] = &["FloatConst", "FloatCore", "NumAssign", "NumAssignOp
 
 /// Those that are taken to be that crate's beside one of them. typenum has an `Unsigned`, and users have a `Real`.
 fn is_likely(name: &Ident) -> bool {
-    name != "Unsigned" && name != "Real"
+    !is_among(name, &["Euclid", "Inv", "MulAdd", "Real", "Unsigned"])
 }
 
 /// What generic code calls by its trait, though that is only a supertrait of its bounds.
 const OF_SUPERTRAITS: &[(&str, &str)] =
     &[("Zero", "zero"), ("Zero", "is_zero"), ("One", "one"), ("Bounded", "min_value"), ("Bounded", "max_value")];
 
-/// The methods of `FloatConst`, which are spelled like variants.
+/// Common bounds that imply none of those, besides the traits of `std` that have device versions.
 #[rustfmt::skip]
-const CONSTANTS: &[&str] = &[
-    "E", "FRAC_1_PI", "FRAC_1_SQRT_2", "FRAC_2_PI", "FRAC_2_SQRT_PI", "FRAC_PI_2", "FRAC_PI_3", "FRAC_PI_4", "FRAC_PI_6",
-    "FRAC_PI_8", "LN_10", "LN_2", "LOG10_2", "LOG10_E", "LOG2_10", "LOG2_E", "PI", "SQRT_2", "TAU",
+const NOT_NUMERIC: &[&str] = &[
+    "Copy", "Debug", "DeviceType", "Display", "Eq", "Fn", "FnMut", "FnOnce", "Hash", "Pod", "Send", "Sized", "Sync",
 ];
 
 /// The free functions, each with its number of type parameters.
 const FUNCTIONS: &[(&str, usize)] =
     &[("abs", 1), ("cast", 2), ("clamp", 1), ("one", 1), ("pow", 1), ("signum", 1), ("zero", 1)];
 
-/// Those that may be called with no path. The crate has modules named as some others, and users have a `clamp`.
-const IMPORTED: &[&str] = &["abs", "one", "signum", "zero"];
+/// Those that may be called with no path. Users have a `clamp`, and `cast` is bytemuck's unless a module comes with it.
+const IMPORTED: &[&str] = &["abs", "one", "pow", "signum", "zero"];
 
 fn is_among(name: &Ident, known: &[&str]) -> bool {
     known.iter().any(|known| name == known)
@@ -85,6 +89,8 @@ fn whose(path: &Path) -> Option<Whose> {
     let is_own = is_among(&path.segments[0].ident, &["self", "super", "crate", "$crate", "falx"]);
     match names_crate(path) {
         _ if !is_trait(names::last(path)) || names::in_library() => None,
+        // The library has it only for operands of one type.
+        _ if names::last(path) == "MulAdd" && !type_arguments(path).is_empty() => None,
         true => Some(Whose::OfCrate),
         false => (!is_own).then_some(Whose::InDoubt),
     }
@@ -134,11 +140,11 @@ pub fn device_bound(written: &Path, doubt: Doubt) -> Option<Path> {
         (Whose::InDoubt, _) if doubt == Doubt::OfCrate && is_likely(name) => device_version(written),
         (Whose::InDoubt, _) if doubt == Doubt::OfCrate => return None,
         (Whose::InDoubt, []) if name != "AsPrimitive" && has_only_types(written) => {
-            let is_of_crate = is_of_crate(written, None);
+            let is_of_crate = is_of_crate(name, written, None);
             quote_spanned!(name.span()=> ::falx::__lang::num_traits::guessed::#name<#is_of_crate>)
         }
         (Whose::InDoubt, [target]) if name == "AsPrimitive" && has_only_types(written) => {
-            let is_of_crate = is_of_crate(written, Some(quote!(::core::primitive::f64)));
+            let is_of_crate = is_of_crate(name, written, Some(quote!(::core::primitive::f64)));
             let guessed = quote_spanned!(name.span()=> ::falx::__lang::num_traits::guessed);
             quote_spanned!(name.span()=> #guessed::#name<#is_of_crate, #guessed::Target<#is_of_crate, #target>>)
         }
@@ -155,14 +161,13 @@ fn has_only_types(written: &Path) -> bool {
     !list.args.iter().any(|it| matches!(it, syn::GenericArgument::Lifetime(_) | syn::GenericArgument::Const(_)))
 }
 
-/// A block whose constant value says whether a trait implies the one that has its name in that crate.
+/// A block whose constant value says whether a trait implies the one that has this `name` in that crate.
 ///
 /// An inherent constant comes before a trait's, where its `impl` applies. That of `__Known` is chosen for a type that has
 /// only the trait in question.
-fn is_of_crate(written: &Path, argument: Option<TokenStream>) -> TokenStream {
-    let name = names::last(written);
+fn is_of_crate(name: &Ident, written: &Path, argument: Option<TokenStream>) -> TokenStream {
     let own = in_library(name);
-    let asked = names::without_arguments(written);
+    let asked = with_argument(written, argument.as_ref());
     let sample = if is_among(name, OF_FLOATS) { quote!(f64) } else { quote!(u64) };
     let no_lints = no_lints();
     let implies = quote! {
@@ -172,7 +177,7 @@ fn is_of_crate(written: &Path, argument: Option<TokenStream>) -> TokenStream {
             struct __Known<__Type>(__Type);
             impl<__Type: #own<#argument>> __Known<__Type> { const __HOLDS: ::core::primitive::bool = true; }
             struct __Asked<__Type>(__Type);
-            impl<__Type: #asked<#argument>> __Asked<__Type> {
+            impl<__Type: #asked> __Asked<__Type> {
                 const __HOLDS: ::core::primitive::bool = <__Known<__Type>>::__HOLDS;
             }
             <__Asked<::core::primitive::#sample>>::__HOLDS
@@ -183,29 +188,95 @@ fn is_of_crate(written: &Path, argument: Option<TokenStream>) -> TokenStream {
     of_users::unless_users(written, &implies)
 }
 
-/// Whether a call with no arguments is of a method of `FloatConst`.
-pub fn is_constant(function: &ExprPath) -> bool {
-    function.path.segments.len() > 1 && is_among(names::last(&function.path), CONSTANTS) && !names::in_library()
+/// What a function belongs to, as far as its path shows.
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    /// An associated type of a type parameter.
+    OfParameter,
+    /// Another associated type, which rustc may see through.
+    Associated,
+    Number,
+    Other,
+}
+
+fn owner_of(function: &ExprPath, in_scope: &InScope) -> Owner {
+    let segments = &function.path.segments;
+    let is_parameter = |name: &Ident| in_scope.type_params.contains(name);
+    match &function.qself {
+        Some(qualified) if qualified.position + 1 == segments.len() => Owner::Other,
+        Some(qualified) => match ungrouped(&qualified.ty) {
+            Type::Path(ty) if ty.path.get_ident().is_some_and(is_parameter) => Owner::OfParameter,
+            _ => Owner::Associated,
+        },
+        None => match (segments.len(), &segments[0].ident) {
+            (3, first) if is_parameter(first) => Owner::OfParameter,
+            (3, first) if first == "Self" => Owner::Associated,
+            (2, first) if names::is_scalar(&first.to_string()) => Owner::Number,
+            _ => Owner::Other,
+        },
+    }
+}
+
+/// Whether a call with no arguments is of a method of `FloatConst`, which are spelled like variants.
+///
+/// `E` may well be a variant, so it is taken for one where its owner can be an enum. With no `in_scope`, that is not known.
+pub fn is_constant(function: &ExprPath, in_scope: Option<&InScope>) -> bool {
+    let mut segments = function.path.segments.iter().rev().map(|segment| &segment.ident);
+    let (Some(name), Some(owner)) = (segments.next(), segments.next()) else { return false };
+    let can_be_enum = |in_scope: &InScope| {
+        let is_generic = in_scope.type_params.contains(owner) || owner == "Self" && !in_scope.traits.is_empty();
+        !is_generic && owner != "FloatConst" && owner_of(function, in_scope) == Owner::Other
+    };
+    let is_variant = name == "E" && in_scope.is_some_and(can_be_enum);
+    signatures::CONSTANTS.split(' ').any(|known| name == known) && !is_variant && !names::in_library()
+}
+
+/// The path before a function's name, if it may be that of one of the crate's traits.
+fn trait_of(function: &ExprPath, in_scope: &InScope) -> Option<(Path, Whose)> {
+    let mut owner = function.path.clone();
+    owner.segments.pop();
+    owner.segments.pop_punct();
+    let first = &owner.segments.first()?.ident;
+    let whose = whose(&owner)?;
+    (owner_of(function, in_scope) == Owner::Other && !in_scope.type_params.contains(first)).then_some((owner, whose))
+}
+
+/// The macro whose name is the cure if a path that is taken for a type's is to one of the crate's traits.
+pub fn cure(function: &ExprPath, in_scope: &InScope) -> Option<&'static str> {
+    let (owner, _) = trait_of(function, in_scope)?;
+    Method::all(&names::last(&function.path).to_string())
+        .any(|method| names::last(&owner) == method.owner)
+        .then_some("num_traits::if_this_is_a_trait_of_num_traits_start_the_path_with_num_traits")
+}
+
+/// Whether a bound may have one of the crate's traits as a supertrait.
+fn may_be_numeric(bound: &Path) -> bool {
+    StdTrait::named(bound).is_none() && !is_among(names::last(bound), NOT_NUMERIC)
 }
 
 /// The device version of a method that is called by its trait, if that may be the crate's. `usual` gives it for any
 /// other trait.
 pub fn method_version(function: &ExprPath, usual: &TokenStream, in_scope: &InScope) -> Option<TokenStream> {
-    let mut owner = function.path.clone();
-    let last = owner.segments.pop()?;
-    owner.segments.pop_punct();
-    let name = &owner.segments.last()?.ident;
-    let whose = whose(&owner)?;
+    let (owner, whose) = trait_of(function, in_scope)?;
+    let name = names::last(&owner);
+    let last = function.path.segments.last()?;
     let is_of_supertrait = OF_SUPERTRAITS.iter().any(|(of, method)| name == of && last.ident == method);
-    let is_no_type = function.qself.as_ref().is_some_and(|qualified| qualified.as_token.is_some())
+    let is_no_type = whose == Whose::OfCrate
+        || function.qself.as_ref().is_some_and(|qualified| qualified.as_token.is_some())
         || is_among(name, DISTINCT)
         || name.to_string().ends_with("Primitive")
-        || in_scope.has_trait(&owner)
-        || is_of_supertrait && !in_scope.traits.is_empty();
-    if whose == Whose::InDoubt && !is_no_type {
+        || in_scope.has_trait(&owner);
+    let check = if is_no_type {
+        confirm_method(name, &owner, &last.ident)
+    } else if is_of_supertrait && in_scope.traits.iter().any(may_be_numeric) {
+        // No code is right for both a trait and a type. rustc's error for a type quotes this alias.
+        let alias = Ident::new("write_a_type_of_this_name_in_angle_brackets", name.span());
+        let import = names::without_arguments(&owner);
+        let check = confirm_method(name, &alias.clone().into(), &last.ident);
+        quote!(use #import as #alias; #check)
+    } else {
         return None;
-    }
-    let check = confirm_method(&owner, &last.ident);
+    };
     let method = names::device_version(&last.ident);
     let arguments = &last.arguments;
     let ty = function.qself.as_ref().map_or_else(|| quote!(_), |syn::QSelf { ty, .. }| quote!(#ty));
@@ -220,16 +291,6 @@ pub fn method_version(function: &ExprPath, usual: &TokenStream, in_scope: &InSco
     Some(if whose == Whose::OfCrate { version } else { of_users::either(&owner, usual, &version) })
 }
 
-/// The `version` of a function such as `V::Scalar::zero`, with that crate's traits in scope. rustc finds the methods of a
-/// type parameter by its bounds, but those of an associated type only so.
-pub fn of_associated_type(function: &ExprPath, version: TokenStream, in_scope: &InScope) -> TokenStream {
-    let segments = &function.path.segments;
-    match segments.len() == 3 && in_scope.type_params.contains(&segments[0].ident) && !names::in_library() {
-        true => quote!(({ use ::falx::__lang::num_traits::without_receiver::*; #version })),
-        false => version,
-    }
-}
-
 /// The `shadow` of a method call, with `AsPrimitive` in scope if that is a bound. Unlike the other traits, it is often
 /// called on a number of known type, as in `0.5.as_()`.
 pub fn with_as_primitive(method: &Ident, shadow: TokenStream, in_scope: &InScope) -> TokenStream {
@@ -238,7 +299,7 @@ pub fn with_as_primitive(method: &Ident, shadow: TokenStream, in_scope: &InScope
     else {
         return shadow;
     };
-    let check = confirm_method(bound, method);
+    let check = confirm_method(names::last(bound), bound, method);
     let imported = quote!(({ #check use ::falx::__lang::num_traits::DeviceAsPrimitive as _; #shadow }));
     if whose == Whose::OfCrate { imported } else { of_users::either(bound, &shadow, &imported) }
 }
@@ -267,19 +328,26 @@ pub fn stand_in(function: &Path, in_scope: &InScope) -> Option<TokenStream> {
         .then(|| quote!(num_traits::functions::#name))
 }
 
-/// Items that compile only if a trait's function is the one that has its name in that crate.
+/// What gives `str` the library's version of a function whose import may bring a module of the crate along.
+pub fn past_module(function: &Path) -> Option<TokenStream> {
+    let name = names::last(function);
+    let is_plain = function.segments.len() == 1 || function.segments[0].ident == "num";
+    (is_plain && is_among(name, &["cast", "pow"]) && !names::in_library())
+        .then(|| quote!(::falx::__lang::num_traits::functions::past_module::#name))
+}
+
+/// Items that compile only if a trait's function is that of the trait which has this `name` in that crate.
 ///
 /// If the trait does not even imply that crate's, the constant `__IS_OF_CRATE` fails, and rustc says no more of a type that
 /// is named with it.
-fn confirm_method(written: &Path, method: &Ident) -> TokenStream {
-    let name = names::last(written);
+fn confirm_method(name: &Ident, written: &Path, method: &Ident) -> TokenStream {
     let number = quote!(::core::primitive::u8);
     let of_trait = (name == "AsPrimitive").then_some(&number);
     let of_method = (method == "from").then_some(&number);
-    let is_of_crate = is_of_crate(written, of_trait.cloned());
+    let is_of_crate = is_of_crate(name, written, of_trait.cloned());
     let own = in_library(name);
-    let written = names::without_arguments(written);
-    let [own, written] = [own, quote!(#written)].map(|path| quote!(#path<#of_trait>));
+    let own = quote!(#own<#of_trait>);
+    let written = with_argument(written, of_trait);
     let generics = quote!(<__Type: #own + #written + ::falx::__lang::num_traits::Num>);
     let ty = quote!(::falx::__lang::num_traits::guessed::Confirmed<__IS_OF_CRATE, __Type>);
     let [own, written] = [own, written].map(|path| quote!(<#ty as #path>::#method::<#of_method>));
@@ -292,6 +360,13 @@ fn confirm_method(written: &Path, method: &Ident) -> TokenStream {
         };
         #same
     }
+}
+
+/// The path of a trait with this argument in place of its own.
+fn with_argument(written: &Path, argument: Option<&TokenStream>) -> TokenStream {
+    let path = names::without_arguments(written);
+    let argument = argument.map(|argument| quote!(<#argument>));
+    quote!(#path #argument)
 }
 
 fn confirm_same(span: Span, generics: &TokenStream, own: &TokenStream, written: &TokenStream) -> TokenStream {

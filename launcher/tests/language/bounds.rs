@@ -1,5 +1,7 @@
 //! Bounds that a macro adds to, and the types that meet them.
 
+mod numeric;
+
 use falx::prelude::*;
 
 mod narrowed {

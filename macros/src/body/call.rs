@@ -11,12 +11,6 @@ use super::{Both, Guess, Site, Translator, refuse};
 use crate::names::{self, Case};
 use crate::numeric;
 
-/// Whether a name is spelled as a constructor's. That of `<Type>::Name` is always a function's.
-fn is_capitalised(function: &ExprPath, arity: usize) -> bool {
-    let is_constant = arity == 0 && numeric::is_constant(function);
-    function.qself.is_none() && !is_constant && Case::of(names::last(&function.path)) != Case::Lower
-}
-
 impl Translator {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<Both> {
         let span = start(&call.func);
@@ -35,7 +29,7 @@ impl Translator {
             let positions = (0..).map(|index| Member::Unnamed(syn::Index { index, span }));
             return self.construct(function, Form::Tuple(call.args.len()), positions.zip(&call.args), None);
         }
-        if is_capitalised(function, call.args.len()) {
+        if self.is_capitalised(function, call.args.len()) {
             let value = self.capitalised(function);
             return self.apply(value, call);
         }
@@ -45,9 +39,16 @@ impl Translator {
         Ok((self.at(span, tree::Expr::Call(callee, args)), shadow))
     }
 
+    /// Whether a name is spelled as a constructor's. That of `<Type>::Name` is always a function's.
+    fn is_capitalised(&self, function: &ExprPath, arity: usize) -> bool {
+        let in_scope = self.origin.is_none().then_some(&self.in_scope);
+        let is_constant = arity == 0 && numeric::is_constant(function, in_scope);
+        function.qself.is_none() && !is_constant && Case::of(names::last(&function.path)) != Case::Lower
+    }
+
     /// Whether what is called is taken for a struct or a variant, and rustc is not asked if it is a function.
     pub(super) fn is_constructor(&self, function: &ExprPath, arity: usize) -> bool {
-        is_capitalised(function, arity) && (is_certain(&function.path) || self.in_library || arity > MOST_FIELDS)
+        self.is_capitalised(function, arity) && (is_certain(&function.path) || self.in_library || arity > MOST_FIELDS)
     }
 
     /// A call of a closure, or of any other value.
@@ -61,7 +62,11 @@ impl Translator {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Both> {
         let span = call.method.span();
         // Whatever the library has for its own types needs no trait in scope.
-        let may_be_foreign = !self.in_library && self.guess(&call.receiver) == Guess::Unknown;
+        let may_be_foreign = !self.in_library
+            && match self.guess(&call.receiver) {
+                Guess::Unknown => true,
+                _ => numeric::imported::methods(&call.method.to_string(), call.args.len(), false).next().is_some(),
+            };
         let (query, slot) = self.ask(if may_be_foreign { "method" } else { "callee" }, span);
         let (receiver, receiver_shadow) = self.receiver(&call.receiver)?;
         let (args, shadows) = self.list(&call.args, Self::argument)?;

@@ -12,7 +12,7 @@ use super::paths::{
 };
 use super::{Both, Translator};
 use crate::names::{self, private};
-use crate::numeric;
+use crate::numeric::{self, imported};
 
 /// The most arguments that `falx_lang::library::absent` has a function for.
 const MOST_TO_ABSENT: usize = 6;
@@ -65,9 +65,10 @@ impl Translator {
     /// Whether a name may lead to a method of another crate's trait, whose device version is inherent.
     fn may_be_foreign(&self, function: &ExprPath) -> bool {
         let is_users = match &function.qself {
-            Some(qualified) => qualified.as_token.is_none() && !matches!(*qualified.ty, syn::Type::Infer(_)),
+            Some(qualified) => !matches!(*qualified.ty, syn::Type::Infer(_)),
             None => owner(function).is_some_and(|owner| !names::is_number(owner)),
         };
+        let is_users = is_users || !imported::functions(function, &self.in_scope).is_empty();
         is_users && !self.in_library && is_associated(function) && !associated_version(function).1
     }
 
@@ -102,7 +103,7 @@ impl Translator {
             return self.function_value(path);
         }
         let span = names::last(&path.path).span();
-        let mut version = free_version(path, &quote!(NoVersion));
+        let mut version = free_version(path, &quote!(NoVersion), None);
         // Where a macro may have declared a variable of this name, the import is what checks that none has.
         if let Some(name) =
             path.path.get_ident().filter(|name| *name != "self" && !self.has_items && self.origin.is_none())
@@ -184,7 +185,7 @@ impl Translator {
             let version =
                 if self.in_library || is_librarys { version } else { with_cure(function, version, &self.in_scope) };
             let version = numeric::method_version(function, &version, &self.in_scope).unwrap_or(version);
-            let version = numeric::of_associated_type(function, version, &self.in_scope);
+            let version = imported::with_functions(&imported::functions(function, &self.in_scope), version);
             return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
         }
         if let Some(version) = numeric::function_version(&function.path) {
@@ -204,7 +205,9 @@ impl Translator {
             true => tree::Lookup::LikeStd(self.ask("function", name.span()).0),
             false => tree::Lookup::Exact,
         };
-        let mut version = free_version(function, &stand_in);
+        // Only such a lookup checks whose function the host calls.
+        let past_module = numeric::past_module(&function.path).filter(|_| matches!(lookup, tree::Lookup::LikeStd(_)));
+        let mut version = free_version(function, &stand_in, past_module);
         if self.outer_names.is_some() && function.path.get_ident().is_some() {
             version = importable(name, &version);
         }

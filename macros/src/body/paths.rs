@@ -8,6 +8,7 @@ use crate::bounds::InScope;
 use crate::foreign;
 use crate::hidden::of_users;
 use crate::names::{self, Case};
+use crate::numeric;
 use crate::std_traits::StdTrait;
 
 /// The name before a function's.
@@ -54,8 +55,13 @@ pub fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
     match (std_trait(function), &function.qself) {
         (Some(of_std), Some(syn::QSelf { ty, .. })) => (quote_spanned!(span=> <#ty as #of_std>::#last), true),
         (Some(of_std), None) => (quote_spanned!(span=> #of_std::#last), true),
-        (None, qualified) => (version.to_token_stream(), qualified.as_ref().is_some_and(|by| by.as_token.is_some())),
+        (None, _) => (version.to_token_stream(), is_qualified_by_trait(function)),
     }
+}
+
+/// Whether a path is `<Type as Trait>::function`. With more names, it is a function of an associated type.
+fn is_qualified_by_trait(function: &ExprPath) -> bool {
+    function.qself.as_ref().is_some_and(|it| it.as_token.is_some() && it.position + 1 == function.path.segments.len())
 }
 
 /// Some `code` that starts with `path`, in a call of the macro that has a cure for its name.
@@ -65,8 +71,8 @@ pub fn quoting(cure: &str, path: &syn::Path, code: TokenStream) -> TokenStream {
     if path.leading_colon.is_some() || first == "$crate" || first == "Self" {
         return code;
     }
-    let cure = syn::Ident::new(cure, first.span());
-    quote_spanned!(first.span()=> ::falx::__lang::#cure!(#code))
+    let cure = cure.split("::").map(|name| syn::Ident::new(name, first.span()));
+    quote_spanned!(first.span()=> ::falx::__lang #(::#cure)*!(#code))
 }
 
 /// The `version` of an associated function, so that its error has a cure if the path names a trait without `#[device]`.
@@ -76,7 +82,11 @@ pub fn with_cure(function: &ExprPath, version: TokenStream, in_scope: &InScope) 
     let named = syn::Path { segments: path.segments.iter().take(len).cloned().collect(), ..*path };
     if qself.is_none() && !in_scope.has_trait(&named) {
         // A type and such a trait look alike to an import, and a type parameter cannot be imported.
-        return quoting("a_trait_that_is_named_here_needs_the_device_attribute", path, version);
+        let cure = numeric::cure(function, in_scope).unwrap_or("a_trait_that_is_named_here_needs_the_device_attribute");
+        return quoting(cure, path, version);
+    }
+    if qself.is_some() && !is_qualified_by_trait(function) {
+        return version;
     }
     if named.segments.is_empty() || foreign::is_derivable(names::last(&named)) || named.segments[0].ident == "falx" {
         return version;
@@ -91,8 +101,8 @@ pub fn with_cure(function: &ExprPath, version: TokenStream, in_scope: &InScope) 
 /// Names the device version of a function that belongs to a module.
 ///
 /// A `#[device]` function shares its name with a type that holds its version. If the inner `use` finds no such type, the
-/// outer one stays visible, which is that of `otherwise`.
-pub fn free_version(function: &ExprPath, otherwise: &TokenStream) -> TokenStream {
+/// outer one stays visible, which is that of `otherwise`. If it finds a module, the trait `past_module` may have the version.
+pub fn free_version(function: &ExprPath, otherwise: &TokenStream, past_module: Option<TokenStream>) -> TokenStream {
     let span = names::last(&function.path).span();
     let version = renamed(function, names::free_device_version(span));
     let last = version.path.segments.last();
@@ -100,7 +110,29 @@ pub fn free_version(function: &ExprPath, otherwise: &TokenStream) -> TokenStream
     if names::is_primitive(names::last(&function.path)) {
         return quote_spanned!(span=> ({ use #import as __callee; __callee::__Holder::#last }));
     }
-    quote_spanned!(span=> ({ use ::falx::__lang::#otherwise as __Callee; { use #import as __Callee; __Callee::#last } }))
+    let callee = syn::Ident::new(if past_module.is_some() { "str" } else { "__Callee" }, span);
+    let past_module = past_module.map(|version| quote!(use #version as _;));
+    let find = |import: TokenStream| {
+        quote_spanned!(span=> ({
+            #past_module
+            use ::falx::__lang::#otherwise as #callee;
+            { use #import as #callee; #callee::#last }
+        }))
+    };
+    let Some(owner) = owner(function).filter(|_| may_start_with_type(&import)) else {
+        return find(import.to_token_stream());
+    };
+    // No code is right for both a module and a type. rustc's error for a type quotes this alias.
+    let alias = syn::Ident::new("write_a_type_in_lower_case_in_angle_brackets", owner.span());
+    let name = names::last(&import);
+    let found = find(quote!(#alias::#name));
+    importable(owner, &quote!({ use #owner as #alias; #found }))
+}
+
+/// Whether what is taken for a module is spelled like the types that mimic primitives, such as `q15` and `float3`.
+fn may_start_with_type(path: &syn::Path) -> bool {
+    let has_width = || path.segments[0].ident.to_string().ends_with(|last: char| last.is_ascii_digit());
+    path.leading_colon.is_none() && path.segments.len() == 2 && has_width()
 }
 
 /// Keeps the import in a [`free_version`] from failing if the name is a variable's, or nothing's. Its error would mislead.

@@ -7,6 +7,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 
 use super::Translator;
+use crate::numeric::imported;
 
 /// The names of the methods that are so called, by their number of arguments.
 pub type Repeated = BTreeMap<usize, BTreeSet<String>>;
@@ -24,7 +25,9 @@ impl Translator {
         let own = self.own_trait(arity);
         let arguments = Vec::from_iter((0..arity).map(|_| quote_spanned!(span=> __any(()))));
         let first = quote_spanned!(span=> __bare::<&dyn #own, _, _>(#slot).#method(#(#arguments),*));
-        quote_spanned!(span=> __with_trait::<&dyn #own, _, _, _>(#slot, #first).#method(#(#arguments),*))
+        let both = quote_spanned!(span=> __with_trait::<&dyn #own, _, _, _>(#slot, #first).#method(#(#arguments),*));
+        let may_be_generic = self.origin.is_some() || imported::is_generic(&self.in_scope);
+        imported::with_rival(imported::methods(&method.unraw().to_string(), arity, may_be_generic), both)
     }
 
     /// The traits that have all of those methods. On a `dyn`, they come before any other trait's.
@@ -38,6 +41,14 @@ impl Translator {
                 impl<__Type: ?::core::marker::Sized + ::falx::__lang::reach::InScope> #own for __Type {}
             }
         };
-        self.repeated.iter().map(declare).collect()
+        self.repeated.iter().map(declare).chain(self.last_resorts()).collect()
+    }
+
+    /// The traits that give those methods to the numbers of `num-traits`. An expansion's would clash with its caller's.
+    fn last_resorts(&self) -> impl Iterator<Item = TokenStream> {
+        let is_generic = imported::is_generic(&self.in_scope);
+        self.repeated.iter().filter(|_| self.origin.is_none()).flat_map(move |(&arity, names)| {
+            names.iter().map(move |name| imported::last_resorts(imported::methods(name, arity, is_generic)))
+        })
     }
 }

@@ -3,6 +3,7 @@
 use falx_macros::device;
 
 use super::{DeviceNumCast, DeviceOne, DeviceSigned, DeviceZero};
+use crate::shadow::{__Call, __Define};
 
 #[device(foreign)]
 #[stands_for(num_traits::zero::<T>)]
@@ -29,6 +30,7 @@ pub fn signum<T: DeviceSigned>(value: T) -> T {
 }
 
 #[device(foreign)]
+#[stands_for(num_traits::cast::<T, U>)]
 pub fn cast<T: DeviceNumCast, U: DeviceNumCast>(value: T) -> Option<U> {
     <U as DeviceNumCast>::from(value)
 }
@@ -45,6 +47,7 @@ pub fn clamp<T: PartialOrd>(value: T, min: T, max: T) -> T {
 
 /// It makes no square that the result does not need, since that might overflow.
 #[device(foreign)]
+#[stands_for(num_traits::pow::<T>)]
 pub fn pow<T: Clone + DeviceOne>(mut square: T, mut exponent: usize) -> T {
     let mut result = <T as DeviceOne>::one();
     loop {
@@ -57,4 +60,28 @@ pub fn pow<T: Clone + DeviceOne>(mut square: T, mut exponent: usize) -> T {
         }
         square = as_caller!(square.clone() * square);
     }
+}
+
+/// That crate has a module of the same name beside `cast` and `pow`, which an import brings along, and which hides the type
+/// that holds the version. A shadow imports it as `str`, since rustc looks past a module for a primitive.
+#[expect(non_camel_case_types, reason = "each has the name of its function")]
+pub mod past_module {
+    use super::*;
+    use crate::library::std_traits::DeviceClone;
+
+    #[doc(hidden)]
+    pub trait cast {
+        fn __device_version<T: DeviceNumCast, U: DeviceNumCast>(value: T) -> __Call<Option<U>, impl __Define> {
+            super::cast::__device_version(value)
+        }
+    }
+    impl cast for str {}
+
+    #[doc(hidden)]
+    pub trait pow {
+        fn __device_version<T: DeviceClone + DeviceOne>(base: T, exponent: usize) -> __Call<T, impl __Define> {
+            super::pow::__device_version(base, exponent)
+        }
+    }
+    impl pow for str {}
 }

@@ -3,6 +3,9 @@
 //! A macro cannot tell whose `Float` a bound names, but it can write a constant that does. `T: guessed::Float<true>` implies
 //! `T: DeviceFloat`. With `false` the bound lands on another type that has it, and says nothing of `T`.
 
+use super::imported::Having;
+use crate::shadow::HasDeviceMethod;
+
 /// Chooses the type that a guess's bound is on. `Tag` is the guess's own, so that no other hides the `impl`.
 pub trait When<const IS: bool, Other, Tag> {
     /// `Self`, or else `Other`.
@@ -45,7 +48,8 @@ impl<T> Confirms<true, T> for () {
 // number's operators.
 macro_rules! guesses {
     ($($other:ident: $($name:ident $(<$param:ident = $suited:ty>)? $version:ident),*;)*) => {
-        mod tags {
+        #[doc(hidden)]
+        pub mod tags {
             $($(pub enum $name {})*)*
         }
 
@@ -62,6 +66,9 @@ macro_rules! guesses {
                 T: When<IS, $other, tags::$name, __Chosen: super::$version<$($param)?>>
             {
             }
+
+            #[diagnostic::do_not_recommend]
+            impl<T: super::$version<$($suited)?>> HasDeviceMethod for Having<tags::$name, T> {}
         )*)*
     };
 }
@@ -69,7 +76,8 @@ guesses! {
     f64: AsPrimitive<U = f64> DeviceAsPrimitive, Bounded DeviceBounded, ConstOne DeviceConstOne, ConstZero DeviceConstZero,
         Float DeviceFloat, FloatConst DeviceFloatConst, FloatCore DeviceFloatCore, FromPrimitive DeviceFromPrimitive,
         Num DeviceNum, NumAssign DeviceNumAssign, NumAssignOps DeviceNumAssignOps, NumCast DeviceNumCast, One DeviceOne,
-        Real DeviceReal, Signed DeviceSigned, ToPrimitive DeviceToPrimitive, Zero DeviceZero;
+        Real DeviceReal, Signed DeviceSigned, ToPrimitive DeviceToPrimitive, Zero DeviceZero,
+        Euclid DeviceEuclid, Inv DeviceInv, MulAdd DeviceMulAdd;
     u64: CheckedAdd DeviceCheckedAdd, CheckedDiv DeviceCheckedDiv, CheckedMul DeviceCheckedMul,
         CheckedNeg DeviceCheckedNeg, CheckedRem DeviceCheckedRem, CheckedShl DeviceCheckedShl,
         CheckedShr DeviceCheckedShr, CheckedSub DeviceCheckedSub, PrimInt DevicePrimInt, Saturating DeviceSaturating,

@@ -1,28 +1,24 @@
-//! The device versions of the traits in `num-traits`, for Rust's own numbers. Only a bound brings them into scope.
+//! The device versions of the traits in `num-traits`, for Rust's own numbers. A bound brings them into scope, or
+//! else [`imported`] does.
 
 pub mod functions;
 pub mod guessed;
-
-/// The versions that have functions with no `self`. That of `NumCast` would clash with `From`'s.
-pub mod without_receiver {
-    pub use super::{
-        DeviceBounded as _, DeviceFloat as _, DeviceFloatConst as _, DeviceFloatCore as _, DeviceFromPrimitive as _,
-        DeviceOne as _, DeviceReal as _, DeviceZero as _,
-    };
-}
+pub mod imported;
 
 use std::num::FpCategory;
 use std::ops::{Shl, Shr};
 
 use falx_ir::Const;
+// rustc's error for a path that this gives back quotes the name that it was called by.
+pub use falx_macros::a_trait_that_is_named_here_needs_the_device_attribute as if_this_is_a_trait_of_num_traits_start_the_path_with_num_traits;
 use falx_macros::device;
 pub use num_traits::float::FloatCore;
 pub use num_traits::real::Real;
 pub use num_traits::{
     AsPrimitive, Bounded, CheckedAdd, CheckedDiv, CheckedMul, CheckedNeg, CheckedRem, CheckedShl, CheckedShr,
-    CheckedSub, ConstOne, ConstZero, Float, FloatConst, FromPrimitive, Num, NumAssign, NumAssignOps, NumCast, One,
-    PrimInt, Saturating, SaturatingAdd, SaturatingMul, SaturatingSub, Signed, ToPrimitive, Unsigned, WrappingAdd,
-    WrappingMul, WrappingNeg, WrappingShl, WrappingShr, WrappingSub, Zero,
+    CheckedSub, ConstOne, ConstZero, Euclid, Float, FloatConst, FromPrimitive, Inv, MulAdd, Num, NumAssign,
+    NumAssignOps, NumCast, One, PrimInt, Saturating, SaturatingAdd, SaturatingMul, SaturatingSub, Signed, ToPrimitive,
+    Unsigned, WrappingAdd, WrappingMul, WrappingNeg, WrappingShl, WrappingShr, WrappingSub, Zero,
 };
 pub use num_traits::{abs, cast::cast, clamp, one, pow::pow, signum, zero};
 
@@ -256,6 +252,49 @@ macro_rules! signed {
 }
 signed!(i8 i16 i32 i64 i128 isize => SignedMethods is_positive is_negative);
 signed!(f32 f64 => OwnFloat is_sign_positive is_sign_negative);
+
+version! {
+    DeviceInv of Inv [<Output = Self> + Sized] for [+ Inv<Output = T> + OwnFloat]
+    fn inv(self) -> Self { self.recip() }
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceMulAdd: MulAdd<Output = Self> + Sized {
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+}
+
+#[device(foreign)]
+#[doc(hidden)]
+pub trait DeviceEuclid: Euclid + DeviceDiv + DeviceRem {
+    fn div_euclid(&self, divisor: &Self) -> Self;
+    fn rem_euclid(&self, divisor: &Self) -> Self;
+    fn div_rem_euclid(&self, divisor: &Self) -> (Self, Self) {
+        (<Self as DeviceEuclid>::div_euclid(self, divisor), <Self as DeviceEuclid>::rem_euclid(self, divisor))
+    }
+}
+
+macro_rules! arithmetic {
+    ($($ty:ident)* => $of:ident $mul_add:tt) => {$(arithmetic!(@ $ty $of $mul_add);)*};
+    (@ $ty:ident $of:ident { $($mul_add:tt)* }) => {
+        #[device(foreign)]
+        impl DeviceMulAdd for $ty {
+            $($mul_add)*
+        }
+
+        #[device(foreign)]
+        impl DeviceEuclid for $ty {
+            fn div_euclid(&self, divisor: &Self) -> Self { <Self as $of>::div_euclid(*self, *divisor) }
+            fn rem_euclid(&self, divisor: &Self) -> Self { <Self as $of>::rem_euclid(*self, *divisor) }
+        }
+    };
+}
+arithmetic!(f32 f64 => OwnFloat {
+    fn mul_add(self, factor: Self, addend: Self) -> Self { <Self as OwnFloat>::mul_add(self, factor, addend) }
+});
+arithmetic!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize => Integer {
+    fn mul_add(self, factor: Self, addend: Self) -> Self { as_caller!(self * factor + addend) }
+});
 
 /// A [`version!`] with more methods: constants that the host's trait gives, and those that call the number's own.
 macro_rules! forwarding {

@@ -1,0 +1,150 @@
+//! Methods of `num-traits` that the host finds because their trait is imported: those of an associated type, and of a number
+//! whose type is known. `falx_lang::library::numeric::imported` explains the traits that are declared here.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::ExprPath;
+
+use super::signatures::{Method, Receiver};
+use super::{Owner, owner_of};
+use crate::bounds::InScope;
+use crate::names;
+
+fn ident(name: &str) -> Ident {
+    Ident::new(name, Span::call_site())
+}
+
+fn library() -> TokenStream {
+    quote!(::falx::__lang::num_traits)
+}
+
+/// Whether a function may have values of an associated type.
+pub fn is_generic(in_scope: &InScope) -> bool {
+    !in_scope.type_params.is_empty() || !in_scope.traits.is_empty()
+}
+
+/// What `value.name(..)` may be. Where all types are known, a number's inherent method leaves a trait's nothing to do.
+pub fn methods(name: &str, arity: usize, is_generic: bool) -> impl Iterator<Item = Method> {
+    Method::all(name).filter(move |method| {
+        let row = method.row;
+        row.receiver != Receiver::Missing && (is_generic || !row.is_inherent) && method.params().len() == arity
+    })
+}
+
+/// A `bool` that says whether a method's trait is in scope.
+fn is_in_scope(method: Method) -> TokenStream {
+    let Some(probe) = method.probe.map(ident) else { return quote!(true) };
+    let library = library();
+    let owner = ident(method.owner);
+    let arguments = (0..method.probe_arity()).map(|_| quote!(loop {}));
+    quote!(({
+        use #library::imported::probe::*;
+        __finds(&|| #library::imported::samples::#owner().#probe(#(#arguments),*))
+    }))
+}
+
+/// A trait with one device version, which applies to the numbers that have `method` if the `bool` `applies` is true.
+fn declare(method: Method, applies: &TokenStream, version: &TokenStream) -> TokenStream {
+    let library = library();
+    let owner = ident(method.owner);
+    let name = format_ident!("__{}_{}", method.owner, method.name);
+    quote! {
+        trait #name: ::core::marker::Sized { #version }
+        impl<__Type> #name for __Type
+        where
+            #library::imported::Imported<{ #applies }, #library::guessed::tags::#owner, __Type>:
+                ::falx::__lang::HasDeviceMethod,
+        {
+        }
+    }
+}
+
+/// A device version that takes `receiver`, and gives the library's with another `reach`. `wrap` makes the change.
+fn version(
+    method: Method,
+    receiver: &TokenStream,
+    reach: &TokenStream,
+    wrap: impl FnOnce(TokenStream) -> TokenStream,
+) -> TokenStream {
+    let library = library();
+    let name = names::device_version(&ident(method.name));
+    let of_trait = format_ident!("Device{}", method.owner);
+    let params = method.params();
+    let result = method.result();
+    let arguments = (0..params.len() + usize::from(method.row.receiver != Receiver::Missing)).map(|_| quote!(loop {}));
+    let body = wrap(quote!(<Self as #library::#of_trait>::#name(#(#arguments),*)));
+    quote! {
+        fn #name(#receiver #(_: #params),*) -> ::falx::__lang::Call<#result, impl ::falx::__lang::Define, #reach>
+        where
+            Self: #library::#of_trait,
+        {
+            #body
+        }
+    }
+}
+
+/// The traits that give a call its device version when nothing else does. At most one of them applies.
+pub fn last_resorts(methods: impl Iterator<Item = Method>) -> TokenStream {
+    let library = library();
+    let mut earlier = Vec::new();
+    let declared = methods.map(|method| {
+        let is_in_scope = is_in_scope(method);
+        let applies = quote!(#is_in_scope #(&& !#earlier)*);
+        earlier.push(is_in_scope);
+        let reach = match method.row.receiver {
+            Receiver::Borrowed => quote!(#library::imported::ByReference<Self>),
+            _ => quote!(#library::imported::ByValue),
+        };
+        let wrap = |call| quote!(#library::imported::last_resort(#call));
+        declare(method, &applies, &version(method, &quote!(&self,), &reach, wrap))
+    });
+    declared.collect()
+}
+
+/// The `calls` on stand-ins, made ambiguous if the host would give a number's method to a trait that takes it by value.
+pub fn with_rival(mut methods: impl Iterator<Item = Method>, calls: TokenStream) -> TokenStream {
+    let Some(method) = methods.find(|method| method.row.receiver == Receiver::Borrowed) else { return calls };
+    let library = library();
+    let name = ident(method.name);
+    let of_trait = format_ident!("Device{}", method.owner);
+    let params = method.params().into_iter().map(|_| quote!(_: ()));
+    let rival = ident("__the_host_calls_the_other_trait_so_put_the_device_attribute_on_it");
+    quote!(({
+        trait #rival: ::core::marker::Sized { fn #name(self, #(#params),*) {} }
+        impl<__Type: #library::#of_trait> #rival for __Type {}
+        #calls
+    }))
+}
+
+/// What `Type::name` may be.
+///
+/// The library, or a user's trait, may have given a known number a version of that name already. So one is added only where
+/// the host has no other.
+pub fn functions(function: &ExprPath, in_scope: &InScope) -> Vec<Method> {
+    let owner = owner_of(function, in_scope);
+    if owner == Owner::Other || names::in_library() {
+        return Vec::new();
+    }
+    let applies = |method: &Method| owner == Owner::OfParameter || method.probe.is_some() && !method.row.is_inherent;
+    Method::all(&names::last(&function.path).to_string()).filter(applies).collect()
+}
+
+/// The `path` of a device version, with those of some [`functions`] in scope. Each knows its host's function, which is
+/// compared with the one that the host calls.
+pub fn with_functions(functions: &[Method], path: TokenStream) -> TokenStream {
+    let library = library();
+    let declared = functions.iter().map(|&method| {
+        let owner = ident(method.owner);
+        let name = ident(method.name);
+        let receiver = match method.row.receiver {
+            Receiver::Owned => quote!(self,),
+            Receiver::Borrowed if method.name.starts_with("set_") => quote!(&mut self,),
+            Receiver::Borrowed => quote!(&self,),
+            Receiver::Missing => quote!(),
+        };
+        let reach = quote!(::falx::__lang::reach::ForeignGeneric<impl ::core::marker::Sized>);
+        let wrap = |call| quote!(::falx::__lang::reach::foreign_generic(#call, &<Self as #library::#owner>::#name));
+        declare(method, &is_in_scope(method), &version(method, &receiver, &reach, wrap))
+    });
+    if functions.is_empty() { path } else { quote!(({ #(#declared)* #path })) }
+}
