@@ -45,10 +45,17 @@ impl Translator {
     }
 
     /// The traits that give those methods to the numbers of `num-traits`. An expansion's would clash with its caller's.
-    fn last_resorts(&self) -> impl Iterator<Item = TokenStream> {
+    fn last_resorts(&self) -> Option<TokenStream> {
+        if self.origin.is_some() {
+            return None;
+        }
         let is_generic = imported::is_generic(&self.in_scope);
-        self.repeated.iter().filter(|_| self.origin.is_none()).flat_map(move |(&arity, names)| {
+        let is_in_closure = self.outer_names.is_some();
+        let traits = self.repeated.iter().flat_map(|(&arity, names)| {
             names.iter().map(move |name| imported::last_resorts(imported::methods(name, arity, is_generic)))
-        })
+        });
+        let names = self.repeated.values().flatten().filter(|_| is_generic || is_in_closure);
+        let cure = imported::cure(names, is_in_closure);
+        Some(quote!(#(#traits)* #cure))
     }
 }

@@ -1,6 +1,8 @@
 //! Methods of `num-traits` that the host finds because their trait is imported: those of an associated type, and of a number
 //! whose type is known. `falx_lang::library::numeric::imported` explains the traits that are declared here.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ExprPath;
@@ -47,7 +49,8 @@ fn is_in_scope(method: Method) -> TokenStream {
 fn declare(method: Method, applies: &TokenStream, version: &TokenStream) -> TokenStream {
     let library = library();
     let owner = ident(method.owner);
-    let name = format_ident!("__{}_{}", method.owner, method.name);
+    // rustc suggests traits in the order of their names, and these should come after the ones that are cures.
+    let name = format_ident!("num_traits_{}_{}", method.owner, method.name);
     quote! {
         trait #name: ::core::marker::Sized { #version }
         impl<__Type> #name for __Type
@@ -99,6 +102,25 @@ pub fn last_resorts(methods: impl Iterator<Item = Method>) -> TokenStream {
         declare(method, &applies, &version(method, &quote!(&self,), &reach, wrap))
     });
     declared.collect()
+}
+
+/// A trait that no type has, with the versions of those `names` that are the crate's.
+///
+/// When a type parameter lacks a method, rustc drops every message of ours, and only lists the traits that have it. So this
+/// one's name is the cure.
+pub fn cure<'a>(names: impl Iterator<Item = &'a String>, is_in_closure: bool) -> Option<TokenStream> {
+    let known = names.filter(|name| Method::all(name).next().is_some());
+    let versions = BTreeSet::from_iter(known.map(|name| names::device_version(&ident(name))));
+    let cure = ident(match is_in_closure {
+        true => "__for_a_bound_of_num_traits_write_a_kernel_or_device_function_in_place_of_the_closure",
+        false => "__for_a_bound_of_num_traits_use_its_own_name_or_put_the_device_attribute_on_your_subtrait",
+    });
+    (!versions.is_empty()).then(|| {
+        quote! {
+            trait #cure { #(fn #versions(&self) {})* }
+            impl<__Type: ?::core::marker::Sized + ::falx::__lang::HasDeviceMethod> #cure for __Type {}
+        }
+    })
 }
 
 /// The `calls` on stand-ins, made ambiguous if the host would give a number's method to a trait that takes it by value.

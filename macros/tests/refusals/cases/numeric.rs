@@ -69,4 +69,13 @@ mod trait_like_a_type {
     }
 }
 
+mod renamed {
+    use falx::__lang::num_traits::PrimInt as Word;
+
+    #[falx::device]
+    fn call<T: Word>(x: T) -> T {
+        x.unsigned_shl(1)
+    }
+}
+
 fn main() {}
