@@ -26,8 +26,8 @@ impl Translator {
         let arguments = Vec::from_iter((0..arity).map(|_| quote_spanned!(span=> __any(()))));
         let first = quote_spanned!(span=> __bare::<&dyn #own, _, _>(#slot).#method(#(#arguments),*));
         let both = quote_spanned!(span=> __with_trait::<&dyn #own, _, _, _>(#slot, #first).#method(#(#arguments),*));
-        let may_be_generic = self.origin.is_some() || imported::is_generic(&self.in_scope);
-        imported::with_rival(imported::methods(&method.unraw().to_string(), arity, may_be_generic), both)
+        let has_aliases = self.origin.is_some() || imported::has_aliases(&self.in_scope);
+        imported::with_rival(imported::methods(&method.unraw().to_string(), arity, has_aliases), both)
     }
 
     /// The traits that have all of those methods. On a `dyn`, they come before any other trait's.
@@ -49,13 +49,15 @@ impl Translator {
         if self.origin.is_some() {
             return None;
         }
-        let is_generic = imported::is_generic(&self.in_scope);
+        let has_aliases = imported::has_aliases(&self.in_scope);
+        let methods = self
+            .repeated
+            .iter()
+            .flat_map(|(&arity, names)| names.iter().flat_map(move |name| imported::methods(name, arity, has_aliases)));
+        let traits = imported::last_resorts(&Vec::from_iter(methods));
         let is_in_closure = self.outer_names.is_some();
-        let traits = self.repeated.iter().flat_map(|(&arity, names)| {
-            names.iter().map(move |name| imported::last_resorts(imported::methods(name, arity, is_generic)))
-        });
-        let names = self.repeated.values().flatten().filter(|_| is_generic || is_in_closure);
+        let names = self.repeated.values().flatten().filter(|_| has_aliases || is_in_closure);
         let cure = imported::cure(names, is_in_closure);
-        Some(quote!(#(#traits)* #cure))
+        Some(quote!(#traits #cure))
     }
 }

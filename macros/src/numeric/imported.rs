@@ -1,14 +1,14 @@
 //! Methods of `num-traits` that the host finds because their trait is imported: those of an associated type, and of a number
 //! whose type is known. `falx_lang::library::numeric::imported` explains the traits that are declared here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ExprPath;
 
 use super::signatures::{Method, Receiver};
-use super::{Owner, owner_of};
+use super::{NOT_NUMERIC, Owner, is_among, is_trait, owner_of};
 use crate::bounds::InScope;
 use crate::names;
 
@@ -20,16 +20,18 @@ fn library() -> TokenStream {
     quote!(::falx::__lang::num_traits)
 }
 
-/// Whether a function may have values of an associated type.
-pub fn is_generic(in_scope: &InScope) -> bool {
-    !in_scope.type_params.is_empty() || !in_scope.traits.is_empty()
+/// Whether a function may have values of an associated type. Saying no spares rustc some milliseconds.
+pub fn has_aliases(in_scope: &InScope) -> bool {
+    const WITHOUT: &[&str] = &["Clone", "Default", "Integer", "Number", "Ord", "PartialEq", "PartialOrd"];
+    let has_none = |name| is_trait(name) || is_among(name, NOT_NUMERIC) || is_among(name, WITHOUT);
+    !in_scope.traits.iter().map(names::last).all(has_none)
 }
 
 /// What `value.name(..)` may be. Where all types are known, a number's inherent method leaves a trait's nothing to do.
-pub fn methods(name: &str, arity: usize, is_generic: bool) -> impl Iterator<Item = Method> {
+pub fn methods(name: &str, arity: usize, has_aliases: bool) -> impl Iterator<Item = Method> {
     Method::all(name).filter(move |method| {
         let row = method.row;
-        row.receiver != Receiver::Missing && (is_generic || !row.is_inherent) && method.params().len() == arity
+        row.receiver != Receiver::Missing && (has_aliases || !row.is_inherent) && method.params().len() == arity
     })
 }
 
@@ -86,22 +88,23 @@ fn version(
     }
 }
 
-/// The traits that give a call its device version when nothing else does. At most one of them applies.
-pub fn last_resorts(methods: impl Iterator<Item = Method>) -> TokenStream {
+/// The traits that give calls their device versions when nothing else does. Of those with one name, at most one applies.
+pub fn last_resorts(methods: &[Method]) -> TokenStream {
     let library = library();
-    let mut earlier = Vec::new();
-    let declared = methods.map(|method| {
-        let is_in_scope = is_in_scope(method);
-        let applies = quote!(#is_in_scope #(&& !#earlier)*);
-        earlier.push(is_in_scope);
+    let constant = |method: &Method| format_ident!("__IS_IN_SCOPE_{}", method.owner);
+    let constants = BTreeMap::from_iter(methods.iter().map(|method| (constant(method), is_in_scope(*method))));
+    let constants = constants.iter().map(|(name, value)| quote!(const #name: ::core::primitive::bool = #value;));
+    let declared = methods.iter().enumerate().map(|(position, method)| {
+        let own = constant(method);
+        let earlier = methods[..position].iter().filter(|other| other.name == method.name).map(constant);
         let reach = match method.row.receiver {
             Receiver::Borrowed => quote!(#library::imported::ByReference<Self>),
             _ => quote!(#library::imported::ByValue),
         };
         let wrap = |call| quote!(#library::imported::last_resort(#call));
-        declare(method, &applies, &version(method, &quote!(&self,), &reach, wrap))
+        declare(*method, &quote!(#own #(&& !#earlier)*), &version(*method, &quote!(&self,), &reach, wrap))
     });
-    declared.collect()
+    constants.chain(declared).collect()
 }
 
 /// A trait that no type has, with the versions of those `names` that are the crate's.

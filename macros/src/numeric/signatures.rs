@@ -93,11 +93,12 @@ macro_rules! conversions {
 }
 conversions!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
 
-/// Each trait, the method whose call shows that it is in scope, and all its methods.
-///
+/// A trait's name, the method whose call shows that it is in scope, and all its methods.
+type Trait = (&'static str, Option<&'static str>, &'static [&'static [Row]]);
+
 /// Of two that have a method of one name, the first is the one that takes `self` more directly or is the more common.
 #[rustfmt::skip]
-const TRAITS: &[(&str, Option<&str>, &[&[Row]])] = &[
+const TRAITS: &[Trait] = &[
     ("Float", Some("integer_decode"), &[FLOATS, SPECIAL, ANALYSIS, &[inherent(Owned, &["Self"], "Self", "copysign")]]),
     ("Real", Some("atanh"), &[FLOATS, ANALYSIS]),
     ("FloatCore", Some("integer_decode"), &[FLOATS, SPECIAL]),
