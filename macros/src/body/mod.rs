@@ -299,7 +299,8 @@ impl Translator {
         let kind = Ident::new(kind, span);
         let recorder = Ident::new("__queries", Span::mixed_site().located_at(span));
         let query = tree::Query(self.queries.len());
-        self.queries.push(quote_spanned!(span=> #recorder.#kind(#arguments)));
+        // The parentheses give the call the user's span. rustc then sees that a callee's unmet bound has been reported.
+        self.queries.push(quote_spanned!(span=> (#recorder).#kind(#arguments)));
         (query, slot(query))
     }
 

@@ -32,4 +32,15 @@ fn of_meters(length: Boxed<Meters>) -> u32 {
     length.code()
 }
 
+#[device]
+fn reset<T: Default>(_: T) -> T {
+    T::default()
+}
+
+/// A free function's is one error.
+#[device]
+fn none_of(length: Meters) -> Meters {
+    reset(length)
+}
+
 fn main() {}
