@@ -24,6 +24,9 @@ pub(crate) struct Cell {
     /// By the clock of [`Loops`](super::loops::Loops).
     pub(super) born: u32,
     last_read: std::cell::Cell<u32>,
+    /// When it was last assigned to as a whole, and when a `&mut` to it was last made.
+    pub(super) last_assigned: std::cell::Cell<u32>,
+    pub(super) last_borrowed: std::cell::Cell<u32>,
     /// Whether it takes the value that a scope is left with. No loop in that scope turns again after a store to it.
     is_result: bool,
     shape: RefCell<Shape>,
@@ -72,7 +75,9 @@ enum Target {
 
 impl Cell {
     fn new(name: Name, born: u32) -> Self {
-        Self { name, copies: None, born, last_read: 0.into(), is_result: false, shape: Shape::Empty.into() }
+        let [last_read, last_assigned, last_borrowed] = Default::default();
+        let shape = Shape::Empty.into();
+        Self { name, copies: None, born, last_read, last_assigned, last_borrowed, is_result: false, shape }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -80,7 +85,7 @@ impl Cell {
     }
 
     fn with_copies(&self, copies: Option<u64>) -> Rc<Self> {
-        Rc::new(Self { copies, last_read: 0.into(), shape: Shape::Empty.into(), ..*self })
+        Rc::new(Self { copies, is_result: self.is_result, ..Self::new(self.name, self.born) })
     }
 
     fn part(&self) -> Rc<Self> {
@@ -233,7 +238,7 @@ impl Lowering {
             }
             (Shape::Record(held, cells), Value::Record(record, fields)) if held == *record => {
                 if matches!(record, Record::Closure(closure, _) if !closure.moves) && !cell.is_result {
-                    self.check_loans(fields, cell)?;
+                    self.check_kept(fields, cell)?;
                 }
                 self.store_cells(&cells, copy, fields)?;
             }

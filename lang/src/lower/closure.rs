@@ -1,32 +1,22 @@
-//! Closures. A `move` closure holds copies of what it captures, and any other holds references.
-
-use std::rc::{Rc, Weak};
+//! Closures. A `move` closure holds copies of what it captures. Any other holds references, or [loans](super::loan).
 
 use falx_syntax::{Closure, Variable};
 
-use super::cell::Cell;
 use super::place::Outline;
 use super::recursion::Inlined;
 use super::{Flow, Frame, Gather, Lowering, Place, Record, Static, Stop, Value};
 
-/// A `mut` variable that a closure without `move` has captured.
-pub(super) struct Loan {
-    variable: Weak<Cell>,
-    /// The closure's pointer to it, which goes when the closure does.
-    pointer: Weak<Cell>,
-    /// Where its value goes if it turns out to have been moved.
-    moved: Place,
-}
-
 impl Lowering {
     pub(super) fn closure(&mut self, closure: &'static Closure) -> Flow<Value> {
-        let capture = |&id: &Variable| {
-            let place = self.variable(id);
-            match (self.outline(&place), &place) {
+        let capture = |id: &Variable| {
+            let place = self.variable(*id);
+            let outer = self.frame.loans.get(id).cloned();
+            match (self.outline(&place), &place, outer) {
                 // It is only one of those that a name could have meant, and has no value yet.
-                (Outline::Nothing, _) => Ok(Value::unit()),
+                (Outline::Nothing, ..) => Ok(Value::unit()),
+                (.., Some(outer)) if closure.moves => self.load_lent(&outer),
                 _ if closure.moves => self.load(&place),
-                (_, Place::Cell(cell, None)) => self.lend(cell),
+                (_, Place::Cell(cell, None), outer) => self.lend(cell, outer.as_ref()),
                 _ => Ok(Value::reference(place)),
             }
         };
@@ -53,63 +43,21 @@ impl Lowering {
             function = self.spill("", value)?;
         }
         let mut frame = Frame::new(instance);
+        let mut loans = Vec::new();
         for (position, &id) in closure.captures.iter().enumerate() {
             let field = self.field(&function, 0, position)?;
             let variable = match (closure.moves, self.outline(&field)) {
                 (false, Outline::Ref) => self.deref(&field)?,
-                (false, Outline::Record(_, 1)) => {
-                    let loan = self.field(&field, 0, 0).and_then(|loan| self.deref(&loan))?;
-                    self.deref(&loan)?
+                (false, Outline::Record(_, 1..)) => {
+                    frame.loans.insert(id, field.clone());
+                    loans.push(field.clone());
+                    self.lent(&field)?
                 }
                 _ => field,
             };
             frame.locals.insert(id, variable);
         }
         let inlined = Inlined::new("a closure", &closure.body, self.location);
-        self.inline(inlined, frame, &closure.params, args)
-    }
-
-    /// Captures a `mut` variable, through a pointer that [`Self::recall`] can change.
-    fn lend(&mut self, variable: &Rc<Cell>) -> Flow<Value> {
-        let pointer = self.cell("");
-        let moved = Place::Cell(self.cell(""), None);
-        self.frame.loans.push(Loan { variable: Rc::downgrade(variable), pointer: Rc::downgrade(&pointer), moved });
-        let pointer = Place::Cell(pointer, None);
-        self.store(&pointer, &Value::reference(Place::Cell(variable.clone(), None)))?;
-        Ok(Value::tuple([Value::reference(pointer)]))
-    }
-
-    /// Refuses to keep a closure past the turn of a loop that has made a `mut` variable which it `captured`.
-    ///
-    /// rustc lets it outlive that by moving the variable in, or by taking only what the variable points to. Here it has
-    /// a loan, through which it would see a later turn's value.
-    pub(super) fn check_loans(&mut self, captured: &[Value], keeper: &Cell) -> Flow<()> {
-        for field in captured {
-            if let Value::Record(Record::Tuple, loan) = field
-                && let [Value::Ref(pointer)] = &**loan
-                && let Place::Cell(lent, _) = self.deref(pointer)?
-                && self.loops.outlives(keeper.born, lent.born)
-            {
-                return self.error(format!(
-                    "this keeps a closure past the turn of the loop that made its `{}`; write `move` before the closure",
-                    lent.name
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// A variable is about to be given a new value. A closure that is called after that cannot have borrowed the
-    /// variable: it consumes it, so rustc moved the old value in. Each such closure gets that value as its own.
-    pub(super) fn recall(&mut self, variable: &Rc<Cell>) -> Flow<()> {
-        self.frame.loans.retain(|loan| loan.pointer.strong_count() > 0);
-        let loans = self.frame.loans.iter().filter(|loan| loan.variable.as_ptr() == Rc::as_ptr(variable));
-        let loans = loans.filter_map(|loan| Some((Place::Cell(loan.pointer.upgrade()?, None), loan.moved.clone())));
-        for (pointer, moved) in loans.collect::<Vec<_>>() {
-            let old = self.deref(&pointer).and_then(|variable| self.load(&variable))?;
-            self.store(&moved, &old)?;
-            self.store(&pointer, &Value::reference(moved))?;
-        }
-        Ok(())
+        self.with_loans(&loans, |cx| cx.inline(inlined, frame, &closure.params, args))
     }
 }

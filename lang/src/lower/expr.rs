@@ -107,11 +107,12 @@ impl Lowering {
         match expr {
             Expr::At(location, inner) => self.at(*location, |cx| cx.place(inner, mutable)),
             Expr::Local(id) => Ok(self.variable(*id)),
-            Expr::Hygienic(query) => {
-                let Answer::Variable(id) = *self.answer(*query) else { unreachable!("a name asks for its variable") };
-                self.frame.locals.get(&id).cloned().map_or_else(|| self.unexpected("a variable"), Ok)
+            Expr::Hygienic(_) => {
+                let place = self.named_variable(expr).and_then(|id| self.frame.locals.get(&id).cloned());
+                place.map_or_else(|| self.unexpected("a variable"), Ok)
             }
             Expr::Expansion(query) => self.in_expansion(*query, |cx, body| cx.place(body, mutable)),
+            Expr::Field(..) if let Some(recalled) = self.recalled_field(expr)? => Ok(recalled),
             Expr::Field(base, name) => self.place(base, mutable).and_then(|base| self.named_field(base, name)),
             Expr::Index { overload, base, index } => {
                 let base = self.place(base, mutable)?;
@@ -132,6 +133,14 @@ impl Lowering {
                 temporary if mutable || self.has_interior(&temporary) => self.spill("", &temporary),
                 temporary => Ok(Place::Fixed(temporary)),
             },
+        }
+    }
+
+    pub(super) fn named_variable(&self, expr: &Expr) -> Option<Variable> {
+        match *expr {
+            Expr::Local(id) => Some(id),
+            Expr::Hygienic(query) if let Answer::Variable(id) = *self.answer(query) => Some(id),
+            _ => None,
         }
     }
 

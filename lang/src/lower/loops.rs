@@ -30,9 +30,13 @@ impl Loops {
         self.clock
     }
 
-    /// Whether the first of two variables outlives a turn of a loop that the second is made in.
-    pub fn outlives(&self, outer_born: u32, inner_born: u32) -> bool {
-        self.open.iter().any(|&(started, _)| outer_born < started && started <= inner_born)
+    /// When the outermost loop started whose turns a variable outlives.
+    pub fn outermost_after(&self, born: u32) -> Option<u32> {
+        self.open.iter().map(|&(started, _)| started).find(|&started| started > born)
+    }
+
+    pub fn is_open(&self, started: u32) -> bool {
+        self.open.iter().any(|open| open.0 == started)
     }
 
     /// A variable has widened. The outermost loop that it outlives is out of date if it has read the variable.

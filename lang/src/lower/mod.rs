@@ -17,6 +17,7 @@ mod format;
 mod inputs;
 mod interior;
 mod ladder;
+mod loan;
 mod loops;
 mod operator;
 mod overflow;
@@ -139,12 +140,13 @@ impl<T, I: Iterator<Item = Flow<T>>> Gather<T> for I {}
 struct Frame {
     instance: Rc<Instance>,
     locals: HashMap<Variable, Place>,
-    loans: Vec<closure::Loan>,
+    /// In a closure, where the loans of its captured variables are.
+    loans: HashMap<Variable, Place>,
 }
 
 impl Frame {
     fn new(instance: Rc<Instance>) -> Self {
-        Self { instance, locals: HashMap::new(), loans: Vec::new() }
+        Self { instance, locals: HashMap::new(), loans: HashMap::new() }
     }
 }
 
@@ -156,6 +158,7 @@ pub(crate) struct Lowering {
     /// What a jump can leave, outermost first, across all of those.
     scopes: Vec<control::Scope>,
     loops: loops::Loops,
+    loans: Vec<Rc<loan::Loan>>,
     reducing: Option<reduction::Reducing>,
     location: Location,
     overflow: overflow::OverflowChecks,
@@ -187,6 +190,7 @@ impl Lowering {
             calls: Vec::new(),
             scopes: Vec::new(),
             loops: loops::Loops::default(),
+            loans: Vec::new(),
             reducing: None,
             location,
             overflow: overflow::OverflowChecks::default(),

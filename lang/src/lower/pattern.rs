@@ -3,6 +3,7 @@
 use falx_ir::{self as ir, BinaryOp, CompareOp};
 use falx_syntax::{Expr, Mode, Pat, Variable};
 
+use super::loan::Write;
 use super::place::Outline;
 use super::{Flow, Gather, Lowering, Name, Operator, Place, Record, Static, Stop, Value};
 
@@ -287,13 +288,9 @@ impl Lowering {
                 inner.iter().try_for_each(|inner| self.take_apart(inner, place, by_ref, bound))
             }
             Pat::Place(target) => {
-                if let Expr::Local(_) | Expr::Hygienic(_) = target
-                    && let Place::Cell(variable, None) = self.place(target, true)?
-                {
-                    self.recall(&variable)?;
-                }
                 let value = self.load(place)?;
                 let target = self.place(target, true)?;
+                self.recall(&target, Write::Assignment)?;
                 self.store(&target, &value)
             }
             Pat::Deref(inner) => self.deref(place).and_then(|referent| self.take_apart(inner, &referent, false, bound)),

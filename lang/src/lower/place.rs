@@ -5,6 +5,7 @@ use std::rc::Rc;
 use falx_ir::{self as ir, BinaryOp, Root, Scalar};
 
 use super::cell::{Cell, Shape};
+use super::loan::Write;
 use super::text::as_text;
 use super::{Flow, Gather, Lowering, Record, Stop, Value};
 use crate::types::{Adt, Kind, Type};
@@ -99,6 +100,7 @@ impl Lowering {
     pub(super) fn borrow(&mut self, place: Place, mutable: bool) -> Flow<Value> {
         match place {
             Place::Fixed(value) if mutable => self.spill("", &value).map(Value::reference),
+            _ if mutable => self.recall(&place, Write::Borrow).map(|()| Value::reference(place)),
             _ => Ok(Value::reference(place)),
         }
     }
@@ -142,16 +144,17 @@ impl Lowering {
     /// The field called `name`, of the struct or tuple that is in a place or behind references there.
     pub(super) fn named_field(&mut self, place: Place, name: &str) -> Flow<Place> {
         let place = self.peel(place)?;
-        let position = match self.outline(&place) {
+        self.field_position(&place, name).and_then(|position| self.field(&place, 0, position))
+    }
+
+    pub(super) fn field_position(&self, record: &Place, name: &str) -> Flow<usize> {
+        let position = match self.outline(record) {
             Outline::Record(Record::Struct(adt), _) => adt.variants[0].fields.iter().position(|field| *field == name),
             Outline::Record(Record::Tuple, len) => name.parse().ok().filter(|&position| position < len),
             Outline::Nothing => return Err(Stop::Diverged),
             _ => None,
         };
-        match position {
-            Some(position) => self.field(&place, 0, position),
-            None => self.unexpected(&format!("a value with the field `{name}`")),
-        }
+        position.map_or_else(|| self.unexpected(&format!("a value with the field `{name}`")), Ok)
     }
 
     /// Whether the enum in a place is the variant at `position`.

@@ -46,6 +46,7 @@ macro_rules! refused {
 mod arguments;
 mod bounds;
 mod callables;
+mod captures;
 mod cells;
 mod conditions;
 mod control;
