@@ -4,14 +4,16 @@
 //! decides: for a bound by a constant that `falx_lang::library::numeric::guessed` takes, and for a call by whether the
 //! trait has `#[device]`.
 
-pub mod imported;
-mod signatures;
+pub mod associated;
+mod methods;
+
+use std::collections::BTreeSet;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{ExprPath, Path, Type};
 
-use self::signatures::Method;
+use self::methods::Method;
 use crate::bounds::{InScope, Subject};
 use crate::hidden::of_users;
 use crate::names;
@@ -53,11 +55,14 @@ const NOT_NUMERIC: &[&str] = &[
 ];
 
 /// The free functions, each with its number of type parameters.
-const FUNCTIONS: &[(&str, usize)] =
-    &[("abs", 1), ("cast", 2), ("clamp", 1), ("one", 1), ("pow", 1), ("signum", 1), ("zero", 1)];
+#[rustfmt::skip]
+const FUNCTIONS: &[(&str, usize)] = &[
+    ("abs", 1), ("abs_sub", 1), ("cast", 2), ("checked_pow", 1), ("clamp", 1), ("clamp_max", 1), ("clamp_min", 1), ("one", 1),
+    ("pow", 1), ("signum", 1), ("zero", 1),
+];
 
 /// Those that may be called with no path. Users have a `clamp`, and `cast` is bytemuck's unless a module comes with it.
-const IMPORTED: &[&str] = &["abs", "one", "pow", "signum", "zero"];
+const IMPORTED: &[&str] = &["abs", "abs_sub", "checked_pow", "one", "pow", "signum", "zero"];
 
 fn is_among(name: &Ident, known: &[&str]) -> bool {
     known.iter().any(|known| name == known)
@@ -193,9 +198,8 @@ fn is_of_crate(name: &Ident, written: &Path, argument: Option<TokenStream>) -> T
 enum Owner {
     /// An associated type of a type parameter.
     OfParameter,
-    /// Another associated type, which rustc may see through.
-    Associated,
-    Number,
+    /// A number, or another associated type.
+    Type,
     Other,
 }
 
@@ -206,12 +210,12 @@ fn owner_of(function: &ExprPath, in_scope: &InScope) -> Owner {
         Some(qualified) if qualified.position + 1 == segments.len() => Owner::Other,
         Some(qualified) => match ungrouped(&qualified.ty) {
             Type::Path(ty) if ty.path.get_ident().is_some_and(is_parameter) => Owner::OfParameter,
-            _ => Owner::Associated,
+            _ => Owner::Type,
         },
         None => match (segments.len(), &segments[0].ident) {
             (3, first) if is_parameter(first) => Owner::OfParameter,
-            (3, first) if first == "Self" => Owner::Associated,
-            (2, first) if names::is_scalar(&first.to_string()) => Owner::Number,
+            (3, first) if first == "Self" => Owner::Type,
+            (2, first) if names::is_scalar(&first.to_string()) => Owner::Type,
             _ => Owner::Other,
         },
     }
@@ -228,7 +232,7 @@ pub fn is_constant(function: &ExprPath, in_scope: Option<&InScope>) -> bool {
         !is_generic && owner != "FloatConst" && owner_of(function, in_scope) == Owner::Other
     };
     let is_variant = name == "E" && in_scope.is_some_and(can_be_enum);
-    signatures::CONSTANTS.split(' ').any(|known| name == known) && !is_variant && !names::in_library()
+    methods::CONSTANTS.split(' ').any(|known| name == known) && !is_variant && !names::in_library()
 }
 
 /// The path before a function's name, if it may be that of one of the crate's traits.
@@ -247,6 +251,44 @@ pub fn cure(function: &ExprPath, in_scope: &InScope) -> Option<&'static str> {
     Method::all(&names::last(&function.path).to_string())
         .any(|method| names::last(&owner) == method.owner)
         .then_some("num_traits::if_this_is_a_trait_of_num_traits_start_the_path_with_num_traits")
+}
+
+/// The attribute that words the error for a missing device version, if the method may be the crate's.
+///
+/// The host finds those of an associated type or of a known number by what is imported. A shadow cannot tell whether that is
+/// the crate's trait or another, so the call has to say.
+pub fn message_if_absent(method: &str) -> Option<TokenStream> {
+    let calls = Vec::from_iter(Method::all(method).map(|method| method.by_path()));
+    let note = format!("if the method is of num-traits, write {}", calls.join(" or "));
+    (!calls.is_empty()).then(|| {
+        quote!(#[diagnostic::on_unimplemented(
+            message = "device code cannot call this method of `{Self}`",
+            label = "it has no `#[device]`",
+            note = #note,
+            note = "otherwise put `#[device]` on its `impl`; falx's `docs/library.md` lists the methods of `std` that device code has"
+        )])
+    })
+}
+
+/// A trait with the versions of those `methods` that are the crate's, if a bound may hide one of its traits.
+///
+/// When a type parameter lacks a method, rustc drops every message of ours, and only lists the traits that have it. So this
+/// one's name is the cure.
+pub fn cure_for_bound<'a>(
+    methods: impl Iterator<Item = &'a String>,
+    in_scope: &InScope,
+    is_in_closure: bool,
+) -> Option<TokenStream> {
+    let cure = if is_in_closure {
+        quote!(__for_a_bound_of_num_traits_write_a_kernel_or_device_function_in_place_of_the_closure)
+    } else if in_scope.traits.iter().any(|bound| may_be_numeric(bound) && !is_trait(names::last(bound))) {
+        quote!(__for_a_bound_of_num_traits_use_its_own_name_or_put_the_device_attribute_on_your_subtrait)
+    } else {
+        return None;
+    };
+    let known = methods.filter(|method| Method::all(method).next().is_some());
+    let versions = BTreeSet::from_iter(known.map(|method| names::device_version(&format_ident!("{method}"))));
+    (!versions.is_empty()).then(|| quote!(trait #cure { #(fn #versions(&self) {})* }))
 }
 
 /// Whether a bound may have one of the crate's traits as a supertrait.

@@ -2,6 +2,7 @@
 
 use falx_syntax as tree;
 use quote::quote_spanned;
+use syn::ext::IdentExt;
 use syn::{Expr, ExprPath, Member, Result};
 
 use super::expr::{bare, start};
@@ -62,16 +63,12 @@ impl Translator {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Both> {
         let span = call.method.span();
         // Whatever the library has for its own types needs no trait in scope.
-        let may_be_foreign = !self.in_library
-            && match self.guess(&call.receiver) {
-                Guess::Unknown => true,
-                _ => numeric::imported::methods(&call.method.to_string(), call.args.len(), false).next().is_some(),
-            };
+        let may_be_foreign = !self.in_library && self.guess(&call.receiver) == Guess::Unknown;
         let (query, slot) = self.ask(if may_be_foreign { "method" } else { "callee" }, span);
         let (receiver, receiver_shadow) = self.receiver(&call.receiver)?;
         let (args, shadows) = self.list(&call.args, Self::argument)?;
         let version = names::device_version(&call.method);
-        self.methods.insert(version.to_string());
+        self.methods.insert(call.method.unraw().to_string());
         let turbofish = &call.turbofish;
         let callee = tree::Callee { version: query, lookup: self.member() };
         let called = with_operator(call, quote_spanned!(span=> #receiver_shadow.#version #turbofish(#(#shadows),*)));

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use falx_syntax as tree;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ExprPath;
+use syn::ext::IdentExt;
 
 use super::paths::{
     associated_version, free_version, importable, is_associated, of_std, owner, quoting, std_trait, with_cure,
 };
 use super::{Both, Translator};
 use crate::names::{self, private};
-use crate::numeric::{self, imported};
+use crate::numeric::{self, associated};
 
 /// The most arguments that `falx_lang::library::absent` has a function for.
 const MOST_TO_ABSENT: usize = 6;
@@ -42,18 +43,37 @@ fn beside_host(version: &TokenStream, function: &TokenStream, arity: usize) -> T
     }))
 }
 
-/// A trait that has each of these device versions, and that no type implements. When a type has no such version, rustc
-/// finds this one and gives its bound's message, or at least quotes its name. Otherwise it would suggest whichever version
+/// Traits that have the device versions of these methods, and that no type implements. When a type has no such version, rustc
+/// finds one here and gives its bound's message, or at least quotes its name. Otherwise it would suggest whichever version
 /// is spelled most alike.
-pub fn absent_versions(versions: &BTreeSet<String>) -> Option<TokenStream> {
-    let versions = versions.iter().map(|version| format_ident!("{version}"));
-    let name = format_ident!("__put_the_device_attribute_on_this_methods_impl_or_trait");
-    (versions.len() > 0 && !names::in_library()).then(|| {
+pub fn absent_versions(methods: &BTreeSet<String>) -> Option<TokenStream> {
+    const CURE: &str = "__put_the_device_attribute_on_this_methods_impl_or_trait";
+    if names::in_library() {
+        return None;
+    }
+    let declare = |name: Ident, methods: &[&String], bound: TokenStream| {
+        let versions = methods.iter().map(|method| names::device_version(&format_ident!("{method}")));
         quote! {
             trait #name { #(fn #versions(&self) {})* }
-            impl<__Type: ?::core::marker::Sized + ::falx::__lang::HasDeviceMethod> #name for __Type {}
+            impl<__Type: ?::core::marker::Sized + #bound> #name for __Type {}
         }
-    })
+    };
+    let mut declared = TokenStream::new();
+    let mut others = Vec::new();
+    for method in methods {
+        let Some(message) = numeric::message_if_absent(method) else {
+            others.push(method);
+            continue;
+        };
+        // Of a reference, rustc quotes only this name.
+        let bound = format_ident!("__{method}_needs_the_device_attribute_or_a_path_that_starts_with_num_traits");
+        declared.extend(quote!(#message trait #bound {}));
+        declared.extend(declare(format_ident!("{CURE}_{method}"), &[method], quote!(#bound)));
+    }
+    if !others.is_empty() {
+        declared.extend(declare(format_ident!("{CURE}"), &others, quote!(::falx::__lang::HasDeviceMethod)));
+    }
+    Some(declared)
 }
 
 impl Translator {
@@ -68,7 +88,7 @@ impl Translator {
             Some(qualified) => !matches!(*qualified.ty, syn::Type::Infer(_)),
             None => owner(function).is_some_and(|owner| !names::is_number(owner)),
         };
-        let is_users = is_users || !imported::functions(function, &self.in_scope).is_empty();
+        let is_users = is_users || !associated::functions(function, &self.in_scope).is_empty();
         is_users && !self.in_library && is_associated(function) && !associated_version(function).1
     }
 
@@ -179,13 +199,13 @@ impl Translator {
         if is_associated(function) {
             let (version, names_trait) = associated_version(function);
             if function.qself.is_none() {
-                self.methods.insert(names::device_version(name).to_string());
+                self.methods.insert(name.unraw().to_string());
             }
             let is_librarys = owner(function).is_some_and(names::is_number) || std_trait(function).is_some();
             let version =
                 if self.in_library || is_librarys { version } else { with_cure(function, version, &self.in_scope) };
             let version = numeric::method_version(function, &version, &self.in_scope).unwrap_or(version);
-            let version = imported::with_functions(&imported::functions(function, &self.in_scope), version);
+            let version = associated::with_functions(&associated::functions(function, &self.in_scope), version);
             return (if names_trait { tree::Lookup::Exact } else { self.member() }, version);
         }
         if let Some(version) = numeric::function_version(&function.path) {

@@ -7,7 +7,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 
 use super::Translator;
-use crate::numeric::imported;
+use crate::numeric;
 
 /// The names of the methods that are so called, by their number of arguments.
 pub type Repeated = BTreeMap<usize, BTreeSet<String>>;
@@ -25,9 +25,7 @@ impl Translator {
         let own = self.own_trait(arity);
         let arguments = Vec::from_iter((0..arity).map(|_| quote_spanned!(span=> __any(()))));
         let first = quote_spanned!(span=> __bare::<&dyn #own, _, _>(#slot).#method(#(#arguments),*));
-        let both = quote_spanned!(span=> __with_trait::<&dyn #own, _, _, _>(#slot, #first).#method(#(#arguments),*));
-        let has_aliases = self.origin.is_some() || imported::has_aliases(&self.in_scope);
-        imported::with_rival(imported::methods(&method.unraw().to_string(), arity, has_aliases), both)
+        quote_spanned!(span=> __with_trait::<&dyn #own, _, _, _>(#slot, #first).#method(#(#arguments),*))
     }
 
     /// The traits that have all of those methods. On a `dyn`, they come before any other trait's.
@@ -41,23 +39,9 @@ impl Translator {
                 impl<__Type: ?::core::marker::Sized + ::falx::__lang::reach::InScope> #own for __Type {}
             }
         };
-        self.repeated.iter().map(declare).chain(self.last_resorts()).collect()
-    }
-
-    /// The traits that give those methods to the numbers of `num-traits`. An expansion's would clash with its caller's.
-    fn last_resorts(&self) -> Option<TokenStream> {
-        if self.origin.is_some() {
-            return None;
-        }
-        let has_aliases = imported::has_aliases(&self.in_scope);
-        let methods = self
-            .repeated
-            .iter()
-            .flat_map(|(&arity, names)| names.iter().flat_map(move |name| imported::methods(name, arity, has_aliases)));
-        let traits = imported::last_resorts(&Vec::from_iter(methods));
-        let is_in_closure = self.outer_names.is_some();
-        let names = self.repeated.values().flatten().filter(|_| has_aliases || is_in_closure);
-        let cure = imported::cure(names, is_in_closure);
-        Some(quote!(#traits #cure))
+        let cure =
+            numeric::cure_for_bound(self.repeated.values().flatten(), &self.in_scope, self.outer_names.is_some());
+        // An expansion's would clash with its caller's.
+        self.repeated.iter().map(declare).chain(cure.filter(|_| self.origin.is_none())).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use falx_macros::device;
 
-use super::{DeviceNumCast, DeviceOne, DeviceSigned, DeviceZero};
+use super::{DeviceCheckedMul, DeviceNumCast, DeviceOne, DeviceSigned, DeviceZero};
 use crate::shadow::{__Call, __Define};
 
 #[device(foreign)]
@@ -21,6 +21,12 @@ pub fn one<T: DeviceOne>() -> T {
 #[stands_for(num_traits::abs::<T>)]
 pub fn abs<T: DeviceSigned>(value: T) -> T {
     value.abs()
+}
+
+#[device(foreign)]
+#[stands_for(num_traits::abs_sub::<T>)]
+pub fn abs_sub<T: DeviceSigned>(value: T, other: T) -> T {
+    value.abs_sub(&other)
 }
 
 #[device(foreign)]
@@ -45,6 +51,20 @@ pub fn clamp<T: PartialOrd>(value: T, min: T, max: T) -> T {
     }
 }
 
+#[device(foreign)]
+#[allow(clippy::eq_op, reason = "only a NaN differs from itself")]
+pub fn clamp_min<T: PartialOrd>(value: T, min: T) -> T {
+    debug_assert!(min == min, "min must not be NAN");
+    if value < min { min } else { value }
+}
+
+#[device(foreign)]
+#[allow(clippy::eq_op, reason = "only a NaN differs from itself")]
+pub fn clamp_max<T: PartialOrd>(value: T, max: T) -> T {
+    debug_assert!(max == max, "max must not be NAN");
+    if value > max { max } else { value }
+}
+
 /// It makes no square that the result does not need, since that might overflow.
 #[device(foreign)]
 #[stands_for(num_traits::pow::<T>)]
@@ -59,6 +79,23 @@ pub fn pow<T: Clone + DeviceOne>(mut square: T, mut exponent: usize) -> T {
             return result;
         }
         square = as_caller!(square.clone() * square);
+    }
+}
+
+/// As [`pow()`].
+#[device(foreign)]
+#[stands_for(num_traits::checked_pow::<T>)]
+pub fn checked_pow<T: Clone + DeviceOne + DeviceCheckedMul>(mut square: T, mut exponent: usize) -> Option<T> {
+    let mut result = <T as DeviceOne>::one();
+    loop {
+        if exponent & 1 == 1 {
+            result = <T as DeviceCheckedMul>::checked_mul(&result, &square)?;
+        }
+        exponent >>= 1;
+        if exponent == 0 {
+            return Some(result);
+        }
+        square = <T as DeviceCheckedMul>::checked_mul(&square, &square)?;
     }
 }
 

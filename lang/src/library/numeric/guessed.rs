@@ -3,9 +3,6 @@
 //! A macro cannot tell whose `Float` a bound names, but it can write a constant that does. `T: guessed::Float<true>` implies
 //! `T: DeviceFloat`. With `false` the bound lands on another type that has it, and says nothing of `T`.
 
-use super::imported::Having;
-use crate::shadow::HasDeviceMethod;
-
 /// Chooses the type that a guess's bound is on. `Tag` is the guess's own, so that no other hides the `impl`.
 pub trait When<const IS: bool, Other, Tag> {
     /// `Self`, or else `Other`.
@@ -48,8 +45,7 @@ impl<T> Confirms<true, T> for () {
 // number's operators.
 macro_rules! guesses {
     ($($other:ident: $($name:ident $(<$param:ident = $suited:ty>)? $version:ident),*;)*) => {
-        #[doc(hidden)]
-        pub mod tags {
+        mod tags {
             $($(pub enum $name {})*)*
         }
 
@@ -66,9 +62,6 @@ macro_rules! guesses {
                 T: When<IS, $other, tags::$name, __Chosen: super::$version<$($param)?>>
             {
             }
-
-            #[diagnostic::do_not_recommend]
-            impl<T: super::$version<$($suited)?>> HasDeviceMethod for Having<tags::$name, T> {}
         )*)*
     };
 }

@@ -1,9 +1,8 @@
-//! The device versions of the traits in `num-traits`, for Rust's own numbers. A bound brings them into scope, or
-//! else [`imported`] does.
+//! The device versions of the traits in `num-traits`, for Rust's own numbers. Only a bound brings them into scope.
 
 pub mod functions;
 pub mod guessed;
-pub mod imported;
+pub mod opaque;
 
 use std::num::FpCategory;
 use std::ops::{Shl, Shr};
@@ -20,8 +19,9 @@ pub use num_traits::{
     NumAssignOps, NumCast, One, PrimInt, Saturating, SaturatingAdd, SaturatingMul, SaturatingSub, Signed, ToPrimitive,
     Unsigned, WrappingAdd, WrappingMul, WrappingNeg, WrappingShl, WrappingShr, WrappingSub, Zero,
 };
-pub use num_traits::{abs, cast::cast, clamp, one, pow::pow, signum, zero};
+pub use num_traits::{abs, abs_sub, cast::cast, checked_pow, clamp, clamp_max, clamp_min, one, pow::pow, signum, zero};
 
+use self::opaque::Marked;
 use super::cmp::{DeviceOrd, DevicePartialEq, DevicePartialOrd};
 use super::convert::exactly;
 use super::float::{Float as OwnFloat, classify};
@@ -112,21 +112,21 @@ macro_rules! version {
 }
 
 version! {
-    DeviceZero of Zero [+ DeviceAdd] for []
+    DeviceZero of Zero [+ DeviceAdd + Marked] for []
     fn zero() -> Self { Self::ZERO }
     fn is_zero(&self) -> bool { *self == Self::ZERO }
     fn set_zero(&mut self) -> () { *self = Self::ZERO; }
 }
 
 version! {
-    DeviceOne of One [+ DeviceMul] for []
+    DeviceOne of One [+ DeviceMul + Marked] for []
     fn one() -> Self { Self::ONE }
     fn is_one(&self) -> bool { *self == Self::ONE }
     fn set_one(&mut self) -> () { *self = Self::ONE; }
 }
 
 version! {
-    DeviceBounded of Bounded [+ Sized] for []
+    DeviceBounded of Bounded [+ Sized + Marked] for []
     fn min_value() -> Self { Self::LEAST }
     fn max_value() -> Self { Self::GREATEST }
 }
@@ -199,7 +199,7 @@ macro_rules! conversions {
         }
 
         version! {
-            DeviceFromPrimitive of FromPrimitive [] for []
+            DeviceFromPrimitive of FromPrimitive [+ Marked] for []
             $(fn $from(value: $ty) -> Option<Self> { value.checked() })*
         }
     };
@@ -321,7 +321,7 @@ macro_rules! forwarding {
 }
 
 forwarding! {
-    DeviceFloatConst of FloatConst [+ Sized] for [+ ::core::convert::Into<Const>]
+    DeviceFloatConst of FloatConst [+ Sized + Marked] for [+ ::core::convert::Into<Const>]
     constants [
         E FRAC_1_PI FRAC_1_SQRT_2 FRAC_2_PI FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_3 FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 LN_10 LN_2
         LOG10_2 LOG10_E LOG2_10 LOG2_E PI SQRT_2 TAU

@@ -1,11 +1,12 @@
-//! What `num-traits` gives where it is imported, and what only has the names of its items.
+//! What device code has of `num-traits`, and what only has the names of its items.
 
+use falx::__lang::num_traits;
 use falx::{ErrorKind, Item, device, kernel};
 
 #[device]
 trait Key {
-    type Word: falx::__lang::num_traits::PrimInt;
-    type Weight: falx::__lang::num_traits::Float + falx::__lang::num_traits::FloatConst;
+    type Word: num_traits::PrimInt + num_traits::FromPrimitive;
+    type Weight: num_traits::Float + num_traits::FloatConst;
 }
 
 #[device]
@@ -15,37 +16,26 @@ impl Key for i32 {
 }
 
 mod imported {
-    use falx::__lang::num_traits::{
-        Bounded, CheckedAdd, Euclid, Float, FloatConst, Inv, MulAdd, One, PrimInt, Signed, ToPrimitive, Zero,
-    };
+    use falx::__lang::num_traits;
     use falx::device;
+    use num_traits::{Bounded, Euclid, FloatConst, FromPrimitive, Inv, MulAdd, One, Zero};
 
     use super::Key;
 
     #[device]
-    pub fn of_word<K: Key>(word: K::Word, borrowed: &K::Word) -> [u32; 5] {
-        let mut cleared = word;
-        cleared.set_zero();
-        [
-            word.unsigned_shl(3).trailing_zeros(),
-            borrowed.count_ones(),
-            word.checked_add(borrowed).map_or(7, |sum| sum.leading_zeros()),
-            (cleared.is_zero() && <K as Key>::Word::one().is_one()) as u32,
-            (word ^ K::Word::max_value()).to_u32().unwrap_or(0),
-        ]
-    }
-
-    /// `Float` and `Signed` are both in scope, and each has an `abs`.
-    #[device]
-    pub fn of_weight<K: Key>(weight: K::Weight, known: &f32) -> i32 {
-        let turn = K::Weight::PI() * K::Weight::E();
-        (weight.abs() * turn).to_i32().unwrap_or(0) + known.abs().max(1.0).sqrt() as i32
+    pub fn words<K: Key>(seed: i32) -> [K::Word; 3] {
+        [K::Word::from_i32(seed).unwrap_or_else(K::Word::zero), <K as Key>::Word::one(), K::Word::max_value()]
     }
 
     #[device]
-    pub fn of_known(seed: i32) -> [i32; 4] {
-        let quarter = (seed as f32 / 4.0).to_u8().map_or(-1, i32::from);
-        [seed.is_zero() as i32 + i32::one(), quarter, seed.unsigned_shr(28), 0.25f32.inv() as i32]
+    pub fn weight<K: Key>() -> K::Weight {
+        K::Weight::PI() * K::Weight::E()
+    }
+
+    #[device]
+    pub fn by_path<K: Key>(word: K::Word, known: f32) -> [u32; 3] {
+        let converted = num_traits::ToPrimitive::to_u32(&known).unwrap_or(7);
+        [num_traits::PrimInt::trailing_zeros(word), num_traits::Zero::is_zero(&known) as u32, converted]
     }
 
     #[device]
@@ -60,25 +50,16 @@ mod imported {
     }
 }
 
-mod float_alone {
-    use falx::__lang::num_traits::Float;
-
-    #[falx::device]
-    pub fn root<K: super::Key>(weight: K::Weight) -> K::Weight {
-        K::Weight::floor(weight.abs().sqrt()).max(K::Weight::epsilon())
-    }
-}
-
 /// As that crate has them, each function comes with a module of its name.
 mod with_modules {
-    use falx::__lang::num_traits::{PrimInt, cast, pow};
+    use falx::__lang::num_traits::{PrimInt, cast, checked_pow, pow};
 
     mod cast {}
     mod pow {}
 
     #[falx::device]
     pub fn cubed<T: PrimInt>(x: T) -> T {
-        pow(x, 3) * cast(2).unwrap()
+        pow(x, 3) * cast(2).unwrap() + checked_pow(x, 9).unwrap_or(x) / cast(2).unwrap()
     }
 }
 
@@ -101,6 +82,37 @@ mod own {
         fn one() -> Self {
             11
         }
+    }
+
+    #[device]
+    pub trait Invert {
+        fn inv(&self) -> i32 {
+            7
+        }
+    }
+
+    #[device]
+    impl<T> Invert for T {}
+
+    #[device]
+    pub fn inverted(x: f64) -> i32 {
+        x.inv() + f64::inv(&x)
+    }
+
+    #[device]
+    pub trait Pixel {
+        type Channel;
+    }
+
+    #[device]
+    impl Pixel for u8 {
+        type Channel = i32;
+    }
+
+    /// rustc sees that the channel is a number, which has the `One` of that crate too.
+    #[device]
+    pub fn brightest<P: Pixel<Channel = i32>>() -> i32 {
+        P::Channel::one()
     }
 
     pub struct Zero;
@@ -144,17 +156,36 @@ impl q15 {
 }
 
 agree! {
-    fn an_associated_type_has_the_imported_methods(seed, _) -> [u32; 5] {
-        imported::of_word::<i32>(seed as u32, &(seed as u32 ^ 5))
+    fn an_associated_type_has_the_functions_that_make_a_number(seed, _) -> [u32; 4] {
+        let [converted, one, greatest] = imported::words::<i32>(seed);
+        [converted, one, greatest, imported::weight::<i32>().to_bits()]
     }
 
-    fn an_associated_float_has_them_too(seed, _) -> [i32; 2] {
-        let weight = seed as f32;
-        [imported::of_weight::<i32>(weight, &(weight + 0.5)), float_alone::root::<i32>(weight + 0.5) as i32]
+    fn a_method_of_an_associated_type_or_a_known_number_is_called_by_its_path(seed, _) -> [u32; 3] {
+        imported::by_path::<i32>(seed as u32, seed as f32)
     }
 
-    fn a_known_number_has_the_imported_methods(seed, _) -> [i32; 4] {
-        imported::of_known(seed)
+    fn a_trait_of_every_type_may_have_a_method_of_num_traits(seed, _) -> i32 {
+        own::inverted(seed as f64)
+    }
+
+    fn an_associated_type_that_is_a_known_number_keeps_a_users_function(_, _) -> i32 {
+        own::brightest::<u8>()
+    }
+
+    fn checked_pow_fails_only_where_the_power_overflows(seed, _) -> [[i32; 10]; 2] {
+        [seed as i8, -2].map(|base| std::array::from_fn(|n| num_traits::checked_pow(base, n).map_or(999, i32::from)))
+    }
+
+    fn abs_sub_and_the_clamps_of_one_side_agree(seed, _) -> [i32; 5] {
+        let of_nan = num_traits::clamp_min(f32::NAN, 1.0).is_nan() && num_traits::clamp_max(f32::NAN, 1.0).is_nan();
+        [
+            num_traits::abs_sub(seed, 2),
+            num_traits::abs_sub(seed as f32, -1.5) as i32,
+            num_traits::clamp_min(seed, 2),
+            num_traits::clamp_max(seed as f32, 2.0) as i32,
+            of_nan as i32,
+        ]
     }
 
     fn a_bound_may_be_mul_add_euclid_or_inv(seed, _) -> [[i32; 3]; 3] {

@@ -1,20 +1,12 @@
-//! In each of these, the host calls another method than that of `num-traits`, or device code cannot tell.
+//! In each of these, device code cannot tell whether the host calls a method of `num-traits`.
 
 #[falx::device]
 trait Key {
     type Word: falx::__lang::num_traits::PrimInt;
 }
 
-mod not_imported {
-    trait Ends {
-        fn trailing_zeros(self) -> u32;
-    }
-
-    impl<T: falx::__lang::num_traits::PrimInt> Ends for T {
-        fn trailing_zeros(self) -> u32 {
-            0
-        }
-    }
+mod of_an_associated_type {
+    use falx::__lang::num_traits::PrimInt;
 
     #[falx::device]
     fn call<K: super::Key>(word: K::Word) -> u32 {
@@ -22,41 +14,28 @@ mod not_imported {
     }
 }
 
-mod more_direct {
+mod of_a_known_number {
     use falx::__lang::num_traits::Zero;
-
-    trait Nearly {
-        fn is_zero(self) -> bool;
-    }
-
-    impl Nearly for f32 {
-        fn is_zero(self) -> bool {
-            self.abs() < 0.5
-        }
-    }
 
     #[falx::device]
     fn call(x: f32) -> bool {
         x.is_zero()
     }
-
-    fn of_the_crate() -> f32 {
-        Zero::zero()
-    }
 }
 
-mod of_every_type {
-    trait Invert: Sized {
-        fn inv(self) -> Self {
-            self
+/// Whatever has `Euclid` has this too, so no call shows which of the two is in scope.
+mod of_a_supertrait {
+    trait Split {
+        fn div_rem_euclid(&self, _: &u32) -> (u32, u32) {
+            (1, 1)
         }
     }
 
-    impl<T> Invert for T {}
+    impl<T: std::ops::Div> Split for T {}
 
     #[falx::device]
-    fn call(x: f32) -> f32 {
-        x.inv()
+    fn call(x: u32) -> (u32, u32) {
+        x.div_rem_euclid(&2)
     }
 }
 
