@@ -101,6 +101,18 @@ impl<T: Copy> Cloned<ByCopy> for Cell<T> {
 }
 
 #[device(foreign)]
+fn duplicate_each<T: Copy, const N: usize>(cells: &[Cell<T>; N]) -> [Cell<T>; N] {
+    std::array::from_fn(|at| duplicate(&cells[at]))
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy, const N: usize> Cloned<ByCopy> for [Cell<T>; N] {
+    fn cloned(&self) -> __Call<Self, impl __Define> {
+        duplicate_each::__device_version(self)
+    }
+}
+
+#[device(foreign)]
 #[diagnostic::do_not_recommend]
 impl<T: Default> Default for Cell<T> {
     fn default() -> Self {

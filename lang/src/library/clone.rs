@@ -130,12 +130,12 @@ impl<T> Default for Option<T> {
 }
 
 #[device(foreign)]
-impl<T: Default + Copy, const N: usize> Default for [T; N]
+impl<T: Default, const N: usize> Default for [T; N]
 where
     Self: ::core::default::Default,
 {
     fn default() -> Self {
-        [T::default(); N]
+        std::array::from_fn(|_| T::default())
     }
 }
 

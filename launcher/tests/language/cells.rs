@@ -282,3 +282,19 @@ refused! {
     } => "write `move`";
     a_cell_is_not_copied_into_a_slice: |n| std::slice::from_ref(&Cell::new(n))[0].get() => "as a slice";
 }
+
+#[device]
+#[derive(Clone, Default)]
+struct Tally {
+    bins: [Cell<i32>; 3],
+}
+
+agree! {
+    fn a_clone_of_an_array_has_cells_of_its_own(seed, _) -> [[i32; 3]; 2] {
+        let first = Tally::default();
+        first.bins[seed.rem_euclid(3) as usize].set(5);
+        let second = first.clone();
+        second.bins[1].update(|count| count + 1);
+        [first.bins.map(Cell::into_inner), second.bins.clone().map(Cell::into_inner)]
+    }
+}
