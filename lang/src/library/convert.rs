@@ -17,6 +17,7 @@ use crate::types::{Primitive, type_of};
 #[diagnostic::on_unimplemented(
     message = "device code cannot convert a `{T}` to a `{Self}`",
     note = "put `#[device]` on the `impl From`",
+    note = "for a type parameter, add the bound `{T}: Into<{Self}>`, even if it converts to itself",
     note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
 )]
 pub trait DeviceFrom<T>: From<T> {
@@ -65,6 +66,12 @@ containers! {
 
 #[device(foreign)]
 #[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot convert a `{Self}` to a `{U}`",
+    note = "put `#[device]` on the `impl From`",
+    note = "for a type parameter, add the bound `{Self}: Into<{U}>`, even if it converts to itself",
+    note = "in `launch!` or `function!`, a generic type needs `Number`, `Integer`, `Float` or a `#[device]` trait as its bound"
+)]
 pub trait DeviceInto<U>: Into<U> {
     const __IS_TO_ITSELF: bool = false;
 
@@ -97,7 +104,8 @@ pub(super) fn out_of_range() -> std::num::TryFromIntError {
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "device code cannot convert a `{T}` to a `{Self}`",
-    note = "put `#[device]` on the `impl TryFrom`"
+    note = "put `#[device]` on the `impl TryFrom`",
+    note = "for a type parameter, add the bound `{T}: TryInto<{Self}>`, even if it converts to itself"
 )]
 pub trait DeviceTryFrom<T>: TryFrom<T> {
     const __IS_TO_ITSELF: bool = false;
@@ -144,6 +152,11 @@ arrays! {
 
 #[device(foreign)]
 #[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "device code cannot convert a `{Self}` to a `{U}`",
+    note = "put `#[device]` on the `impl TryFrom`",
+    note = "for a type parameter, add the bound `{Self}: TryInto<{U}>`, even if it converts to itself"
+)]
 pub trait DeviceTryInto<U>: TryInto<U> {
     const __IS_TO_ITSELF: bool = false;
 

@@ -101,3 +101,19 @@ refused! {
         same.unwrap().0
     } => "add `#[device]`";
 }
+
+#[device]
+fn converted<T>(value: impl Into<T>) -> T {
+    value.into()
+}
+
+#[device]
+fn unchanged<T: Into<T>>(value: T) -> T {
+    converted::<T>(value)
+}
+
+agree! {
+    fn a_bound_lets_a_type_parameter_convert_to_itself(seed, _) -> [i32; 2] {
+        [unchanged(seed), unchanged(Meters(seed)).0]
+    }
+}
