@@ -287,3 +287,48 @@ agree! {
         tripled(seed)
     }
 }
+
+#[derive(Debug, DeviceType)]
+struct Digit(u32);
+
+#[device]
+impl Digit {
+    fn narrowed(self) -> u8 {
+        assert!(self.0 < 10, "{self:?} is no digit");
+        self.0 as u8
+    }
+}
+
+#[test]
+fn a_format_string_may_name_self() {
+    let mut out = [0];
+    let error = launch!(|_: Item<1>, &mut out| out[0] = Digit(12).narrowed()).range(1).run().unwrap_err();
+    assert!(error.to_string().contains("Digit(12) is no digit"), "{error}");
+}
+
+/// The first block whose condition holds. As in `cfg_if!`, calls that expand to nothing follow it.
+#[device]
+macro_rules! first_enabled {
+    (@unless $($earlier:meta),*;) => {};
+    (@unless $($earlier:meta),*; $condition:meta => { $($code:tt)* } $($rest:tt)*) => {
+        #[cfg(all($condition, not(any($($earlier),*))))]
+        first_enabled! { @emit $($code)* }
+        first_enabled! { @unless $($earlier,)* $condition; $($rest)* }
+    };
+    (@emit $($code:tt)*) => { $($code)* };
+    ($($cases:tt)*) => { first_enabled! { @unless; $($cases)* } };
+}
+
+#[device]
+macro_rules! in_turn {
+    ($({ $($code:tt)* })*) => { $(first_enabled! { @emit $($code)* })* };
+}
+
+agree! {
+    fn a_value_may_be_followed_by_calls_that_expand_to_nothing(seed, _) -> [i32; 3] {
+        let chosen = { first_enabled! { any() => { 1 } all() => { let half = seed / 2; half + 2 } all() => { 3 } } };
+        let mut total = seed % 100;
+        let negated = { in_turn! { { let step = 3; } { total += step; } { -total } {} {} } };
+        [chosen, negated, total]
+    }
+}

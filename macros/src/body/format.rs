@@ -1,7 +1,7 @@
 //! The arguments of `panic!` and `println!`. The original function has rustc check them.
 
 use falx_syntax::{self as tree, Piece};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
@@ -65,9 +65,7 @@ impl Format {
                 Some(position) if position < self.arguments.len() => position,
                 Some(_) => return refuse(template, "this format string needs more arguments"),
                 None => {
-                    let mut captured: syn::Ident =
-                        syn::parse_str(name).or_else(|_| syn::parse_str(&format!("r#{name}")))?;
-                    captured.set_span(template.span());
+                    let captured = captured(name, template.span())?;
                     self.arguments.push(syn::parse_quote!(#captured));
                     names.push(name.into());
                     self.arguments.len() - 1
@@ -97,6 +95,16 @@ impl Format {
         self.arguments.push(argument);
         self
     }
+}
+
+/// The variable that a format string names. There a keyword needs no `r#`.
+fn captured(name: &str, span: Span) -> Result<Ident> {
+    let mut variable = match name.trim() {
+        "self" => Ident::new("self", span),
+        name => syn::parse_str(name).or_else(|_| syn::parse_str(&format!("r#{name}")))?,
+    };
+    variable.set_span(span);
+    Ok(variable)
 }
 
 impl Translator {

@@ -11,6 +11,7 @@ use super::LocalMacros;
 use crate::body::Guess;
 use crate::body::scope::{Construct, Declared};
 
+#[derive(Clone)]
 pub struct Context {
     /// The slot of the caller's query.
     pub slot: Ident,
@@ -26,9 +27,13 @@ pub struct Context {
 }
 
 /// Where a call stands.
+#[derive(Clone)]
 pub enum Position {
-    /// It gives a value. Under an `as`, `cast` is a slot of the target type.
+    /// It gives a value.
     Value {
+        /// Calls that come first in its block, and have waited to see whether it expands to nothing.
+        earlier: TokenStream,
+        /// Under an `as`, a slot of the target type.
         cast: Option<TokenStream>,
     },
     Statement {
@@ -76,7 +81,7 @@ impl Parse for Context {
 impl ToTokens for Position {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         tokens.extend(match self {
-            Self::Value { cast } => quote!(as #cast),
+            Self::Value { earlier, cast } => quote!(as { #earlier } #cast),
             Self::Statement { exports } => quote!([#(#exports)*]),
         });
     }
@@ -85,7 +90,10 @@ impl ToTokens for Position {
 impl Parse for Position {
     fn parse(input: ParseStream) -> Result<Self> {
         Ok(match input.parse::<Option<Token![as]>>()? {
-            Some(_) => Self::Value { cast: (!input.is_empty()).then(|| input.parse()).transpose()? },
+            Some(_) => Self::Value {
+                earlier: input.parse::<Group>()?.stream(),
+                cast: (!input.is_empty()).then(|| input.parse()).transpose()?,
+            },
             None => Self::Statement { exports: list(input)? },
         })
     }

@@ -49,10 +49,15 @@ pub fn translate(tokens: TokenStream) -> Result<TokenStream> {
     }
     let mut translator = Translator::within(&context);
     match &context.position {
-        Position::Value { cast } => {
+        Position::Value { earlier, cast } => {
+            let body = if earlier.is_empty() { body } else { quote!({ #earlier #body }) };
             // A brace macro that ends a block may give statements.
             let mut value = syn::parse2(body.clone()).or_else(|_| syn::parse2(quote!({ #body })))?;
             fragments::parenthesise(|walk| walk.visit_expr_mut(&mut value));
+            if let Some((earlier, last)) = translator.as_repeated_calls(&value) {
+                let position = Position::Value { earlier: quote!(#(#earlier)*), cast: cast.clone() };
+                return Ok(twin_call(last, &Context { position, ..context.clone() }));
+            }
             translator.expanded_value(&context, &value, cast.as_ref())
         }
         Position::Statement { exports } => {
@@ -111,7 +116,7 @@ impl Translator {
                 quote!(__slot_of::<::core::primitive::#primitive>())
             }
         });
-        self.expansion(call, |_| Position::Value { cast })
+        self.expansion(call, |_| Position::Value { earlier: TokenStream::new(), cast })
     }
 
     pub(super) fn own_macro_statement(&mut self, call: &Macro) -> Both {
@@ -156,6 +161,22 @@ impl Translator {
             local_macros: context.local_macros.clone(),
             ..Self::new()
         }
+    }
+
+    /// Splits a block that only calls one macro again and again, as `cfg_if!` does, before its last call.
+    ///
+    /// That is expanded first, since the one before it gives the value if it expands to nothing. A call of another macro
+    /// could not be, as an earlier one might define it.
+    fn as_repeated_calls<'a>(&self, value: &'a Expr) -> Option<(&'a [Stmt], &'a Macro)> {
+        let Expr::Block(syn::ExprBlock { label: None, block, .. }) = value else { return None };
+        let (Stmt::Macro(last), earlier) = block.stmts.split_last()? else { return None };
+        let name = last.mac.path.to_token_stream().to_string();
+        let is_alike = |statement: &Stmt| {
+            matches!(statement, Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token: None })
+                if attrs.is_empty() && mac.path.to_token_stream().to_string() == name)
+        };
+        (!earlier.is_empty() && self.is_own_macro(&last.mac) && block.stmts.iter().all(is_alike))
+            .then_some((earlier, &last.mac))
     }
 
     fn expanded_value(&mut self, context: &Context, value: &Expr, cast: Option<&TokenStream>) -> Result<TokenStream> {
