@@ -1,6 +1,8 @@
 //! Adds its device version beside each bound that names a trait of `std` or of `num-traits`, so that generic device code
 //! can call it.
 
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{Generics, Ident, Path, Signature, Token, TraitBound, Type, TypeParamBound, WherePredicate};
@@ -81,7 +83,54 @@ pub fn of_methods(generics: &Generics) -> Vec<WherePredicate> {
         let WherePredicate::Type(written) = predicate else { return None };
         added(&written.bounds).map(|bounds| WherePredicate::Type(syn::PredicateType { bounds, ..written.clone() }))
     });
-    of_params.chain(of_clause).collect()
+    of_params.chain(of_clause).map(|predicate| with_fresh_binders(predicate, generics)).collect()
+}
+
+/// Renames each lifetime that a `for` declares, since a method may have one of that name and lifetimes have no hygiene.
+fn with_fresh_binders(mut predicate: WherePredicate, outer: &Generics) -> WherePredicate {
+    let is_free =
+        |name: &Ident| name == "static" || name == "_" || outer.lifetimes().any(|it| it.lifetime.ident == *name);
+    let mut rename = |node: Node<'_>| match node {
+        Node::Lifetime(lifetime) if !is_free(&lifetime.ident) => lifetime.ident = format_ident!("__{}", lifetime.ident),
+        _ => {}
+    };
+    Walk(&mut rename).visit_where_predicate_mut(&mut predicate);
+    predicate
+}
+
+/// Items that compile only if each bound that is taken for a trait of `std` is one. Otherwise the host would call a user's
+/// trait, and a device the version that is added beside it.
+fn confirm(bounds: &Bounds) -> TokenStream {
+    let guesses = traits(bounds).filter(|_| !names::in_library());
+    guesses.filter_map(|bound| StdTrait::named(&bound.path)?.confirm(&bound.path)).collect()
+}
+
+/// Those for a function.
+pub fn confirm_signature(signature: &Signature) -> TokenStream {
+    let mut items = TokenStream::new();
+    each_in_signature(&mut signature.clone(), &mut |bounds, _| items.extend(confirm(bounds)));
+    items
+}
+
+/// Those for an `impl` or a trait, but for its methods.
+pub fn confirm_item(item: &syn::Item) -> TokenStream {
+    let mut items = TokenStream::new();
+    let generics = match item {
+        syn::Item::Impl(block) => &block.generics,
+        syn::Item::Trait(declaration) => {
+            items.extend(confirm(&declaration.supertraits));
+            for member in &declaration.items {
+                let syn::TraitItem::Type(syn::TraitItemType { attrs, bounds, .. }) = member else { continue };
+                let conditions = attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+                let confirmed = confirm(bounds);
+                items.extend(quote!(#(#conditions)* const _: () = { #confirmed };));
+            }
+            &declaration.generics
+        }
+        _ => return items,
+    };
+    each_in_generics(&mut generics.clone(), &mut |bounds| items.extend(confirm(bounds)));
+    items
 }
 
 /// For the device version of a function.

@@ -43,7 +43,10 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
     let mut item = syn::parse2(tokens.clone())?;
     let is_changed = fragments::parenthesise(|walk| walk.visit_item_mut(&mut item));
     let tokens = if is_changed { item.to_token_stream() } else { tokens };
-    expand_item(item, tokens, &mode)
+    // An `impl` that comes back with an answer has had these.
+    let confirmations = matches!(mode, Mode::Plain(None)).then(|| bounds::confirm_item(&item));
+    let expanded = expand_item(item, tokens, &mode)?;
+    Ok(quote!(#expanded #confirmations))
 }
 
 /// `tokens` are the item as the host has it.
@@ -143,15 +146,17 @@ pub fn functions(block: &syn::ItemImpl) -> impl Iterator<Item = &syn::ImplItemFn
     })
 }
 
+fn refuse_macros(block: &syn::ItemImpl) -> Result<()> {
+    // In the library, a macro writes methods for the host alone.
+    let call = block.items.iter().find(|item| matches!(item, ImplItem::Macro(_)) && !names::in_library());
+    call.map_or(Ok(()), |call| {
+        Err(Error::new_spanned(call, "`#[device]` cannot see into a macro; have the macro write the whole `impl`"))
+    })
+}
+
 /// The device version of each method.
 fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<Caveat>) -> Result<TokenStream> {
-    // In the library, a macro writes methods for the host alone.
-    if let Some(call) = block.items.iter().find(|item| matches!(item, ImplItem::Macro(_)) && !names::in_library()) {
-        return Err(Error::new_spanned(
-            call,
-            "`#[device]` cannot see into a macro; have the macro write the whole `impl`",
-        ));
-    }
+    refuse_macros(block)?;
     let is_inherent = block.trait_.is_none() && !names::in_library();
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
@@ -263,6 +268,9 @@ fn only_copies(block: &syn::ItemImpl) -> bool {
 
 /// An `impl` of a `#[device]` trait, which has declared the device versions beside the methods.
 fn users_impl(mut block: syn::ItemImpl) -> Result<TokenStream> {
+    if let Err(refusal) = refuse_macros(&block) {
+        return Ok(refuse_users_impl(&block, refusal));
+    }
     bounds::add_to_generics(&mut block.generics, SeenBy::Both);
     let checked = of_users::Checked::of(&block);
     let versions = versions(&block, |method| checked.as_ref()?.caveat(&method.sig))?;
@@ -272,6 +280,25 @@ fn users_impl(mut block: syn::ItemImpl) -> Result<TokenStream> {
     items.extend(quote!(#hook #versions));
     block.items.push(ImplItem::Verbatim(items));
     Ok(quote!(#block #refusals))
+}
+
+/// Such an `impl` as it is written, with an error that is the only one although the device versions are missing.
+///
+/// rustc looks for no missing items once any `impl` of a trait is for an unknown type, and it does not report an unknown
+/// name in a module that has a `compile_error!`.
+fn refuse_users_impl(block: &syn::ItemImpl, refusal: Error) -> TokenStream {
+    let original = body::without_unroll(block.to_token_stream());
+    let refusal = refusal.into_compile_error();
+    let unsafety = &block.unsafety;
+    let path = trait_of(block);
+    let (generics, _, bounds) = block.generics.split_for_impl();
+    quote! {
+        #original
+        const _: () = {
+            mod __refused { #refusal pub type Unknown = __Undeclared; }
+            #unsafety impl #generics #path for __refused::Unknown #bounds {}
+        };
+    }
 }
 
 fn declare_trait(mut declaration: syn::ItemTrait, mode: &Mode) -> Result<TokenStream> {

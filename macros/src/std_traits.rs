@@ -2,7 +2,7 @@
 //!
 //! A macro cannot resolve a path. So it goes by spelling, and rustc checks the guess: a wrong one never compiles.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use syn::{GenericArgument, ImplItem, Path, PathArguments};
 
@@ -159,15 +159,46 @@ impl StdTrait {
     pub fn confirm(&self, written: &Path) -> Option<TokenStream> {
         (!starts_in_std(written)).then(|| confirm(&self.path(), written))
     }
+
+    /// The device `version` of a function whose path is `written` to name this trait, so that it compiles only if it does.
+    ///
+    /// [`Self::confirm`] would pass a subtrait, whose function of that name the path would mean. So this imports both
+    /// traits under one name, `std`'s by a glob. rustc will not choose between a glob and an outer scope in an import, unless
+    /// they agree. The `self` leaves out any derive of that name.
+    pub fn confirm_call(&self, written: &Path, version: TokenStream) -> TokenStream {
+        if starts_in_std(written) || names::in_library() {
+            return version;
+        }
+        let span = names::last(written).span();
+        let own = self.path();
+        let guessed = names::without_arguments(written);
+        let explanation = explanation(span);
+        quote_spanned!(span=> ({
+            #[allow(unused_imports)]
+            {
+                use #guessed as #explanation;
+                {
+                    mod __std { pub(super) use #own as #explanation; }
+                    use __std::*;
+                    use #explanation::{self as _};
+                }
+            }
+            #version
+        }))
+    }
 }
 
-/// An item that compiles only if the trait that is `written` is the trait `own`. rustc's
-/// error quotes the name that explains it.
+/// The name that rustc's error quotes if a guess is wrong.
+fn explanation(span: Span) -> Ident {
+    Ident::new("__for_a_trait_of_your_own_write_self_before_its_name", span)
+}
+
+/// An item that compiles only if the trait that is `written` is the trait `own`, or a subtrait.
 fn confirm(own: &Path, written: &Path) -> TokenStream {
     let span = names::last(written).span();
     let guessed = names::without_arguments(written);
     let params = Vec::from_iter((0..type_arguments(written).len()).map(|at| format_ident!("__A{at}")));
-    let explanation = format_ident!("__for_a_trait_of_your_own_write_self_before_its_name", span = span);
+    let explanation = explanation(span);
     let no_lints = crate::version::no_lints();
     quote_spanned! {span=>
         #no_lints

@@ -375,3 +375,42 @@ agree! {
         [Percent::try_from(seed).map_or(-1, |percent| percent.0), Narrow(seed as i8).into()]
     }
 }
+
+#[device]
+impl<T> Pair<T>
+where
+    T: for<'b> Add<&'b T, Output = T>,
+    for<'c> &'c T: Mul<&'c T, Output = T>,
+{
+    fn product_plus<'b, 'c>(&'c self, other: &'b T) -> (T, &'b T, &'c T) {
+        (&self.0 * &self.1 + other, other, &self.0)
+    }
+}
+
+agree! {
+    fn a_method_may_have_a_lifetime_that_a_bound_of_its_impl_declares(seed, _) -> i32 {
+        Pair(seed % 100, 3).product_plus(&4).0
+    }
+}
+
+mod namesakes {
+    use falx::prelude::*;
+
+    #[device]
+    trait Default {
+        fn default() -> Self;
+    }
+
+    #[device]
+    impl self::Default for i32 {
+        fn default() -> Self {
+            7
+        }
+    }
+
+    agree! {
+        fn a_path_chooses_between_a_trait_of_std_and_its_namesake(seed, _) -> [i32; 3] {
+            [self::Default::default(), std::default::Default::default(), Ord::max(seed, 2)]
+        }
+    }
+}

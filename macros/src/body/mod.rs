@@ -36,7 +36,7 @@ use self::guess::Guess;
 pub use self::macros::is_macro_of_std;
 use self::pattern::Site;
 use self::scope::Scopes;
-use crate::bounds::InScope;
+use crate::bounds::{self, InScope};
 use crate::names::{self, private};
 use crate::syntax::find_type;
 
@@ -81,7 +81,8 @@ fn closure(signature: &syn::Signature, block: &syn::Block, setting: Setting<'_>)
     let mut translator = Translator { waits_for_launch: setting.waits_for_launch, in_scope, ..Translator::new() };
     let (function, shadow) = translator.function(signature, block, setting.caveat)?;
     let depth = control::depth(setting.attributes)?;
-    Ok(define(translator, &tree::Function { depth, ..function }, &shadow, setting.rival))
+    let confirmations = bounds::confirm_signature(signature);
+    Ok(define(translator, &tree::Function { depth, ..function }, &quote!(#confirmations #shadow), setting.rival))
 }
 
 /// Likewise for the closure of `launch!` or `function!`, written as a function, which must use no outer variable.

@@ -36,12 +36,11 @@ fn renamed(function: &ExprPath, name: syn::Ident) -> ExprPath {
     renamed
 }
 
-/// The library's trait for a function whose path names one of `std`'s.
-pub fn std_trait(function: &ExprPath) -> Option<syn::Path> {
+/// The trait of `std` that the path of a function is taken to name, and that part of the path.
+pub fn std_trait(function: &ExprPath) -> Option<(&'static StdTrait, syn::Path)> {
     let segments = function.path.segments.iter().take(function.path.segments.len() - 1).cloned().collect();
     let owner = syn::Path { leading_colon: None, segments };
-    StdTrait::owning(&owner, names::last(&function.path))
-        .map(|known| known.called_version(&owner, names::last(&function.path)))
+    StdTrait::owning(&owner, names::last(&function.path)).map(|known| (known, owner))
 }
 
 /// Names the device version of a function that belongs to a type or a trait, and says whether a trait is named for sure.
@@ -52,11 +51,15 @@ pub fn associated_version(function: &ExprPath) -> (TokenStream, bool) {
     if function.qself.is_none() && function.path.segments.len() == 3 && owner(function).is_some_and(|it| it == "char") {
         return (quote_spanned!(span=> <::core::primitive::char>::#last), false);
     }
-    match (std_trait(function), &function.qself) {
-        (Some(of_std), Some(syn::QSelf { ty, .. })) => (quote_spanned!(span=> <#ty as #of_std>::#last), true),
-        (Some(of_std), None) => (quote_spanned!(span=> #of_std::#last), true),
-        (None, _) => (version.to_token_stream(), is_qualified_by_trait(function)),
-    }
+    let Some((known, written)) = std_trait(function) else {
+        return (version.to_token_stream(), is_qualified_by_trait(function));
+    };
+    let of_std = known.called_version(&written, names::last(&function.path));
+    let version = match &function.qself {
+        Some(syn::QSelf { ty, .. }) => quote_spanned!(span=> <#ty as #of_std>::#last),
+        None => quote_spanned!(span=> #of_std::#last),
+    };
+    (known.confirm_call(&written, version), true)
 }
 
 /// Whether a path is `<Type as Trait>::function`. With more names, it is a function of an associated type.
