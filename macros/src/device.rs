@@ -156,8 +156,12 @@ fn refuse_macros(block: &syn::ItemImpl) -> Result<()> {
 
 /// The device version of each method.
 fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<Caveat>) -> Result<TokenStream> {
-    refuse_macros(block)?;
     let is_inherent = block.trait_.is_none() && !names::in_library();
+    // The other methods keep their versions, or each call of one would be a further error.
+    let refusal = match refuse_macros(block) {
+        Err(refusal) if is_inherent => refusal.into_compile_error(),
+        checked => checked.map(|()| TokenStream::new())?,
+    };
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
         let code = forwarded.as_ref().unwrap_or(&function.block);
@@ -170,7 +174,7 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
         let version = if is_inherent { version.in_inherent_impl(&block.generics) } else { version };
         Ok(version.define(&function.vis, &body))
     };
-    functions(block).map(version).collect()
+    functions(block).map(version).chain([Ok(refusal)]).collect()
 }
 
 /// What `#[stands_for(function)]` says of a function in the library.

@@ -30,4 +30,29 @@ fn sum(x: u32) -> u32 {
     Digits::<u8>::low(x) + Digits::<u8>::high(x)
 }
 
+#[derive(DeviceType)]
+struct Year(u32);
+
+macro_rules! century {
+    () => {
+        fn century(self) -> u32 {
+            self.0 / 100
+        }
+    };
+}
+
+#[device]
+impl Year {
+    fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    century!();
+}
+
+#[device]
+fn after(year: Year) -> Year {
+    year.next()
+}
+
 fn main() {}
