@@ -105,10 +105,19 @@ fn confirm(bounds: &Bounds) -> TokenStream {
     guesses.filter_map(|bound| StdTrait::named(&bound.path)?.confirm(&bound.path)).collect()
 }
 
+/// Less the bounds of any parameter with a `#[cfg]`, whose traits may not be there.
+fn unconditional(generics: &Generics) -> Generics {
+    let mut generics = generics.clone();
+    let conditional = generics.type_params_mut().filter(|param| param.attrs.iter().any(|it| it.path().is_ident("cfg")));
+    conditional.for_each(|param| param.bounds.clear());
+    generics
+}
+
 /// Those for a function.
 pub fn confirm_signature(signature: &Signature) -> TokenStream {
     let mut items = TokenStream::new();
-    each_in_signature(&mut signature.clone(), &mut |bounds, _| items.extend(confirm(bounds)));
+    let mut signature = Signature { generics: unconditional(&signature.generics), ..signature.clone() };
+    each_in_signature(&mut signature, &mut |bounds, _| items.extend(confirm(bounds)));
     items
 }
 
@@ -129,7 +138,7 @@ pub fn confirm_item(item: &syn::Item) -> TokenStream {
         }
         _ => return items,
     };
-    each_in_generics(&mut generics.clone(), &mut |bounds| items.extend(confirm(bounds)));
+    each_in_generics(&mut unconditional(generics), &mut |bounds| items.extend(confirm(bounds)));
     items
 }
 

@@ -135,7 +135,7 @@ where
     Self: ::core::default::Default,
 {
     fn default() -> Self {
-        std::array::from_fn(|_| T::default())
+        native!(|_, args| Ok(Value::Repeat(args[0].clone().into(), N as u64)), T::default())
     }
 }
 

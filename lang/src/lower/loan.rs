@@ -1,4 +1,4 @@
-//! How a closure without `move` captures a `mut` variable.
+//! How a closure without `move` captures a `mut` variable, or one that it reaches through a reference.
 //!
 //! rustc borrows such a variable, or only some of its fields. But it moves in what the closure consumes, and takes only the
 //! target of a reference that the closure looks through. Lowering cannot tell which. So the closure gets a *loan*: a pointer
@@ -11,52 +11,107 @@
 
 use std::rc::{Rc, Weak};
 
-use falx_syntax::Expr;
+use falx_syntax::{Closure, Expr, Pat};
 
 use super::cell::Cell;
+use super::pattern::binds_by_mutable_reference;
 use super::place::Outline;
 use super::{Flow, Gather, Lowering, Place, Record, Value};
 use crate::library::cell::CELL;
 
-pub(super) struct Loan {
-    whole: Part,
-    /// Whether its closure is being inlined, so that any write is that closure's own.
-    is_in_use: std::cell::Cell<bool>,
-    /// When the loop started that it was made in, if its closure is kept for a later turn.
-    kept_in: std::cell::Cell<Option<u32>>,
-}
-
-/// A variable or a field.
-struct Part {
-    lent: Rc<Cell>,
-    is_reference: bool,
-    /// The closure's pointer to it, which goes when the closure does.
-    pointer: Weak<Cell>,
-    /// Where its value goes when it is recalled.
-    aside: Place,
-    fields: Vec<Self>,
+/// How a closure has the variable that it has on loan.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Capture {
+    ByName,
+    /// It names a reference to that. Nothing can be moved from there.
+    ThroughReference,
 }
 
 /// How a place is about to be changed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Write {
     Assignment,
-    /// Through a `&mut`. What has been moved cannot be borrowed, so only references are recalled.
+    /// Through a `&mut`. What has been moved cannot be borrowed.
     Borrow,
 }
 
+#[derive(Default)]
+pub(super) struct Loans {
+    open: Vec<Rc<Loan>>,
+    /// Those that an earlier attempt at a loop has stored outside it. The next one takes over their pointers, or what
+    /// holds the closure would never stop widening.
+    discarded: Vec<Rc<Loan>>,
+}
+
+struct Loan {
+    closure: &'static Closure,
+    capture: Capture,
+    whole: Part,
+    /// By the clock of [`Loops`](super::loops::Loops).
+    made_at: u32,
+    /// Whether its closure is being inlined, so that any write is that closure's own.
+    is_in_use: std::cell::Cell<bool>,
+    /// When the loop started that it was made in, if its closure is kept for a later turn.
+    kept_in: std::cell::Cell<Option<u32>>,
+}
+
+/// A variable or a field. It goes when the closure does.
+struct Part {
+    lent: Weak<Cell>,
+    is_reference: bool,
+    pointer: Weak<Cell>,
+    /// Where its value goes when it is recalled.
+    aside: Place,
+    fields: Vec<Self>,
+}
+
+impl Loans {
+    /// Forgets those of an attempt at a loop, which is about to be lowered again.
+    pub fn discard_since(&mut self, started: u32) {
+        let made = self.open.extract_if(.., |loan| loan.made_at >= started);
+        self.discarded.splice(..0, made.filter(|loan| loan.kept_in.get().is_some()));
+    }
+
+    fn take_discarded(&mut self, closure: &Closure, variable: &Rc<Cell>) -> Option<Rc<Loan>> {
+        let is_it = |loan: &Rc<Loan>| std::ptr::eq(loan.closure, closure) && loan.whole.is(variable);
+        self.discarded.iter().position(is_it).map(|position| self.discarded.remove(position))
+    }
+}
+
+impl Loan {
+    fn is_alive(&self) -> bool {
+        self.whole.pointer.strong_count() > 0
+    }
+
+    /// What has to be recalled when one of its parts is written.
+    fn recalled_by<'a>(&self, write: Write, part: &'a Part) -> Vec<&'a Part> {
+        match (write, self.capture) {
+            (Write::Assignment, Capture::ByName) => vec![part],
+            _ => part.all().into_iter().filter(|part| part.is_reference).collect(),
+        }
+    }
+
+    /// Whether its variable has been made since then, or written so that some of it would have been recalled.
+    fn is_renewed_since(&self, time: u32) -> bool {
+        self.whole.all().into_iter().any(|part| {
+            let recalls = |write, at: u32| at >= time && !self.recalled_by(write, part).is_empty();
+            part.lent.upgrade().is_some_and(|lent| {
+                lent.born >= time
+                    || recalls(Write::Assignment, lent.last_assigned.get())
+                    || recalls(Write::Borrow, lent.last_borrowed.get())
+            })
+        })
+    }
+}
+
 impl Part {
+    fn is(&self, variable: &Rc<Cell>) -> bool {
+        self.lent.as_ptr() == Rc::as_ptr(variable)
+    }
+
     /// It and all of its fields, outermost first.
     fn all(&self) -> Vec<&Self> {
         std::iter::once(self).chain(self.fields.iter().flat_map(Self::all)).collect()
-    }
-
-    /// Whether a write since then would have recalled any of it.
-    fn is_written_since(&self, time: u32) -> bool {
-        let has_reference = |part: &Self| part.all().iter().any(|inner| inner.is_reference);
-        self.all().into_iter().any(|part| {
-            part.lent.last_assigned.get() >= time || part.lent.last_borrowed.get() >= time && has_reference(part)
-        })
     }
 }
 
@@ -69,43 +124,75 @@ fn may_be(place: &Place, variable: &Weak<Cell>) -> bool {
     }
 }
 
+/// Whether what a loan points to may have been put aside.
+fn is_recalled(lent: &Place) -> bool {
+    match lent {
+        Place::Run(first, _) => is_recalled(first),
+        _ => matches!(lent, Place::Either(..)),
+    }
+}
+
 impl Lowering {
-    /// Captures a variable. `outer` is the loan by which the enclosing closure has it.
-    pub(super) fn lend(&mut self, variable: &Rc<Cell>, outer: Option<&Place>) -> Flow<Value> {
-        let (whole, loan) = self.lend_part(variable, outer)?;
-        self.loans.retain(|loan| loan.whole.pointer.strong_count() > 0);
-        self.loans.push(Rc::new(Loan { whole, is_in_use: false.into(), kept_in: None.into() }));
-        Ok(loan)
+    /// `outer` is the loan by which the enclosing closure has the variable.
+    pub(super) fn lend(
+        &mut self,
+        closure: &'static Closure,
+        capture: Capture,
+        variable: &Rc<Cell>,
+        outer: Option<&Place>,
+    ) -> Flow<Value> {
+        let earlier = self.loans.take_discarded(closure, variable);
+        let (whole, value) = self.lend_part(variable, outer, earlier.as_ref().map(|loan| &loan.whole))?;
+        let made_at = self.loops.now();
+        let loan = Loan { closure, capture, whole, made_at, is_in_use: false.into(), kept_in: None.into() };
+        self.loans.open.retain(|loan| loan.is_alive());
+        self.loans.open.push(loan.into());
+        Ok(value)
     }
 
-    fn lend_part(&mut self, lent: &Rc<Cell>, outer: Option<&Place>) -> Flow<(Part, Value)> {
+    fn lend_part(&mut self, lent: &Rc<Cell>, outer: Option<&Place>, earlier: Option<&Part>) -> Flow<(Part, Value)> {
         let place = Place::Cell(lent.clone(), None);
         let target = outer.map_or(Ok(place.clone()), |outer| self.lent(outer))?;
-        let pointer = self.cell("");
+        let pointer = earlier.and_then(|part| part.pointer.upgrade()).unwrap_or_else(|| self.cell(""));
         self.store_cell(&pointer, None, &Value::reference(target))?;
-        let outline = self.outline(&place);
-        let count = match outline {
-            Outline::Record(Record::Struct(adt), count) if adt != CELL => count,
-            Outline::Record(Record::Tuple, count) => count,
-            _ => 0,
-        };
-        let lend_field = |position| {
+        let own_fields = self.lendable_fields(lent)?;
+        let lend_field = |(position, field)| {
             let outer = outer.map(|outer| self.field(outer, 0, 1 + position)).transpose()?;
-            match self.field(&place, 0, position)? {
-                Place::Cell(field, _) => self.lend_part(&field, outer.as_ref()),
-                _ => unreachable!("a variable's field is a variable"),
-            }
+            self.lend_part(field, outer.as_ref(), earlier.and_then(|part| part.fields.get(position)))
         };
-        let (fields, loans): (_, Vec<_>) = (0..count).map(lend_field).gather::<Vec<_>>()?.into_iter().unzip();
+        let (fields, loans): (_, Vec<_>) =
+            own_fields.iter().enumerate().map(lend_field).gather::<Vec<_>>()?.into_iter().unzip();
         let part = Part {
-            lent: lent.clone(),
-            is_reference: matches!(outline, Outline::Ref),
+            lent: Rc::downgrade(lent),
+            is_reference: matches!(self.outline(&place), Outline::Ref),
             pointer: Rc::downgrade(&pointer),
             aside: Place::Cell(self.cell(""), None),
             fields,
         };
         let own = Value::reference(Place::Cell(pointer, None));
         Ok((part, Value::tuple(std::iter::once(own).chain(loans))))
+    }
+
+    /// The parts of a variable that a closure can capture by themselves.
+    fn lendable_fields(&mut self, variable: &Rc<Cell>) -> Flow<Vec<Rc<Cell>>> {
+        let place = Place::Cell(variable.clone(), None);
+        let count = match self.outline(&place) {
+            Outline::Record(Record::Struct(adt), count) if adt != CELL => count,
+            Outline::Record(Record::Tuple, count) => count,
+            _ => 0,
+        };
+        let field = |position| match self.field(&place, 0, position)? {
+            Place::Cell(field, _) => Ok(field),
+            _ => unreachable!("a variable's field is a variable"),
+        };
+        (0..count).map(field).gather()
+    }
+
+    /// Whether a variable is a reference, or has one among those parts.
+    pub(super) fn has_reference(&mut self, variable: &Rc<Cell>) -> Flow<bool> {
+        let in_fields =
+            self.lendable_fields(variable)?.iter().map(|field| self.has_reference(field)).gather::<Vec<_>>()?;
+        Ok(in_fields.contains(&true) || matches!(self.outline(&Place::Cell(variable.clone(), None)), Outline::Ref))
     }
 
     fn pointer_of(&mut self, loan: &Place) -> Flow<Place> {
@@ -117,21 +204,27 @@ impl Lowering {
         self.pointer_of(loan).and_then(|pointer| self.deref(&pointer))
     }
 
+    /// The loans of the fields, given that of the whole.
+    fn field_loans(&mut self, loan: &Place) -> Flow<Vec<Place>> {
+        let Outline::Record(_, count) = self.outline(loan) else { return Ok(Vec::new()) };
+        (1..count).map(|position| self.field(loan, 0, position)).gather()
+    }
+
     /// The value that a loan points to, with each field from where its own loan does.
     pub(super) fn load_lent(&mut self, loan: &Place) -> Flow<Value> {
         let lent = self.lent(loan)?;
-        let (Outline::Record(record, count), Outline::Record(_, 2..)) = (self.outline(&lent), self.outline(loan))
-        else {
-            return self.load(&lent);
-        };
-        let fields = (1..=count).map(|position| self.field(loan, 0, position).and_then(|loan| self.load_lent(&loan)));
-        Ok(Value::Record(record, fields.gather()?))
+        match (self.outline(&lent), self.field_loans(loan)?) {
+            (Outline::Record(record, _), fields) if !fields.is_empty() => {
+                Ok(Value::Record(record, fields.iter().map(|field| self.load_lent(field)).gather()?))
+            }
+            _ => self.load(&lent),
+        }
     }
 
     /// The records of those that a loan in a place may be.
     fn records_of(&mut self, loan: &Place) -> Flow<Vec<Rc<Loan>>> {
         let pointer = self.pointer_of(loan)?;
-        Ok(self.loans.iter().filter(|loan| may_be(&pointer, &loan.whole.pointer)).cloned().collect())
+        Ok(self.loans.open.iter().filter(|loan| may_be(&pointer, &loan.whole.pointer)).cloned().collect())
     }
 
     /// Inlines a closure that has these loans.
@@ -144,26 +237,55 @@ impl Lowering {
     }
 
     /// In a closure, the place of a captured variable's field, if that may have been recalled.
-    pub(super) fn recalled_field(&mut self, expr: &'static Expr) -> Flow<Option<Place>> {
-        let lent = self.loan_of(expr)?.map(|loan| self.lent(&loan)).transpose()?;
-        Ok(lent.filter(|lent| match lent {
-            Place::Run(first, _) => matches!(**first, Place::Either(..)),
-            _ => matches!(lent, Place::Either(..)),
-        }))
+    pub(super) fn recalled_field(&mut self, field: &'static Expr) -> Flow<Option<Place>> {
+        let lent = self.loan_of(field)?.map(|(_, loan)| self.lent(&loan)).transpose()?;
+        Ok(lent.filter(is_recalled))
     }
 
-    fn loan_of(&mut self, expr: &'static Expr) -> Flow<Option<Place>> {
-        match expr {
-            _ if self.frame.loans.is_empty() => Ok(None),
-            Expr::At(_, inner) => self.loan_of(inner),
-            Expr::Field(base, name) => {
-                let has_fields = |cx: &Self, loan: &Place| matches!(cx.outline(loan), Outline::Record(_, 2..));
-                let Some(loan) = self.loan_of(base)?.filter(|loan| has_fields(self, loan)) else { return Ok(None) };
-                let position = self.lent(&loan).and_then(|base| self.field_position(&base, name))?;
-                self.field(&loan, 0, 1 + position).map(Some)
-            }
-            _ => Ok(self.named_variable(expr).and_then(|id| self.frame.loans.get(&id).cloned())),
+    /// The place of what `patterns` take apart. They may take a field that has been recalled by itself.
+    pub(super) fn scrutinee(
+        &mut self,
+        value: &'static Expr,
+        patterns: impl IntoIterator<Item = &'static Pat>,
+    ) -> Flow<Place> {
+        if let Some((Capture::ByName, loan)) = self.loan_of(value)?
+            && self.has_recalled_field(&loan)?
+            && !patterns.into_iter().any(binds_by_mutable_reference)
+            && let parts = self.load_lent(&loan)?
+            && !self.has_interior(&parts)
+        {
+            return Ok(Place::Fixed(parts));
         }
+        self.place(value, false)
+    }
+
+    fn has_recalled_field(&mut self, loan: &Place) -> Flow<bool> {
+        for field in self.field_loans(loan)? {
+            if is_recalled(&self.lent(&field)?) || self.has_recalled_field(&field)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The loan of what an expression names, or else of what it refers to.
+    fn loan_of(&mut self, expr: &'static Expr) -> Flow<Option<(Capture, Place)>> {
+        Ok(match expr {
+            _ if self.frame.loans.is_empty() => None,
+            Expr::At(_, inner) => self.loan_of(inner)?,
+            Expr::Deref(reference) => match self.loan_of(reference)? {
+                Some((Capture::ThroughReference, loan)) => Some((Capture::ByName, loan)),
+                _ => None,
+            },
+            Expr::Field(base, name) => match self.loan_of(base)? {
+                Some((_, loan)) if matches!(self.outline(&loan), Outline::Record(_, 2..)) => {
+                    let position = self.lent(&loan).and_then(|base| self.field_position(&base, name))?;
+                    Some((Capture::ByName, self.field(&loan, 0, 1 + position)?))
+                }
+                _ => None,
+            },
+            _ => self.named_variable(expr).and_then(|id| self.frame.loans.get(&id).cloned()),
+        })
     }
 
     /// Takes a place that is about to be changed away from each closure that has it on loan.
@@ -173,18 +295,12 @@ impl Lowering {
             Write::Assignment => written.last_assigned.set(self.loops.now()),
             Write::Borrow => written.last_borrowed.set(self.loops.now()),
         }
-        let is_waiting = |loan: &&Rc<Loan>| loan.whole.pointer.strong_count() > 0 && !loan.is_in_use.get();
-        for loan in Vec::from_iter(self.loans.iter().filter(is_waiting).cloned()) {
-            let Some(part) = loan.whole.all().into_iter().find(|part| Rc::ptr_eq(&part.lent, written)) else {
-                continue;
-            };
-            let recalled = match write {
-                Write::Assignment => vec![part],
-                Write::Borrow => part.all().into_iter().filter(|part| part.is_reference).collect(),
-            };
-            for part in recalled {
+        let waiting = self.loans.open.iter().filter(|loan| loan.is_alive() && !loan.is_in_use.get());
+        for loan in Vec::from_iter(waiting.cloned()) {
+            let Some(part) = loan.whole.all().into_iter().find(|part| part.is(written)) else { continue };
+            for part in loan.recalled_by(write, part) {
                 if loan.kept_in.get().is_some_and(|started| self.loops.is_open(started)) {
-                    return self.refuse_kept(&loan.whole.lent);
+                    return self.refuse_kept(written.name);
                 }
                 self.put_aside(part, &part.aside)?;
             }
@@ -202,42 +318,22 @@ impl Lowering {
         })
     }
 
-    /// Checks what a closure has `captured`, as it is stored in a variable that may outlive a turn of a loop.
+    /// Checks the loan of a closure that is kept past a turn of the loop which `started` then.
     ///
     /// All turns share one loan, and the memory of a variable that they make. So the closure would see a later turn's value
     /// where rustc has given it one of its own.
-    pub(super) fn check_kept(&mut self, captured: &[Value], keeper: &Cell) -> Flow<()> {
-        let Some(started) = self.loops.outermost_after(keeper.born) else { return Ok(()) };
-        for capture in captured {
-            match capture {
-                Value::Record(..) if !capture.is_unit() => {
-                    for loan in self.records_of(&Place::Fixed(capture.clone()))? {
-                        if loan.whole.pointer.upgrade().is_some_and(|pointer| pointer.born < started) {
-                            continue;
-                        }
-                        if loan.whole.lent.born >= started || loan.whole.is_written_since(started) {
-                            return self.refuse_kept(&loan.whole.lent);
-                        }
-                        loan.kept_in.set(Some(loan.kept_in.get().map_or(started, |other| other.min(started))));
-                    }
-                }
-                // A reference keeps a copy of any other variable that is not `mut`. An array of numbers is never moved.
-                Value::Ref(array) if matches!(self.outline(array), Outline::Array) => {
-                    if let (first @ Place::Cell(element, _), _) = &self.run(array)?
-                        && element.born >= started
-                        && !matches!(self.outline(first), Outline::Other)
-                    {
-                        return self.refuse_kept(element);
-                    }
-                }
-                _ => {}
+    pub(super) fn keep_loan(&mut self, loan: &Place, started: u32) -> Flow<()> {
+        for loan in self.records_of(loan)?.into_iter().filter(|loan| loan.made_at >= started) {
+            if loan.is_renewed_since(started) {
+                return self.refuse_kept(loan.whole.lent.upgrade().map_or("", |variable| variable.name));
             }
+            loan.kept_in.set(Some(loan.kept_in.get().map_or(started, |other| other.min(started))));
         }
         Ok(())
     }
 
-    fn refuse_kept(&self, variable: &Cell) -> Flow<()> {
-        let name = if variable.name.is_empty() { "an array".into() } else { format!("`{}`", variable.name) };
+    pub(super) fn refuse_kept(&self, variable: &str) -> Flow<()> {
+        let name = if variable.is_empty() { "a value".into() } else { format!("`{variable}`") };
         self.error(format!(
             "a closure that has captured {name} is kept past a turn of a loop, in which that gets a new value; write \
              `move` before the closure"

@@ -77,8 +77,12 @@ impl Lowering {
                 self.b.push(Op::Loop(exit, body, hint(unroll)));
                 return self.load(&Place::Cell(result, None));
             }
+            self.loans.discard_since(started);
         }
-        self.error("a reference outside this loop keeps being pointed at a variable inside it; declare both inside")
+        self.error(
+            "a reference outside this loop keeps being pointed at a variable inside it; declare both inside, or if a \
+             closure holds the reference, write `move` before that",
+        )
     }
 
     pub(super) fn go_on<T>(&mut self, target: Target) -> Flow<T> {

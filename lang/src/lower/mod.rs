@@ -141,7 +141,7 @@ struct Frame {
     instance: Rc<Instance>,
     locals: HashMap<Variable, Place>,
     /// In a closure, where the loans of its captured variables are.
-    loans: HashMap<Variable, Place>,
+    loans: HashMap<Variable, (loan::Capture, Place)>,
 }
 
 impl Frame {
@@ -158,7 +158,7 @@ pub(crate) struct Lowering {
     /// What a jump can leave, outermost first, across all of those.
     scopes: Vec<control::Scope>,
     loops: loops::Loops,
-    loans: Vec<Rc<loan::Loan>>,
+    loans: loan::Loans,
     reducing: Option<reduction::Reducing>,
     location: Location,
     overflow: overflow::OverflowChecks,
@@ -190,7 +190,7 @@ impl Lowering {
             calls: Vec::new(),
             scopes: Vec::new(),
             loops: loops::Loops::default(),
-            loans: Vec::new(),
+            loans: loan::Loans::default(),
             reducing: None,
             location,
             overflow: overflow::OverflowChecks::default(),

@@ -11,7 +11,7 @@ use super::{Flow, Gather, Lowering, Name, Operator, Place, Record, Static, Stop,
 struct Binding {
     id: Variable,
     name: Name,
-    mutable: bool,
+    mode: Mode,
     /// Where its value is taken from, unless it is bound by reference.
     source: Option<Place>,
 }
@@ -30,7 +30,7 @@ fn bindings(pattern: &'static Pat) -> Vec<Binding> {
     fn collect(pattern: &'static Pat, found: &mut Vec<Binding>) {
         match pattern {
             Pat::Bind { variable, name, mode, inner } => {
-                found.push(Binding { id: *variable, name, mutable: *mode == Mode::Mut, source: None });
+                found.push(Binding { id: *variable, name, mode: *mode, source: None });
                 inner.iter().for_each(|inner| collect(inner, found));
             }
             Pat::Deref(inner) => collect(inner, found),
@@ -44,6 +44,10 @@ fn bindings(pattern: &'static Pat) -> Vec<Binding> {
     collect(pattern, &mut found);
     found.sort_unstable_by_key(|binding| binding.id);
     found
+}
+
+pub(super) fn binds_by_mutable_reference(pattern: &'static Pat) -> bool {
+    bindings(pattern).iter().any(|binding| binding.mode == Mode::RefMut)
 }
 
 impl Lowering {
@@ -227,9 +231,9 @@ impl Lowering {
         Ok(bound)
     }
 
-    fn name(&mut self, &Binding { id, name, mutable, .. }: &Binding, value: Value) -> Flow<()> {
+    fn name(&mut self, &Binding { id, name, mode, .. }: &Binding, value: Value) -> Flow<()> {
         self.name_local(name, &value);
-        let place = if mutable { self.spill(name, &value)? } else { self.settle(name, value)? };
+        let place = if mode == Mode::Mut { self.spill(name, &value)? } else { self.settle(name, value)? };
         self.frame.locals.insert(id, place);
         Ok(())
     }
@@ -284,7 +288,7 @@ impl Lowering {
                     (Mode::Value, false) | (Mode::Mut, _) => (self.load(place)?, Some(place.clone())),
                     _ => (self.borrow(place.clone(), mode == Mode::RefMut)?, None),
                 };
-                bound.push((Binding { id, name, mutable: mode == Mode::Mut, source }, value));
+                bound.push((Binding { id, name, mode, source }, value));
                 inner.iter().try_for_each(|inner| self.take_apart(inner, place, by_ref, bound))
             }
             Pat::Place(target) => {

@@ -144,3 +144,60 @@ agree! {
         pair.0 + pair.1
     }
 }
+
+#[device]
+impl Reader<'_> {
+    fn sum_of_next(&mut self, count: usize) -> i32 {
+        let next = (0..count).map(|at| self.rest[at]);
+        self.rest = &self.rest[count..];
+        next.sum()
+    }
+}
+
+#[device]
+fn take_first(rest: &mut &[i32]) -> i32 {
+    let first = || rest[0];
+    *rest = &rest[1..];
+    first()
+}
+
+agree! {
+    fn a_closure_keeps_a_target_that_it_reaches_through_a_mutable_reference(seed, table) -> [i32; 3] {
+        let mut reader = Reader { rest: table, taken: 0 };
+        let total = (0..seed.min(2)).fold(0, |total, _| total * 100 + reader.sum_of_next(2));
+        [total, take_first(&mut reader.rest), reader.rest[0]]
+    }
+
+    fn a_pattern_takes_a_field_that_the_closure_has_kept(seed, table) -> [i32; 3] {
+        let mut parts = (Token(seed), &table[0], 1);
+        let sum = || {
+            let (token, &first, _) = parts;
+            let (.., ref mut count) = parts;
+            *count += 1;
+            spend(token) + first
+        };
+        parts.0 = Token(77);
+        parts.1 = &table[1];
+        [sum(), parts.0.0, parts.2]
+    }
+
+    fn a_loop_that_is_lowered_twice_may_assign_what_its_closures_capture(seed, table) -> i32 {
+        let (mut step, mut last, mut total) = (0, None, 0);
+        for &next in table {
+            step += 1;
+            step = last.unwrap_or(step);
+            let plain = |term| term + step;
+            total += (0..seed.min(3)).map(|term| term * step).sum::<i32>() + plain(1);
+            last = Some(next);
+        }
+        total
+    }
+
+    fn an_iterator_may_keep_closures_over_what_its_loop_leaves_alone(seed, table) -> i32 {
+        let mut reader = Reader { rest: table, taken: seed };
+        reader.skip();
+        let borrowed = &reader;
+        let by_name: i32 = (0..3).flat_map(|_| (0..2).map(|at| reader.taken * at)).sum();
+        by_name + (0..3).flat_map(|_| (0..2).map(|at| borrowed.rest[at])).sum::<i32>()
+    }
+}
