@@ -3,7 +3,6 @@
 use falx_syntax::{Closure, Variable};
 
 use super::cell::Cell;
-use super::loan::Capture;
 use super::place::Outline;
 use super::recursion::Inlined;
 use super::{Flow, Frame, Gather, Lowering, Place, Record, Static, Stop, Value};
@@ -14,45 +13,24 @@ impl Lowering {
         Ok(Value::Record(Record::Closure(closure, self.frame.instance.clone()), captured))
     }
 
-    /// A loan through a reference is put in a tuple of its own, which tells it from the other kind.
     fn capture(&mut self, closure: &'static Closure, id: Variable) -> Flow<Value> {
         let place = self.variable(id);
-        let (how, outer) = self.frame.loans.get(&id).cloned().unzip();
-        match (self.outline(&place), &place) {
+        match (self.outline(&place), &place, self.frame.loans.get(&id).cloned()) {
             // It is only one of those that a name could have meant, and has no value yet.
-            (Outline::Nothing, _) => Ok(Value::unit()),
-            _ if closure.moves => match outer.filter(|_| how == Some(Capture::ByName)) {
-                Some(outer) => self.load_lent(&outer),
-                None => self.load(&place),
-            },
-            (_, Place::Cell(variable, None)) => self.lend(closure, Capture::ByName, variable, outer.as_ref()),
-            (_, Place::Fixed(Value::Ref(referent)))
-                if let Place::Cell(variable, None) = &**referent
-                    && self.has_reference(variable)? =>
-            {
-                let outer = outer.filter(|_| how == Some(Capture::ThroughReference));
-                Ok(Value::tuple([self.lend(closure, Capture::ThroughReference, variable, outer.as_ref())?]))
-            }
+            (Outline::Nothing, ..) => Ok(Value::unit()),
+            (.., Some(outer)) if closure.moves => self.load_lent(&outer),
+            _ if closure.moves => self.load(&place),
+            (_, Place::Cell(variable, None), outer) => self.lend(closure, variable, outer.as_ref()),
             _ => Ok(Value::reference(place)),
         }
-    }
-
-    /// The loan that a closure without `move` has in one of its fields, if it is one.
-    fn as_loan(&mut self, field: &Place) -> Flow<Option<(Capture, Place)>> {
-        let Outline::Record(_, 1..) = self.outline(field) else { return Ok(None) };
-        let first = self.field(field, 0, 0)?;
-        Ok(Some(match self.outline(&first) {
-            Outline::Record(..) => (Capture::ThroughReference, first),
-            _ => (Capture::ByName, field.clone()),
-        }))
     }
 
     /// Checks what a closure without `move` has `captured`, as it is stored in a variable that may outlive a turn of a loop.
     pub(super) fn check_kept(&mut self, captured: &[Value], keeper: &Cell) -> Flow<()> {
         let Some(started) = self.loops.outermost_after(keeper.born) else { return Ok(()) };
         for capture in captured {
-            if let Some((_, loan)) = self.as_loan(&Place::Fixed(capture.clone()))? {
-                self.keep_loan(&loan, started)?;
+            if matches!(capture, Value::Record(..)) && !capture.is_unit() {
+                self.keep_loan(&Place::Fixed(capture.clone()), started)?;
             }
             // A reference keeps a copy of any other variable that is not `mut`. An array of numbers is never moved.
             if let Value::Ref(array) = capture
@@ -88,17 +66,17 @@ impl Lowering {
         let mut frame = Frame::new(instance);
         for (position, &id) in closure.captures.iter().enumerate() {
             let field = self.field(&function, 0, position)?;
-            let loan = if closure.moves { None } else { self.as_loan(&field)? };
-            let variable = match &loan {
-                Some((Capture::ByName, loan)) => self.lent(loan)?,
-                Some((Capture::ThroughReference, loan)) => Place::Fixed(Value::reference(self.lent(loan)?)),
-                None if !closure.moves && matches!(self.outline(&field), Outline::Ref) => self.deref(&field)?,
-                None => field,
+            let variable = match (closure.moves, self.outline(&field)) {
+                (false, Outline::Ref) => self.deref(&field)?,
+                (false, Outline::Record(_, 1..)) => {
+                    frame.loans.insert(id, field.clone());
+                    self.lent(&field)?
+                }
+                _ => field,
             };
-            frame.loans.extend(loan.map(|loan| (id, loan)));
             frame.locals.insert(id, variable);
         }
-        let loans = Vec::from_iter(closure.captures.iter().filter_map(|id| Some(frame.loans.get(id)?.1.clone())));
+        let loans = Vec::from_iter(closure.captures.iter().filter_map(|id| frame.loans.get(id).cloned()));
         let inlined = Inlined::new("a closure", &closure.body, self.location);
         self.with_loans(&loans, |cx| cx.inline(inlined, frame, &closure.params, args))
     }

@@ -1,4 +1,4 @@
-//! How a closure without `move` captures a `mut` variable, or one that it reaches through a reference.
+//! How a closure without `move` captures a `mut` variable.
 //!
 //! rustc borrows such a variable, or only some of its fields. But it moves in what the closure consumes, and takes only the
 //! target of a reference that the closure looks through. Lowering cannot tell which. So the closure gets a *loan*: a pointer
@@ -19,19 +19,11 @@ use super::place::Outline;
 use super::{Flow, Gather, Lowering, Place, Record, Value};
 use crate::library::cell::CELL;
 
-/// How a closure has the variable that it has on loan.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Capture {
-    ByName,
-    /// It names a reference to that. Nothing can be moved from there.
-    ThroughReference,
-}
-
 /// How a place is about to be changed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Write {
     Assignment,
-    /// Through a `&mut`. What has been moved cannot be borrowed.
+    /// Through a `&mut`. What has been moved cannot be borrowed, so only references are recalled.
     Borrow,
 }
 
@@ -45,7 +37,6 @@ pub(super) struct Loans {
 
 struct Loan {
     closure: &'static Closure,
-    capture: Capture,
     whole: Part,
     /// By the clock of [`Loops`](super::loops::Loops).
     made_at: u32,
@@ -83,18 +74,10 @@ impl Loan {
         self.whole.pointer.strong_count() > 0
     }
 
-    /// What has to be recalled when one of its parts is written.
-    fn recalled_by<'a>(&self, write: Write, part: &'a Part) -> Vec<&'a Part> {
-        match (write, self.capture) {
-            (Write::Assignment, Capture::ByName) => vec![part],
-            _ => part.all().into_iter().filter(|part| part.is_reference).collect(),
-        }
-    }
-
     /// Whether its variable has been made since then, or written so that some of it would have been recalled.
     fn is_renewed_since(&self, time: u32) -> bool {
         self.whole.all().into_iter().any(|part| {
-            let recalls = |write, at: u32| at >= time && !self.recalled_by(write, part).is_empty();
+            let recalls = |write, at: u32| at >= time && !part.recalled_by(write).is_empty();
             part.lent.upgrade().is_some_and(|lent| {
                 lent.born >= time
                     || recalls(Write::Assignment, lent.last_assigned.get())
@@ -107,6 +90,13 @@ impl Loan {
 impl Part {
     fn is(&self, variable: &Rc<Cell>) -> bool {
         self.lent.as_ptr() == Rc::as_ptr(variable)
+    }
+
+    fn recalled_by(&self, write: Write) -> Vec<&Self> {
+        match write {
+            Write::Assignment => vec![self],
+            Write::Borrow => self.all().into_iter().filter(|part| part.is_reference).collect(),
+        }
     }
 
     /// It and all of its fields, outermost first.
@@ -137,14 +127,13 @@ impl Lowering {
     pub(super) fn lend(
         &mut self,
         closure: &'static Closure,
-        capture: Capture,
         variable: &Rc<Cell>,
         outer: Option<&Place>,
     ) -> Flow<Value> {
         let earlier = self.loans.take_discarded(closure, variable);
         let (whole, value) = self.lend_part(variable, outer, earlier.as_ref().map(|loan| &loan.whole))?;
         let made_at = self.loops.now();
-        let loan = Loan { closure, capture, whole, made_at, is_in_use: false.into(), kept_in: None.into() };
+        let loan = Loan { closure, whole, made_at, is_in_use: false.into(), kept_in: None.into() };
         self.loans.open.retain(|loan| loan.is_alive());
         self.loans.open.push(loan.into());
         Ok(value)
@@ -186,13 +175,6 @@ impl Lowering {
             _ => unreachable!("a variable's field is a variable"),
         };
         (0..count).map(field).gather()
-    }
-
-    /// Whether a variable is a reference, or has one among those parts.
-    pub(super) fn has_reference(&mut self, variable: &Rc<Cell>) -> Flow<bool> {
-        let in_fields =
-            self.lendable_fields(variable)?.iter().map(|field| self.has_reference(field)).gather::<Vec<_>>()?;
-        Ok(in_fields.contains(&true) || matches!(self.outline(&Place::Cell(variable.clone(), None)), Outline::Ref))
     }
 
     fn pointer_of(&mut self, loan: &Place) -> Flow<Place> {
@@ -238,7 +220,7 @@ impl Lowering {
 
     /// In a closure, the place of a captured variable's field, if that may have been recalled.
     pub(super) fn recalled_field(&mut self, field: &'static Expr) -> Flow<Option<Place>> {
-        let lent = self.loan_of(field)?.map(|(_, loan)| self.lent(&loan)).transpose()?;
+        let lent = self.loan_of(field)?.map(|loan| self.lent(&loan)).transpose()?;
         Ok(lent.filter(is_recalled))
     }
 
@@ -248,7 +230,7 @@ impl Lowering {
         value: &'static Expr,
         patterns: impl IntoIterator<Item = &'static Pat>,
     ) -> Flow<Place> {
-        if let Some((Capture::ByName, loan)) = self.loan_of(value)?
+        if let Some(loan) = self.loan_of(value)?
             && self.has_recalled_field(&loan)?
             && !patterns.into_iter().any(binds_by_mutable_reference)
             && let parts = self.load_lent(&loan)?
@@ -268,19 +250,15 @@ impl Lowering {
         Ok(false)
     }
 
-    /// The loan of what an expression names, or else of what it refers to.
-    fn loan_of(&mut self, expr: &'static Expr) -> Flow<Option<(Capture, Place)>> {
+    /// The loan of what an expression names.
+    fn loan_of(&mut self, expr: &'static Expr) -> Flow<Option<Place>> {
         Ok(match expr {
             _ if self.frame.loans.is_empty() => None,
             Expr::At(_, inner) => self.loan_of(inner)?,
-            Expr::Deref(reference) => match self.loan_of(reference)? {
-                Some((Capture::ThroughReference, loan)) => Some((Capture::ByName, loan)),
-                _ => None,
-            },
             Expr::Field(base, name) => match self.loan_of(base)? {
-                Some((_, loan)) if matches!(self.outline(&loan), Outline::Record(_, 2..)) => {
+                Some(loan) if matches!(self.outline(&loan), Outline::Record(_, 2..)) => {
                     let position = self.lent(&loan).and_then(|base| self.field_position(&base, name))?;
-                    Some((Capture::ByName, self.field(&loan, 0, 1 + position)?))
+                    Some(self.field(&loan, 0, 1 + position)?)
                 }
                 _ => None,
             },
@@ -298,7 +276,7 @@ impl Lowering {
         let waiting = self.loans.open.iter().filter(|loan| loan.is_alive() && !loan.is_in_use.get());
         for loan in Vec::from_iter(waiting.cloned()) {
             let Some(part) = loan.whole.all().into_iter().find(|part| part.is(written)) else { continue };
-            for part in loan.recalled_by(write, part) {
+            for part in part.recalled_by(write) {
                 if loan.kept_in.get().is_some_and(|started| self.loops.is_open(started)) {
                     return self.refuse_kept(written.name);
                 }

@@ -141,7 +141,7 @@ struct Frame {
     instance: Rc<Instance>,
     locals: HashMap<Variable, Place>,
     /// In a closure, where the loans of its captured variables are.
-    loans: HashMap<Variable, (loan::Capture, Place)>,
+    loans: HashMap<Variable, Place>,
 }
 
 impl Frame {

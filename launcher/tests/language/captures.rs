@@ -147,25 +147,18 @@ agree! {
 
 #[device]
 impl Reader<'_> {
-    fn sum_of_next(&mut self, count: usize) -> i32 {
-        let next = (0..count).map(|at| self.rest[at]);
-        self.rest = &self.rest[count..];
-        next.sum()
+    fn twice_over(&self) -> impl Iterator<Item = i32> {
+        (0..2).flat_map(|_| (0..2).map(|at| self.rest[at]))
     }
 }
 
-#[device]
-fn take_first(rest: &mut &[i32]) -> i32 {
-    let first = || rest[0];
-    *rest = &rest[1..];
-    first()
-}
-
 agree! {
-    fn a_closure_keeps_a_target_that_it_reaches_through_a_mutable_reference(seed, table) -> [i32; 3] {
-        let mut reader = Reader { rest: table, taken: 0 };
-        let total = (0..seed.min(2)).fold(0, |total, _| total * 100 + reader.sum_of_next(2));
-        [total, take_first(&mut reader.rest), reader.rest[0]]
+    fn a_closure_over_self_is_alike_for_any_variable(seed, table) -> i32 {
+        let mut advanced = Reader { rest: table, taken: 0 };
+        advanced.skip();
+        let fixed = Reader { rest: table, taken: 0 };
+        let pairs = if seed > 2 { advanced.twice_over() } else { fixed.twice_over() };
+        pairs.sum()
     }
 
     fn a_pattern_takes_a_field_that_the_closure_has_kept(seed, table) -> [i32; 3] {
