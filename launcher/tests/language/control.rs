@@ -150,3 +150,13 @@ agree! {
         [code(quarter()), code(converted(checked)), widened().unwrap_or_else(|error| error << 40)]
     }
 }
+
+agree! {
+    fn a_fold_of_what_is_taken_skips_only_as_far_as_the_hosts(seed, table) -> [i32; 4] {
+        let skipped = seed.rem_euclid(5) as usize;
+        let [mut for_sum, mut for_each, mut total] = [0; 3];
+        let sum = table[..3].iter().map(|&x| count(&mut for_sum, x)).skip(skipped).take(2).sum();
+        table[..3].iter().map(|&x| count(&mut for_each, x)).skip(skipped).take(2).for_each(|x| total += x);
+        [sum, for_sum, total, for_each]
+    }
+}

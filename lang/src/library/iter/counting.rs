@@ -68,6 +68,18 @@ impl<I: Iterator> Iterator for Take<I> {
         inner.trusted_len().min(*left)
     }
 
+    fn fold<T, F: FnMut(T, Self::Item) -> T>(self, mut total: T, mut combine: F) -> T {
+        let (inner, mut left): (I, usize) = disguise(self);
+        // `std` then goes by index, so it calls no closure for a skipped item unless another item follows.
+        if I::RANDOM_ACCESS && !I::SKIPS_FREELY {
+            left = left.min(inner.trusted_len());
+        }
+        for item in inner.take(left) {
+            total = combine(total, item);
+        }
+        total
+    }
+
     fn pull(&mut self, end: End) -> I::Item {
         let (inner, left): &mut (I, usize) = disguise(self);
         end.unless(*left != 0);
