@@ -73,7 +73,7 @@ fn an_outside_back_end_passes_the_matrix() {
 fn each_way_to_fail_gets_its_cell() {
     let run = matrix("--device abacus planted:: --skip hangs --jobs 3", "");
     assert_eq!(run.code, Some(1));
-    run.has("planted::crashes", "fail", "7");
+    run.has("planted::crashes", "fail", "the process ended with");
     run.has("planted::passes", "pass", "");
     run.has("planted::asserts", "fail", "Slide rule");
     run.has("planted::errs", "fail", "OutOfMemory");

@@ -21,8 +21,9 @@ pub const EXPECTED: Expectations = Expectations::of("abacus", "beads")
     .lacking(&[Feature::F64])
     .failing(&[("planted::is_known_to_fail", "a bead sticks"), ("planted::no_longer_fails", "a bead stuck")]);
 
+/// An `exit` would first shut falx down, and fail the cases that run beside this one.
 fn crashes(_: &Target) -> Result {
-    std::process::exit(7)
+    std::process::abort()
 }
 
 fn passes(on: &Target) -> Result {
