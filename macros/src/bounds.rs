@@ -7,6 +7,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{Generics, Ident, Path, Signature, Token, TraitBound, Type, TypeParamBound, WherePredicate};
 
+use crate::conditions::is_cfg;
 use crate::std_traits::StdTrait;
 use crate::syntax::{Node, Walk};
 use crate::{names, numeric};
@@ -108,7 +109,7 @@ fn confirm(bounds: &Bounds) -> TokenStream {
 /// Less the bounds of any parameter with a `#[cfg]`, whose traits may not be there.
 fn unconditional(generics: &Generics) -> Generics {
     let mut generics = generics.clone();
-    let conditional = generics.type_params_mut().filter(|param| param.attrs.iter().any(|it| it.path().is_ident("cfg")));
+    let conditional = generics.type_params_mut().filter(|param| param.attrs.iter().any(is_cfg));
     conditional.for_each(|param| param.bounds.clear());
     generics
 }
@@ -130,7 +131,7 @@ pub fn confirm_item(item: &syn::Item) -> TokenStream {
             items.extend(confirm(&declaration.supertraits));
             for member in &declaration.items {
                 let syn::TraitItem::Type(syn::TraitItemType { attrs, bounds, .. }) = member else { continue };
-                let conditions = attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+                let conditions = attrs.iter().filter(|attr| is_cfg(attr));
                 let confirmed = confirm(bounds);
                 items.extend(quote!(#(#conditions)* const _: () = { #confirmed };));
             }

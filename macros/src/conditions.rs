@@ -92,3 +92,7 @@ fn is_kept(part: &dyn ToTokens, holds: Holds<'_>) -> bool {
     let (attributes, _) = leading.parse2(part.to_token_stream()).unwrap_or_default();
     attributes.iter().filter_map(condition).all(holds)
 }
+
+pub fn is_cfg(attribute: &syn::Attribute) -> bool {
+    attribute.path().is_ident("cfg")
+}

@@ -6,6 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, ForeignItem, Result, ReturnType, Safety};
 
+use crate::conditions::is_cfg;
 use crate::{device, version};
 
 pub fn expand(block: syn::ItemForeignMod) -> Result<TokenStream> {
@@ -53,7 +54,7 @@ fn declare(function: syn::ForeignItemFn) -> Result<TokenStream> {
         ReturnType::Default => None,
         ReturnType::Type(_, ty) => Some(quote_spanned!(ty.span()=> ::falx::__lang::returns_from_c::<#ty>();)),
     };
-    let conditions = attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+    let conditions = attrs.iter().filter(|attr| is_cfg(attr));
     let lifetimes = &sig.generics;
     let function = quote! {
         #(#attrs)*

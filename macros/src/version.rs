@@ -6,6 +6,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Attribute, FnArg, GenericParam, ReturnType, Signature, Type};
 
 use crate::bounds;
+use crate::conditions::is_cfg;
 use crate::names::{self, private};
 use crate::std_traits::StdTrait;
 use crate::syntax::{Node, Walk};
@@ -47,7 +48,7 @@ impl DeviceVersion {
         signature.output = syn::parse_quote!(-> ::falx::__lang::Call<#declared, impl ::falx::__lang::Define>);
         let mut result = declared.clone();
         Walk(&mut infer_opaque).visit_type_mut(&mut result);
-        let conditions = attributes.iter().filter(|attr| attr.path().is_ident("cfg"));
+        let conditions = attributes.iter().filter(|attr| is_cfg(attr));
         let no_lints = no_lints();
         Self { attributes: quote!(#(#conditions)* #[doc(hidden)] #no_lints), signature, arguments, declared, result }
     }

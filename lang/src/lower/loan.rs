@@ -13,7 +13,7 @@ use std::rc::{Rc, Weak};
 
 use falx_syntax::{Closure, Expr, Pat};
 
-use super::cell::Cell;
+use super::cell::{Cell, Shape};
 use super::pattern::binds_by_mutable_reference;
 use super::place::Outline;
 use super::{Flow, Gather, Lowering, Place, Record, Value};
@@ -140,11 +140,16 @@ impl Lowering {
     }
 
     fn lend_part(&mut self, lent: &Rc<Cell>, outer: Option<&Place>, earlier: Option<&Part>) -> Flow<(Part, Value)> {
-        let place = Place::Cell(lent.clone(), None);
-        let target = outer.map_or(Ok(place.clone()), |outer| self.lent(outer))?;
+        let target = outer.map_or(Ok(Place::Cell(lent.clone(), None)), |outer| self.lent(outer))?;
         let pointer = earlier.and_then(|part| part.pointer.upgrade()).unwrap_or_else(|| self.cell(""));
         self.store_cell(&pointer, None, &Value::reference(target))?;
-        let own_fields = self.lendable_fields(lent)?;
+        let shape = self.shape(lent);
+        // A closure can capture these by themselves.
+        let own_fields = match &shape {
+            Shape::Record(Record::Struct(adt), fields) if *adt != CELL => &fields[..],
+            Shape::Record(Record::Tuple, fields) => fields,
+            _ => &[],
+        };
         let lend_field = |(position, field)| {
             let outer = outer.map(|outer| self.field(outer, 0, 1 + position)).transpose()?;
             self.lend_part(field, outer.as_ref(), earlier.and_then(|part| part.fields.get(position)))
@@ -153,28 +158,13 @@ impl Lowering {
             own_fields.iter().enumerate().map(lend_field).gather::<Vec<_>>()?.into_iter().unzip();
         let part = Part {
             lent: Rc::downgrade(lent),
-            is_reference: matches!(self.outline(&place), Outline::Ref),
+            is_reference: matches!(shape, Shape::Ref(_)),
             pointer: Rc::downgrade(&pointer),
             aside: Place::Cell(self.cell(""), None),
             fields,
         };
         let own = Value::reference(Place::Cell(pointer, None));
         Ok((part, Value::tuple(std::iter::once(own).chain(loans))))
-    }
-
-    /// The parts of a variable that a closure can capture by themselves.
-    fn lendable_fields(&mut self, variable: &Rc<Cell>) -> Flow<Vec<Rc<Cell>>> {
-        let place = Place::Cell(variable.clone(), None);
-        let count = match self.outline(&place) {
-            Outline::Record(Record::Struct(adt), count) if adt != CELL => count,
-            Outline::Record(Record::Tuple, count) => count,
-            _ => 0,
-        };
-        let field = |position| match self.field(&place, 0, position)? {
-            Place::Cell(field, _) => Ok(field),
-            _ => unreachable!("a variable's field is a variable"),
-        };
-        (0..count).map(field).gather()
     }
 
     fn pointer_of(&mut self, loan: &Place) -> Flow<Place> {

@@ -9,6 +9,7 @@ use syn::{GenericParam, ImplItemFn, ItemImpl, Signature, Type};
 use super::instances;
 use super::probe::{self, ByType, Foreign, Subject};
 use crate::body::Caveat;
+use crate::conditions::is_cfg;
 use crate::std_traits::StdTrait;
 use crate::syntax::find_type;
 use crate::version::{generic_arguments, no_lints};
@@ -33,7 +34,7 @@ fn can_be_named(attributes: &[syn::Attribute], signature: &Signature) -> bool {
     let mut conditions = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     !has_generic_arguments(signature)
         && conditions.all(|condition| quote!(#condition).to_string() == "Self : Sized")
-        && !attributes.iter().any(|attr| attr.path().is_ident("cfg"))
+        && !attributes.iter().any(is_cfg)
 }
 
 fn names_of<'a>(methods: impl Iterator<Item = &'a ImplItemFn>) -> Vec<syn::Ident> {

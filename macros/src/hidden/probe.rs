@@ -5,6 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{GenericParam, Generics, Ident, ImplItemFn, Type};
 
+use crate::conditions::is_cfg;
 use crate::names;
 use crate::syntax::{make_static, mentions, ungrouped};
 use crate::version::no_lints;
@@ -29,7 +30,7 @@ pub fn foreign_marker(method: &ImplItemFn) -> TokenStream {
 }
 
 fn declare_marker(method: &ImplItemFn, visibility: &syn::Visibility, name: &Ident) -> TokenStream {
-    let conditions = method.attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+    let conditions = method.attrs.iter().filter(|attr| is_cfg(attr));
     quote!(#(#conditions)* #[doc(hidden)] #[inline] #visibility fn #name() -> ::falx::__lang::hiding::Other { ::falx::__lang::hiding::Other })
 }
 

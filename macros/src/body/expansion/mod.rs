@@ -28,6 +28,7 @@ use self::context::{Context, Position};
 use super::expr::{CastTo, bare};
 use super::scope::{Declared, Scopes};
 use super::{Both, Translator, items, lookup, slot};
+use crate::conditions::is_cfg;
 use crate::names::{self, Case, private};
 use crate::syntax::words;
 use crate::{conditions, fragments, rules};
@@ -103,7 +104,7 @@ impl Translator {
         self.local_macros.names.extend(definition.ident.as_ref().map(Ident::to_string));
         self.local_macros.words.extend(words);
         let mut definition = definition.clone();
-        definition.attrs.retain(|attribute| attribute.path().is_ident("cfg"));
+        definition.attrs.retain(is_cfg);
         let definition = rules::expand(&definition)?;
         Ok(quote!(#bindings #definition))
     }
