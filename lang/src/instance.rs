@@ -5,8 +5,9 @@ use std::ops::Index;
 use std::sync::{Mutex, PoisonError};
 
 use falx_ir::Location;
-use falx_syntax::{self as tree, Query};
+use falx_syntax::{self as tree, Expr, Query, Variable};
 
+use crate::indirection::Indirection;
 use crate::queries::{Answer, Queries};
 use crate::shadow::{__Body, __Call, __Define, __Signature, Encoded};
 
@@ -67,6 +68,27 @@ impl Instance {
     pub fn locate(&self, tree::Location { file, line, column }: tree::Location) -> Location {
         Location { file: &self.function.files[file], line, column }
     }
+
+    /// The variable that an expression is.
+    pub fn variable(&self, expr: &Expr) -> Option<Variable> {
+        match *expr {
+            Expr::Local(id) => Some(id),
+            Expr::Hygienic(query) if let Answer::Variable(id) = self[query] => Some(id),
+            _ => None,
+        }
+    }
+
+    /// The type that a value is coerced to.
+    pub fn coercion(&self, query: Query) -> Indirection {
+        let Answer::Coercion(wanted) = self[query] else { unreachable!("a coercion asks for its type") };
+        wanted
+    }
+
+    /// What a macro expands to, which has queries of its own.
+    pub fn expansion(&self, query: Query) -> Self {
+        let Answer::Expansion(record) = self[query] else { unreachable!("a macro asks for its expansion") };
+        Callee { record, ..self.callee }.open()
+    }
 }
 
 impl Index<Query> for Instance {
@@ -80,7 +102,7 @@ impl Index<Query> for Instance {
 #[cfg(test)]
 mod tests {
     use falx_macros::device;
-    use falx_syntax::{Binary, BinaryOperator, Clause, Expr, Mode, NumberType, Pat, Target, Variable};
+    use falx_syntax::{Binary, BinaryOperator, Clause, Mode, NumberType, Pat, Target};
 
     use super::*;
     use crate::library::wide;

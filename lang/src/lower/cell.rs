@@ -24,9 +24,8 @@ pub(crate) struct Cell {
     /// By the clock of [`Loops`](super::loops::Loops).
     pub(super) born: u32,
     last_read: std::cell::Cell<u32>,
-    /// When it was last assigned to as a whole, and when a `&mut` to it was last made.
+    /// When it, or a struct around it, was last assigned to as a whole.
     pub(super) last_assigned: std::cell::Cell<u32>,
-    pub(super) last_borrowed: std::cell::Cell<u32>,
     /// Whether it takes the value that a scope is left with. No loop in that scope turns again after a store to it.
     is_result: bool,
     shape: RefCell<Shape>,
@@ -75,13 +74,24 @@ enum Target {
 
 impl Cell {
     fn new(name: Name, born: u32) -> Self {
-        let [last_read, last_assigned, last_borrowed] = Default::default();
+        let [last_read, last_assigned] = Default::default();
         let shape = Shape::Empty.into();
-        Self { name, copies: None, born, last_read, last_assigned, last_borrowed, is_result: false, shape }
+        Self { name, copies: None, born, last_read, last_assigned, is_result: false, shape }
     }
 
     pub(super) fn is_empty(&self) -> bool {
         matches!(*self.shape.borrow(), Shape::Empty)
+    }
+
+    /// Those that a closure can capture by themselves.
+    pub(super) fn fields(&self) -> Cells {
+        match &*self.shape.borrow() {
+            Shape::Record(_, fields) => fields.clone(),
+            Shape::Enum { adt, variants, .. } if adt.variants.len() == 1 => {
+                variants.borrow().get(&0).cloned().unwrap_or_default()
+            }
+            _ => Cells::default(),
+        }
     }
 
     fn with_copies(&self, copies: Option<u64>) -> Rc<Self> {
@@ -325,6 +335,7 @@ impl Lowering {
             Place::Cell(pointee, index) => (Target::Cell(pointee.clone()), *index),
             Place::Fixed(_) => (Target::Copy(cell.part()), None),
             Place::Nowhere => return Ok((self.b.constant(0u32), self.size(0))),
+            Place::Parts(_) => return self.unexpected("a reference to a whole value"),
             Place::Either(tag, places) => {
                 let mut chosen = self.locate(cell, targets, copy, &places[0])?;
                 for (position, place) in places.iter().enumerate().skip(1) {

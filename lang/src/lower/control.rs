@@ -99,7 +99,7 @@ impl Lowering {
         otherwise: Option<&'static Expr>,
         pattern: &'static Pat,
     ) -> Flow<Value> {
-        let place = self.scrutinee(value, [pattern])?;
+        let place = self.place(value, false)?;
         if let Some(otherwise) = otherwise {
             let matches = self.test(pattern, &place)?;
             self.branch(matches, |_| Ok(Value::unit()), |cx| cx.eval(otherwise))?;
@@ -146,7 +146,7 @@ impl Lowering {
     /// Evaluates a part of a condition, which may be a `let`.
     fn conjunct(&mut self, part: &'static Expr) -> Flow<(ir::Value, Matched)> {
         let Expr::Matches(value, pattern) = part else { return Ok((self.condition(part)?, None)) };
-        let place = self.scrutinee(value, [&**pattern])?;
+        let place = self.place(value, false)?;
         Ok((self.test(pattern, &place)?, Some((pattern, place))))
     }
 
@@ -176,7 +176,7 @@ impl Lowering {
     }
 
     pub(super) fn cases(&mut self, value: &'static Expr, arms: &'static [Arm]) -> Flow<Value> {
-        let place = self.scrutinee(value, arms.iter().map(|arm| &arm.pattern))?;
+        let place = self.place(value, false)?;
         self.ladder(|cx, ladder| {
             for arm in arms {
                 // Rust tries a guard once for each alternative, with that alternative's bindings.

@@ -42,9 +42,7 @@ impl Lowering {
                 self.place(place, *mutable).and_then(|place| self.borrow(place, *mutable))
             }
             Expr::Coerce(value, query) => {
-                let Answer::Coercion(wanted) = *self.answer(*query) else {
-                    unreachable!("a coercion asks for its type")
-                };
+                let wanted = self.frame.instance.coercion(*query);
                 let coerced = self.eval(value)?;
                 if wanted.is_raw && matches!(**value, Expr::Borrow { .. }) {
                     self.refuse_copy(&coerced)?;
@@ -92,7 +90,7 @@ impl Lowering {
             Expr::Print { format, is_error } => self.print(format, *is_error),
             Expr::Expansion(query) => self.in_expansion(*query, Self::eval),
             Expr::Alias { new, of } => {
-                self.frame.locals.insert(*new, self.variable(*of));
+                self.frame.aliases.add(*new, *of);
                 Ok(Value::unit())
             }
         }
@@ -108,11 +106,10 @@ impl Lowering {
             Expr::At(location, inner) => self.at(*location, |cx| cx.place(inner, mutable)),
             Expr::Local(id) => Ok(self.variable(*id)),
             Expr::Hygienic(_) => {
-                let place = self.named_variable(expr).and_then(|id| self.frame.locals.get(&id).cloned());
+                let place = self.frame.instance.variable(expr).and_then(|id| self.frame.place_of(id));
                 place.map_or_else(|| self.unexpected("a variable"), Ok)
             }
             Expr::Expansion(query) => self.in_expansion(*query, |cx, body| cx.place(body, mutable)),
-            Expr::Field(..) if let Some(recalled) = self.recalled_field(expr)? => Ok(recalled),
             Expr::Field(base, name) => self.place(base, mutable).and_then(|base| self.named_field(base, name)),
             Expr::Index { overload, base, index } => {
                 let base = self.place(base, mutable)?;
@@ -136,18 +133,9 @@ impl Lowering {
         }
     }
 
-    pub(super) fn named_variable(&self, expr: &Expr) -> Option<Variable> {
-        match *expr {
-            Expr::Local(id) => Some(id),
-            Expr::Hygienic(query) if let Answer::Variable(id) = *self.answer(query) => Some(id),
-            _ => None,
-        }
-    }
-
     /// Lowers what a macro expands to, which has queries of its own, among the variables of the function that calls it.
     fn in_expansion<T>(&mut self, query: Query, lower: impl FnOnce(&mut Self, &'static Expr) -> Flow<T>) -> Flow<T> {
-        let Answer::Expansion(record) = *self.answer(query) else { unreachable!("a macro asks for its expansion") };
-        let expansion = Callee { record, ..self.frame.instance.callee }.open();
+        let expansion = self.frame.instance.expansion(query);
         let body = &expansion.function.body;
         let caller = std::mem::replace(&mut self.frame.instance, expansion.into());
         let result = lower(self, body);
@@ -163,7 +151,7 @@ impl Lowering {
     }
 
     pub(super) fn variable(&self, id: Variable) -> Place {
-        self.frame.locals.get(&id).cloned().unwrap_or(Place::Nowhere)
+        self.frame.place_of(id).unwrap_or(Place::Nowhere)
     }
 
     /// The position of the variant that a name means, given the fields that are written with it.

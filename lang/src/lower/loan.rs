@@ -1,31 +1,23 @@
-//! How a closure without `move` captures a `mut` variable.
+//! How a closure without `move` holds a `mut` variable, or a field of one, that it uses whole.
 //!
-//! rustc borrows such a variable, or only some of its fields. But it moves in what the closure consumes, and takes only the
-//! target of a reference that the closure looks through. Lowering cannot tell which. So the closure gets a *loan*: a pointer
-//! to the variable, and likewise for each field.
-//!
-//! If other code overwrites a part, a closure that is called later cannot have borrowed that. The part is then *recalled*:
-//! its old value is put aside, and the pointer is turned to that.
-//!
-//! As a value, a loan is a tuple: a reference to its pointer, and then the loan of each field.
+//! rustc borrows that, or moves it in if the closure consumes it. Lowering cannot tell which. So the closure gets a *loan*:
+//! a pointer to it. If other code assigns to it, a closure that is called later cannot have borrowed it. The loan is then
+//! *recalled*: the old value is put aside, and the pointer is turned to that.
 
 use std::rc::{Rc, Weak};
 
-use falx_syntax::{Closure, Expr, Pat};
+use falx_syntax::Closure;
 
-use super::cell::{Cell, Shape};
-use super::pattern::binds_by_mutable_reference;
-use super::place::Outline;
-use super::{Flow, Gather, Lowering, Place, Record, Value};
-use crate::library::cell::CELL;
+use super::cell::Cell;
+use super::{Flow, Gather, Lowering, Place, Value};
+use crate::types::{Adt, Variant};
 
-/// How a place is about to be changed.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Write {
-    Assignment,
-    /// Through a `&mut`. What has been moved cannot be borrowed, so only references are recalled.
-    Borrow,
-}
+/// A loan as a value. Its field refers to the pointer.
+pub(super) const LOAN: &Adt = &Adt {
+    name: "captured variable",
+    is_enum: false,
+    variants: &[Variant { name: "captured variable", fields: &["pointer"], discriminant: None }],
+};
 
 #[derive(Default)]
 pub(super) struct Loans {
@@ -37,23 +29,17 @@ pub(super) struct Loans {
 
 struct Loan {
     closure: &'static Closure,
-    whole: Part,
+    lent: Weak<Cell>,
+    /// It goes when the closure does.
+    pointer: Weak<Cell>,
+    /// Where the value goes when it is recalled.
+    aside: Place,
     /// By the clock of [`Loops`](super::loops::Loops).
     made_at: u32,
     /// Whether its closure is being inlined, so that any write is that closure's own.
     is_in_use: std::cell::Cell<bool>,
     /// When the loop started that it was made in, if its closure is kept for a later turn.
     kept_in: std::cell::Cell<Option<u32>>,
-}
-
-/// A variable or a field. It goes when the closure does.
-struct Part {
-    lent: Weak<Cell>,
-    is_reference: bool,
-    pointer: Weak<Cell>,
-    /// Where its value goes when it is recalled.
-    aside: Place,
-    fields: Vec<Self>,
 }
 
 impl Loans {
@@ -64,44 +50,14 @@ impl Loans {
     }
 
     fn take_discarded(&mut self, closure: &Closure, variable: &Rc<Cell>) -> Option<Rc<Loan>> {
-        let is_it = |loan: &Rc<Loan>| std::ptr::eq(loan.closure, closure) && loan.whole.is(variable);
+        let is_it = |loan: &Rc<Loan>| std::ptr::eq(loan.closure, closure) && loan.is_of(variable);
         self.discarded.iter().position(is_it).map(|position| self.discarded.remove(position))
     }
 }
 
 impl Loan {
-    fn is_alive(&self) -> bool {
-        self.whole.pointer.strong_count() > 0
-    }
-
-    /// Whether its variable has been made since then, or written so that some of it would have been recalled.
-    fn is_renewed_since(&self, time: u32) -> bool {
-        self.whole.all().into_iter().any(|part| {
-            let recalls = |write, at: u32| at >= time && !part.recalled_by(write).is_empty();
-            part.lent.upgrade().is_some_and(|lent| {
-                lent.born >= time
-                    || recalls(Write::Assignment, lent.last_assigned.get())
-                    || recalls(Write::Borrow, lent.last_borrowed.get())
-            })
-        })
-    }
-}
-
-impl Part {
-    fn is(&self, variable: &Rc<Cell>) -> bool {
+    fn is_of(&self, variable: &Rc<Cell>) -> bool {
         self.lent.as_ptr() == Rc::as_ptr(variable)
-    }
-
-    fn recalled_by(&self, write: Write) -> Vec<&Self> {
-        match write {
-            Write::Assignment => vec![self],
-            Write::Borrow => self.all().into_iter().filter(|part| part.is_reference).collect(),
-        }
-    }
-
-    /// It and all of its fields, outermost first.
-    fn all(&self) -> Vec<&Self> {
-        std::iter::once(self).chain(self.fields.iter().flat_map(Self::all)).collect()
     }
 }
 
@@ -114,57 +70,23 @@ fn may_be(place: &Place, variable: &Weak<Cell>) -> bool {
     }
 }
 
-/// Whether what a loan points to may have been put aside.
-fn is_recalled(lent: &Place) -> bool {
-    match lent {
-        Place::Run(first, _) => is_recalled(first),
-        _ => matches!(lent, Place::Either(..)),
-    }
-}
-
 impl Lowering {
-    /// `outer` is the loan by which the enclosing closure has the variable.
-    pub(super) fn lend(
-        &mut self,
-        closure: &'static Closure,
-        variable: &Rc<Cell>,
-        outer: Option<&Place>,
-    ) -> Flow<Value> {
+    pub(super) fn lend(&mut self, closure: &'static Closure, variable: &Rc<Cell>) -> Flow<Value> {
         let earlier = self.loans.take_discarded(closure, variable);
-        let (whole, value) = self.lend_part(variable, outer, earlier.as_ref().map(|loan| &loan.whole))?;
-        let made_at = self.loops.now();
-        let loan = Loan { closure, whole, made_at, is_in_use: false.into(), kept_in: None.into() };
-        self.loans.open.retain(|loan| loan.is_alive());
-        self.loans.open.push(loan.into());
-        Ok(value)
-    }
-
-    fn lend_part(&mut self, lent: &Rc<Cell>, outer: Option<&Place>, earlier: Option<&Part>) -> Flow<(Part, Value)> {
-        let target = outer.map_or(Ok(Place::Cell(lent.clone(), None)), |outer| self.lent(outer))?;
-        let pointer = earlier.and_then(|part| part.pointer.upgrade()).unwrap_or_else(|| self.cell(""));
-        self.store_cell(&pointer, None, &Value::reference(target))?;
-        let shape = self.shape(lent);
-        // A closure can capture these by themselves.
-        let own_fields = match &shape {
-            Shape::Record(Record::Struct(adt), fields) if *adt != CELL => &fields[..],
-            Shape::Record(Record::Tuple, fields) => fields,
-            _ => &[],
-        };
-        let lend_field = |(position, field)| {
-            let outer = outer.map(|outer| self.field(outer, 0, 1 + position)).transpose()?;
-            self.lend_part(field, outer.as_ref(), earlier.and_then(|part| part.fields.get(position)))
-        };
-        let (fields, loans): (_, Vec<_>) =
-            own_fields.iter().enumerate().map(lend_field).gather::<Vec<_>>()?.into_iter().unzip();
-        let part = Part {
-            lent: Rc::downgrade(lent),
-            is_reference: matches!(shape, Shape::Ref(_)),
+        let pointer = earlier.and_then(|loan| loan.pointer.upgrade()).unwrap_or_else(|| self.cell(""));
+        self.store_cell(&pointer, None, &Value::reference(Place::Cell(variable.clone(), None)))?;
+        let loan = Loan {
+            closure,
+            lent: Rc::downgrade(variable),
             pointer: Rc::downgrade(&pointer),
             aside: Place::Cell(self.cell(""), None),
-            fields,
+            made_at: self.loops.now(),
+            is_in_use: false.into(),
+            kept_in: None.into(),
         };
-        let own = Value::reference(Place::Cell(pointer, None));
-        Ok((part, Value::tuple(std::iter::once(own).chain(loans))))
+        self.loans.open.retain(|loan| loan.pointer.strong_count() > 0);
+        self.loans.open.push(loan.into());
+        Ok(self.variant(LOAN, 0, [Value::reference(Place::Cell(pointer, None))]))
     }
 
     fn pointer_of(&mut self, loan: &Place) -> Flow<Place> {
@@ -176,27 +98,10 @@ impl Lowering {
         self.pointer_of(loan).and_then(|pointer| self.deref(&pointer))
     }
 
-    /// The loans of the fields, given that of the whole.
-    fn field_loans(&mut self, loan: &Place) -> Flow<Vec<Place>> {
-        let Outline::Record(_, count) = self.outline(loan) else { return Ok(Vec::new()) };
-        (1..count).map(|position| self.field(loan, 0, position)).gather()
-    }
-
-    /// The value that a loan points to, with each field from where its own loan does.
-    pub(super) fn load_lent(&mut self, loan: &Place) -> Flow<Value> {
-        let lent = self.lent(loan)?;
-        match (self.outline(&lent), self.field_loans(loan)?) {
-            (Outline::Record(record, _), fields) if !fields.is_empty() => {
-                Ok(Value::Record(record, fields.iter().map(|field| self.load_lent(field)).gather()?))
-            }
-            _ => self.load(&lent),
-        }
-    }
-
     /// The records of those that a loan in a place may be.
     fn records_of(&mut self, loan: &Place) -> Flow<Vec<Rc<Loan>>> {
         let pointer = self.pointer_of(loan)?;
-        Ok(self.loans.open.iter().filter(|loan| may_be(&pointer, &loan.whole.pointer)).cloned().collect())
+        Ok(self.loans.open.iter().filter(|loan| may_be(&pointer, &loan.pointer)).cloned().collect())
     }
 
     /// Inlines a closure that has these loans.
@@ -208,82 +113,21 @@ impl Lowering {
         result
     }
 
-    /// In a closure, the place of a captured variable's field, if that may have been recalled.
-    pub(super) fn recalled_field(&mut self, field: &'static Expr) -> Flow<Option<Place>> {
-        let lent = self.loan_of(field)?.map(|loan| self.lent(&loan)).transpose()?;
-        Ok(lent.filter(is_recalled))
-    }
-
-    /// The place of what `patterns` take apart. They may take a field that has been recalled by itself.
-    pub(super) fn scrutinee(
-        &mut self,
-        value: &'static Expr,
-        patterns: impl IntoIterator<Item = &'static Pat>,
-    ) -> Flow<Place> {
-        if let Some(loan) = self.loan_of(value)?
-            && self.has_recalled_field(&loan)?
-            && !patterns.into_iter().any(binds_by_mutable_reference)
-            && let parts = self.load_lent(&loan)?
-            && !self.has_interior(&parts)
-        {
-            return Ok(Place::Fixed(parts));
-        }
-        self.place(value, false)
-    }
-
-    fn has_recalled_field(&mut self, loan: &Place) -> Flow<bool> {
-        for field in self.field_loans(loan)? {
-            if is_recalled(&self.lent(&field)?) || self.has_recalled_field(&field)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// The loan of what an expression names.
-    fn loan_of(&mut self, expr: &'static Expr) -> Flow<Option<Place>> {
-        Ok(match expr {
-            _ if self.frame.loans.is_empty() => None,
-            Expr::At(_, inner) => self.loan_of(inner)?,
-            Expr::Field(base, name) => match self.loan_of(base)? {
-                Some(loan) if matches!(self.outline(&loan), Outline::Record(_, 2..)) => {
-                    let position = self.lent(&loan).and_then(|base| self.field_position(&base, name))?;
-                    Some(self.field(&loan, 0, 1 + position)?)
-                }
-                _ => None,
-            },
-            _ => self.named_variable(expr).and_then(|id| self.frame.loans.get(&id).cloned()),
-        })
-    }
-
-    /// Takes a place that is about to be changed away from each closure that has it on loan.
-    pub(super) fn recall(&mut self, place: &Place, write: Write) -> Flow<()> {
+    /// Takes a place that is about to be assigned to, and its fields, away from each closure that has them on loan.
+    pub(super) fn recall(&mut self, place: &Place) -> Flow<()> {
         let Place::Cell(written, None) = place else { return Ok(()) };
-        match write {
-            Write::Assignment => written.last_assigned.set(self.loops.now()),
-            Write::Borrow => written.last_borrowed.set(self.loops.now()),
-        }
-        let waiting = self.loans.open.iter().filter(|loan| loan.is_alive() && !loan.is_in_use.get());
+        written.last_assigned.set(self.loops.now());
+        let waiting = self.loans.open.iter().filter(|loan| loan.is_of(written) && !loan.is_in_use.get());
         for loan in Vec::from_iter(waiting.cloned()) {
-            let Some(part) = loan.whole.all().into_iter().find(|part| part.is(written)) else { continue };
-            for part in part.recalled_by(write) {
-                if loan.kept_in.get().is_some_and(|started| self.loops.is_open(started)) {
-                    return self.refuse_kept(written.name);
-                }
-                self.put_aside(part, &part.aside)?;
+            let Some(pointer) = loan.pointer.upgrade().map(|pointer| Place::Cell(pointer, None)) else { continue };
+            if loan.kept_in.get().is_some_and(|started| self.loops.is_open(started)) {
+                return self.refuse_kept(written.name);
             }
+            let old = self.deref(&pointer).and_then(|lent| self.load(&lent))?;
+            self.store(&loan.aside, &old)?;
+            self.store(&pointer, &Value::reference(loan.aside.clone()))?;
         }
-        Ok(())
-    }
-
-    fn put_aside(&mut self, part: &Part, aside: &Place) -> Flow<()> {
-        let Some(pointer) = part.pointer.upgrade().map(|pointer| Place::Cell(pointer, None)) else { return Ok(()) };
-        let old = self.deref(&pointer).and_then(|lent| self.load(&lent))?;
-        self.store(aside, &old)?;
-        self.store(&pointer, &Value::reference(aside.clone()))?;
-        part.fields.iter().enumerate().try_for_each(|(position, field)| {
-            self.field(aside, 0, position).and_then(|aside| self.put_aside(field, &aside))
-        })
+        written.fields().iter().try_for_each(|field| self.recall(&Place::Cell(field.clone(), None)))
     }
 
     /// Checks the loan of a closure that is kept past a turn of the loop which `started` then.
@@ -292,8 +136,10 @@ impl Lowering {
     /// where rustc has given it one of its own.
     pub(super) fn keep_loan(&mut self, loan: &Place, started: u32) -> Flow<()> {
         for loan in self.records_of(loan)?.into_iter().filter(|loan| loan.made_at >= started) {
-            if loan.is_renewed_since(started) {
-                return self.refuse_kept(loan.whole.lent.upgrade().map_or("", |variable| variable.name));
+            if let Some(lent) = loan.lent.upgrade()
+                && lent.born.max(lent.last_assigned.get()) >= started
+            {
+                return self.refuse_kept(lent.name);
             }
             loan.kept_in.set(Some(loan.kept_in.get().map_or(started, |other| other.min(started))));
         }

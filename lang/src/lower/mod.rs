@@ -6,6 +6,7 @@
 mod array;
 mod branch;
 mod call;
+mod capture;
 mod cell;
 mod chunks;
 mod closure;
@@ -14,6 +15,7 @@ mod doubles;
 mod expr;
 mod fieldless;
 mod format;
+mod frame;
 mod inputs;
 mod interior;
 mod ladder;
@@ -30,6 +32,7 @@ mod reinterpret;
 mod shaped;
 mod text;
 mod tile;
+mod uses;
 mod value;
 mod wide;
 
@@ -37,13 +40,14 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use falx_ir::{self as ir, Builder, FloatMode, Grid, Location, Message, Scalar};
-use falx_syntax::{Expr, Query, Variable};
+use falx_syntax::{Expr, Query};
 
+use self::frame::{Aliases, Frame};
 use self::inputs::Constants;
 pub(crate) use self::operator::Operator;
 pub(crate) use self::place::Place;
 pub(crate) use self::value::{Record, Static, Value};
-use crate::instance::{Callee, Instance};
+use crate::instance::Callee;
 use crate::queries::Answer;
 use crate::reducer::{Sharing, Step};
 use crate::types::{DeviceType, Type};
@@ -135,20 +139,6 @@ pub(crate) trait Gather<T>: Iterator<Item = Flow<T>> + Sized {
 }
 
 impl<T, I: Iterator<Item = Flow<T>>> Gather<T> for I {}
-
-/// One inlined call.
-struct Frame {
-    instance: Rc<Instance>,
-    locals: HashMap<Variable, Place>,
-    /// In a closure, where the loans of its captured variables are.
-    loans: HashMap<Variable, Place>,
-}
-
-impl Frame {
-    fn new(instance: Rc<Instance>) -> Self {
-        Self { instance, locals: HashMap::new(), loans: HashMap::new() }
-    }
-}
 
 pub(crate) struct Lowering {
     pub b: Builder,

@@ -3,7 +3,6 @@
 use falx_ir::{self as ir, BinaryOp, CompareOp};
 use falx_syntax::{Expr, Mode, Pat, Variable};
 
-use super::loan::Write;
 use super::place::Outline;
 use super::{Flow, Gather, Lowering, Name, Operator, Place, Record, Static, Stop, Value};
 
@@ -18,7 +17,7 @@ struct Binding {
 
 type Parts = Vec<(&'static Pat, Place)>;
 
-fn is_rest(pattern: &Pat) -> bool {
+pub(super) fn is_rest(pattern: &Pat) -> bool {
     match pattern {
         Pat::Bind { inner: Some(inner), .. } => is_rest(inner),
         _ => matches!(pattern, Pat::Rest),
@@ -44,10 +43,6 @@ fn bindings(pattern: &'static Pat) -> Vec<Binding> {
     collect(pattern, &mut found);
     found.sort_unstable_by_key(|binding| binding.id);
     found
-}
-
-pub(super) fn binds_by_mutable_reference(pattern: &'static Pat) -> bool {
-    bindings(pattern).iter().any(|binding| binding.mode == Mode::RefMut)
 }
 
 impl Lowering {
@@ -294,7 +289,7 @@ impl Lowering {
             Pat::Place(target) => {
                 let value = self.load(place)?;
                 let target = self.place(target, true)?;
-                self.recall(&target, Write::Assignment)?;
+                self.recall(&target)?;
                 self.store(&target, &value)
             }
             Pat::Deref(inner) => self.deref(place).and_then(|referent| self.take_apart(inner, &referent, false, bound)),

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use falx_ir::{self as ir, BinaryOp, Root, Scalar};
 
+use super::capture::Parts;
 use super::cell::{Cell, Shape};
-use super::loan::Write;
 use super::text::as_text;
 use super::{Flow, Gather, Lowering, Record, Stop, Value};
 use crate::types::{Adt, Kind, Type};
@@ -22,6 +22,8 @@ pub(crate) enum Place {
     Either(ir::Value, Rc<[Place]>),
     /// A slice: its first element, and its length.
     Run(Rc<Place>, ir::Value),
+    /// In a closure, a struct or a tuple of which it has captured only some fields.
+    Parts(Rc<Parts>),
     /// A field of a variant that the value cannot be.
     Nowhere,
 }
@@ -64,6 +66,7 @@ impl Lowering {
                 let mut outlines = places.iter().map(|place| self.outline(place));
                 outlines.find(|outline| !matches!(outline, Outline::Nothing)).unwrap_or(Outline::Nothing)
             }
+            Place::Parts(parts) => Outline::Record(parts.record.clone(), parts.fields.len()),
             Place::Nowhere => Outline::Nothing,
         }
     }
@@ -100,7 +103,6 @@ impl Lowering {
     pub(super) fn borrow(&mut self, place: Place, mutable: bool) -> Flow<Value> {
         match place {
             Place::Fixed(value) if mutable => self.spill("", &value).map(Value::reference),
-            _ if mutable => self.recall(&place, Write::Borrow).map(|()| Value::reference(place)),
             _ => Ok(Value::reference(place)),
         }
     }
@@ -136,6 +138,7 @@ impl Lowering {
                 _ => Place::Nowhere,
             },
             Place::Either(tag, places) => self.each_of(*tag, places, |cx, each| cx.field(each, variant, position))?,
+            Place::Parts(parts) => self.captured_field(parts, position)?,
             Place::Nowhere => Place::Nowhere,
             _ => return self.unexpected("a struct or a tuple"),
         })
@@ -147,7 +150,7 @@ impl Lowering {
         self.field_position(&place, name).and_then(|position| self.field(&place, 0, position))
     }
 
-    pub(super) fn field_position(&self, record: &Place, name: &str) -> Flow<usize> {
+    fn field_position(&self, record: &Place, name: &str) -> Flow<usize> {
         let position = match self.outline(record) {
             Outline::Record(Record::Struct(adt), _) => adt.variants[0].fields.iter().position(|field| *field == name),
             Outline::Record(Record::Tuple, len) => name.parse().ok().filter(|&position| position < len),
@@ -200,6 +203,9 @@ impl Lowering {
             Place::Cell(cell, copy) => self.load_cell(cell, *copy),
             Place::Either(tag, places) => self.switch(*tag, 0..places.len(), &mut |cx, each| cx.load(&places[each])),
             Place::Run(..) => self.load_array(place),
+            Place::Parts(parts) => {
+                Ok(Value::Record(parts.record.clone(), self.load_fields(place, 0, parts.fields.len())?))
+            }
             Place::Nowhere => Err(Stop::Diverged),
         }
     }
@@ -231,7 +237,7 @@ impl Lowering {
                 self.switch(*tag, 0..places.len(), store).map(drop)
             }
             (Place::Nowhere, _) => Err(Stop::Diverged),
-            (Place::Fixed(_), _) => self.unexpected("a `mut` variable"),
+            (Place::Fixed(_) | Place::Parts(_), _) => self.unexpected("a `mut` variable"),
         }
     }
 

@@ -2,7 +2,8 @@
 
 use falx_ir::{self as ir, Scalar};
 
-use super::{Flow, Lowering, Record, Static, Value};
+use super::cell::Shape;
+use super::{Flow, Lowering, Place, Record, Static, Value};
 use crate::types::{Adt, Variant};
 
 /// A string that is chosen at run time is a struct of its number.
@@ -22,6 +23,15 @@ pub(super) fn as_text(value: &Value) -> Option<&Static> {
 }
 
 impl Lowering {
+    pub(super) fn holds_text(&self, place: &Place) -> bool {
+        match place {
+            Place::Fixed(value) => as_text(value).is_some(),
+            Place::Cell(cell, _) => matches!(self.shape(cell), Shape::Text(..)),
+            Place::Either(_, places) => places.iter().any(|place| self.holds_text(place)),
+            _ => false,
+        }
+    }
+
     pub(super) fn chosen_text(&mut self, number: ir::Value) -> Value {
         self.variant(CHOSEN_TEXT, 0, [number.into()])
     }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use falx_ir::{self as ir, Scalar};
 use falx_syntax as tree;
 
-use super::{Flow, Lowering, Place};
-use crate::instance::{Callee, Instance};
+use super::{Flow, Frame, Lowering, Place};
+use crate::instance::Callee;
 use crate::library::text::CHAR;
 use crate::types::Adt;
 
@@ -34,8 +34,8 @@ pub(crate) enum Value {
 pub(crate) enum Record {
     Tuple,
     Struct(&'static Adt),
-    /// Its fields are what it captured. It shares the queries of the function that made it.
-    Closure(&'static tree::Closure, Rc<Instance>),
+    /// Its fields are what it captured. Each of its calls starts from this frame.
+    Closure(&'static tree::Closure, Rc<Frame>),
 }
 
 /// A value that is wholly known now.
@@ -58,7 +58,9 @@ impl PartialEq for Record {
         match (self, other) {
             (Self::Tuple, Self::Tuple) => true,
             (Self::Struct(a), Self::Struct(b)) => a == b,
-            (Self::Closure(a, of_a), Self::Closure(b, of_b)) => std::ptr::eq(*a, *b) && of_a.callee == of_b.callee,
+            (Self::Closure(a, of_a), Self::Closure(b, of_b)) => {
+                std::ptr::eq(*a, *b) && of_a.instance.callee == of_b.instance.callee
+            }
             _ => false,
         }
     }

@@ -22,14 +22,14 @@ fn first_token(n: u32) -> u32 {
 }
 
 #[device]
-fn first_target(n: u32) -> u32 {
-    let all = [n, n + 1];
-    let (mut first, mut target) = (None, &all[1]);
-    for next in &all {
-        target = next;
-        first = first.or(Some(|| *target));
+fn first_of_assigned(n: u32) -> u32 {
+    let mut first = None;
+    let mut token;
+    for turn in 0..=n as i32 {
+        token = Token(turn);
+        first = first.or(Some(|| spend(token)));
     }
-    first.map_or(*target, |read| read())
+    first.map_or(0, |spent| spent() as u32)
 }
 
 #[device]
@@ -54,7 +54,7 @@ fn first_of_many(n: u32) -> u32 {
 
 refused! {
     a_closure_is_not_kept_past_the_turn_of_its_variable: |n| first_token(n) => "captured `token` is kept past a turn";
-    nor_past_a_turn_that_has_assigned_it: |n| first_target(n) => "captured `target` is kept past a turn";
+    nor_past_a_turn_that_has_assigned_it: |n| first_of_assigned(n) => "captured `token` is kept past a turn";
     nor_past_a_turn_that_goes_on_to_assign_it: |n| first_of_renewed(n) => "captured `token` is kept past a turn";
     nor_past_the_turn_of_an_array_that_it_consumes: |n| first_of_many(n) => "captured `tokens` is kept past a turn";
 }
@@ -192,5 +192,254 @@ agree! {
         let borrowed = &reader;
         let by_name: i32 = (0..3).flat_map(|_| (0..2).map(|at| reader.taken * at)).sum();
         by_name + (0..3).flat_map(|_| (0..2).map(|at| borrowed.rest[at])).sum::<i32>()
+    }
+}
+
+#[device]
+impl<'a> Reader<'a> {
+    fn peeker(&self) -> impl Fn(usize) -> i32 + use<'a> {
+        |at| self.rest[at]
+    }
+
+    fn skip_between(&mut self, times: i32) -> [i32; 2] {
+        let peek = |at: usize| self.rest[at];
+        for _ in 0..times {
+            self.skip();
+        }
+        [peek(0), self.rest[0]]
+    }
+}
+
+#[derive(DeviceType)]
+struct Parser<'a> {
+    reader: Reader<'a>,
+    mark: (&'a i32, i32),
+    last: Option<&'a i32>,
+    name: &'static str,
+    weights: [i32; 3],
+}
+
+#[device]
+fn parser(seed: i32, table: &[i32]) -> Parser<'_> {
+    let reader = Reader { rest: table, taken: seed };
+    Parser { reader, mark: (&table[1], 0), last: table.get(seed as usize), name: "first", weights: [seed, 2, 3] }
+}
+
+#[derive(DeviceType)]
+enum Only<'a> {
+    Mark(&'a i32, i32),
+}
+
+#[device]
+fn head(rest: &[i32]) -> i32 {
+    rest[0]
+}
+
+#[device]
+fn take(rest: &mut &[i32]) -> i32 {
+    let first = rest[0];
+    *rest = &rest[1..];
+    first
+}
+
+#[device]
+fn is_first(name: &str) -> bool {
+    name == "first"
+}
+
+agree! {
+    fn a_closure_keeps_a_target_that_it_reaches_through_self(seed, table) -> [i32; 2] {
+        Reader { rest: table, taken: 0 }.skip_between(seed.min(3))
+    }
+
+    fn and_through_nested_fields_and_tuples(seed, table) -> [i32; 5] {
+        let parser = &mut parser(seed, table);
+        let read = || [parser.reader.rest[0], *parser.mark.0, is_first(parser.name) as i32, *parser.last.unwrap_or(&1)];
+        parser.reader.skip();
+        parser.mark = (&table[3], 1);
+        parser.name = "second";
+        let [rest, mark, name, last] = read();
+        [rest, mark, name, last, parser.reader.rest[0]]
+    }
+
+    fn and_through_a_reference_that_is_chosen_at_run_time(seed, table) -> [i32; 2] {
+        let mut readers = [Reader { rest: table, taken: 0 }, Reader { rest: &table[2..], taken: 0 }];
+        let mut other = Reader { rest: &table[3..], taken: 0 };
+        let chosen = if seed < 0 { &mut other } else { &mut readers[seed as usize % 2] };
+        chosen.skip_between(1)
+    }
+
+    fn and_through_references_to_references(_, table) -> [i32; 2] {
+        let (mut first, mut second) = (&table[0], &table[1]);
+        let outer = &mut &mut first;
+        let read = || ***outer;
+        **outer = &table[2];
+        *outer = &mut second;
+        [read(), ***outer]
+    }
+
+    fn and_through_a_pattern(seed, table) -> [i32; 3] {
+        let parser = &mut parser(seed, table);
+        let only = &mut Only::Mark(&table[0], 0);
+        let mut read = || {
+            let Parser { mark: (&mark, ref mut count), .. } = *parser;
+            let Only::Mark(&first, _) = *only;
+            let [next, ..] = parser.reader.rest else { return 0 };
+            *count += 1;
+            mark * 100 + first * 10 + next
+        };
+        parser.mark.0 = &table[3];
+        parser.reader.skip();
+        *only = Only::Mark(&table[4], 1);
+        [read(), read(), parser.mark.1]
+    }
+
+    fn and_through_a_macro(_, table) -> i32 {
+        let reader = &mut Reader { rest: table, taken: 0 };
+        macro_rules! rest {
+            () => {
+                reader.rest
+            };
+        }
+        let read = || rest!()[0];
+        reader.skip();
+        read()
+    }
+
+    fn and_beside_the_rest_of_a_struct(seed, table) -> i32 {
+        let reader = &mut Reader { rest: table, taken: seed };
+        let read = || Reader { rest: table, ..*reader }.taken + reader.rest[0];
+        reader.rest = &table[3..];
+        read()
+    }
+
+    fn a_closure_writes_the_target_that_it_has_kept(seed, _) -> [i32; 3] {
+        let (mut first, mut second) = ([1, 2], [10, 20]);
+        let writer = &mut (&mut first[..], 0);
+        let mut add = || {
+            writer.0[0] += seed;
+            writer.1 += 1;
+        };
+        writer.0 = &mut second;
+        add();
+        let count = writer.1;
+        [first[0], second[0], count]
+    }
+
+    fn a_closure_keeps_a_target_to_which_it_coerces(seed, table) -> [i32; 8] {
+        type Rest<'a> = &'a [i32];
+        let rest = &mut &table[..4];
+        let result = || -> &[i32] { rest };
+        let returned = || {
+            if seed > 2 {
+                return &table[1..];
+            }
+            rest
+        };
+        let inside = || {
+            let aliased: Rest = rest;
+            let matched = match seed {
+                0 | 1 => &table[1..],
+                _ => rest,
+            };
+            [head(rest), rest.len() as i32, aliased[0], matched[0], [table, rest][1][0], Reader { rest, taken: 0 }.rest[0]]
+        };
+        *rest = &table[3..];
+        let [a, b, c, d, e, f] = inside();
+        [result()[0], returned()[0], a, b, c, d, e, f]
+    }
+
+    fn a_closure_sees_where_it_has_itself_pointed_a_reference(seed, table) -> [i32; 4] {
+        let reader = &mut Reader { rest: table, taken: 0 };
+        let mut assigning = || {
+            reader.rest = &reader.rest[seed.clamp(0, 1) as usize..];
+            reader.rest[0]
+        };
+        let assigned = assigning() * 10 + assigning();
+        let mut calling = || {
+            reader.skip();
+            reader.rest[0]
+        };
+        let called = calling() * 10 + calling();
+        let rest = &mut &table[..4];
+        let mut passing = || rest[0] * 100 + take(rest) * 10 + rest[0];
+        [assigned, called, passing(), passing()]
+    }
+
+    fn a_closure_that_moves_a_reference_sees_all_behind_it(_, table) -> [i32; 3] {
+        let mut reader = Reader { rest: table, taken: 0 };
+        let borrowed = &mut reader;
+        let mut next = move || {
+            borrowed.skip();
+            borrowed.rest[0]
+        };
+        [next(), next(), reader.taken]
+    }
+
+    fn an_argument_does_not_change_what_a_closure_has_kept(_, table) -> [i32; 2] {
+        let reader = &mut Reader { rest: table, taken: 0 };
+        let both = |same: &mut Reader| {
+            same.skip();
+            reader.rest[0] * 10 + same.rest[0]
+        };
+        [both(reader), both(reader)]
+    }
+
+    fn adapters_and_inner_closures_keep_targets_too(seed, table) -> i32 {
+        let parser = &mut parser(seed, table);
+        let terms = (0..2).flat_map(|_| (0..3).map(|at| parser.reader.rest[at] * parser.weights[at]));
+        let mut total = 0;
+        for term in terms {
+            parser.reader.skip();
+            total = total * 2 + term;
+        }
+        total
+    }
+
+    fn a_returned_closure_outlives_the_struct_that_it_looked_through(seed, table) -> i32 {
+        let peekers = (0..seed.clamp(0, 3)).flat_map(|skipped| {
+            let mut reader = Reader { rest: &table[skipped as usize..], taken: 0 };
+            reader.skip();
+            (0..2).map(reader.peeker())
+        });
+        let mut total = 0;
+        for term in peekers {
+            total = total * 3 + term;
+        }
+        total
+    }
+
+    fn a_closure_that_is_kept_past_a_turn_keeps_that_turns_target(seed, table) -> [i32; 2] {
+        let (mut first, mut target) = (None, &table[5]);
+        for next in &table[..seed.clamp(0, 4) as usize] {
+            target = next;
+            first = first.or(Some(|| *target));
+        }
+        [first.map_or(-1, |read| read()), *target]
+    }
+
+    fn a_variable_is_captured_once_although_a_macro_has_been_given_it(_, table) -> [i32; 3] {
+        let mut rest = table;
+        macro_rules! skip {
+            () => {
+                rest = &rest[1..]
+            };
+        }
+        macro_rules! check {
+            ($slice:ident) => {
+                assert!(!$slice.is_empty());
+            };
+        }
+        check!(rest);
+        let mut borrowing = || {
+            skip!();
+            rest[0]
+        };
+        let borrowed = borrowing();
+        let mut moving = move || {
+            skip!();
+            rest[0]
+        };
+        [borrowed, moving(), rest[0]]
     }
 }

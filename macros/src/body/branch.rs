@@ -69,9 +69,15 @@ impl Translator {
                 None => break otherwise,
             }
         };
-        let (otherwise, shadow) = self.optional(otherwise)?;
+        let (otherwise, shadow) = self.otherwise(otherwise)?;
         shadows.extend(shadow);
         Ok((tree::Expr::If(clauses, otherwise), quote!(#(#shadows)else*)))
+    }
+
+    /// What follows an `else`, whose shadow has to be a block too.
+    pub(super) fn otherwise(&mut self, block: Option<&Expr>) -> Result<(Option<Box<tree::Expr>>, Option<TokenStream>)> {
+        let (node, shadow) = block.map(|block| self.expr_under(block, None)).transpose()?.unzip();
+        Ok((node.map(Box::new), shadow))
     }
 
     /// A condition, and the block that sees what it binds.

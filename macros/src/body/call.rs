@@ -98,9 +98,11 @@ impl Translator {
         }
         let (translated, captures) = self.capturing(|this| -> Result<_> {
             let params = inputs.iter().map(|param| this.pattern(param, Site::Irrefutable, Guess::Unknown));
-            Ok((params.collect::<Result<_>>()?, this.returning(|this| this.expr(body))?))
+            Ok((params.collect::<Result<_>>()?, this.returning(|this| this.expr_under(body, None))?))
         });
-        let (params, (body, body_shadow)) = translated?;
+        let (params, translated) = translated?;
+        let (body, body_shadow) =
+            if captures.is_empty() { translated } else { self.with_result_type(body, translated) };
         let moves = capture.is_some();
         let owns_mutable = moves && self.scopes.any_is_mutable(&captures);
         // Unreachable code is not borrow-checked, so a type that is asked for may mention any local lifetime.
@@ -108,6 +110,18 @@ impl Translator {
             #lifetimes #capture #inputs_begin #inputs #inputs_end #output { loop {}; (#body_shadow) }
         };
         Ok((tree::Expr::Closure(tree::Closure { moves, params, body, captures, owns_mutable }.into()), shadow))
+    }
+
+    /// Asks for the type of a closure's result, if that may be a captured reference which rustc coerces.
+    fn with_result_type(&mut self, body: &Expr, (node, shadow): Both) -> Both {
+        let is_computed = matches!(bare(body), Expr::Binary(_) | Expr::Call(_) | Expr::Index(_) | Expr::MethodCall(_));
+        if is_computed || self.in_library {
+            return (node, shadow);
+        }
+        // The last value takes the type that rustc has settled on for all that are returned before it.
+        let span = start(body);
+        let (node, last) = self.with_type((node, quote_spanned!(span=> __any(()))), None, span);
+        (node, quote_spanned!(span=> { return (#shadow); #last }))
     }
 }
 

@@ -156,11 +156,11 @@ impl Translator {
             whole => vec![self.guess(whole)],
         };
         let (value, value_shadow) = match pat {
-            Pat::Type(typed) => self.declared(&init.expr, &typed.ty)?,
+            Pat::Type(typed) => self.declared(&init.expr, typed)?,
             Pat::Ident(name) if name.by_ref.is_none() => self.copied(&init.expr)?,
             _ => self.expr(&init.expr)?,
         };
-        let (otherwise, otherwise_shadow) = self.optional(init.diverge.as_ref().map(|(_, block)| &**block))?;
+        let (otherwise, otherwise_shadow) = self.otherwise(init.diverge.as_ref().map(|(_, block)| &**block))?;
         let site = if otherwise.is_some() { Site::Refutable } else { Site::Irrefutable };
         let pattern = match bare(&init.expr) {
             Expr::Tuple(_) => self.tuple_pattern(pat, site, &guesses)?,
@@ -184,21 +184,29 @@ impl Translator {
     }
 
     /// A value with a declared type. If that is a reference, rustc may dereference the value to reach it.
-    fn declared(&mut self, value: &Expr, ty: &Type) -> Result<Both> {
+    fn declared(&mut self, value: &Expr, typed: &syn::PatType) -> Result<Both> {
+        let ty = &*typed.ty;
+        let is_copied = matches!(*typed.pat, Pat::Ident(syn::PatIdent { by_ref: None, .. }));
         match ty {
             Type::Reference(reference) if super::needs_dispatch(&reference.elem) => refuse(ty, NO_DYN),
             Type::Reference(reference) => self.coerced(value, Some(ty), reference.and_token.span),
             Type::Ptr(pointer) => self.coerced(value, Some(ty), pointer.star_token.span),
+            // An alias may stand for a reference.
+            _ if is_copied && self.may_decide_capture(value) => self.coercible(value),
             _ => self.expr(value),
         }
     }
 
     /// A value that becomes one of type `ty`, or else of whichever rustc expects.
     pub(super) fn coerced(&mut self, value: &Expr, ty: Option<&Type>, span: Span) -> Result<Both> {
+        self.expr_under(value, None).map(|value| self.with_type(value, ty, span))
+    }
+
+    /// Likewise, once it has been translated.
+    pub(super) fn with_type(&mut self, (value, shadow): Both, ty: Option<&Type>, span: Span) -> Both {
         let (query, slot) = self.ask("coercion", span);
-        let (value, shadow) = self.expr(value)?;
         let ty = ty.into_iter();
-        Ok((tree::Expr::Coerce(value.into(), query), quote_spanned!(span=> __infer #(::<#ty>)* (#slot, #shadow))))
+        (tree::Expr::Coerce(value.into(), query), quote_spanned!(span=> __infer #(::<#ty>)* (#slot, #shadow)))
     }
 
     pub(super) fn plain_loop(&mut self, repeat: &syn::ExprLoop) -> Result<Both> {
@@ -283,7 +291,6 @@ impl Translator {
     /// The shadow of a function is not a function, so it returns by a call that never does.
     fn returned(&self, value: TokenStream) -> TokenStream {
         let signature = &self.signature;
-        let in_closure = self.scopes.function() != tree::Target(0);
-        if in_closure { quote!(return #value) } else { quote!(__return(#signature, #value)) }
+        if self.scopes.in_closure() { quote!(return #value) } else { quote!(__return(#signature, #value)) }
     }
 }

@@ -76,7 +76,16 @@ pub fn member_name(member: &Member) -> String {
 
 impl Translator {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Both> {
-        self.expr_under(expr, None)
+        let both = self.expr_under(expr, None)?;
+        let has_branches =
+            matches!(bare(expr), Expr::Block(_) | Expr::If(_) | Expr::Loop(_) | Expr::Match(_) | Expr::Unsafe(_));
+        Ok(if has_branches && self.may_decide_capture(expr) { self.with_type(both, None, start(expr)) } else { both })
+    }
+
+    /// Whether an expression may be a reference in a closure. How far rustc dereferences one decides what the closure
+    /// captures, so lowering needs its type wherever it may be coerced.
+    pub(super) fn may_decide_capture(&self, expr: &Expr) -> bool {
+        self.scopes.in_closure() && !self.in_library && !self.is_scalar(expr)
     }
 
     /// An expression where rustc may coerce it, and no signature says to what. A reference to a reference then loses
@@ -188,7 +197,7 @@ impl Translator {
     fn repeated(&mut self, repeat: &syn::ExprRepeat) -> Result<Both> {
         let span = repeat.bracket_token.span.join();
         let (length, slot) = self.ask("length", span);
-        let (element, shadow) = self.expr(&repeat.expr)?;
+        let (element, shadow) = self.coercible(&repeat.expr)?;
         let len = &repeat.len;
         let shadow = quote_spanned!(span=> __infer(#slot, __repeated(#shadow, [(); #len])));
         Ok((tree::Expr::Repeat { element: element.into(), length }, shadow))

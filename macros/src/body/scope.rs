@@ -182,6 +182,10 @@ impl Scopes {
         Target(depth.expect("all code is in a function"))
     }
 
+    pub fn in_closure(&self) -> bool {
+        self.function() != Target(0)
+    }
+
     /// What a `break` or `continue` refers to.
     pub fn target(&self, label: Option<&Lifetime>, jump: impl quote::ToTokens) -> Result<Target> {
         let visible = || self.targets.iter().enumerate().skip(self.function().0).rev();

@@ -192,7 +192,7 @@ impl Translator {
             self.asides.push(quote!([#slot, #outer];));
             tree::ScalarType::Asked(query)
         });
-        let (node, shadow) = self.expr_under(value, cast)?;
+        let (node, shadow) = if cast.is_some() { self.expr_under(value, cast)? } else { self.expr(value)? };
         let preamble = self.preamble(context, node);
         let absent = lookup::absent_versions(&self.methods);
         Ok(match is_place(value) {
