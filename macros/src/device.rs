@@ -162,16 +162,17 @@ fn versions(block: &syn::ItemImpl, caveat: impl Fn(&syn::ImplItemFn) -> Option<C
         Err(refusal) if is_inherent => refusal.into_compile_error(),
         checked => checked.map(|()| TokenStream::new())?,
     };
+    let known = StdTrait::implemented_by(block);
+    let bounds = is_inherent.then(|| bounds::of_methods(&block.generics));
     let version = |function: &syn::ImplItemFn| {
         let forwarded = forward::forwarded(block, function);
         let code = forwarded.as_ref().unwrap_or(&function.block);
-        let known = StdTrait::implemented_by(block);
         let rival = known.and_then(StdTrait::rival);
         let setting =
             Setting { rival, outer: Some(&block.generics), ..Setting::new(&function.attrs, caveat(function)) };
         let body = body::translate(&function.sig, code, setting);
         let version = DeviceVersion::of(&function.attrs, &function.sig).in_trait(known, &function.sig.ident);
-        let version = if is_inherent { version.in_inherent_impl(&block.generics) } else { version };
+        let version = if let Some(bounds) = &bounds { version.in_inherent_impl(bounds) } else { version };
         Ok(version.define(&function.vis, &body))
     };
     functions(block).map(version).chain([Ok(refusal)]).collect()

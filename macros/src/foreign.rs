@@ -9,7 +9,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::visit_mut::VisitMut;
-use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Signature, Type};
+use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Signature, Type, WherePredicate};
 
 use crate::bounds::{self, SeenBy};
 use crate::device::{functions, trait_of};
@@ -79,6 +79,7 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
     qualify_associated_types(&mut block);
     let checked = of_users::Checked::of(&block);
     let methods = || functions(&block).filter(|method| !is_for_host(method));
+    let added = bounds::of_methods(&block.generics);
     let versions = methods().map(|method| {
         let caveat = checked.as_ref().and_then(|checked| checked.caveat_by_type(&method.sig));
         let setting = body::Setting {
@@ -87,7 +88,7 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
             ..body::Setting::new(&method.attrs, caveat)
         };
         let closure = body::translate(&method.sig, &method.block, setting);
-        version(&block, method, &closure)
+        version(&block, &added, method, &closure)
     });
     let markers = methods().map(hidden::foreign_marker);
     let refusals = checked.as_ref().and_then(|checked| checked.refusals_of_foreign(methods()));
@@ -109,7 +110,7 @@ pub fn expand(mut block: ItemImpl, tokens: TokenStream) -> TokenStream {
 }
 
 /// The device version of a method, whose type tells a call which trait it is of.
-fn version(block: &syn::ItemImpl, method: &ImplItemFn, closure: &TokenStream) -> TokenStream {
+fn version(block: &ItemImpl, bounds: &[WherePredicate], method: &ImplItemFn, closure: &TokenStream) -> TokenStream {
     let owner = trait_of(block);
     let signature = &method.sig;
     let name = &signature.ident;
@@ -125,7 +126,7 @@ fn version(block: &syn::ItemImpl, method: &ImplItemFn, closure: &TokenStream) ->
         (quote!(#module::Foreign<impl #size #owner, #opaque>), quote!(#module::foreign::<Self, _, _, _>))
     };
     DeviceVersion::of(&method.attrs, signature)
-        .in_inherent_impl(&block.generics)
+        .in_inherent_impl(bounds)
         .define_foreign(closure, &function, &reach, &wrap)
 }
 

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, FnArg, GenericParam, ReturnType, Signature, Type};
+use syn::{Attribute, FnArg, GenericParam, ReturnType, Signature, Type, WherePredicate};
 
 use crate::bounds;
 use crate::conditions::is_cfg;
@@ -61,9 +61,9 @@ impl DeviceVersion {
         }
     }
 
-    /// With the bounds that it needs of its inherent `impl`'s parameters.
-    pub fn in_inherent_impl(mut self, generics: &syn::Generics) -> Self {
-        self.signature.generics.make_where_clause().predicates.extend(bounds::of_methods(generics));
+    /// With [the bounds](bounds::of_methods) that it needs of its inherent `impl`'s parameters.
+    pub fn in_inherent_impl(mut self, bounds: &[WherePredicate]) -> Self {
+        self.signature.generics.make_where_clause().predicates.extend(bounds.iter().cloned());
         self
     }
 
