@@ -163,6 +163,11 @@ impl Access {
 fn generate(shape: Shape, seed: u64) -> (Vec<Access>, Access) {
     let mut bits = noise(seed);
     let mut below = |end: usize| (bits.next().unwrap_or(0) % end as u64) as usize;
+    (0..100).find_map(|_| try_to_generate(shape, seed, &mut below)).expect("some program can be given a fault")
+}
+
+/// A program may be too sparse to have anything to race with.
+fn try_to_generate(shape: Shape, seed: u64, mut below: impl FnMut(usize) -> usize) -> Option<(Vec<Access>, Access)> {
     // In a sparse program a planted access races with a single other, and in a dense one with many.
     let sparseness = [3, 10, 30][below(3)];
     let mut program = Vec::new();
@@ -177,8 +182,8 @@ fn generate(shape: Shape, seed: u64) -> (Vec<Access>, Access) {
         _ => program.iter().any(|other| planted.races(other)),
     };
     let mut candidates = (0..10_000).map(|_| shape.random_access(free[below(free.len())], &mut below));
-    let planted = candidates.find(is_wanted).expect("some access is a fault");
-    (program, planted)
+    let planted = candidates.find(is_wanted)?;
+    Some((program, planted))
 }
 
 /// Whether a fault's message tells the truth about the planted access.
