@@ -88,6 +88,9 @@ impl Lowering<'_> {
                     let factors = factors.each_ref().map(|fields| fields[0]);
                     Vec::from_iter(self.multiply_cooperatively(product, format, [sum[0], tile.results[0]], factors))
                 }
+                Some(_) if let Some(sums) = self.multiply_overlapped(&tile.results, sum) => {
+                    vec![Held::Slots(sums)]
+                }
                 Some(product) => {
                     let prefetch = tile.results.first().and_then(|result| self.prefetches.get(result).cloned());
                     let assigned = match next {

@@ -14,17 +14,18 @@
 //! | `survey`, `layout`, `plan` | What the kernel's tiles are, who holds what, and how each product is done. |
 //! | `group`, `faults`, `formula` | The scalar code around the tiles, and within their closures. |
 //! | `memory`, `scratch`, `exchange`, `slabs`, `product`, `prefetch` | The portable form, which every device runs. |
-//! | `staging`, `pipeline`, `running`, `tensor`, `pieces` | The form for a target with [matrix units](crate::Matrices). |
+//! | `staging`, `copies`, `pipeline`, `running`, `overlap`, `tensor`, `pieces` | The form for a target with [matrix units](crate::Matrices). |
 //! | `boxes` | What a copy engine does of that. |
 //! | `elements` | Shows a tile's loads and stores to the check for races. |
 //! | `cooperative` | The form for a target with [cooperative matrices](crate::Cooperative). |
-//! | `scout` | Finds a loop's later loads, for any form. |
+//! | `scout`, `straight` | Find a loop's later loads, for any form. |
 //!
 //! **It is right** because all items take the same path through the scalar code, and so reach the same barriers: they
 //! start with the same values, and whatever could differ between them is done by one and handed to the others.
 
 mod boxes;
 mod cooperative;
+mod copies;
 mod elements;
 mod exchange;
 mod faults;
@@ -32,6 +33,7 @@ mod formula;
 mod group;
 mod layout;
 mod memory;
+mod overlap;
 mod pieces;
 mod pipeline;
 mod plan;
@@ -42,6 +44,7 @@ mod scout;
 mod scratch;
 mod slabs;
 mod staging;
+mod straight;
 mod survey;
 mod tensor;
 
@@ -265,6 +268,11 @@ impl<'a> Lowering<'a> {
     /// New variables that hold these values.
     fn keep(&mut self, values: &[Value]) -> Vec<Var> {
         values.iter().map(|&value| self.b.var_from("element", value)).collect()
+    }
+
+    /// New variables for so many words.
+    fn registers(&mut self, words: u32) -> Vec<Var> {
+        (0..words).map(|_| self.b.var("fetched", Scalar::U32)).collect()
     }
 
     fn get_all(&mut self, vars: &[Var]) -> Vec<Value> {

@@ -11,6 +11,8 @@
 //!                                }
 //! ```
 //!
+//! [An overlapping product](super::overlap) has the barrier and the scout among its own steps.
+//!
 //! A load that the copy engine does has a signal for each stage, and is awaited where the loop has it.
 //!
 //! **It is right** because the stage that the scout fills was last read in an earlier turn, which every item has finished
@@ -20,6 +22,7 @@ use super::Lowering;
 use super::boxes::{MOST_SIGNALS, PROMPT_SIGNAL};
 use super::layout::LANE_BITS;
 use super::memory::Source;
+use super::overlap::Overlap;
 use super::scout::Scout;
 use super::staging::{Footprint, RING, Staged};
 use crate::{BinaryOp, Block, CompareOp, Label, Matrices, MatrixOp, Op, Root, Scalar, TileOp, Unroll, Value, Var};
@@ -33,25 +36,29 @@ pub(super) struct Pipeline {
     /// Its loads, in order.
     loads: Vec<Load>,
     ring: Root,
-    stage_bytes: u32,
+    pub stage_bytes: u32,
     /// How many turns ahead the scout is.
-    lead: u32,
-    scout: Scout,
+    pub lead: u32,
+    pub scout: Scout,
     /// Whether the item fills a stage at the end of a turn, and not at its start.
     fills_late: Value,
     /// The number of the stage that the scout fills next, and of that which the loop takes next.
-    filling: Var,
-    taking: Var,
+    pub filling: Var,
+    pub taking: Var,
     /// That of the present turn's, once the turn has reached its first load.
-    stage: Option<Value>,
+    pub stage: Option<Value>,
     /// The variable of a product that may still be running when the next turn starts.
     pub running_sum: Option<Var>,
+    /// The product that has the turn's barrier and its scout, if one does.
+    pub overlap: Option<Overlap>,
 }
 
 #[derive(Clone, Copy)]
 struct Load {
     tile: Value,
     footprint: Footprint,
+    /// The axis that is contiguous in its array.
+    along: usize,
     /// Where it is in a stage.
     offset: u32,
     boxes: Option<Boxes>,
@@ -66,6 +73,10 @@ struct Boxes {
 }
 
 impl Pipeline {
+    pub fn tiles(&self) -> impl Iterator<Item = Value> {
+        self.loads.iter().map(|load| load.tile)
+    }
+
     /// Whether the items copy anything themselves.
     fn has_copies(&self) -> bool {
         self.loads.iter().any(|load| load.boxes.is_none())
@@ -79,11 +90,14 @@ impl Lowering<'_> {
         };
         self.free_ring();
         self.count(pipeline.lead, Unroll::By(1), |this, _| this.fill_stage(&pipeline));
+        pipeline.overlap.iter().for_each(|overlap| self.begin_next_turn(&pipeline, overlap));
 
         self.pipeline = Some(pipeline.clone());
         let body = self.nested(|this| {
             this.block(body);
-            this.when(pipeline.fills_late, |this| this.fill_stage(&pipeline));
+            if pipeline.overlap.is_none() {
+                this.when(pipeline.fills_late, |this| this.fill_stage(&pipeline));
+            }
         });
         self.pipeline = None;
         self.b.push(Op::Loop(label, body, Unroll::By(1)));
@@ -97,18 +111,15 @@ impl Lowering<'_> {
     }
 
     /// Where a tile is, if it has been loaded ahead.
-    pub(super) fn take_from_pipeline(&mut self, tile: Value, source: Source) -> Option<Staged> {
+    pub(super) fn take_from_pipeline(&mut self, tile: Value) -> Option<Staged> {
         let load = *self.pipeline.as_ref()?.loads.iter().find(|load| load.tile == tile)?;
         let mut pipeline = self.pipeline.take()?;
         let stage = pipeline.stage.unwrap_or_else(|| {
-            if pipeline.has_copies() {
-                self.matrix(MatrixOp::AwaitCopies(pipeline.lead - 1), &[], &[], &[]);
-                self.publish();
-            } else {
-                self.b.push(Op::Barrier);
+            if pipeline.overlap.is_none() {
+                self.await_stage(&pipeline);
+                let fills_now = self.b.not(pipeline.fills_late);
+                self.when(fills_now, |this| this.fill_stage(&pipeline));
             }
-            let fills_now = self.b.not(pipeline.fills_late);
-            self.when(fills_now, |this| this.fill_stage(&pipeline));
             self.next_stage(pipeline.taking)
         });
         if let Some(boxes) = load.boxes {
@@ -116,19 +127,34 @@ impl Lowering<'_> {
             self.await_signal(signal);
         }
         pipeline.stage = Some(stage);
-        let staged = self.in_stage(&pipeline, stage, load, source);
+        let staged = self.in_stage(&pipeline, stage, load);
         self.pipeline = Some(pipeline);
         Some(staged)
     }
 
-    fn in_stage(&mut self, pipeline: &Pipeline, stage: Value, load: Load, source: Source) -> Staged {
+    /// Waits for every item's oldest copies, and for all to have finished with the stage before those.
+    pub(super) fn await_stage(&mut self, pipeline: &Pipeline) {
+        if pipeline.has_copies() {
+            self.matrix(MatrixOp::AwaitCopies(pipeline.lead - 1), &[], &[], &[]);
+            self.publish();
+        } else {
+            self.b.push(Op::Barrier);
+        }
+    }
+
+    /// Where each load is in a stage.
+    pub(super) fn stage_of(&mut self, pipeline: &Pipeline, stage: Value) -> Vec<Staged> {
+        pipeline.loads.iter().map(|&load| self.in_stage(pipeline, stage, load)).collect()
+    }
+
+    fn in_stage(&mut self, pipeline: &Pipeline, stage: Value, load: Load) -> Staged {
         let start = self.b.binary_imm(BinaryOp::Mul, stage, pipeline.stage_bytes);
         let start = self.b.binary_imm(BinaryOp::Add, start, load.offset);
-        load.footprint.at(pipeline.ring, start, source.along)
+        load.footprint.at(pipeline.ring, start, load.along)
     }
 
     /// Gives the stage that a variable names, and moves it on to the next.
-    fn next_stage(&mut self, var: Var) -> Value {
+    pub(super) fn next_stage(&mut self, var: Var) -> Value {
         let stage = self.b.get(var);
         let next = self.b.binary_imm(BinaryOp::Add, stage, 1);
         let is_in_ring = self.b.compare_imm(CompareOp::Lt, next, self.plan.stages);
@@ -142,7 +168,7 @@ impl Lowering<'_> {
         let stage = self.next_stage(pipeline.filling);
         self.scout(&pipeline.scout, |this, position, source| {
             let load = pipeline.loads[position];
-            let staged = this.in_stage(pipeline, stage, load, source);
+            let staged = this.in_stage(pipeline, stage, load);
             let Some(boxes) = load.boxes else { return this.copy_in(source, staged) };
             let signal = this.b.binary_imm(BinaryOp::Add, stage, boxes.signal);
             this.load_boxes(boxes.map, source, staged, signal);
@@ -162,8 +188,9 @@ impl Lowering<'_> {
                 && let TileOp::Load(window, padding) = tile.op
                 && let Some(footprint) = self.agreed_footprint(tile.results[0])
             {
-                loads.push(Load { tile: tile.results[0], footprint, offset: stage_bytes, boxes: None });
-                sources.push(self.source(window, padding, tile.shape));
+                let source @ Source { along, .. } = self.source(window, padding, tile.shape);
+                loads.push(Load { tile: tile.results[0], footprint, along, offset: stage_bytes, boxes: None });
+                sources.push(source);
                 stage_bytes = stage_bytes.checked_add(footprint.bytes().try_into().ok()?)?;
             }
         }
@@ -179,7 +206,20 @@ impl Lowering<'_> {
         let zero = self.zero(Scalar::U32);
         let [filling, taking] = [zero; 2].map(|start| self.b.var_from("ring", start));
         let fills_late = self.fills_late(lead);
-        Some(Pipeline { loads, ring, stage_bytes, lead, scout, fills_late, filling, taking, stage: None, running_sum })
+        let pipeline = Pipeline {
+            loads,
+            ring,
+            stage_bytes,
+            lead,
+            scout,
+            fills_late,
+            filling,
+            taking,
+            stage: None,
+            running_sum,
+            overlap: None,
+        };
+        Some(Pipeline { overlap: self.plan_overlap(&pipeline, body), ..pipeline })
     }
 
     /// Gives the copy engine each load that it can do, while there are signals.

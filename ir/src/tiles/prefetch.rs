@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use super::Lowering;
 use super::memory::Source;
 use super::plan::Method;
-use super::scout::{Scout, loaded_as};
+use super::scout::{Scout, origin};
 use super::scratch::words;
 use crate::{Block, Builder, Const, Label, Op, Tile, TileOp, Unroll, Value, Var, Window};
 
@@ -154,7 +154,7 @@ impl Lowering<'_> {
             let Op::Tile(load) = &inst.op else { continue };
             let TileOp::Load(window, padding) = load.op else { continue };
             let loaded = load.results[0];
-            let fields: Vec<_> = factors.iter().flatten().filter(|&&field| loaded_as(field, body) == loaded).collect();
+            let fields: Vec<_> = factors.iter().flatten().filter(|&&field| origin(field, body).0 == loaded).collect();
             if fields.is_empty() || !self.survey.unread.contains(&loaded) {
                 continue;
             }

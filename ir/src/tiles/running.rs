@@ -3,7 +3,7 @@
 //! **It is right** because nothing but the product reads the sum within the loop, and the code after it waits for the sum.
 
 use super::plan::Method;
-use super::scout::loaded_as;
+use super::scout::origin;
 use super::{Held, Lowering};
 use crate::inspect::any_contains;
 use crate::{Block, Expr, Label, Matrices, Op, TileOp, Value, Var};
@@ -35,7 +35,7 @@ impl Lowering<'_> {
         let [Op::Let(before, Expr::Get(var)), Op::Tile(tile), Op::Set(same, after)] = ops[..] else { return None };
         let TileOp::Mma { sum, factors, .. } = &tile.op else { return None };
         let is_staged = |factor: Value| {
-            let loaded = loaded_as(factor, body);
+            let (loaded, _) = origin(factor, body);
             matches!(self.tiles.get(&loaded), Some(Held::Staged(_))) || loads.contains(&loaded)
         };
         let is_by_teams = matches!(self.plan.method(self.survey.product(tile)?), Method::Units(_));

@@ -17,7 +17,7 @@ pub(super) struct Scout {
     /// One turn of the loop, with nothing of tiles but the chosen loads. Each way out of it leaves `stop`.
     turn: Block,
     stop: Label,
-    stopped: Var,
+    pub stopped: Var,
 }
 
 impl Lowering<'_> {
@@ -40,16 +40,22 @@ impl Lowering<'_> {
         self.when(goes_on, |this| {
             let [yes, no] = [true, false].map(|flag| this.b.constant(flag));
             this.b.set(scout.stopped, yes);
-            let whole = [Inst { op: Op::Block(scout.stop, scout.turn.clone()), span: this.b.span() }];
-            let Some(Inst { op: Op::Block(stop, turn), .. }) = this.b.duplicate(&whole).pop() else {
-                unreachable!("a copy of a block is a block")
-            };
+            let (stop, turn) = this.copy_of_turn(scout);
             let turn = this.nested(|this| {
                 this.scout_turn(turn, load);
                 this.b.set(scout.stopped, no);
             });
             this.b.push(Op::Block(stop, turn));
         });
+    }
+
+    /// A scout's turn with values of its own, and the label that it leaves to stop.
+    pub(super) fn copy_of_turn(&mut self, scout: &Scout) -> (Label, Block) {
+        let whole = [Inst { op: Op::Block(scout.stop, scout.turn.clone()), span: self.b.span() }];
+        let Some(Inst { op: Op::Block(stop, turn), .. }) = self.b.duplicate(&whole).pop() else {
+            unreachable!("a copy of a block is a block")
+        };
+        (stop, turn)
     }
 
     fn scout_turn(&mut self, turn: Block, mut load: impl FnMut(&mut Self, usize, Source)) {
@@ -130,10 +136,12 @@ impl Lowering<'_> {
     }
 }
 
-/// The tile that another is, but for any transposes in a block.
-pub(super) fn loaded_as(tile: Value, block: &Block) -> Value {
-    block.iter().rev().fold(tile, |tile, inst| match &inst.op {
-        Op::Tile(turned) if let (TileOp::Transpose(from), true) = (&turned.op, turned.results == [tile]) => *from,
-        _ => tile,
+/// The tile that another is, but for any transposes in a block, and whether those are odd in number.
+pub(super) fn origin(tile: Value, block: &Block) -> (Value, bool) {
+    block.iter().rev().fold((tile, false), |(tile, is_transposed), inst| match &inst.op {
+        Op::Tile(turned) if let (TileOp::Transpose(from), true) = (&turned.op, turned.results == [tile]) => {
+            (*from, !is_transposed)
+        }
+        _ => (tile, is_transposed),
     })
 }

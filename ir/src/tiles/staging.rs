@@ -2,11 +2,11 @@
 
 use super::boxes::PROMPT_SIGNAL;
 use super::layout::crossings;
-use super::memory::{Source, WIDEST};
+use super::memory::Source;
 use super::plan::Method;
 use super::survey::Product;
 use super::{Held, Lowering};
-use crate::{BinaryOp, CompareOp, Matrices, MatrixOp, Op, Panels, Place, Root, Scalar, Space, Value};
+use crate::{BinaryOp, Matrices, MatrixOp, Op, Panels, Place, Root, Scalar, Space, Value};
 
 /// The local memory that holds the stages of every loop.
 pub(super) const RING: &str = "stages";
@@ -73,7 +73,7 @@ impl Staged {
     }
 
     /// A position, given its line and how far along that it is.
-    fn position<T>(self, line: T, along: T) -> [T; 2] {
+    pub fn position<T>(self, line: T, along: T) -> [T; 2] {
         if self.along == 1 { [line, along] } else { [along, line] }
     }
 }
@@ -105,7 +105,7 @@ impl Lowering<'_> {
     /// Stages a tile where it is loaded, if its products agree on how.
     pub(super) fn stage_early(&mut self, tile: Value, source: Source) -> Option<Staged> {
         let footprint = self.agreed_footprint(tile)?;
-        Some(self.take_from_pipeline(tile, source).unwrap_or_else(|| self.stage_now(footprint, source)))
+        Some(self.take_from_pipeline(tile).unwrap_or_else(|| self.stage_now(footprint, source)))
     }
 
     /// A product's factor, which is staged now if it has not been.
@@ -180,104 +180,6 @@ impl Lowering<'_> {
                 this.b.store(place, value);
             });
         }
-    }
-
-    /// Starts to fill a staged factor from its array: by copies if its lines are aligned, and else element by element.
-    pub(super) fn copy_in(&mut self, source: Source, staged: Staged) {
-        let size = staged.element.size();
-        let can_copy = match self.pads_with_zero(source) && source.along == staged.along {
-            true => self.is_aligned(source.window, staged.along, WIDEST / size),
-            false => self.b.constant(false),
-        };
-        let copy = |this: &mut Self| {
-            let [has_rows, has_columns] = [0, 1].map(|axis| {
-                let len = this.b.constant(u64::from(source.shape[axis]));
-                this.b.le(len, source.window.room[axis])
-            });
-            let is_unpadded = this.b.constant(source.shape == staged.shape);
-            let is_inside = this.b.and(has_rows, has_columns);
-            let is_whole = this.b.and(is_unpadded, is_inside);
-            this.if_else(
-                is_whole,
-                |this| this.copy_pieces(source, staged, true),
-                |this| this.copy_pieces(source, staged, false),
-            );
-        };
-        self.if_else(can_copy, copy, |this| this.load_staged(source, staged));
-    }
-
-    pub(super) fn pads_with_zero(&self, source: Source) -> bool {
-        self.b.as_const(source.padding).is_some_and(|padding| padding.bits() == 0)
-    }
-
-    /// Fills a staged factor element by element.
-    pub(super) fn load_staged(&mut self, source: Source, staged: Staged) {
-        let corner = [self.b.constant(0_u32); 2];
-        self.load_each(source, corner, source.shape, |this, position, value| {
-            let start = this.locate(staged, position);
-            let place = this.staged_place(staged, start, [0, 0], staged.element.size());
-            this.b.store(place, value);
-        });
-    }
-
-    /// Has neighbouring items copy neighbouring pieces of a panel. Unless the window is known to hold the whole factor,
-    /// each copy reads only what is inside it.
-    fn copy_pieces(&mut self, source: Source, staged: Staged, is_whole: bool) {
-        let Source { window, shape, along, .. } = source;
-        let size = staged.element.size();
-        let Panels { width, lines } = staged.panels();
-        let items = self.layout.items();
-        // The pieces of a line and the lines that the group covers at once.
-        let pieces = (width / WIDEST).min(items);
-        let lines_at_once = items / pieces;
-        let own_line = self.b.binary_imm(BinaryOp::Div, self.item, pieces);
-        let own_piece = self.b.binary_imm(BinaryOp::Rem, self.item, pieces);
-        let own_column = self.b.binary_imm(BinaryOp::Mul, own_piece, WIDEST / size);
-        let to = self.locate(staged, staged.position(own_line, own_column));
-
-        let [wide_line, wide_column] = [own_line, own_column].map(|index| self.b.cast(Scalar::U64, index));
-        let distance = self.b.mul(wide_line, window.strides[1 - along]);
-        let distance = self.b.add(distance, wide_column);
-        let from = self.b.add(window.corner.index, distance);
-        let mut from = self.b.binary_imm(BinaryOp::Mul, from, size);
-        let step = self.b.binary_imm(BinaryOp::Mul, window.strides[1 - along], lines_at_once * size);
-        let room = [1 - along, along].map(|axis| self.room(window, axis, shape[axis]));
-
-        for line in (0..lines).step_by(lines_at_once as usize) {
-            let exists = match line + lines_at_once <= lines {
-                true => self.b.constant(true),
-                false => self.b.compare_imm(CompareOp::Lt, own_line, lines - line),
-            };
-            self.when(exists, |this| {
-                for column in (0..staged.shape[along]).step_by((pieces * WIDEST / size) as usize) {
-                    let to = this.staged_place(staged, to, staged.position(line, column), 1);
-                    let from = Place { index: this.b.binary_imm(BinaryOp::Add, from, column * size), ..window.corner };
-                    if is_whole {
-                        this.matrix(MatrixOp::Copy, &[to, from], &[], &[]);
-                    } else {
-                        let line = this.b.binary_imm(BinaryOp::Add, own_line, line);
-                        let column = this.b.binary_imm(BinaryOp::Add, own_column, column);
-                        this.copy_part([to, from], [line, column], room, size);
-                    }
-                }
-            });
-            from = self.b.add(from, step);
-        }
-    }
-
-    /// Copies what lies within `room` of the piece at a line and a column.
-    fn copy_part(&mut self, [to, from]: [Place; 2], [line, column]: [Value; 2], room: [Value; 2], size: u32) {
-        let has_line = self.b.lt(line, room[0]);
-        let has_column = self.b.lt(column, room[1]);
-        let is_inside = self.b.and(has_line, has_column);
-        let rest = self.b.sub(room[1], column);
-        let rest = self.b.binary_imm(BinaryOp::Mul, rest, size);
-        let bytes = self.b.binary_imm(BinaryOp::Min, rest, WIDEST);
-        let bytes = self.or_zero(is_inside, bytes);
-        // Even a copy of nothing names a place in its array.
-        let start = self.b.constant(0_u64);
-        let from = Place { index: self.b.select(is_inside, from.index, start), ..from };
-        self.matrix(MatrixOp::Copy, &[to, from], &[bytes], &[]);
     }
 
     /// How many bytes into its root the element of a factor at a position is.

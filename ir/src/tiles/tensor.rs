@@ -13,6 +13,9 @@ use crate::{BinaryOp, Factors, LocalFactor, Matrices, MatrixOp, Scalar, TeamProd
 /// An item's slots along the rows and the columns of a square block.
 const BLOCK_SLOTS: [usize; 2] = [2, 4];
 
+/// The fragments of a factor that a block takes in one step.
+pub(super) const BLOCK_FRAGMENTS: usize = 4;
+
 /// The left factor of a product.
 enum Left {
     /// The item's slots.
@@ -77,29 +80,62 @@ impl Lowering<'_> {
         left: &Left,
         right: Staged,
     ) {
-        let [_, columns] = self.layout.counts(product.shape);
         let step_depth = Factors::STEP_BYTES / format.size();
-        let rows = self.blocks(product, 0);
+        let right_line = self.fragment_line(right, 1);
         for step in 0..product.depth / step_depth {
-            let depth = step * step_depth;
-            let left: Vec<_> = (0..rows.len())
-                .map(|down| match *left {
-                    Left::Held(ref slots) => self.held_fragments(product, slots, [down, step as usize]),
-                    Left::Staged(staged) => self.load_fragments(staged, 0, [rows[down], depth]),
-                })
-                .collect();
-            for (across, column) in self.blocks(product, 1).into_iter().enumerate() {
-                let right = self.load_fragments(right, 1, [column, depth]);
-                for (down, left) in left.iter().enumerate() {
-                    for (half, right) in right.chunks(2).enumerate() {
-                        let slots = sum_slots(columns, [down, across], half);
-                        let args = [&slots.map(|slot| sums[slot])[..], left, right].concat();
-                        let results = self.matrix(MatrixOp::Multiply(format), &[], &args, &[format.sum(); 4]);
-                        slots.into_iter().zip(results).for_each(|(slot, result)| sums[slot] = result);
-                    }
+            let left = match *left {
+                Left::Held(ref slots) => (0..self.blocks(product, 0).len())
+                    .flat_map(|down| self.held_fragments(product, slots, [down, step as usize]))
+                    .collect(),
+                Left::Staged(staged) => {
+                    let line = self.fragment_line(staged, 0);
+                    self.step_fragments(product, 0, staged, line, step)
                 }
+            };
+            for (across, column) in self.blocks(product, 1).into_iter().enumerate() {
+                let right = self.load_fragments(right, right_line, [column, step * step_depth]);
+                self.multiply_column(product, format, sums, &left, (across, &right));
             }
         }
+    }
+
+    /// One step for a column of the subgroup's blocks, given all the left factor's fragments and that column's.
+    pub(super) fn multiply_column(
+        &mut self,
+        product: Product,
+        format: Factors,
+        sums: &mut [Value],
+        left: &[Value],
+        (across, right): (usize, &[Value]),
+    ) {
+        let [_, columns] = self.layout.counts(product.shape);
+        for (down, left) in left.chunks(BLOCK_FRAGMENTS).enumerate() {
+            for (half, right) in right.chunks(2).enumerate() {
+                let slots = sum_slots(columns, [down, across], half);
+                let args = [&slots.map(|slot| sums[slot])[..], left, right].concat();
+                let results = self.matrix(MatrixOp::Multiply(format), &[], &args, &[format.sum(); 4]);
+                slots.into_iter().zip(results).for_each(|(slot, result)| sums[slot] = result);
+            }
+        }
+    }
+
+    /// How many fragments of a factor a step takes.
+    pub(super) fn fragment_count(&self, product: Product, side: usize) -> u32 {
+        (BLOCK_FRAGMENTS * self.blocks(product, side).len()) as u32
+    }
+
+    /// Loads them, block by block.
+    pub(super) fn step_fragments(
+        &mut self,
+        product: Product,
+        side: usize,
+        factor: Staged,
+        line: Value,
+        step: u32,
+    ) -> Vec<Value> {
+        let depth = step * Factors::STEP_BYTES / factor.element.size();
+        let blocks = self.blocks(product, side).into_iter();
+        blocks.flat_map(|block| self.load_fragments(factor, line, [block, depth])).collect()
     }
 
     /// The four fragments of a block of a left factor that the items hold.
@@ -109,8 +145,9 @@ impl Lowering<'_> {
         positions.chunks(2).map(|pair| self.pack([slots[pair[0]], slots[pair[1]]])).collect()
     }
 
-    /// The four fragments of the subgroup's block that is at `distance` in a factor, in the order that its side needs.
-    fn load_fragments(&mut self, factor: Staged, side: usize, distance: [u32; 2]) -> Vec<Value> {
+    /// Locates the line that the item names in the subgroup's first block, so that fragments come in the order that the
+    /// factor's side needs.
+    pub(super) fn fragment_line(&mut self, factor: Staged, side: usize) -> Value {
         let mut lane_bits = |lowest: u32, count: u32, weight: u32| {
             let shifted = self.b.binary_imm(BinaryOp::Shr, self.item, lowest);
             let bits = self.b.binary_imm(BinaryOp::And, shifted, (1_u32 << count) - 1);
@@ -124,10 +161,18 @@ impl Lowering<'_> {
         position[1 - factor.along] = self.b.add(position[1 - factor.along], line);
         let block = self.b.binary_imm(BinaryOp::And, self.first[side], !(BLOCK - 1));
         position[0] = self.b.add(position[0], block);
+        self.locate(factor, position)
+    }
 
-        let located = self.locate(factor, position);
-        let place = self.staged_place(factor, located, distance, 1);
-        self.matrix(MatrixOp::LoadFragments { transposed: factor.along == 0 }, &[place], &[], &[Scalar::U32; 4])
+    /// Those of the block that is `distance` from the one which has the item's `line`.
+    fn load_fragments(&mut self, factor: Staged, line: Value, distance: [u32; 2]) -> Vec<Value> {
+        let place = self.staged_place(factor, line, distance, 1);
+        self.matrix(
+            MatrixOp::LoadFragments { transposed: factor.along == 0 },
+            &[place],
+            &[],
+            &[Scalar::U32; BLOCK_FRAGMENTS],
+        )
     }
 
     fn multiply_by_teams(&mut self, product: Product, format: Factors, sums: &mut [Value], left: &Left, right: Staged) {

@@ -6,7 +6,7 @@ use crate::tiles::product::RUN;
 use crate::tiles::scratch::RESERVED_BYTES;
 use crate::tiles::survey::Product;
 use crate::tiles::{Held, Lowering};
-use crate::{BinaryOp, CompareOp, Factors, Lines, Op, Panels, Place, Root, Scalar, Value, Var};
+use crate::{BinaryOp, CompareOp, Factors, Lines, Op, Panels, Place, Root, Value, Var};
 
 /// The most words of a slab that an item fetches by choice.
 const MOST_WORDS: u32 = 32;
@@ -99,10 +99,6 @@ impl Lowering<'_> {
             registers: vec![self.registers(words(side, depth))],
         });
         Feed { depth, slabs }
-    }
-
-    pub(super) fn registers(&mut self, words: u32) -> Vec<Var> {
-        (0..words).map(|_| self.b.var("fetched", Scalar::U32)).collect()
     }
 
     /// Writes the `number`th slab of both factors, which starts at a step. Those that are in arrays have been fetched.

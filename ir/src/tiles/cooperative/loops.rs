@@ -20,9 +20,10 @@ use super::pieces::Extent;
 use crate::inspect::any_contains;
 use crate::tiles::Lowering;
 use crate::tiles::plan::Method;
-use crate::tiles::scout::Scout;
+use crate::tiles::scout::{Scout, origin};
+use crate::tiles::straight::Found;
 use crate::tiles::survey::Product;
-use crate::{Block, Expr, Factors, Inst, Label, Op, Place, Scalar, Sums, TileOp, Unroll, Value, Var};
+use crate::{Block, Expr, Factors, Inst, Label, Op, Sums, TileOp, Unroll, Value, Var};
 
 /// The most words that an item fetches for a loop's next turn.
 const MOST_WORDS: usize = 48;
@@ -91,29 +92,15 @@ impl Lowering<'_> {
     }
 
     /// Appends a turn of the scout, and gives the extent of each factor that it finds. They are empty once it has stopped.
-    ///
-    /// Loads within the scout's branches would have to be moved to their registers, and so be waited for.
     pub(super) fn look_ahead(&mut self, ahead: &Lookahead) -> [Option<Extent>; 2] {
-        let vars = [0, 1].map(|_| {
-            [Scalar::U64, Scalar::U64, Scalar::U32, Scalar::U32, Scalar::U32].map(|ty| {
-                let zero = self.zero(ty);
-                self.b.var_from("extent", zero)
-            })
-        });
-        let mut roots = [None; 2];
-        self.scout(&ahead.scout, |this, position, source| {
-            for (side, slab) in ahead.feed.slabs.iter().enumerate() {
-                let Some((_, is_transposed)) = ahead.origins[side].filter(|it| it.0 == position) else { continue };
-                let source = if is_transposed { source.transposed() } else { source };
-                let Extent { corner, pitch, room: [rows, columns], padding } = this.extent(slab.cut, source);
-                this.set_all(&vars[side], &[corner.index, pitch, rows, columns, padding]);
-                roots[side] = Some(corner.root);
-            }
-        });
+        let found = self.scout_straight(&ahead.scout);
         [0, 1].map(|side| {
-            let root = roots[side]?;
-            let [index, pitch, rows, columns, padding] = vars[side].map(|var| self.b.get(var));
-            Some(Extent { corner: Place { root, index }, pitch, room: [rows, columns], padding })
+            let (position, is_transposed) = ahead.origins[side]?;
+            let Found { is_reached, source } = found[position];
+            let source = if is_transposed { source.transposed() } else { source };
+            let mut extent = self.extent(ahead.feed.slabs[side].cut, source);
+            extent.room[0] = self.or_zero(is_reached, extent.room[0]);
+            Some(extent)
         })
     }
 
@@ -196,16 +183,6 @@ impl Lowering<'_> {
         }
         Some(Lookahead { feed, scout, origins })
     }
-}
-
-/// The tile that another is, but for any transposes in a block, and whether those are odd in number.
-fn origin(tile: Value, block: &Block) -> (Value, bool) {
-    block.iter().rev().fold((tile, false), |(tile, is_transposed), inst| match &inst.op {
-        Op::Tile(turned) if let (TileOp::Transpose(from), true) = (&turned.op, turned.results == [tile]) => {
-            (*from, !is_transposed)
-        }
-        _ => (tile, is_transposed),
-    })
 }
 
 /// Removes each read of some variables, and each assignment to them.

@@ -4,13 +4,14 @@ use falx::prelude::*;
 use falx::{Group, Tile, f16};
 
 use super::{COLUMNS, Matrix, ROWS, product_of, small};
-use crate::compare::same;
+use crate::compare::{faulted, same};
 use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
     case!(sums_are_right_however_a_loop_goes_on_or_ends),
     case!(a_loop_of_no_turns_leaves_a_sum_as_it_was),
     case!(a_deep_product_pads_with_any_value),
+    case!(loads_ahead_follow_the_branches_of_their_loop),
 ];
 
 fn to_f16(value: i8) -> f16 {
@@ -114,5 +115,55 @@ fn a_deep_product_pads_with_any_value(on: &Target) -> Result {
     let both = Vec::from_iter((0..DEPTH * 16).map(|at| whole_b(at) + ((at / 16 + at % 16) % 3) as i8));
     let sums = product_of(&whole_a, &both, [16, DEPTH, 16]);
     same("padded", &out.to_vec()?, &Vec::from_iter(sums.into_iter().map(|sum| sum as f32)));
+    Ok(())
+}
+
+fn loads_ahead_follow_the_branches_of_their_loop(on: &Target) -> Result {
+    const DEPTH: usize = 32;
+
+    /// Each code gives a turn's block, and the loop ends after that of the last.
+    #[kernel]
+    fn follow(_: Group<1>, last: u32, codes: &[u32], a: &Shaped<f16, 2>, b: &Shaped<f16, 2>, out: &mut Shaped<f32, 2>) {
+        let mut sum = Tile::<f32, 32, 64>::splat(0.0);
+        let mut block = 0;
+        let mut turn = 0;
+        loop {
+            let code = codes[turn];
+            'chosen: {
+                if code == 0 {
+                    break 'chosen;
+                }
+                block = if code < 10 { codes[code as usize] } else { 60 / (code - 10) } as usize;
+            }
+            sum = sum.mma(a.load::<32, DEPTH>([0, DEPTH * block]), b.load::<DEPTH, 64>([DEPTH * block, 0]));
+            if code == last {
+                break;
+            }
+            turn += 1;
+        }
+        out.store([0, 0], sum);
+    }
+    // The last block is cut short. A code of 10 divides by zero, and one of 11 gives a block that is not there.
+    let shape @ [m, k, n] = [32, 3 * DEPTH + 8, 64];
+    let codes = on.queue.upload(&[30_u32, 0, 1, 70, 0, 40, 2, 10, 11])?;
+    let blocks = [3, 3, 0, 1, 1, 2, 1];
+    let a = small(m * k, 5);
+    let b = small(k * n, 6);
+    let mut out = on.queue.zeros::<f32>(m * n)?;
+    for order in [ROWS, COLUMNS] {
+        let left = Matrix::new(on, &a, [m, k], order, to_f16)?;
+        let right = Matrix::new(on, &b, [k, n], ROWS, to_f16)?;
+        for (last, turns) in [(30, 1), (70, 4), (2, 7)] {
+            follow(last, &codes, left.view()?, right.view()?, out.shaped_mut([m, n])?).range(1).run()?;
+            let uses = |at: usize| blocks[..turns].iter().filter(|&&block| block == at % k / DEPTH).count() as i8;
+            let weighted: Vec<_> = a.iter().enumerate().map(|(at, value)| value * uses(at)).collect();
+            let sums = Vec::from_iter(product_of(&weighted, &b, shape).into_iter().map(|sum| sum as f32));
+            same(format_args!("{turns} turns, {order:?}"), &out.to_vec()?, &sums);
+        }
+        let outside = "index out of bounds on axis 1: the len is 104 but the index is 1920";
+        for (codes, message) in [(codes.slice(..), "attempt to divide by zero"), (codes.slice(8..), outside)] {
+            faulted(follow(99, &codes, left.view()?, right.view()?, out.shaped_mut([m, n])?).range(1).run(), message);
+        }
+    }
     Ok(())
 }
