@@ -14,6 +14,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Parser, ValueEnum};
+use falx::backend::ir::Factors;
 use falx::bf16;
 use falx::prelude::*;
 use tokenizers::{DecodeOptions, EncodeOptions};
@@ -51,7 +52,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let device = Device::best()?;
     eprintln!("on {}", device.info().name);
-    let suitable = if device.target().matrices.is_some() { Precision::Bf16 } else { Precision::F32 };
+    let suitable = if device.target().has_units_for(Some(Factors::Bf16)) { Precision::Bf16 } else { Precision::F32 };
     match options.precision.unwrap_or(suitable) {
         Precision::Bf16 => run::<bf16>(&options, &device.queue()?),
         Precision::F32 => run::<f32>(&options, &device.queue()?),
