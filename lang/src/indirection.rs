@@ -7,9 +7,12 @@
 use std::any::type_name;
 use std::sync::LazyLock;
 
+use crate::Local;
+
 /// The references that a type starts with.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Indirection {
+    /// A [`Local`] after them counts as one more, since it is lowered as a reference to its elements.
     pub depth: usize,
     /// Whether the outermost is `&mut`.
     pub is_mutable: bool,
@@ -22,7 +25,9 @@ impl Indirection {
         fn referent(name: &str) -> Option<&str> {
             name.strip_prefix("&mut ").or_else(|| name.strip_prefix('&'))
         }
-        let depth = std::iter::successors(referent(type_name), |name| referent(name)).count();
+        let local = std::any::type_name::<Local<()>>().trim_end_matches("()>");
+        let names = std::iter::successors(Some(type_name), |name| referent(name));
+        let depth = names.filter(|name| name.starts_with('&') || name.starts_with(local)).count();
         Self { depth, is_mutable: type_name.starts_with("&mut "), is_raw: type_name.starts_with('*') }
     }
 
@@ -68,6 +73,7 @@ pub(crate) fn check() -> Result<(), String> {
 fn check_name(sample: &str) -> Result<(), String> {
     if Indirection::of_fields(sample).map(|field| (field.depth, field.is_mutable)).eq(EXPECTED)
         && Indirection::of(type_name::<*const u8>()).is_raw
+        && Indirection::of(type_name::<&Local<u8>>()).depth == 2
     {
         return Ok(());
     }

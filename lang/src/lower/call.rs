@@ -74,8 +74,6 @@ impl Lowering {
         }
         while let Value::Ref(referent) = &value
             && self.depth(referent) >= wanted.depth
-            // A `Local` is a slice with no `&` in its name.
-            && !matches!(**referent, Place::Run(..))
         {
             value = self.load(referent)?;
         }

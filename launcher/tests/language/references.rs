@@ -204,3 +204,29 @@ agree! {
         }
     }
 }
+
+#[test]
+fn a_reference_to_a_local_is_not_one_to_its_elements() -> falx::Result<()> {
+    #[kernel]
+    fn run(_: NdItem<1>, mut front: Local<u32>, mut back: Local<u32>, spare: Local<u32>, out: &mut [usize]) {
+        std::mem::swap(&mut front, &mut back);
+        let lent = &mut back;
+        let give = || lent;
+        out[0] = std::mem::replace(give(), spare).len();
+        (out[1], out[2]) = (front.len(), back.len());
+    }
+    let mut out = [0; 3];
+    run(Local::new(1), Local::new(2), Local::new(3), &mut out).range(NdRange::new([1], [1])).run()?;
+    assert_eq!(out, [1, 2, 3]);
+    Ok(())
+}
+
+#[device]
+fn first_or_second(rest: &&[u32], n: u32) -> u32 {
+    let chosen: &[u32] = if n > 0 { rest } else { &rest[1..] };
+    chosen[0]
+}
+
+refused! {
+    branches_have_the_same_number_of_references: |n| first_or_second(&&[n, 2][..], n) => "does not support the conversion";
+}
