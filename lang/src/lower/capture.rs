@@ -14,7 +14,7 @@
 use falx_syntax::Closure;
 
 use super::cell::Cell;
-use super::loan::LOAN;
+use super::loan::{LOAN, is_variable};
 use super::place::Outline;
 use super::uses::{Field, PEEL, Step, Use};
 use super::{Flow, Gather, Lowering, Name, Place, Record, Stop, Value};
@@ -126,7 +126,7 @@ impl Lowering {
             (Outline::Enum(adt @ Adt { variants: [only], .. }), ..) if is_taken_apart => {
                 self.capture_fields(place, Record::Struct(adt), only.fields.len(), &uses, mover)?
             }
-            (_, Place::Cell(variable, None), Some(closure)) => self.lend(closure, variable)?,
+            (.., Some(closure)) if is_variable(place) => self.lend(closure, place)?,
             (_, Place::Fixed(_), _) | (.., None) => return Ok(Need::Reference),
             _ => Value::reference(place.clone()),
         };

@@ -94,6 +94,12 @@ impl Cell {
         }
     }
 
+    /// A tuple whose one field is this very cell.
+    pub(super) fn in_tuple(self: &Rc<Self>) -> Rc<Self> {
+        let shape = Shape::Record(Record::Tuple, [self.clone()].into()).into();
+        Rc::new(Self { shape, ..Self::new(self.name, self.born) })
+    }
+
     fn with_copies(&self, copies: Option<u64>) -> Rc<Self> {
         Rc::new(Self { copies, is_result: self.is_result, ..Self::new(self.name, self.born) })
     }

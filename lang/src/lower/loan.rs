@@ -30,6 +30,8 @@ pub(super) struct Loans {
 struct Loan {
     closure: &'static Closure,
     lent: Weak<Cell>,
+    /// What the pointer starts at. A stored reference to an array knows only its elements, so this is a tuple around `lent`.
+    tuple: Weak<Cell>,
     /// It goes when the closure does.
     pointer: Weak<Cell>,
     /// Where the value goes when it is recalled.
@@ -47,6 +49,10 @@ impl Loans {
     pub fn discard_since(&mut self, started: u32) {
         let made = self.open.extract_if(.., |loan| loan.made_at >= started);
         self.discarded.splice(..0, made.filter(|loan| loan.kept_in.get().is_some()));
+    }
+
+    fn any_is_in_use(&self) -> bool {
+        self.open.iter().any(|loan| loan.is_in_use.get())
     }
 
     fn take_discarded(&mut self, closure: &Closure, variable: &Rc<Cell>) -> Option<Rc<Loan>> {
@@ -70,14 +76,31 @@ fn may_be(place: &Place, variable: &Weak<Cell>) -> bool {
     }
 }
 
+/// Whether a place is a `mut` variable or a field of one, or else one of several, as where a recalled loan points.
+pub(super) fn is_variable(place: &Place) -> bool {
+    match place {
+        Place::Either(_, places) => places.iter().all(is_variable),
+        _ => matches!(place, Place::Cell(_, None)),
+    }
+}
+
 impl Lowering {
-    pub(super) fn lend(&mut self, closure: &'static Closure, variable: &Rc<Cell>) -> Flow<Value> {
+    pub(super) fn lend(&mut self, closure: &'static Closure, place: &Place) -> Flow<Value> {
+        let variable = match place {
+            Place::Cell(variable, _) => variable,
+            Place::Either(tag, places) => {
+                return self.switch(*tag, 0..places.len(), &mut |cx, each| cx.lend(closure, &places[each]));
+            }
+            _ => return self.unexpected("a variable"),
+        };
         let earlier = self.loans.take_discarded(closure, variable);
-        let pointer = earlier.and_then(|loan| loan.pointer.upgrade()).unwrap_or_else(|| self.cell(""));
-        self.store_cell(&pointer, None, &Value::reference(Place::Cell(variable.clone(), None)))?;
+        let earlier = earlier.and_then(|loan| loan.pointer.upgrade().zip(loan.tuple.upgrade()));
+        let (pointer, tuple) = earlier.unwrap_or_else(|| (self.cell(""), variable.in_tuple()));
+        self.store_cell(&pointer, None, &Value::reference(Place::Cell(tuple.clone(), None)))?;
         let loan = Loan {
             closure,
             lent: Rc::downgrade(variable),
+            tuple: Rc::downgrade(&tuple),
             pointer: Rc::downgrade(&pointer),
             aside: Place::Cell(self.cell(""), None),
             made_at: self.loops.now(),
@@ -95,7 +118,8 @@ impl Lowering {
 
     /// Where the loan that is in a place points.
     pub(super) fn lent(&mut self, loan: &Place) -> Flow<Place> {
-        self.pointer_of(loan).and_then(|pointer| self.deref(&pointer))
+        let tuple = self.pointer_of(loan).and_then(|pointer| self.deref(&pointer))?;
+        self.field(&tuple, 0, 0)
     }
 
     /// The records of those that a loan in a place may be.
@@ -115,7 +139,15 @@ impl Lowering {
 
     /// Takes a place that is about to be assigned to, and its fields, away from each closure that has them on loan.
     pub(super) fn recall(&mut self, place: &Place) -> Flow<()> {
-        let Place::Cell(written, None) = place else { return Ok(()) };
+        let written = match place {
+            Place::Cell(written, None) => written,
+            // Only in a closure can a place that is one of several have been moved from.
+            Place::Either(tag, places) if self.loans.any_is_in_use() => {
+                let recall = &mut |cx: &mut Self, each: usize| cx.recall(&places[each]).map(|()| Value::unit());
+                return self.switch(*tag, 0..places.len(), recall).map(drop);
+            }
+            _ => return Ok(()),
+        };
         written.last_assigned.set(self.loops.now());
         let waiting = self.loans.open.iter().filter(|loan| loan.is_of(written) && !loan.is_in_use.get());
         for loan in Vec::from_iter(waiting.cloned()) {

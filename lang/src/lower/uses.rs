@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use falx_syntax::{Binary, Callee, Closure, Construct, Expr, Format, Mode, Pat, Query, Variable};
+use falx_syntax::{Callee, Closure, Construct, Expr, Format, Mode, Pat, Query, Variable};
 
 use super::pattern::is_rest;
 use super::{Aliases, Frame, Name};
@@ -160,15 +160,15 @@ impl Search {
             Expr::Borrow { place, .. } => self.whole(place),
             Expr::Update(update) => {
                 self.whole(&update.left);
-                self.right_operand(update);
+                self.second_operand(update.overload, &update.right);
             }
             Expr::Binary(binary) => {
                 self.values([&binary.left]);
-                self.right_operand(binary);
+                self.second_operand(binary.overload, &binary.right);
             }
-            Expr::Index { base, index, .. } => {
+            Expr::Index { overload, base, index } => {
                 self.value(base, PEEL);
-                self.values([&**index]);
+                self.second_operand(*overload, index);
             }
             Expr::Apply(function, args) => {
                 self.value(function, PEEL);
@@ -223,7 +223,7 @@ impl Search {
             | Expr::Cast(part, _)
             | Expr::Unary { operand: part, .. }
             | Expr::Try { value: part, .. } => self.values([&**part]),
-            Expr::Range { start, end, .. } => self.values(start.as_deref().into_iter().chain(end.as_deref())),
+            Expr::Range { start, end, .. } => start.iter().chain(end).for_each(|bound| self.value(bound, PEEL)),
             Expr::For(each) => self.values([&each.source, &each.body]),
             Expr::Number(..)
             | Expr::Text(_)
@@ -261,12 +261,14 @@ impl Search {
         elements.iter().for_each(|element| self.value(element, step));
     }
 
-    fn right_operand(&mut self, Binary { overload, right, .. }: &'static Binary) {
+    fn second_operand(&mut self, overload: Option<Query>, operand: &'static Expr) {
         let wanted = match overload.map(|query| &self.instance[query]) {
-            Some(Answer::Operator(Some(callee))) => Indirection::of_fields((callee.params)()).nth(1),
+            Some(Answer::Operator(Some(callee)) | Answer::Index(callee, _)) => {
+                Indirection::of_fields((callee.params)()).nth(1)
+            }
             _ => None,
         };
-        self.value(right, step_to(wanted.unwrap_or_default()));
+        self.value(operand, step_to(wanted.unwrap_or_default()));
     }
 
     fn construct(&mut self, Construct { ty, fields: given, rest, .. }: &'static Construct) {

@@ -443,3 +443,79 @@ agree! {
         [borrowed, moving(), rest[0]]
     }
 }
+
+#[device]
+fn spend_first([first, _]: [Token; 2]) -> i32 {
+    first.0
+}
+
+#[device]
+fn value_of(code: impl FnOnce() -> i32) -> i32 {
+    code()
+}
+
+#[device]
+impl std::ops::Index<&[i32]> for Token {
+    type Output = i32;
+
+    fn index(&self, key: &[i32]) -> &i32 {
+        if key.len() > 2 { &self.0 } else { &-1 }
+    }
+}
+
+agree! {
+    fn an_inner_closure_takes_what_an_outer_one_has_taken(seed, _) -> [i32; 3] {
+        let mut token = Token(seed);
+        let outer = || {
+            let inner = || spend(token);
+            token = Token(50);
+            [inner(), spend(token)]
+        };
+        token = Token(9);
+        let [first, second] = outer();
+        [first, second, token.0]
+    }
+
+    fn and_an_array_likewise(seed, _) -> [i32; 2] {
+        let mut tokens = [Token(seed), Token(1)];
+        let outer = || {
+            let inner = || spend_first(tokens);
+            tokens = [Token(50), Token(2)];
+            [inner(), spend_first(tokens)]
+        };
+        outer()
+    }
+
+    fn an_index_or_a_bound_keeps_the_target_to_which_it_coerces(seed, table) -> [i32; 2] {
+        let (token, rest) = (Token(seed), &mut &table[..4]);
+        let read = || [token[rest], (table..rest).end[0]];
+        *rest = &table[3..4];
+        read()
+    }
+
+    fn a_block_in_a_closure_has_the_type_that_is_expected_of_it(seed, table) -> i32 {
+        macro_rules! square_plus {
+            ($term:expr) => {
+                move |x| x.pow(2) + $term
+            };
+        }
+        macro_rules! square_plus_half {
+            ($whole:expr) => {{
+                let half = $whole / 2;
+                square_plus!(half)
+            }};
+        }
+        value_of(|| {
+            let squares = (0..3i32).map({
+                let first = table[0];
+                move |x| x.pow(2) + first
+            });
+            let cube: &dyn Fn(i32) -> i32 = &{
+                let last = table[1];
+                move |x| x.pow(3) + last
+            };
+            let rows: &[&[i32]] = &if seed > 0 { [&[1, 2], &[3]] } else { [&[4], &[5, 6]] };
+            squares.chain((0..2i32).map(square_plus_half!(seed))).sum::<i32>() + cube(2) + rows[1][0]
+        })
+    }
+}

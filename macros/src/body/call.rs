@@ -82,7 +82,8 @@ impl Translator {
 
     /// An argument. A name in camel case there may be a constructor, as in `.map(Meters)`.
     fn argument(&mut self, argument: &Expr) -> Result<Both> {
-        let Expr::Path(path) = argument else { return self.expr(argument) };
+        // Lowering has its type from the callee.
+        let Expr::Path(path) = argument else { return self.expr_under(argument, None) };
         let last = names::last(&path.path);
         if Case::of(last) != Case::Camel || last == "None" || self.as_variable(path).is_some() {
             return self.expr(argument);

@@ -74,12 +74,28 @@ pub fn member_name(member: &Member) -> String {
     }
 }
 
+/// Whether a value may be that of a variable, or of a place in or behind one.
+fn may_give_variable(node: &tree::Expr) -> bool {
+    use tree::Expr::*;
+    match node {
+        Local(_) | Hygienic(_) | Field(..) | Deref(_) | Expansion(_) | Labelled(..) | Loop(..) => true,
+        At(_, value) | Block(_, Some(value)) => may_give_variable(value),
+        If(clauses, Some(otherwise)) => {
+            clauses.iter().any(|clause| may_give_variable(&clause.then)) || may_give_variable(otherwise)
+        }
+        Match(_, arms) => arms.iter().any(|arm| may_give_variable(&arm.body)),
+        _ => false,
+    }
+}
+
 impl Translator {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Both> {
         let both = self.expr_under(expr, None)?;
         let has_branches =
             matches!(bare(expr), Expr::Block(_) | Expr::If(_) | Expr::Loop(_) | Expr::Match(_) | Expr::Unsafe(_));
-        Ok(if has_branches && self.may_decide_capture(expr) { self.with_type(both, None, start(expr)) } else { both })
+        // To ask hides some of what rustc expects of the value, such as the parameters of a closure.
+        let needs_type = has_branches && self.may_decide_capture(expr) && may_give_variable(&both.0);
+        Ok(if needs_type { self.with_type(both, None, start(expr)) } else { both })
     }
 
     /// Whether an expression may be a reference in a closure. How far rustc dereferences one decides what the closure

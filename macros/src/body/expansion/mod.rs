@@ -192,7 +192,9 @@ impl Translator {
             self.asides.push(quote!([#slot, #outer];));
             tree::ScalarType::Asked(query)
         });
-        let (node, shadow) = if cast.is_some() { self.expr_under(value, cast)? } else { self.expr(value)? };
+        // An inner macro asks for its own type where that is needed.
+        let is_plain = cast.is_some() || ends_with_macro(value);
+        let (node, shadow) = if is_plain { self.expr_under(value, cast)? } else { self.expr(value)? };
         let preamble = self.preamble(context, node);
         let absent = lookup::absent_versions(&self.methods);
         Ok(match is_place(value) {
@@ -236,5 +238,14 @@ impl Translator {
             });
             #(#asides)*
         }
+    }
+}
+
+/// Whether an expression is a block that has its value from a macro.
+fn ends_with_macro(expr: &Expr) -> bool {
+    let Expr::Block(syn::ExprBlock { label: None, block, .. }) = bare(expr) else { return false };
+    match block.stmts.last() {
+        Some(Stmt::Expr(last, None)) => matches!(bare(last), Expr::Macro(_)),
+        last => matches!(last, Some(Stmt::Macro(_))),
     }
 }
