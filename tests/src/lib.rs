@@ -15,6 +15,7 @@ mod cases;
 mod compare;
 mod expectations;
 mod harness;
+mod late_copies;
 mod relay;
 
 pub use capture::{kernels, kernels_for_cooperative_matrices, kernels_for_matrix_units};

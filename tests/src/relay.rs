@@ -7,6 +7,8 @@ use std::time::Duration;
 use falx::backend::{Adapter, Context, Dispatch, Mark, Memory, MemoryKind, Program, Region, Stream, downcast, ir};
 use falx::{Device, DeviceInfo, Error, ErrorKind, Feature, Result};
 
+use crate::late_copies;
+
 /// What a relay has seen, and how it is to misbehave.
 #[derive(Default)]
 pub struct Controls {
@@ -26,6 +28,7 @@ pub fn relay(device: &Device, edit: impl FnOnce(&mut DeviceInfo)) -> (Device, Ar
 }
 
 /// The same, but it has the matrix units that `offer` gives it, which the back end of `device` must expand.
+/// Their copies [land late](late_copies).
 pub fn relay_with_units(
     device: &Device,
     offer: impl FnOnce(&mut ir::Target),
@@ -67,7 +70,7 @@ unsafe impl Context for Relay<Arc<dyn Context>> {
     }
 
     fn compile(&self, kernel: &ir::Kernel) -> Result<Box<dyn Program>> {
-        let program = self.0.compile(kernel)?;
+        let program = self.0.compile(&late_copies::delay(kernel))?;
         let mut compiled = self.1.compiled.lock().expect("comparing kernels cannot panic");
         if !compiled.contains(kernel) {
             compiled.push(kernel.clone());
