@@ -13,6 +13,7 @@ pub fn target(info: &DeviceInfo) -> Target {
     let oclgrind = info.driver.starts_with("Oclgrind");
     let needs = &mut target.workarounds;
     needs.set(Workarounds::HIDE_NARROW_ARITHMETIC, info.vendor == Vendor::Nvidia || pocl);
+    needs.set(Workarounds::HIDE_REPEATED_TERMS, info.vendor == Vendor::Nvidia);
     needs.set(Workarounds::COMPUTE_ADDRESSES, info.vendor == Vendor::Intel && info.kind.is_gpu());
     needs.set(Workarounds::UNCONDITIONAL_BARRIERS | Workarounds::ONE_LAUNCH_AT_A_TIME, pocl);
     // Version 4 is untried, and goes with the two after it. 3.1 and 7.1 do without.

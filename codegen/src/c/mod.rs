@@ -39,7 +39,7 @@ impl Dialect {
                 // `sinf` and `cosf` of one angle each reduce it again.
                 target.capabilities -= Capabilities::QUICK_ANGLES;
                 // It has only one compiler.
-                target.workarounds = Workarounds::HIDE_NARROW_ARITHMETIC;
+                target.workarounds = Workarounds::HIDE_NARROW_ARITHMETIC | Workarounds::HIDE_REPEATED_TERMS;
                 target.tuning.late = LatePasses::LOADS;
             }
             Self::OpenCl => target.capabilities -= Capabilities::OPAQUE_VALUES,

@@ -21,7 +21,7 @@ mod tests;
 use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
-use falx_ir::{Capabilities, Expr, Kernel, LatePasses, Scalar, Span, Target, Value, legalize};
+use falx_ir::{Capabilities, Expr, Kernel, LatePasses, Scalar, Span, Target, Value, Workarounds, legalize};
 
 use self::operand::{Class, Operand, Registers};
 use self::pointers::Pointers;
@@ -66,6 +66,7 @@ impl Options {
         let mut target = Target::new(Capabilities::all());
         target.subgroups = Some(cuda::WARPS);
         target.tuning.late = LatePasses::all();
+        target.workarounds = Workarounds::HIDE_REPEATED_TERMS;
         // The assembler is never allowed to fuse, since it cannot tell the user's arithmetic from the math library's.
         target.capabilities -= Capabilities::CONTRACTION;
         target.capabilities -= Capabilities::MATH_LIBRARY | Capabilities::QUICK_ANGLES;

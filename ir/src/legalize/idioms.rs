@@ -90,7 +90,7 @@ pub fn hide_long_products(kernel: &mut Kernel) {
     });
 }
 
-fn hide(b: &mut Builder, value: Value, disguise: Disguise) -> Value {
+pub(super) fn hide(b: &mut Builder, value: Value, disguise: Disguise) -> Value {
     if disguise == Disguise::Opaque {
         return b.emit(b.ty(value), Expr::Opaque(value));
     }

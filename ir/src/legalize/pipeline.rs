@@ -176,6 +176,10 @@ fn workarounds(kernel: &mut Kernel, target: &Target) {
         let disguise = if target.has(Has::OPAQUE_VALUES) { super::Disguise::Opaque } else { super::Disguise::Zero };
         super::hide_narrow_arithmetic(kernel, disguise);
     }
+    // After that, since to widen a signed term is a shift too.
+    if needs(Workarounds::HIDE_REPEATED_TERMS) {
+        super::hide_repeated_terms(kernel);
+    }
     if needs(Workarounds::HIDE_LONG_DIFFERENCES) {
         super::hide_long_differences(kernel);
     }

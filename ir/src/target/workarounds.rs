@@ -88,5 +88,11 @@ bitflags::bitflags! {
         ///
         /// NVIDIA's driver 580 refuses a shader that asks whether the whole product of two `u32`s fits a `u32`.
         const HIDE_LONG_PRODUCTS = 1 << 15;
+
+        /// Keeps the compiler from finding a shift in a term that conditional sums repeat.
+        ///
+        /// NVIDIA's assembler, from CUDA 12.0 to 13.0 at least, makes one instruction of `if c { t = u + (x >> 5) }`. It
+        /// then drops a second with the same `c` and `x` as if it were the first, whatever its `u`.
+        const HIDE_REPEATED_TERMS = 1 << 16;
     }
 }

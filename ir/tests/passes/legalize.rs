@@ -135,6 +135,38 @@ fn disguised_arithmetic_gives_the_same_results() {
 }
 
 #[test]
+fn a_term_is_hidden_only_where_a_conditional_sum_repeats_it() {
+    for (is_conditional, is_repeated) in [(true, true), (true, false), (false, true)] {
+        let (mut b, id) = start();
+        let own = Place { root: Root(0), index: id };
+        let x = b.load(U32, own);
+        let is_on = b.compare_imm(CompareOp::Lt, id, 5);
+        let zero = b.constant(0_u32);
+        let [sum, turn] = ["sum", "turn"].map(|name| b.var_from(name, zero));
+        b.repeat(|b, label| {
+            let [before, number] = [sum, turn].map(|var| b.get(var));
+            let is_done = b.compare_imm(CompareOp::Eq, number, 3);
+            b.break_if(is_done, label);
+            let shifted = if is_repeated { x } else { b.mul(x, number) };
+            let term = b.binary_imm(BinaryOp::Shr, shifted, 5);
+            let added = b.add(before, term);
+            let after = if is_conditional { b.select(is_on, added, before) } else { added };
+            b.set(sum, after);
+            let next = b.binary_imm(BinaryOp::Add, number, 1);
+            b.set(turn, next);
+        });
+        let total = b.get(sum);
+        b.store(own, total);
+        let kernel = b.finish();
+
+        let hidden = after(&kernel, legalize::hide_repeated_terms);
+        assert_eq!(hidden != kernel, is_conditional && is_repeated, "{hidden}");
+        let data = Vec::from_iter(100..100 + 4 * ITEMS as u8);
+        assert_eq!(run(&hidden, ITEMS, &data), run(&kernel, ITEMS, &data));
+    }
+}
+
+#[test]
 fn no_divisor_is_so_large_that_its_reciprocal_is_subnormal() {
     let invertible = |_, expr, operands: &[Const]| {
         !matches!(expr, Expr::Binary(BinaryOp::Div, ..)) || !(1.0 / operands[1].as_float() as f32).is_subnormal()

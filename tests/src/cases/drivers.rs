@@ -2,7 +2,7 @@
 
 use falx::prelude::*;
 
-use crate::compare::{faulted, refused, same};
+use crate::compare::{faulted, noise, refused, same};
 use crate::{Case, Result, Target, case};
 
 pub const CASES: &[Case] = &[
@@ -10,6 +10,7 @@ pub const CASES: &[Case] = &[
     case!(a_guarded_wild_index_touches_no_array),
     case!(a_guarded_division_never_traps),
     case!(a_short_may_be_rotated_by_a_byte),
+    case!(a_conditional_sum_may_repeat_a_shifted_term),
     case!(a_whole_product_may_be_tested_for_fitting_a_word),
     case!(a_write_past_the_end_after_a_barrier_is_a_fault),
     case!(barriers_may_be_passed_by_and_left_early),
@@ -412,5 +413,47 @@ fn a_constant_table_of_512_kib_runs_or_is_refused_with_the_limit(on: &Target) ->
         launched?;
         assert_eq!(y.to_vec()?, [1, 210_001, 393_214]);
     }
+    Ok(())
+}
+
+fn a_conditional_sum_may_repeat_a_shifted_term(on: &Target) -> Result {
+    #[device]
+    fn sums([x, y, flags, turns]: [u32; 4]) -> [u32; 5] {
+        let is_on = flags & 2 == 0;
+        let [mut signed, mut divided, mut straight] = [0_u32; 3];
+        let mut byte = 0_i8;
+        for _ in 0..=turns as usize {
+            if is_on {
+                signed = (signed ^ y).wrapping_add((x as i32 >> 5) as u32);
+            }
+        }
+        for _ in 0..turns {
+            divided = if is_on { (divided ^ y).wrapping_add(x / 7) } else { divided };
+        }
+        for _ in 0..=turns as usize {
+            if is_on {
+                byte = byte.wrapping_add((x as u8).reverse_bits() as i8);
+            }
+        }
+        let mut seen = 0;
+        #[unroll]
+        for step in 0..4 {
+            if is_on {
+                straight = (straight ^ y ^ step).wrapping_add(x >> 9);
+            }
+            seen ^= straight.rotate_left(step);
+        }
+        [signed, divided, byte as f32 as i32 as u32, straight, seen]
+    }
+    #[kernel]
+    fn sum_each(item: Item<1>, inputs: &[[u32; 4]], out: &mut [[u32; 5]]) {
+        let [i] = item.id();
+        out[i] = sums(inputs[i]);
+    }
+    let inputs = (0..64).zip(noise(3)).map(|(turns, bits)| [bits as u32, (bits >> 32) as u32, turns % 5, turns]);
+    let inputs = Vec::from_iter(inputs);
+    let mut out = on.queue.zeros(inputs.len())?;
+    sum_each(&inputs, &mut out).range(inputs.len()).run()?;
+    same("the sums", &out.to_vec()?, &Vec::from_iter(inputs.into_iter().map(sums)));
     Ok(())
 }
