@@ -31,7 +31,8 @@ pub(crate) fn target(physical: &Physical, enabled: &Features, minimal: bool) -> 
     let needs = &mut target.workarounds;
     // The minimal run is what tests these without such a GPU.
     let hide_long = Workarounds::HIDE_LONG_DIFFERENCES | Workarounds::HIDE_LONG_PRODUCTS;
-    needs.set(Workarounds::HIDE_NARROW_ARITHMETIC | Workarounds::HIDE_REPEATED_TERMS | hide_long, nvidia || minimal);
+    let hide_idioms = Workarounds::HIDE_REPEATED_TERMS | Workarounds::HIDE_LOST_IDIOMS;
+    needs.set(Workarounds::HIDE_NARROW_ARITHMETIC | hide_idioms | hide_long, nvidia || minimal);
     needs.set(Workarounds::ROUND_BY_FLOOR | Workarounds::HIDE_FLOAT_ZEROS, lavapipe);
     needs.set(Workarounds::KEEP_EXITS_FLAT | Workarounds::SPARE_LOOP_EXITS | Workarounds::DIVERGENT_LOADS, lavapipe);
 

@@ -21,7 +21,7 @@ pub(crate) fn target(adapter: &wgpu::AdapterInfo, features: wgpu::Features) -> T
     target.capabilities.set(Capabilities::PRECISE_F64, nvidia || lavapipe);
 
     target.workarounds.set(Workarounds::HIDE_LONG_DIFFERENCES | Workarounds::HIDE_LONG_PRODUCTS, nvidia);
-    target.workarounds.set(Workarounds::HIDE_REPEATED_TERMS, nvidia);
+    target.workarounds.set(Workarounds::HIDE_REPEATED_TERMS | Workarounds::HIDE_LOST_IDIOMS, nvidia);
     // wgpu does not say which compiler it has found for DirectX 12, but FXC has no 64-bit integers.
     let maybe_fxc = adapter.backend == wgpu::Backend::Dx12 && !target.long_integers;
     let for_fxc = Workarounds::BROADCAST_LOOP_EXITS | Workarounds::FEIGN_LOCAL_STORES;

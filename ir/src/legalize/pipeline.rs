@@ -172,6 +172,9 @@ fn words(kernel: &mut Kernel, target: &Target) {
 
 fn workarounds(kernel: &mut Kernel, target: &Target) {
     let needs = |workaround| target.workarounds.contains(workaround);
+    if needs(Workarounds::HIDE_LOST_IDIOMS) {
+        super::hide_lost_idioms(kernel);
+    }
     if needs(Workarounds::HIDE_NARROW_ARITHMETIC) {
         let disguise = if target.has(Has::OPAQUE_VALUES) { super::Disguise::Opaque } else { super::Disguise::Zero };
         super::hide_narrow_arithmetic(kernel, disguise);

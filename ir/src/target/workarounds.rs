@@ -94,5 +94,11 @@ bitflags::bitflags! {
         /// NVIDIA's assembler, from CUDA 12.0 to 13.0 at least, makes one instruction of `if c { t = u + (x >> 5) }`. It
         /// then drops a second with the same `c` and `x` as if it were the first, whatever its `u`.
         const HIDE_REPEATED_TERMS = 1 << 16;
+
+        /// Keeps the compiler from finding a saturating sum of 64 bits, the lowest bit of as many, or a swap of two bytes.
+        ///
+        /// Where NVIDIA's driver 580 finds one in a shader, it saturates at 32 bits, tests an upper half against garbage, or
+        /// reads some other register.
+        const HIDE_LOST_IDIOMS = 1 << 17;
     }
 }

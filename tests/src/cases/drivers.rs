@@ -11,6 +11,7 @@ pub const CASES: &[Case] = &[
     case!(a_guarded_division_never_traps),
     case!(a_short_may_be_rotated_by_a_byte),
     case!(a_conditional_sum_may_repeat_a_shifted_term),
+    case!(saturation_parity_and_swaps_survive_among_other_arithmetic),
     case!(a_whole_product_may_be_tested_for_fitting_a_word),
     case!(a_write_past_the_end_after_a_barrier_is_a_fault),
     case!(barriers_may_be_passed_by_and_left_early),
@@ -422,7 +423,7 @@ fn a_conditional_sum_may_repeat_a_shifted_term(on: &Target) -> Result {
         let is_on = flags & 2 == 0;
         let [mut signed, mut divided, mut straight] = [0_u32; 3];
         let mut byte = 0_i8;
-        for _ in 0..=turns as usize {
+        for _ in 0..turns {
             if is_on {
                 signed = (signed ^ y).wrapping_add((x as i32 >> 5) as u32);
             }
@@ -455,5 +456,29 @@ fn a_conditional_sum_may_repeat_a_shifted_term(on: &Target) -> Result {
     let mut out = on.queue.zeros(inputs.len())?;
     sum_each(&inputs, &mut out).range(inputs.len()).run()?;
     same("the sums", &out.to_vec()?, &Vec::from_iter(inputs.into_iter().map(sums)));
+    Ok(())
+}
+
+/// A driver finds these idioms only in some surroundings, which are like those of the random programs that it got wrong.
+fn saturation_parity_and_swaps_survive_among_other_arithmetic(on: &Target) -> Result {
+    #[device]
+    fn mix([x, y]: [u64; 2]) -> [u64; 3] {
+        let terms = (0..y % 4).fold(0_u64, |sum, n| sum.wrapping_add((x as i32).wrapping_mul(n as i32) as u64));
+        let saturated = u64::from(y as u32).saturating_add(terms) >> (x % 64);
+        let is_even = x & 1 == 0;
+        let hashed = (0x811c_9dc5 ^ (24 + is_even as u32)).wrapping_mul(0x0100_0193);
+        let word = if y & 2 == 0 { x as i32 } else { (y as i32).wrapping_mul(y as i32) };
+        let swapped = ((word as u32).wrapping_add((word as u64 >> 32) as u32 & 3) as u16).swap_bytes();
+        [saturated, u64::from(hashed), u64::from(swapped) * 5]
+    }
+    #[kernel]
+    fn mix_each(item: Item<1>, inputs: &[[u64; 2]], out: &mut [[u64; 3]]) {
+        let [i] = item.id();
+        out[i] = mix(inputs[i]);
+    }
+    let inputs = Vec::from_iter(noise(4).zip(noise(5)).map(<[u64; 2]>::from).take(64));
+    let mut out = on.queue.zeros(inputs.len())?;
+    mix_each(&inputs, &mut out).range(inputs.len()).run()?;
+    same("the results", &out.to_vec()?, &Vec::from_iter(inputs.into_iter().map(mix)));
     Ok(())
 }
