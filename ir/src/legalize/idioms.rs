@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use super::long::is_long;
 use crate::{BinaryOp, Builder, Builtin, Expr, Kernel, Op, Scalar, UnaryOp, Value};
 
 /// How a value is kept from a driver's compiler.
@@ -78,7 +79,7 @@ pub fn hide_long_products(kernel: &mut Kernel) {
     });
     kernel.rewrite(|b, op| match op {
         Op::Let(old, Expr::Binary(BinaryOp::Mul, x, y))
-            if matches!(b.ty(old), Scalar::U64 | Scalar::I64)
+            if is_long(b.ty(old))
                 && !whole.contains(&old)
                 && [x, y].iter().all(|&factor| b.as_const(factor).is_none()) =>
         {

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use super::idioms::hidden_zero;
+use super::long::is_long;
 use crate::{BinaryOp, Builder, Builtin, Expr, Kernel, Op, Scalar, Value};
 
 /// Keeps a compiler from finding a saturating sum of 64 bits, the lowest bit of as many, or a swap of two bytes.
@@ -66,9 +67,10 @@ impl Search<'_> {
             Op::Let(value, expr) if self.kernel.ty(value) == Scalar::Bool => expr.operands(|it| tested.push(it)),
             _ => {}
         });
+        let is_of_long = |bits| is_long(self.kernel.ty(self.source(bits)));
         tested.retain(|value| match self.definitions[value.index()] {
-            Some(Expr::Binary(BinaryOp::And, x, y)) => self.is(y, 1) && self.is_long(self.source(x)),
-            Some(Expr::Binary(BinaryOp::Rem, x, y)) => self.is(y, 2) && self.is_long(self.source(x)),
+            Some(Expr::Binary(BinaryOp::And, x, y)) => self.is(y, 1) && is_of_long(x),
+            Some(Expr::Binary(BinaryOp::Rem, x, y)) => self.is(y, 2) && is_of_long(x),
             _ => false,
         });
         tested
@@ -90,14 +92,10 @@ impl Search<'_> {
         matches!(self.definitions[value.index()], Some(Expr::Const(known)) if known.ty().is_int() && known.bits() == bits)
     }
 
-    fn is_long(&self, value: Value) -> bool {
-        matches!(self.kernel.ty(value), Scalar::U64 | Scalar::I64)
-    }
-
     /// Those of a sum of 64 bits.
     fn long_terms(&self, value: Value) -> Option<[Value; 2]> {
         let Some(Expr::Binary(BinaryOp::Add, x, y)) = self.definitions[value.index()] else { return None };
-        self.is_long(value).then_some([x, y])
+        is_long(self.kernel.ty(value)).then_some([x, y])
     }
 
     /// The integer whose low bits a value has, but for any casts and masks.

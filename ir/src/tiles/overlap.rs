@@ -117,7 +117,7 @@ impl Lowering<'_> {
         let copy = |this: &mut Self, load: usize| {
             this.copy_in_if(found[load].is_reached, found[load].source, filled[load], overlap.first_pieces[load]);
         };
-        let steps = product.depth * format.size() / Factors::STEP_BYTES;
+        let steps = product.steps(format);
         let columns = (steps - 1) as usize * fragments[1].len() / BLOCK_FRAGMENTS;
         let mut loads = (0..filled.len()).peekable();
         let mut done = 0;

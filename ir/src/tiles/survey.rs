@@ -38,6 +38,11 @@ pub(super) struct Product {
 }
 
 impl Product {
+    /// How many steps matrix units take over its inner dimension.
+    pub fn steps(self, format: Factors) -> u32 {
+        self.depth * format.size() / Factors::STEP_BYTES
+    }
+
     /// The format of its factors, if they are narrower than its sums. The portable form widens each just once.
     pub fn narrow_format(self) -> Option<Factors> {
         self.format.filter(|format| format.size() < format.sum().size())

@@ -82,7 +82,7 @@ impl Lowering<'_> {
     ) {
         let step_depth = Factors::STEP_BYTES / format.size();
         let right_line = self.fragment_line(right, 1);
-        for step in 0..product.depth / step_depth {
+        for step in 0..product.steps(format) {
             let left = match *left {
                 Left::Held(ref slots) => (0..self.blocks(product, 0).len())
                     .flat_map(|down| self.held_fragments(product, slots, [down, step as usize]))
@@ -181,7 +181,7 @@ impl Lowering<'_> {
         let team_product = TeamProduct {
             format,
             columns: self.layout.axes[1].cover(product.shape[1]),
-            steps: product.depth * format.size() / Factors::STEP_BYTES,
+            steps: product.steps(format),
             left: if let Left::Staged(staged) = *left { Some(local(staged)) } else { None },
             right: local(right),
         };

@@ -51,7 +51,7 @@ pub(super) fn arithmetic(kernel: &mut Kernel) {
     remove_unused_vars(kernel);
 }
 
-fn is_long(ty: Scalar) -> bool {
+pub(super) fn is_long(ty: Scalar) -> bool {
     ty.is_int() && ty.bits() == 64
 }
 
